@@ -1,0 +1,232 @@
+//! A cut as the log stores it, and the one function that rewrites a view.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::archive::Segment;
+use crate::view::{Answer, Body, Entry, View};
+use crate::{Dollars, Id, Kind, Note, Part, Shape, Tokens};
+
+/// A rewrite of the history. It holds the outcome of planning, so replaying it involves no planning.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Cut {
+    pub(crate) decision: Decision,
+    pub(crate) edits: Vec<Edit>,
+    pub(crate) fold: Option<Fold>,
+    pub(crate) strip: Strip,
+    /// Reasoning removed since the last memo.
+    pub(crate) unrecorded: Tokens,
+    pub(crate) memo_written: bool,
+}
+
+impl Cut {
+    /// What was decided, and why.
+    pub fn decision(&self) -> &Decision {
+        &self.decision
+    }
+
+    /// The memo that was written for this cut, if one was.
+    pub fn new_memo(&self) -> Option<&str> {
+        let memo = self.fold.as_ref()?.notes.iter().find(|note| self.memo_written && note.kind == Kind::Memo)?;
+        Some(&memo.text)
+    }
+}
+
+/// The account of a cut.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Decision {
+    /// What set it off.
+    pub trigger: Trigger,
+    /// The heaviest layer it uses.
+    pub layer: Layer,
+    /// The prompt's size before.
+    pub before: Tokens,
+    /// The prompt's estimated size after.
+    pub after: Tokens,
+    /// What stays, in words.
+    pub kept: String,
+    /// What goes, in words.
+    pub dropped: String,
+    /// Why this cut and why now.
+    pub why: String,
+    /// The predicted saving over the steps likely to follow, net of the cut's own cost. `None` without prices.
+    pub saving: Option<Dollars>,
+}
+
+impl fmt::Display for Decision {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {} → {} tokens, dropped {}", self.layer, self.before, self.after, self.dropped)?;
+        match self.saving {
+            Some(saving) if saving > Dollars(0.0) => write!(f, "; saves about {saving}"),
+            _ => Ok(()),
+        }
+    }
+}
+
+/// What sets off a cut.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Trigger {
+    /// The prompt reached the auto-compact window, or a limit on media.
+    Pressure,
+    /// Cutting costs less than keeping.
+    Price,
+    /// The user asked.
+    Manual,
+    /// The provider refused the request.
+    Refusal,
+}
+
+/// The layers that rewrite, lightest first. Layer 1 acts on entry, and layer 6 chooses among these.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Layer {
+    /// Layer 2: markers replace large inputs, repeats and old media.
+    Snip,
+    /// Layer 3: markers replace stale results.
+    MicroCompact,
+    /// Layer 4: finished rounds become a ledger.
+    Collapse,
+    /// Layer 5: a memo replaces the history.
+    Summary,
+}
+
+impl fmt::Display for Layer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Snip => "snip",
+            Self::MicroCompact => "micro-compact",
+            Self::Collapse => "collapse",
+            Self::Summary => "summary",
+        })
+    }
+}
+
+/// A change inside the live entry `entry`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Edit {
+    pub(crate) entry: Id,
+    pub(crate) change: Change,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Change {
+    Input {
+        call: String,
+        input: Value,
+    },
+    /// Also drops the result's images and the tools it loaded.
+    Result {
+        call: String,
+        text: String,
+        shape: Shape,
+    },
+    /// Replaces the prose of a reply, or the text of a message and with it the images.
+    Text(String),
+}
+
+/// Replaces the live conversation by notes and the entries that are kept.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Fold {
+    /// `None` leaves the preamble as it is.
+    pub(crate) preamble: Option<Vec<Note>>,
+    /// Whether `segment` follows the existing ones or replaces them.
+    pub(crate) appends: bool,
+    pub(crate) segment: Segment,
+    pub(crate) notes: Vec<Note>,
+    pub(crate) kept: Vec<Id>,
+}
+
+/// Which thinking a cut removes.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Strip {
+    None,
+    AfterChange,
+    All,
+}
+
+impl Edit {
+    pub(crate) fn apply(&self, entry: &mut Entry) {
+        match (&self.change, &mut entry.body) {
+            (Change::Text(new), Body::User { text, images, shape }) => {
+                (*text, *images, *shape) = (new.clone(), Vec::new(), Shape::Excerpt);
+            }
+            (Change::Text(new), Body::Round(round)) => {
+                let mut new = Some(new.clone());
+                round.parts.retain_mut(|part| match part {
+                    Part::Text(text) => new.take().map(|new| *text = new).is_some(),
+                    _ => true,
+                });
+            }
+            (Change::Input { call: id, input }, Body::Round(round)) => {
+                for part in &mut round.parts {
+                    if let Part::Call(call) = part
+                        && call.id == *id
+                    {
+                        call.input = input.clone();
+                    }
+                }
+            }
+            (Change::Result { call, text, shape }, Body::Round(round)) => {
+                if let Some(answer) = round.answers.iter_mut().find(|answer| answer.outcome.call == *call) {
+                    let mut outcome = std::mem::take(&mut answer.outcome);
+                    (outcome.text, outcome.shape) = (text.clone(), *shape);
+                    (outcome.images, outcome.tools) = (Vec::new(), Vec::new());
+                    *answer = Answer::new(answer.id, outcome);
+                }
+            }
+            // Only a damaged log pairs a change with the wrong kind of entry.
+            _ => {}
+        }
+        entry.measure();
+    }
+}
+
+impl View {
+    /// Applies the cut recorded as `id`, and returns how many leading entries it left as they were.
+    pub(crate) fn rewrite(&mut self, id: Id, edits: &[Edit], fold: Option<Fold>, strip: Strip) -> usize {
+        let before: Vec<u64> = self.entries.iter().map(|entry| entry.digest).collect();
+        let intact = |view: &Self| view.entries.iter().zip(&before).take_while(|(e, was)| e.digest == **was).count();
+        for edit in edits {
+            if let Some(entry) = self.entries.iter_mut().rfind(|entry| entry.id == edit.entry) {
+                edit.apply(entry);
+            }
+        }
+        if let Some(fold) = fold {
+            self.fold(id, fold);
+        }
+        let from = match strip {
+            Strip::None => self.entries.len(),
+            Strip::AfterChange => intact(self),
+            Strip::All => 0,
+        };
+        self.entries[from..].iter_mut().for_each(Entry::strip_thinking);
+        self.reweigh();
+        intact(self)
+    }
+
+    fn fold(&mut self, id: Id, fold: Fold) {
+        let entries = |notes: Vec<Note>| notes.into_iter().map(move |note| Entry::note(id, note));
+        let mut live = self.entries.split_off(self.archive_end);
+        live.retain(|entry| fold.kept.contains(&entry.id));
+        if !fold.appends {
+            self.entries.truncate(self.preamble_end);
+            self.segments.clear();
+        }
+        if let Some(preamble) = fold.preamble {
+            let old_end = std::mem::replace(&mut self.preamble_end, preamble.len());
+            self.entries.splice(..old_end, entries(preamble));
+        }
+        self.entries.extend(entries(fold.segment.notes().collect()));
+        self.segments.push(fold.segment);
+        self.archive_end = self.entries.len();
+        self.entries.extend(entries(fold.notes).chain(live));
+    }
+}

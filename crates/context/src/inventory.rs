@@ -1,0 +1,202 @@
+//! Questions about what the next request holds.
+
+use std::borrow::Cow;
+
+use crate::context::readable_thinking;
+use crate::quoting::{holds_marker, quote};
+use crate::tokens::weigh;
+use crate::view::{Body, Entry, weigh_part, weigh_tool};
+use crate::{Context, Effect, FileView, Id, Kind, Note, Origin, Part, Shape, Tokens, Tool};
+
+/// Rounds this recent count as in use.
+const HOT_ROUNDS: usize = 3;
+
+/// One piece of the next request.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Item<'a> {
+    /// The record that it comes from; `None` for tools and the system prompt.
+    pub id: Option<Id>,
+    /// What it is for.
+    pub kind: Kind,
+    /// Whose it is.
+    pub origin: Origin,
+    /// A file, a tool or a short name.
+    pub source: Cow<'a, str>,
+    /// How likely it is to be needed.
+    pub temperature: Temperature,
+    /// How much of the original it holds.
+    pub shape: Shape,
+    /// What a summary would do to it.
+    pub fate: Fate,
+    /// Its estimated size.
+    pub tokens: Tokens,
+    /// What it says.
+    pub text: Cow<'a, str>,
+}
+
+/// How likely an item is to be needed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Temperature {
+    /// In use.
+    Hot,
+    /// May be needed.
+    Warm,
+    /// Its content is only in the transcript.
+    Cold,
+}
+
+/// What a summary does to an item.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Fate {
+    /// It stays as it is.
+    Unchanged,
+    /// It is read again from its source.
+    Reloaded,
+    /// Code restates it, within a budget.
+    Pinned,
+    /// It comes back if it is among the most recent that fit a budget.
+    Restored,
+    /// It stays only with a file that it applies to.
+    WithItsFiles,
+    /// Only the memo tells of it, unless it is in the verbatim tail.
+    Summarised,
+}
+
+impl Context {
+    /// Everything in the next request, in order.
+    pub fn items(&self) -> Vec<Item<'_>> {
+        let view = &self.0.view;
+        let mut items = Vec::new();
+        for tool in self.tools() {
+            let item = self.item(None, Kind::Tool, Origin::System, &tool.name, &tool.description);
+            items.push(Item { tokens: self.0.meter.tokens(weigh_tool(tool)), ..item });
+        }
+        for text in self.0.frame.iter().flat_map(|frame| &frame.system) {
+            items.push(self.item(None, Kind::System, Origin::System, "system prompt", text));
+        }
+        let hot_from = view.entries.iter().rev().filter(|e| e.as_round().is_some()).nth(HOT_ROUNDS).map(|e| e.id);
+        for (position, entry) in view.entries.iter().enumerate() {
+            items.extend(self.items_of(entry).into_iter().map(|item| match item.shape {
+                _ if position < view.preamble_end => Item { fate: Fate::Reloaded, ..item },
+                Shape::Marker | Shape::Ledger => Item { temperature: Temperature::Cold, ..item },
+                _ if item.fate == Fate::Pinned || Some(entry.id) > hot_from => item,
+                _ => Item { temperature: Temperature::Warm, ..item },
+            }));
+        }
+        items
+    }
+
+    /// The tools that every request offers, sorted by name.
+    pub fn tools(&self) -> &[Tool] {
+        self.0.frame.as_ref().map_or(&[], |frame| &frame.tools)
+    }
+
+    /// The notes of one kind in the next request, oldest first.
+    pub fn notes(&self, kind: Kind) -> impl DoubleEndedIterator<Item = &Note> {
+        self.0.view.notes(kind)
+    }
+
+    /// The pin with this source.
+    pub fn pin(&self, source: &str) -> Option<&Note> {
+        self.0.pins.notes.iter().map(|(_, note)| note).find(|note| note.source == source)
+    }
+
+    /// The file contents that the next request shows in full, oldest first. Some may since have been edited.
+    pub fn files(&self) -> impl Iterator<Item = &FileView> {
+        self.0.view.live().iter().flat_map(Entry::files).map(|(file, _)| file)
+    }
+
+    /// Whether the next request shows these very lines of this very version, so that a read may say "unchanged".
+    pub fn holds(&self, wanted: &FileView) -> bool {
+        self.files().any(|file| file.digest == wanted.digest && file.covers(wanted))
+    }
+
+    /// The digest of the version of `path` that the model last read or wrote.
+    pub fn known_digest(&self, path: &str) -> Option<&str> {
+        self.0.files.known.get(path).map(|known| known.digest.as_str())
+    }
+
+    /// Whether the model has been told that `path` changed, and has not seen it since.
+    pub fn is_stale(&self, path: &str) -> bool {
+        self.0.files.known.get(path).is_some_and(|known| known.stale)
+    }
+
+    /// Whether the next request shows some of `path`, read or written, or else a result that contains `text`.
+    pub fn shows(&self, path: &str, text: Option<&str>) -> bool {
+        let live = self.0.view.live();
+        let wrote = |effect: &Effect| matches!(effect, Effect::Wrote { path: written, .. } if written == path);
+        let text = text.map(quote);
+        self.files().any(|file| file.path == path)
+            || live.iter().flat_map(Entry::answers).any(|answer| {
+                wrote(&answer.outcome.effect) || text.as_ref().is_some_and(|text| answer.outcome.text.contains(&**text))
+            })
+    }
+
+    fn item<'a>(
+        &self,
+        id: Option<Id>,
+        kind: Kind,
+        origin: Origin,
+        source: &'a str,
+        text: impl Into<Cow<'a, str>>,
+    ) -> Item<'a> {
+        let text = text.into();
+        let shape = match kind {
+            Kind::Ledger => Shape::Ledger,
+            Kind::Memo => Shape::Summarised,
+            _ if holds_marker(&text) => Shape::Excerpt,
+            _ => Shape::Verbatim,
+        };
+        let fate = match kind {
+            Kind::System | Kind::Tool => Fate::Unchanged,
+            Kind::Words | Kind::Pin => Fate::Pinned,
+            Kind::Skill | Kind::File => Fate::Restored,
+            Kind::Rule => Fate::WithItsFiles,
+            _ => Fate::Summarised,
+        };
+        let tokens = self.0.meter.tokens(weigh(&text));
+        Item { id, kind, origin, source: source.into(), temperature: Temperature::Hot, shape, fate, tokens, text }
+    }
+
+    fn items_of<'a>(&self, entry: &'a Entry) -> Vec<Item<'a>> {
+        let id = Some(entry.id);
+        let sized = |weight, item| Item { tokens: self.0.meter.tokens(weight), ..item };
+        let round = match &entry.body {
+            Body::User { text, .. } => {
+                return vec![sized(entry.weight, self.item(id, Kind::Words, Origin::User, "user message", text))];
+            }
+            Body::Note { note, .. } => {
+                return vec![sized(entry.weight, self.item(id, note.kind, note.origin, &note.source, &note.text))];
+            }
+            Body::Round(round) => round,
+        };
+        let mut thinking = round.thinking;
+        let parts = round.parts.iter().map(|part| match part {
+            Part::Text(text) => sized(weigh_part(part), self.item(id, Kind::Prose, Origin::Assistant, "reply", text)),
+            Part::Call(call) => sized(
+                weigh_part(part),
+                self.item(id, Kind::Call, Origin::Assistant, &call.name, call.input.to_string()),
+            ),
+            Part::Thinking(block) => {
+                let item = self.item(id, Kind::Thinking, Origin::Assistant, "thinking", readable_thinking(block));
+                sized(std::mem::take(&mut thinking), item)
+            }
+        });
+        let results = round.calls().map(|(call, answer)| {
+            let item = self.item(answer.id, Kind::Result, Origin::Tool, &call.name, &answer.outcome.text);
+            let item = Item { shape: answer.outcome.shape, ..sized(answer.weight, item) };
+            match answer.file() {
+                Some(file) => {
+                    Item { source: format!("{} {}", call.name, file.path).into(), fate: Fate::Restored, ..item }
+                }
+                None => item,
+            }
+        });
+        parts.chain(results).collect()
+    }
+}

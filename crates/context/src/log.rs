@@ -1,0 +1,163 @@
+//! The records of the append-only log. Their serialised form is stable: later versions read all of it.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Call, Cut, Id, Message, Miss, Model, Note, Outcome, Part, Sent, Timestamp, Tokens, Tool, Usage};
+
+/// One line of the log.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Record {
+    /// Rises through the log.
+    pub id: Id,
+    /// When it was made.
+    pub at: Timestamp,
+    /// What happened.
+    #[serde(flatten)]
+    pub event: Event,
+}
+
+/// Something that happened in a conversation.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Event {
+    /// Fixes the start of every request. Only the first one counts.
+    Setup(Setup),
+    /// Requests are for this model from now on.
+    Model(Model),
+    /// The user spoke.
+    User(Message),
+    /// The harness adds a note to the end of the conversation.
+    Note(Note),
+    /// Keeps a note to restate after each fold, without showing it now. Empty text removes the pin of that source.
+    Pin(Note),
+    /// The model answered a request.
+    Reply(Reply),
+    /// A call was answered.
+    Result(Outcome),
+    /// A request that leaves no trace in the context was paid for.
+    Aside(Aside),
+    /// The history was rewritten.
+    Cut(Box<Cut>),
+    /// A memo was asked for and not accepted.
+    MemoFailed {
+        /// Why not.
+        reason: String,
+    },
+    /// The provider takes less than the model's window.
+    Limit {
+        /// The window to work within, until the model changes.
+        window: Tokens,
+        /// The provider's count for the request it refused.
+        counted: Option<Tokens>,
+    },
+    /// A file changed without the agent's tools, so earlier reads of it are stale.
+    Stale {
+        /// The file.
+        path: String,
+    },
+    /// The host's own state, for [`Context::fact`](crate::Context::fact). It never reaches a prompt.
+    Fact {
+        /// What it is about.
+        key: String,
+        /// Replaces the earlier value; empty removes it.
+        value: String,
+    },
+}
+
+/// The start of every request.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Setup {
+    /// The tools, in any order.
+    pub tools: Vec<Tool>,
+    /// The system prompt. The first block should be the same for every conversation: a cache marker follows it.
+    pub system: Vec<String>,
+    /// Instructions, memory, listings and facts. A summary reloads them.
+    pub preamble: Vec<Note>,
+}
+
+impl Setup {
+    /// A set-up from its three parts.
+    pub fn new(tools: Vec<Tool>, system: Vec<String>, preamble: Vec<Note>) -> Self {
+        Self { tools, system, preamble }
+    }
+}
+
+/// A model's whole answer to a request.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Reply {
+    /// What it thought, said and called, in order.
+    pub parts: Vec<Part>,
+    /// Why it ended.
+    pub stop: Stop,
+    /// The provider's count, if it gave one.
+    pub usage: Option<Usage>,
+    /// The request that it answers.
+    pub sent: Sent,
+    /// Filled in on recording, if less was read from the cache than the last request left there.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub miss: Option<Miss>,
+}
+
+impl Reply {
+    /// The answer to the request whose [`Request::sent`](crate::Request::sent) is `sent`.
+    pub fn new(sent: Sent, parts: Vec<Part>, stop: Stop, usage: Option<Usage>) -> Self {
+        Self { parts, stop, usage, sent, miss: None }
+    }
+
+    /// Its tool calls, in order.
+    pub fn calls(&self) -> impl Iterator<Item = &Call> {
+        calls(&self.parts)
+    }
+
+    /// Its prose.
+    pub fn text(&self) -> String {
+        prose(&self.parts)
+    }
+}
+
+pub(crate) fn calls(parts: &[Part]) -> impl Iterator<Item = &Call> {
+    parts.iter().filter_map(|part| if let Part::Call(call) = part { Some(call) } else { None })
+}
+
+pub(crate) fn prose(parts: &[Part]) -> String {
+    let texts = parts.iter().filter_map(|part| if let Part::Text(text) = part { Some(text.as_str()) } else { None });
+    texts.collect::<Vec<_>>().join("\n")
+}
+
+/// Why a reply ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Stop {
+    /// The model finished, with or without tool calls.
+    Done,
+    /// It ran into the output limit or the end of the window.
+    CutOff,
+    /// The provider paused it, and it will go on if asked.
+    Paused,
+    /// The model or a filter declined.
+    Refused,
+}
+
+/// A paid request outside the conversation: a memo, a side question, a cache renewal.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Aside {
+    /// What it was for.
+    pub purpose: String,
+    /// The provider's count, if it gave one.
+    pub usage: Option<Usage>,
+    /// The request.
+    pub sent: Sent,
+}
+
+impl Aside {
+    /// The bill for `reply`, without its content.
+    pub fn new(purpose: impl Into<String>, reply: &Reply) -> Self {
+        Self { purpose: purpose.into(), usage: reply.usage, sent: reply.sent.clone() }
+    }
+}

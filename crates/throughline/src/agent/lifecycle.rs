@@ -1,0 +1,190 @@
+//! Opening a conversation, new or resumed, and leaving it in order.
+
+use std::rc::Rc;
+
+use anyhow::{Result, ensure};
+use throughline_context::{Event, Fate, Kind, Note, Origin, Outcome, Policy, Setup};
+
+use super::delegate::Role;
+use super::{Agent, Workspace};
+use crate::base::now;
+use crate::providers::Provider;
+use crate::store::{Transcript, sessions};
+use crate::tools::{self, SMALL_WINDOW};
+
+const APPENDED_FACT: &str = "appended-system-prompt";
+
+pub enum Start {
+    New,
+    /// The conversation with this id, or else the latest here. With `fork`, a copy of it.
+    Resume {
+        id: Option<String>,
+        fork: bool,
+    },
+}
+
+impl Agent {
+    pub async fn open(workspace: Rc<Workspace>, start: Start) -> Result<Self> {
+        let (dirs, secrets) = (&workspace.dirs, workspace.secrets.clone());
+        let Start::Resume { id, fork } = start else {
+            // The provider comes first, so that a missing key leaves nothing on disk.
+            let provider = workspace.provider_for(None).await?;
+            let transcript = Transcript::create(&sessions::home(dirs), &dirs.cwd, secrets)?;
+            return Self::begin(workspace, transcript, provider, "startup").await;
+        };
+        let session = id.map_or_else(|| sessions::latest(dirs), |id| sessions::find(dirs, &id))?;
+        if !session.dir.starts_with(sessions::home(dirs)) {
+            workspace
+                .warn("this conversation was started in another directory; its relative paths now start from this one");
+        }
+        let (transcript, damage) = match fork {
+            true => (Transcript::branch(&session.dir, &sessions::home(dirs), &dirs.cwd, secrets, |_| true)?, None),
+            false => Transcript::open(&session.dir, &dirs.cwd, secrets)?,
+        };
+        damage.into_iter().for_each(|damage| workspace.warn(damage));
+        let provider = workspace.provider_for(Some(transcript.context())).await?;
+        Self::begin(workspace, transcript, provider, "resume").await
+    }
+
+    /// Makes the main agent for `transcript`. `source` is what SessionStart hooks are told.
+    pub(super) async fn begin(
+        workspace: Rc<Workspace>,
+        transcript: Transcript,
+        provider: Provider,
+        source: &str,
+    ) -> Result<Self> {
+        let role = Role::main(workspace.options.max_turns);
+        let mut agent = Self::new(workspace, transcript, Rc::new(provider), role)?;
+        let ready = async {
+            agent.set_up()?;
+            agent.restore_mode();
+            agent.settle()?;
+            agent.session_started(source).await
+        };
+        match ready.await {
+            Ok(()) => Ok(agent),
+            Err(error) => {
+                agent.discard_if_unused();
+                Err(error)
+            }
+        }
+    }
+
+    pub(super) fn new(
+        workspace: Rc<Workspace>,
+        transcript: Transcript,
+        provider: Rc<Provider>,
+        role: Role,
+    ) -> Result<Self> {
+        let (inbox, jobs, watch, delegated) = Default::default();
+        let monitor = super::monitor::Monitor::new(&workspace.settings)?;
+        let mut agent = Self {
+            workspace,
+            transcript,
+            provider,
+            role,
+            policy: Policy::default(),
+            inbox,
+            jobs,
+            watch,
+            monitor,
+            delegated,
+        };
+        agent.adopt_model()?;
+        Ok(agent)
+    }
+
+    /// Fixes the tools, system prompt and preamble, unless the log already has.
+    pub(super) fn set_up(&mut self) -> Result<()> {
+        let appended = self.workspace.options.append_system_prompt.clone().filter(|_| self.role.is_main());
+        if self.context().items().is_empty() {
+            let mut tools = tools::definitions(self.context().window());
+            tools.retain(|tool| self.role.may_use(&tool.name));
+            let system = self.system_prompt()?.into_iter().chain(appended.clone()).collect();
+            let preamble = self.preamble()?;
+            self.record(Event::Setup(Setup::new(tools, system, preamble)))?;
+            self.set_fact(APPENDED_FACT, &appended.unwrap_or_default())?;
+            return self.check_room();
+        }
+        // The system prompt is frozen, so a new addition to it has to be a message.
+        if let Some(text) = appended
+            && self.set_fact(APPENDED_FACT, &text)?
+        {
+            self.pin_and_show(Note::new(Kind::Reminder, Origin::System, "--append-system-prompt", text))?;
+        }
+        Ok(())
+    }
+
+    /// The block that every user shares, then what this one has chosen.
+    fn system_prompt(&self) -> Result<Vec<String>> {
+        let style = self.output_style()?.filter(|_| self.role.is_main());
+        if self.context().window() <= SMALL_WINDOW {
+            let own = style.map(|(text, _)| text).or(self.role.prompt.clone());
+            return Ok([include_str!("../prompts/brief.md").to_owned()].into_iter().chain(own).collect());
+        }
+        let shared = concat!(include_str!("../prompts/system.md"), "\n", include_str!("../prompts/authority.md"));
+        let codes = style.as_ref().is_none_or(|(_, keeps_coding)| *keeps_coding) && self.role.prompt.is_none();
+        let shared =
+            if codes { format!("{shared}\n{}", include_str!("../prompts/coding.md")) } else { shared.to_owned() };
+        Ok([shared].into_iter().chain(style.map(|(text, _)| text)).chain(self.role.prompt.clone()).collect())
+    }
+
+    /// What precedes the conversation, as it is now. The facts come last, since only they differ between conversations.
+    pub(super) fn preamble(&self) -> Result<Vec<Note>> {
+        let mut notes = self.standing_instructions()?;
+        notes.extend(self.agent_listing());
+        notes.extend(self.server_listing());
+        notes.push(self.session_facts());
+        Ok(notes)
+    }
+
+    fn check_room(&self) -> Result<()> {
+        let (context, policy) = (self.context(), Policy::default());
+        let (needed, room) = (context.tokens(), context.compaction_point(&policy));
+        let largest =
+            context.items().into_iter().filter(|item| item.fate == Fate::Reloaded).max_by_key(|item| item.tokens);
+        let largest = largest.map(|item| format!("; the largest file is {} ({} tokens)", item.source, item.tokens));
+        let problem = format!(
+            "the tools, system prompt and instructions take {needed} tokens of a {} window{}",
+            context.window(),
+            largest.unwrap_or_default()
+        );
+        ensure!(
+            needed <= room.times(0.9) && context.plan(now(), &policy).is_ok(),
+            "{problem}. Shorten it, or use a larger window."
+        );
+        if needed > room.times(0.6) {
+            self.workspace.warn(problem);
+        }
+        Ok(())
+    }
+
+    /// Shows `note` now, and restates it after every fold.
+    pub(super) fn pin_and_show(&mut self, note: Note) -> Result<()> {
+        self.record(Event::Pin(note.clone()))?;
+        self.note(note)
+    }
+
+    /// Answers the calls that an interruption or a crash left open. They are never run again.
+    pub fn settle(&mut self) -> Result<()> {
+        self.context()
+            .pending_calls()
+            .into_iter()
+            .try_for_each(|call| self.record(Event::Result(Outcome::interrupted(call.id))))
+    }
+
+    /// Ends the conversation's part in this launch. `reason` is what SessionEnd hooks are told.
+    pub async fn close(&mut self, reason: &str) -> Result<()> {
+        self.jobs = Default::default();
+        let settled = self.settle();
+        self.session_ending(reason).await;
+        self.discard_if_unused();
+        settled
+    }
+
+    fn discard_if_unused(&self) {
+        if self.transcript.is_disposable() {
+            let _ = std::fs::remove_dir_all(self.transcript.dir());
+        }
+    }
+}

@@ -1,0 +1,154 @@
+//! The agent: its loop is here, and each thing that the loop calls on has a file beside it.
+
+mod calls;
+mod commands;
+mod delegate;
+mod govern;
+mod guarded;
+pub mod history;
+mod hooks;
+mod instructions;
+mod lifecycle;
+mod monitor;
+mod notice;
+mod plan_mode;
+mod reminders;
+mod request;
+mod servers;
+mod switch;
+mod workspace;
+
+use std::cell::{Cell, RefCell};
+use std::collections::VecDeque;
+use std::rc::Rc;
+
+use anyhow::Result;
+use delegate::Role;
+pub use lifecycle::Start;
+pub use notice::{Answer, End, Finish, Listener, Notice, Question, Source, Status};
+pub use switch::EFFORTS;
+use throughline_context::{Context, Dollars, Event, Message, Note, Policy, Stop};
+pub use workspace::{Options, Spend, Workspace, parse_window};
+
+use crate::providers::Provider;
+use crate::store::Transcript;
+use crate::tools::jobs::Jobs;
+
+/// Replies in a row that are cut off or empty before the agent stops asking the model to go on.
+const MOST_FALSE_STOPS: u32 = 3;
+
+/// Messages typed while the agent works. Each joins the conversation before the next request.
+pub type Inbox = Rc<RefCell<VecDeque<Message>>>;
+
+/// One conversation with one model.
+///
+/// To interrupt it, drop the future that is running it and call [`settle`](Self::settle). The log is whole at every
+/// point where that can happen, and dropping ends any command that was running.
+pub struct Agent {
+    workspace: Rc<Workspace>,
+    transcript: Transcript,
+    provider: Rc<Provider>,
+    role: Role,
+    policy: Policy,
+    inbox: Inbox,
+    jobs: Jobs,
+    watch: reminders::Watch,
+    monitor: monitor::Monitor,
+    /// What subagents have cost, once one has run in this launch.
+    delegated: Cell<Option<Dollars>>,
+}
+
+impl Agent {
+    /// Takes one input from the user, a `/command` or a prompt, and works until it is dealt with.
+    pub async fn submit(&mut self, message: Message) -> Result<Finish> {
+        self.settle()?;
+        self.workspace.guard.revoke_grants();
+        match commands::parse(&message.text) {
+            Some((name, arguments)) => self.command(name, arguments).await,
+            None => self.prompt(message).await,
+        }
+    }
+
+    async fn prompt(&mut self, message: Message) -> Result<Finish> {
+        match self.hear(message).await? {
+            Some(refusal) => Ok(Finish::ended(End::Stopped(refusal))),
+            None => self.work().await,
+        }
+    }
+
+    /// Asks the model and runs its calls until it has nothing more to do.
+    async fn work(&mut self) -> Result<Finish> {
+        let (mut turns, mut false_stops, mut stops_overruled) = (0, 0, 0);
+        let mut text = String::new();
+        loop {
+            if let Some(end) = self.limit_reached(turns) {
+                return Ok(Finish { end, text });
+            }
+            self.remind().await?;
+            let reply = self.next_reply().await?;
+            turns += 1;
+            text = if false_stops > 0 { text + &reply.text() } else { reply.text() };
+
+            if reply.stop == Stop::Refused {
+                self.settle()?;
+                return Ok(Finish { end: End::Stopped(format!("the model declined to go on. {text}")), text });
+            }
+            if reply.calls().next().is_some() {
+                false_stops = 0;
+                self.run_calls(reply.calls().cloned().collect()).await?;
+            } else if reply.stop != Stop::Done || (text.trim().is_empty() && false_stops == 0) {
+                false_stops += 1;
+                if false_stops > MOST_FALSE_STOPS {
+                    return Ok(Finish { end: End::Stopped("the model's replies keep being cut off".to_owned()), text });
+                }
+                self.note(Note::reminder("unfinished reply", include_str!("../prompts/go_on.md")))?;
+            } else if self.inbox.borrow().is_empty() {
+                if !self.stop_is_overruled(&text, stops_overruled).await? {
+                    return Ok(Finish { end: End::Done, text });
+                }
+                stops_overruled += 1;
+            }
+        }
+    }
+
+    fn limit_reached(&self, turns: u64) -> Option<End> {
+        let over_budget =
+            self.workspace.options.max_budget.filter(|&most| self.workspace.spend.borrow().cost() >= most);
+        (self.halt_reason().map(End::Stopped))
+            .or(self.role.max_turns.filter(|&most| turns >= most).map(End::MaxTurns))
+            .or(over_budget.map(End::Budget))
+    }
+
+    pub fn id(&self) -> &str {
+        self.transcript.id()
+    }
+
+    pub fn context(&self) -> &Context {
+        self.transcript.context()
+    }
+
+    pub fn workspace(&self) -> &Rc<Workspace> {
+        &self.workspace
+    }
+
+    pub fn inbox(&self) -> Inbox {
+        Rc::clone(&self.inbox)
+    }
+
+    fn record(&mut self, event: Event) -> Result<()> {
+        self.transcript.record(event).map(drop)
+    }
+
+    fn note(&mut self, note: Note) -> Result<()> {
+        self.record(Event::Note(note))
+    }
+
+    /// Stores the agent's own state in the log. Returns whether that changed it.
+    fn set_fact(&mut self, key: &str, value: &str) -> Result<bool> {
+        let changes = self.context().fact(key).unwrap_or_default() != value;
+        if changes {
+            self.record(Event::Fact { key: key.to_owned(), value: value.to_owned() })?;
+        }
+        Ok(changes)
+    }
+}

@@ -1,0 +1,142 @@
+//! All that a front end sees of the agent.
+
+use std::fmt;
+use std::rc::Rc;
+
+use throughline_context::{Call, Decision, Dollars, Miss, Outcome, Reply, Timestamp, Tokens};
+use tokio::sync::oneshot;
+
+use super::Agent;
+use super::monitor::LowHitRate;
+use crate::providers::Progress;
+
+pub type Listener = Rc<dyn Fn(&Source, Notice)>;
+
+/// Which agent a notice comes from.
+#[derive(Clone, Debug, Default)]
+pub struct Source {
+    /// Empty before a conversation is open.
+    pub session: String,
+    /// The call that started this subagent; `None` for the main agent.
+    pub parent_call: Option<String>,
+}
+
+pub enum Notice {
+    Progress(Progress),
+    Replied {
+        reply: Reply,
+        model: String,
+    },
+    Calling {
+        call: Call,
+        subject: String,
+    },
+    Returned {
+        outcome: Outcome,
+        diff: Option<String>,
+    },
+    /// The model is writing a memo.
+    Summarising,
+    Cut(Decision),
+    Miss(Miss),
+    LowHitRate(LowHitRate),
+    Status(Status),
+    Info(String),
+    Warning(String),
+    /// Sent only to an interactive front end. Dropping the sender declines.
+    Question(Question, oneshot::Sender<Answer>),
+}
+
+/// A choice for the user: a permission, a plan to approve, or something that the model asks.
+#[derive(Clone, Debug)]
+pub struct Question {
+    pub title: String,
+    /// What is being decided on, such as a command or a plan. Show all of it.
+    pub detail: String,
+    pub options: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Answer {
+    /// The index of an option.
+    Chose(usize),
+    /// Their own words instead of any option.
+    Said(String),
+    Declined,
+}
+
+#[derive(Clone, Debug)]
+pub struct Status {
+    pub model: String,
+    pub tokens: Tokens,
+    pub window: Tokens,
+    pub hit_rate: Option<f64>,
+    /// The conversation's cost, subagents included. `None` if the model's prices are unknown.
+    pub cost: Option<Dollars>,
+    pub cache_expiry: Option<Timestamp>,
+}
+
+/// How an input was dealt with.
+#[derive(Clone, Debug)]
+pub struct Finish {
+    pub end: End,
+    /// The model's last words, or a command's output.
+    pub text: String,
+}
+
+impl Finish {
+    pub fn done(text: impl Into<String>) -> Self {
+        Self { end: End::Done, text: text.into() }
+    }
+
+    pub fn ended(end: End) -> Self {
+        Self { end, text: String::new() }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum End {
+    Done,
+    MaxTurns(u64),
+    Budget(Dollars),
+    /// The model or a hook stopped the work, for this reason.
+    Stopped(String),
+}
+
+impl fmt::Display for End {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Done => f.write_str("done"),
+            Self::MaxTurns(most) => write!(f, "reached the limit of {most} turns"),
+            Self::Budget(most) => write!(f, "reached the budget of {most}"),
+            Self::Stopped(reason) => f.write_str(reason.trim()),
+        }
+    }
+}
+
+impl Agent {
+    pub fn status(&self) -> Status {
+        let context = self.context();
+        Status {
+            model: context.model().id.clone(),
+            tokens: context.tokens(),
+            window: context.window(),
+            hit_rate: context.totals().hit_rate(),
+            cost: context.model().prices.map(|_| context.totals().cost + self.delegated_cost()),
+            cache_expiry: context.cache_expiry(),
+        }
+    }
+
+    pub(super) fn notify(&self, notice: Notice) {
+        self.workspace
+            .notify(&Source { session: self.id().to_owned(), parent_call: self.role.parent_call.clone() }, notice);
+    }
+
+    /// `None` if there is no user to ask.
+    pub(super) async fn ask(&self, question: Question) -> Option<Answer> {
+        self.workspace.options.interactive.then_some(())?;
+        let (sender, answer) = oneshot::channel();
+        self.notify(Notice::Question(question, sender));
+        Some(answer.await.unwrap_or(Answer::Declined))
+    }
+}

@@ -1,0 +1,136 @@
+//! Which model a conversation runs on, and changing it part of the way through.
+
+use std::rc::Rc;
+
+use anyhow::{Context as _, Result, ensure};
+use throughline_context::{Context, Event, Kind, Model, Note, Origin, Tokens, Usage};
+
+use super::{Agent, Answer, Notice, Question, Workspace};
+use crate::base::now;
+use crate::providers::Provider;
+use crate::tools::conversation::Delegation;
+
+pub const EFFORTS: [&str; 5] = ["low", "medium", "high", "xhigh", "max"];
+const MODEL_FACT: &str = "model";
+const EFFORT_FACT: &str = "effort";
+
+impl Workspace {
+    /// A resumed conversation keeps its model and effort, and with them its cache, unless a flag says otherwise.
+    pub(super) async fn provider_for(&self, resumed: Option<&Context>) -> Result<Provider> {
+        let resumed = resumed.filter(|context| context.fact(MODEL_FACT).is_some());
+        let kept = |flag: &str| resumed.filter(|_| self.options.flags[flag].is_null());
+        let model = match kept("model").and_then(|context| context.fact(MODEL_FACT)) {
+            Some(name) => name.to_owned(),
+            None => self.default_model()?,
+        };
+        let effort = match kept("effortLevel") {
+            Some(context) => context.fact(EFFORT_FACT).map(str::to_owned),
+            None => self.settings.get::<String>("effortLevel")?.map(|level| effort(&level)).transpose()?,
+        };
+        self.provider(&model, effort).await
+    }
+}
+
+fn effort(level: &str) -> Result<String> {
+    let level = level.trim().to_ascii_lowercase();
+    ensure!(EFFORTS.contains(&level.as_str()), "`{level}` is not an effort level; there are {}", EFFORTS.join(", "));
+    Ok(level)
+}
+
+impl Agent {
+    /// Records the provider's model as the conversation's, if it is not already.
+    pub(super) fn adopt_model(&mut self) -> Result<()> {
+        let provider = Rc::clone(&self.provider);
+        let model = provider.choice.model.clone();
+        if let Some(cost) = self.cost_of_switching(&model).filter(|_| !self.workspace.options.interactive) {
+            self.notify(Notice::Info(format!("{cost} `/handoff MODEL TASK` would leave the cache as it is.")));
+        }
+        // One model's thinking has another form on each wire format.
+        let vendor = |name: &str| name.split('/').next().map(str::to_owned);
+        let moved = self.context().fact(MODEL_FACT).is_some_and(|name| vendor(name) != vendor(&provider.choice.name));
+        if moved && model.id == self.context().model().id {
+            self.record(Event::Model(Model::new("", model.window)))?;
+        }
+        if *self.context().model() != model {
+            self.record(Event::Model(model))?;
+        }
+        self.set_fact(MODEL_FACT, &provider.choice.name)?;
+        self.set_fact(EFFORT_FACT, provider.effort.as_deref().unwrap_or_default())?;
+        self.policy = self.chosen_policy()?;
+        Ok(())
+    }
+
+    /// In words, what rebuilding the cache for `new` would cost. `None` if nothing that is cached would be lost.
+    fn cost_of_switching(&self, new: &Model) -> Option<String> {
+        let (context, old) = (self.context(), self.context().model());
+        let warm = context.cache_expiry().is_some_and(|expiry| expiry > now());
+        (warm && (old.id != new.id || old.settings != new.settings)).then_some(())?;
+        let (tokens, none) = (context.tokens(), Tokens(0));
+        let price = match new.prices {
+            Some(_) => format!(
+                ": about {}, against {} to go on as you are",
+                new.cost(&Usage::new(none, None, tokens, none)),
+                old.cost(&Usage::new(none, Some(tokens), none, none))
+            ),
+            None => String::new(),
+        };
+        let smaller = if tokens > new.window { ", and must first be cut to fit its window" } else { "" };
+        Some(format!("Switching means that {tokens} tokens are cached again for {}{smaller}{price}.", new.id))
+    }
+
+    /// `/model` and `/effort`.
+    pub(super) async fn switch(&mut self, model: Option<&str>, level: Option<&str>) -> Result<String> {
+        let level = level.map(effort).transpose()?.or(self.provider.effort.clone());
+        let provider = self.workspace.provider(model.unwrap_or(&self.provider.choice.name), level).await?;
+        if let Some(detail) = self.cost_of_switching(&provider.choice.model) {
+            let options =
+                ["Switch", "Hand the next step to a subagent on it instead", "Stay"].map(str::to_owned).into();
+            let question = Question { title: format!("Switch to {}?", describe(&provider)), detail, options };
+            let task = match self.ask(question).await {
+                None | Some(Answer::Chose(0)) => None,
+                Some(Answer::Chose(1)) => Some("the next step of the current task".to_owned()),
+                Some(Answer::Said(task)) => Some(task),
+                _ => return Ok(self.model_report()),
+            };
+            if let Some(task) = task {
+                return self.hand_off(&provider.choice.name, provider.effort, &task).await;
+            }
+        }
+        self.provider = Rc::new(provider);
+        self.adopt_model()?;
+        self.notify(Notice::Status(self.status()));
+        Ok(self.model_report())
+    }
+
+    pub(super) fn model_report(&self) -> String {
+        format!("Using {}, with a window of {} tokens.", describe(&self.provider), self.context().window())
+    }
+
+    /// `/handoff MODEL TASK`.
+    pub(super) async fn hand_off_command(&mut self, arguments: &str) -> Result<String> {
+        let (model, task) = arguments.split_once(char::is_whitespace).context("usage: /handoff MODEL TASK")?;
+        self.workspace.provider(model, None).await?;
+        self.hand_off(model, None, task).await
+    }
+
+    /// The current model writes a brief from its warm cache, and a subagent on `model` does the work.
+    async fn hand_off(&mut self, model: &str, effort: Option<String>, task: &str) -> Result<String> {
+        let prompt = self.ask_aside("hand-off", &format!("{}{task}", include_str!("../prompts/hand_off.md"))).await?;
+        let delegation = Delegation { prompt, subagent_type: None, model: Some(model.to_owned()), effort };
+        let output = self.delegate(delegation, "hand-off").await?;
+        let report = output.outcome.text;
+        output.events.into_iter().try_for_each(|event| self.record(event))?;
+        let source = format!(
+            "report of a subagent on {model}, to which the user handed: {}",
+            crate::base::text::one_line(task, 200)
+        );
+        self.note(Note::new(Kind::Reminder, Origin::Tool, source, &report))?;
+        ensure!(!output.outcome.is_error, "{report}");
+        Ok(report)
+    }
+}
+
+fn describe(provider: &Provider) -> String {
+    let id = &provider.choice.model.id;
+    provider.effort.as_ref().map_or(id.clone(), |effort| format!("{id} at {effort} effort"))
+}

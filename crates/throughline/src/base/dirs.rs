@@ -1,0 +1,92 @@
+//! Where files live.
+
+use std::env;
+use std::path::{Component, Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+#[derive(Clone, Debug)]
+pub struct Dirs {
+    /// The directory that the agent was started in, with symlinks resolved.
+    pub cwd: PathBuf,
+    /// The root of the git repository around `cwd`, or `cwd`.
+    pub root: PathBuf,
+    pub home: PathBuf,
+    /// Our transcripts, memory and trust decisions.
+    pub data: PathBuf,
+    /// Our user settings.
+    pub config: PathBuf,
+    /// Claude Code's user files. Never written.
+    pub claude: PathBuf,
+    /// Files that an administrator manages.
+    pub managed: PathBuf,
+}
+
+impl Dirs {
+    pub fn from_env() -> Result<Self> {
+        let var = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+        let cwd = env::current_dir().and_then(|cwd| cwd.canonicalize()).context("cannot read the current directory")?;
+        let home = dirs::home_dir().context("cannot find the home directory: set HOME")?;
+        let own = var("THROUGHLINE_HOME").map(|dir| cwd.join(dir));
+        let ours = |platform: Option<PathBuf>| {
+            own.clone().unwrap_or_else(|| platform.unwrap_or(home.clone()).join("throughline"))
+        };
+        let managed =
+            if cfg!(target_os = "macos") { "/Library/Application Support/ClaudeCode" } else { "/etc/claude-code" };
+        Ok(Self {
+            root: cwd.ancestors().find(|dir| dir.join(".git").exists()).unwrap_or(&cwd).to_owned(),
+            data: ours(dirs::data_dir()),
+            config: ours(dirs::config_dir()),
+            claude: var("CLAUDE_CONFIG_DIR").unwrap_or_else(|| home.join(".claude")),
+            // The variable cannot displace a policy that an administrator has installed.
+            managed: var("THROUGHLINE_MANAGED_DIR").filter(|_| !Path::new(managed).exists()).unwrap_or(managed.into()),
+            cwd,
+            home,
+        })
+    }
+
+    /// Our directory for what belongs to `project`.
+    pub fn project_data(&self, project: &Path) -> PathBuf {
+        let name = project.file_name().unwrap_or_default().to_string_lossy();
+        let name: String = name.chars().filter(char::is_ascii_alphanumeric).take(40).collect();
+        let digest = super::digest(project.as_os_str().as_encoded_bytes());
+        self.data.join("projects").join(format!("{name}-{}", &digest[..12]))
+    }
+
+    /// `path` as written, made absolute: from the home directory after `~/`, otherwise from `cwd`.
+    pub fn absolute(&self, path: &str) -> PathBuf {
+        path.strip_prefix("~/").map_or_else(|| self.cwd.join(path), |rest| self.home.join(rest))
+    }
+
+    /// How the model and the log name a file: relative to `cwd` when inside it.
+    pub fn name(&self, path: &Path) -> String {
+        let inside = path.strip_prefix(&self.cwd).ok().filter(|rest| !rest.as_os_str().is_empty());
+        inside.unwrap_or(path).to_string_lossy().into_owned()
+    }
+}
+
+/// The file that the absolute `path` leads to, after `..` and symlinks. It need not exist.
+pub fn resolve(path: &Path) -> PathBuf {
+    const MOST_LINKS: u32 = 40;
+    fn follow(path: &Path, links: &mut u32) -> PathBuf {
+        let mut resolved = PathBuf::new();
+        for component in path.components() {
+            match component {
+                Component::CurDir => {}
+                Component::ParentDir => drop(resolved.pop()),
+                _ => {
+                    let next = resolved.join(component);
+                    resolved = match next.read_link() {
+                        Ok(target) if *links < MOST_LINKS => {
+                            *links += 1;
+                            follow(&resolved.join(target), links)
+                        }
+                        _ => next,
+                    };
+                }
+            }
+        }
+        resolved
+    }
+    follow(path, &mut 0)
+}

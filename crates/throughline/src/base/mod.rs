@@ -1,0 +1,34 @@
+//! Plumbing that every other module may use, and that uses none of them.
+
+pub mod dirs;
+pub mod json;
+pub mod process;
+pub mod secrets;
+pub mod text;
+
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use throughline_context::Timestamp;
+
+pub fn now() -> Timestamp {
+    timestamp(SystemTime::now())
+}
+
+pub fn timestamp(time: SystemTime) -> Timestamp {
+    Timestamp(0) + time.duration_since(UNIX_EPOCH).unwrap_or_default()
+}
+
+/// Names a version of a file. Not a defence against someone who picks the bytes.
+pub fn digest(bytes: &[u8]) -> String {
+    format!("{:032x}", xxhash_rust::xxh3::xxh3_128(bytes))
+}
+
+/// An HTTP client builder with TLS set up. Reading the system's certificates is most of the start-up time, so it is
+/// skipped when `url` is plain HTTP.
+pub fn http_client(url: &reqwest::Url) -> reqwest::ClientBuilder {
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    let builder = reqwest::Client::builder()
+        .user_agent(concat!("throughline/", env!("CARGO_PKG_VERSION")))
+        .connect_timeout(std::time::Duration::from_secs(20));
+    if url.scheme() == "http" { builder.tls_certs_only([]) } else { builder }
+}

@@ -1,0 +1,218 @@
+//! The command line.
+
+use std::io::IsTerminal;
+use std::path::PathBuf;
+
+use clap::{Parser, Subcommand, ValueEnum};
+use serde_json::{Value, json};
+use throughline_context::{Dollars, Tokens};
+
+use crate::agent::{Options, Start};
+use crate::{demo, guard, inspect, ui};
+
+const EXAMPLES: &str = "\
+Examples:
+  throughline demo                     See it work, with no key and no network
+  throughline                          Work in this repository, interactively
+  throughline -p \"fix the failing tests\" --allowedTools Edit,Write,Bash
+  git diff | throughline -p \"review this\"
+  throughline --model ollama/qwen3     Use a local model
+  throughline inspect --html out.html  See where the last conversation's tokens went
+
+Set ANTHROPIC_API_KEY or OPENAI_API_KEY first; `throughline doctor` checks the set-up.";
+
+/// A coding agent for long jobs. It keeps its context small, keeps what you told it, and keeps the prompt cache warm.
+#[derive(Parser)]
+#[command(name = "throughline", version, after_help = EXAMPLES, args_override_self = true)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Option<Command>,
+    /// What to do, or a /command. Piped input is added to it
+    pub prompt: Option<String>,
+
+    /// Run one prompt to its end, print the answer and exit
+    #[arg(short, long, help_heading = "Headless")]
+    pub print: bool,
+    /// How to print the outcome. Progress goes to stderr
+    #[arg(long, value_enum, default_value_t, value_name = "FORMAT", help_heading = "Headless")]
+    pub output_format: OutputFormat,
+    /// Fail once the model has replied this many times without finishing
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..), help_heading = "Headless")]
+    max_turns: Option<u64>,
+    /// Fail once this run has cost this much
+    #[arg(long, value_name = "DOLLARS", value_parser = dollars, help_heading = "Headless")]
+    max_budget_usd: Option<Dollars>,
+    /// Fail if a request does not extend the one before, other than by a cut
+    #[arg(long, help_heading = "Headless")]
+    strict_cache: bool,
+    /// Accepted so that scripts written for Claude Code run; it changes nothing
+    #[arg(long, hide = true)]
+    verbose: bool,
+
+    /// Go on with the last conversation in this directory
+    #[arg(short = 'c', long = "continue", global = true, conflicts_with = "resume", help_heading = "Conversation")]
+    continue_: bool,
+    /// Go on with a conversation, by its id or the start of it
+    #[arg(short, long, value_name = "ID", global = true, help_heading = "Conversation")]
+    resume: Option<String>,
+    /// With --continue or --resume: work on a copy, and leave the original as it is
+    #[arg(long, help_heading = "Conversation")]
+    fork_session: bool,
+    /// Add to the system prompt
+    #[arg(long, value_name = "TEXT", global = true, allow_hyphen_values = true, help_heading = "Conversation")]
+    append_system_prompt: Option<String>,
+
+    /// sonnet, opus, haiku, fable, claude-*, gpt-*, or anthropic/ID, openai/ID, chat/ID, ollama/ID
+    #[arg(long, global = true, help_heading = "Model and context")]
+    model: Option<String>,
+    /// How hard the model thinks
+    #[arg(long, global = true, ignore_case = true, value_parser = crate::agent::EFFORTS, help_heading = "Model and context")]
+    effort: Option<String>,
+    /// The model's window, if it is not what the model table says
+    #[arg(long, value_name = "TOKENS", global = true, value_parser = crate::agent::parse_window, help_heading = "Model and context")]
+    context_window: Option<Tokens>,
+    /// The prompt size that forces a cut, for this launch: auto, 200000, 500k or 1M
+    #[arg(long, value_name = "VALUE", global = true, help_heading = "Model and context")]
+    autocompact: Option<String>,
+    /// economy cuts whenever that is cheaper; keep cuts only when the window is full
+    #[arg(long, value_name = "POLICY", global = true, value_parser = ["economy", "keep"], help_heading = "Model and context")]
+    context_policy: Option<String>,
+
+    /// Rules for what may run unasked, such as Edit,"Bash(cargo test *)"
+    #[arg(
+        long = "allowedTools",
+        alias = "allowed-tools",
+        value_name = "RULES",
+        global = true,
+        help_heading = "Permissions"
+    )]
+    allowed_tools: Vec<String>,
+    /// Rules for what may never run
+    #[arg(
+        long = "disallowedTools",
+        alias = "disallowed-tools",
+        value_name = "RULES",
+        global = true,
+        help_heading = "Permissions"
+    )]
+    disallowed_tools: Vec<String>,
+    /// Treat another directory as part of the project
+    #[arg(long, value_name = "DIR", global = true, help_heading = "Permissions")]
+    add_dir: Vec<String>,
+    /// default, acceptEdits, plan, dontAsk or bypassPermissions
+    #[arg(long, value_name = "MODE", global = true, help_heading = "Permissions")]
+    permission_mode: Option<String>,
+    /// The same as --permission-mode bypassPermissions
+    #[arg(long, conflicts_with = "permission_mode", help_heading = "Permissions")]
+    dangerously_skip_permissions: bool,
+    /// For this launch, run this repository's hooks and MCP servers and use its allow rules and environment
+    #[arg(long, global = true, help_heading = "Permissions")]
+    trust: bool,
+    /// Confine shell commands to writing in the project, with no network (Linux)
+    #[arg(long, global = true, help_heading = "Permissions")]
+    sandbox: bool,
+
+    /// More settings, as a JSON file or JSON text
+    #[arg(long, value_name = "FILE", global = true, help_heading = "Configuration")]
+    settings: Option<String>,
+    /// More MCP servers, as a JSON file or JSON text
+    #[arg(long, value_name = "FILE", global = true, help_heading = "Configuration")]
+    mcp_config: Vec<PathBuf>,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Watch a scripted model fix a test through the real engine; needs no key
+    Demo(demo::Args),
+    /// Check the key, model, window, instructions, MCP servers and sandbox
+    Doctor,
+    /// Show each setting in force and where it comes from
+    Config(ui::config::Args),
+    /// List what is in the window, and what a compaction would do to it
+    Context(ui::context::Args),
+    /// Show where a conversation's tokens and dollars went; also reads Claude Code's, Codex's and pi's logs
+    Inspect(inspect::Args),
+    /// List, export or prune conversations
+    Sessions(ui::sessions::Args),
+    /// Show cost, hit rate and cache misses, by conversation and overall
+    Stats(ui::stats::Args),
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
+    #[command(name = "__confine", hide = true)]
+    Confine(guard::sandbox::Args),
+}
+
+#[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
+pub enum OutputFormat {
+    #[default]
+    Text,
+    Json,
+    StreamJson,
+}
+
+impl Cli {
+    pub fn is_headless(&self) -> bool {
+        self.print || !std::io::stdin().is_terminal() || !std::io::stdout().is_terminal()
+    }
+
+    pub fn start(&self) -> Start {
+        match &self.resume {
+            Some(id) => Start::Resume { id: Some(id.clone()), fork: self.fork_session },
+            None if self.continue_ => Start::Resume { id: None, fork: self.fork_session },
+            None => Start::New,
+        }
+    }
+
+    pub fn options(&self) -> Options {
+        Options {
+            flags: self.as_settings(),
+            extra_settings: self.settings.clone(),
+            context_window: self.context_window,
+            autocompact: self.autocompact.clone(),
+            append_system_prompt: self.append_system_prompt.clone(),
+            mcp_config: self.mcp_config.clone(),
+            max_turns: self.max_turns,
+            max_budget: self.max_budget_usd,
+            strict_cache: self.strict_cache,
+            trust: self.trust,
+            ..Options::default()
+        }
+    }
+
+    /// The flags that have a setting, in the shape of a settings file.
+    fn as_settings(&self) -> Value {
+        let rules = |lists: &[String]| lists.iter().flat_map(|list| guard::split_rules(list)).collect::<Vec<_>>();
+        let bypass = self.dangerously_skip_permissions.then_some("bypassPermissions");
+        let mut settings = json!({
+            "model": self.model,
+            "effortLevel": self.effort,
+            "contextPolicy": self.context_policy,
+            "sandbox": {"enabled": self.sandbox.then_some(true)},
+            "permissions": {
+                "allow": rules(&self.allowed_tools),
+                "deny": rules(&self.disallowed_tools),
+                "additionalDirectories": self.add_dir,
+                "defaultMode": bypass.or(self.permission_mode.as_deref()),
+            },
+        });
+        prune(&mut settings);
+        settings
+    }
+}
+
+/// Removes what was not given, and says whether anything is left.
+fn prune(value: &mut Value) -> bool {
+    match value {
+        Value::Object(fields) => {
+            fields.retain(|_, field| prune(field));
+            !fields.is_empty()
+        }
+        Value::Array(items) => !items.is_empty(),
+        other => !other.is_null(),
+    }
+}
+
+fn dollars(text: &str) -> Result<Dollars, &'static str> {
+    let amount = text.trim_start_matches('$').parse().ok().filter(|amount: &f64| amount.is_finite() && *amount > 0.0);
+    amount.map(Dollars).ok_or("expected an amount above zero, such as 2.50")
+}

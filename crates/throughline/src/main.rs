@@ -1,0 +1,67 @@
+//! Throughline, a coding agent. Imports point one way: `ui`, then `agent`, then the rest, then `base`.
+
+mod agent;
+mod base;
+mod cli;
+mod demo;
+mod guard;
+mod inspect;
+mod project;
+mod providers;
+mod store;
+mod telemetry;
+mod tools;
+mod ui;
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{CommandFactory, Parser};
+
+use crate::cli::{Cli, Command};
+
+fn main() -> ExitCode {
+    match start(Cli::parse()) {
+        Ok(code) => code,
+        Err(error) if error.downcast_ref::<io::Error>().is_some_and(|e| e.kind() == io::ErrorKind::BrokenPipe) => {
+            ExitCode::SUCCESS
+        }
+        Err(error) => {
+            let _ = writeln!(io::stderr(), "error: {}", base::text::inert(&format!("{error:#}")));
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn start(cli: Cli) -> Result<ExitCode> {
+    if let Some(Command::Confine(args)) = cli.command {
+        return guard::sandbox::exec(args);
+    }
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let result = tokio::task::LocalSet::new().block_on(&runtime, run(cli));
+    // An interrupted search may still be running on another thread.
+    runtime.shutdown_background();
+    result
+}
+
+async fn run(mut cli: Cli) -> Result<ExitCode> {
+    match cli.command.take() {
+        None if cli.is_headless() => return ui::headless::run(&cli).await,
+        None => return ui::terminal::run(&cli).await,
+        Some(Command::Doctor) => return ui::doctor::run(&cli).await,
+        Some(Command::Demo(args)) => demo::run(args).await?,
+        Some(Command::Config(args)) => ui::config::run(args, &cli)?,
+        Some(Command::Context(args)) => ui::context::run(args, &cli).await?,
+        Some(Command::Inspect(args)) => inspect::run(args)?,
+        Some(Command::Sessions(args)) => ui::sessions::run(args)?,
+        Some(Command::Stats(args)) => ui::stats::run(args)?,
+        Some(Command::Confine(_)) => {}
+        Some(Command::Completions { shell }) => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "throughline", &mut script);
+            io::stdout().write_all(&script)?;
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,130 @@
+//! Chat Completions, as OpenAI and the many servers that imitate it speak it.
+
+use serde_json::{Map, Value, json};
+use throughline_context::{Call, Part, Request, Stop, Usage};
+
+use super::errors::Failure;
+use super::stream::{Assembled, Assembler, Observer, Progress, append, arguments, count, text};
+
+pub fn body(request: &Request, effort: Option<&str>, base_url: &str) -> Value {
+    let mut body = request.openai_chat();
+    if let Some(effort) = effort {
+        body["reasoning_effort"] = effort.into();
+    }
+    if base_url.contains("openrouter.ai") {
+        // It otherwise cuts the middle out of a long prompt without a word.
+        body["plugins"] = json!([{"id": "context-compression", "enabled": false}]);
+    }
+    body
+}
+
+#[derive(Default)]
+pub struct Chat {
+    text: String,
+    reasoning: Map<String, Value>,
+    calls: Vec<PartialCall>,
+    stop: Option<Stop>,
+    usage: Option<Usage>,
+}
+
+#[derive(Default)]
+struct PartialCall {
+    index: Option<u64>,
+    id: String,
+    name: String,
+    arguments: String,
+    opaque: Map<String, Value>,
+}
+
+impl Chat {
+    /// Servers number parallel calls alike, leave out indexes and ids, and repeat both. So a fragment starts a new
+    /// call if it has a new index, a new id, or a name when the call before is complete.
+    fn call_fragment(&mut self, fragment: &Value) {
+        let (index, id, name) =
+            (fragment["index"].as_u64(), text(&fragment["id"]), text(&fragment["function"]["name"]));
+        let piece = match &fragment["function"]["arguments"] {
+            Value::Null => String::new(),
+            Value::String(piece) => piece.clone(),
+            whole => whole.to_string(),
+        };
+        let continues = |call: &PartialCall| {
+            let new_id = !id.is_empty() && !call.id.is_empty() && id != call.id;
+            let restarts = !name.is_empty() && !call.name.is_empty();
+            !(restarts && (new_id || name != call.name || serde_json::from_str::<Value>(&call.arguments).is_ok()))
+        };
+        let latest = self.calls.iter().rposition(|call| index.is_none() || call.index == index);
+        let position = latest.filter(|&position| continues(&self.calls[position])).unwrap_or_else(|| {
+            self.calls.push(PartialCall { index, ..PartialCall::default() });
+            self.calls.len() - 1
+        });
+        let call = &mut self.calls[position];
+        for (field, value) in [(&mut call.id, id), (&mut call.name, name)] {
+            if field.is_empty() {
+                field.push_str(value);
+            }
+        }
+        call.arguments += &piece;
+        if let Some(extra) = fragment.get("extra_content") {
+            call.opaque.insert("extra_content".to_owned(), extra.clone());
+        }
+    }
+}
+
+impl Assembler for Chat {
+    fn event(&mut self, event: Value, observer: Observer) -> Result<(), Failure> {
+        if event.is_null() {
+            // `[DONE]` ends a reply even on servers that give no reason.
+            self.stop.get_or_insert(Stop::Done);
+        }
+        let (choice, delta) = (&event["choices"][0], &event["choices"][0]["delta"]);
+        if let Some(failed) = [&event, choice].into_iter().find(|value| !value["error"].is_null()) {
+            return Err(Failure::in_stream(failed));
+        }
+        self.usage = usage(&event).or(self.usage);
+        for more in [&delta["content"], &delta["refusal"]].map(text).into_iter().filter(|more| !more.is_empty()) {
+            self.text += more;
+            observer(Progress::Text(more.to_owned()));
+        }
+        for key in ["reasoning_content", "reasoning"].into_iter().filter(|key| !text(&delta[key]).is_empty()) {
+            append(&mut self.reasoning, key, text(&delta[key]));
+            observer(Progress::Thinking(text(&delta[key]).to_owned()));
+        }
+        if let Some(details) = delta["reasoning_details"].as_array().filter(|details| !details.is_empty())
+            && let Value::Array(all) = self.reasoning.entry("reasoning_details").or_insert(json!([]))
+        {
+            all.extend(details.iter().cloned());
+        }
+        delta["tool_calls"].as_array().into_iter().flatten().for_each(|fragment| self.call_fragment(fragment));
+        self.stop = match text(&choice["finish_reason"]) {
+            "" => self.stop,
+            "length" => Some(Stop::CutOff),
+            "content_filter" => Some(Stop::Refused),
+            "error" => return Err(Failure::transient("the provider ended the reply with an error")),
+            _ => Some(Stop::Done),
+        };
+        Ok(())
+    }
+
+    fn finish(self: Box<Self>) -> Option<Assembled> {
+        let thinking =
+            Some(self.reasoning).filter(|fields| !fields.is_empty()).map(|fields| Part::Thinking(fields.into()));
+        let calls = self.calls.into_iter().map(|partial| {
+            let mut call = Call::new(partial.id, partial.name, arguments(&partial.arguments));
+            call.opaque = partial.opaque;
+            Part::Call(call)
+        });
+        let parts = thinking.into_iter().chain([Part::Text(self.text)]).chain(calls).collect();
+        Some(Assembled { parts, stop: self.stop?, usage: self.usage })
+    }
+}
+
+fn usage(event: &Value) -> Option<Usage> {
+    let (counts, details) = (&event["usage"], &event["usage"]["prompt_tokens_details"]);
+    let read = [&details["cached_tokens"], &counts["prompt_cache_hit_tokens"], &event["timings"]["cache_n"]];
+    Some(Usage::inclusive(
+        count(&counts["prompt_tokens"])?,
+        read.into_iter().find_map(count),
+        count(&details["cache_write_tokens"]).unwrap_or_default(),
+        count(&counts["completion_tokens"]).unwrap_or_default(),
+    ))
+}

@@ -1,0 +1,56 @@
+//! A conversation as Markdown.
+
+use std::fs;
+use std::io::Write;
+
+use anyhow::Result;
+use throughline_context::{Event, Part};
+
+use super::reader::Reader;
+use super::sessions::Session;
+use super::transcript::output_path;
+use crate::base::text::inert;
+
+pub fn markdown(session: &Session, out: &mut impl Write) -> Result<()> {
+    let mut write = |text: String| writeln!(out, "{}\n", inert(&text));
+    write(format!("# Conversation {}", session.id))?;
+    let mut reader = Reader::open(&session.transcript())?;
+    for record in &mut reader {
+        let record = record?;
+        match record.event {
+            Event::User(message) => write(format!("## User\n\n{}", fenced(&message.text)))?,
+            Event::Reply(reply) => {
+                write("## Assistant".to_owned())?;
+                for part in reply.parts {
+                    match part {
+                        Part::Text(text) => write(text.replace('<', "&lt;"))?,
+                        Part::Call(call) => {
+                            write(format!("**{}**\n\n{}", call.name, fenced(&format!("{:#}", call.input))))?
+                        }
+                        _ => {}
+                    }
+                }
+            }
+            Event::Result(outcome) => {
+                let text = fs::read_to_string(output_path(&session.dir, record.id)).unwrap_or(outcome.text);
+                write(format!("{}:\n\n{}", if outcome.is_error { "Error" } else { "Result" }, fenced(&text)))?;
+            }
+            Event::Cut(cut) => {
+                write(format!("## Cut\n\n{}", cut.decision()))?;
+                cut.new_memo().map(fenced).map(&mut write).transpose()?;
+            }
+            _ => {}
+        }
+    }
+    if !reader.damaged.is_empty() {
+        write(format!("{} damaged record(s) were skipped.", reader.damaged.len()))?;
+    }
+    Ok(())
+}
+
+/// A code block that nothing in `text` can close.
+fn fenced(text: &str) -> String {
+    let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    let fence = "`".repeat(longest.max(2) + 1);
+    format!("{fence}text\n{}\n{fence}", text.trim_end())
+}

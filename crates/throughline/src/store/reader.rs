@@ -1,0 +1,106 @@
+//! Reads a transcript, recovering every intact record.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
+use throughline_context::{Event, Record, Timestamp};
+
+use crate::base::json;
+
+pub const FORMAT: u64 = 1;
+/// The fact that follows a half-written line, so that the line is reported once.
+pub const TORN_FACT: &str = "torn-line-closed";
+/// Above any record that can be written, given the limits on input, images and replies.
+const MOST_LINE_BYTES: u64 = 512 << 20;
+
+/// The first line of a transcript.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Header {
+    /// The format's version. The key also tells our transcripts from other agents'.
+    pub throughline: u64,
+    #[serde(default)]
+    pub id: String,
+    #[serde(default)]
+    pub cwd: PathBuf,
+    #[serde(default)]
+    pub started: Timestamp,
+}
+
+pub struct Reader<R = BufReader<File>> {
+    source: R,
+    /// `None` if the first line is damaged.
+    pub header: Option<Header>,
+    /// The byte offsets of the lines that were not records.
+    pub damaged: Vec<u64>,
+    /// Where the next line starts.
+    pub offset: u64,
+    line: Vec<u8>,
+}
+
+impl Reader {
+    pub fn open(path: &Path) -> Result<Self> {
+        let file = File::open(path).with_context(|| format!("cannot open {}", path.display()))?;
+        Self::new(BufReader::with_capacity(64 << 10, file)).with_context(|| format!("cannot read {}", path.display()))
+    }
+}
+
+impl<R: BufRead + Seek> Reader<R> {
+    pub fn new(source: R) -> Result<Self> {
+        let mut reader = Self { source, header: None, damaged: Vec::new(), offset: 0, line: Vec::new() };
+        reader.next_line()?;
+        let first: serde_json::Value = reader.parse().unwrap_or_default();
+        let format = first["throughline"].as_u64().unwrap_or(FORMAT);
+        ensure!(
+            format <= FORMAT,
+            "it is in transcript format {format}, and this version reads up to format {FORMAT}: upgrade throughline"
+        );
+        reader.header = serde_json::from_value(first).ok();
+        if reader.header.is_none() {
+            reader.seek(0)?;
+        }
+        Ok(reader)
+    }
+
+    pub fn seek(&mut self, offset: u64) -> io::Result<()> {
+        self.source.seek(SeekFrom::Start(offset)).map(|offset| self.offset = offset)
+    }
+
+    fn next_line(&mut self) -> io::Result<bool> {
+        self.line.clear();
+        self.offset += self.source.by_ref().take(MOST_LINE_BYTES).read_until(b'\n', &mut self.line)? as u64;
+        Ok(!self.line.is_empty())
+    }
+
+    fn parse<T: serde::de::DeserializeOwned>(&self) -> Option<T> {
+        json::parse(String::from_utf8_lossy(&self.line).trim_start_matches('\u{feff}')).ok()
+    }
+}
+
+impl<R: BufRead + Seek> Iterator for Reader<R> {
+    type Item = io::Result<Record>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        loop {
+            let start = self.offset;
+            match self.next_line() {
+                Err(error) => return Some(Err(error)),
+                Ok(false) => return None,
+                Ok(true) if self.line.trim_ascii().is_empty() => {}
+                Ok(true) => match self.parse::<Record>() {
+                    None => self.damaged.push(start),
+                    Some(record) => {
+                        if let Event::Fact { key, value } = &record.event
+                            && key == TORN_FACT
+                        {
+                            self.damaged.retain(|offset| offset.to_string() != *value);
+                        }
+                        return Some(Ok(record));
+                    }
+                },
+            }
+        }
+    }
+}

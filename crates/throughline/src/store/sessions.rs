@@ -1,0 +1,91 @@
+//! Finds conversations, from file metadata alone.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use anyhow::{Context, Result, bail};
+
+use super::{TITLE_FILE, TRANSCRIPT_FILE};
+use crate::base::dirs::Dirs;
+
+#[derive(Clone, Debug)]
+pub struct Session {
+    pub id: String,
+    pub dir: PathBuf,
+    /// The start of the first message.
+    pub title: String,
+    pub modified: SystemTime,
+    /// The size of the transcript.
+    pub bytes: u64,
+}
+
+impl Session {
+    fn at(dir: PathBuf) -> Option<Self> {
+        let log = dir.join(TRANSCRIPT_FILE).metadata().ok()?;
+        let title = fs::read_to_string(dir.join(TITLE_FILE)).unwrap_or_default();
+        let id = dir.file_name()?.to_string_lossy().into_owned();
+        Some(Self { id, title, modified: log.modified().ok()?, bytes: log.len(), dir })
+    }
+
+    pub fn transcript(&self) -> PathBuf {
+        self.dir.join(TRANSCRIPT_FILE)
+    }
+
+    /// Deletes it, unless a process has it open. Returns whether it did.
+    pub fn remove(&self) -> Result<bool> {
+        let log = File::open(self.transcript())?;
+        if log.try_lock().is_err() {
+            return Ok(false);
+        }
+        fs::remove_dir_all(&self.dir).with_context(|| format!("cannot remove {}", self.dir.display())).map(|()| true)
+    }
+}
+
+/// Where the conversations started in this directory are kept.
+pub fn home(dirs: &Dirs) -> PathBuf {
+    dirs.project_data(&dirs.cwd).join("sessions")
+}
+
+/// Where the conversation in `dir` keeps those of its subagents.
+pub fn agents_home(dir: &Path) -> PathBuf {
+    dir.join("agents")
+}
+
+/// The conversations directly under each of `homes`, newest first.
+pub fn under(homes: impl IntoIterator<Item = PathBuf>) -> Vec<Session> {
+    let mut sessions: Vec<_> = homes.into_iter().flat_map(|home| children(&home)).filter_map(Session::at).collect();
+    sessions.sort_by_key(|session| std::cmp::Reverse(session.modified));
+    sessions
+}
+
+/// The conversations started in this directory, newest first.
+pub fn here(dirs: &Dirs) -> Vec<Session> {
+    under([home(dirs)])
+}
+
+/// The conversations of every project, newest first.
+pub fn everywhere(dirs: &Dirs) -> Vec<Session> {
+    under(children(&dirs.data.join("projects")).map(|project| project.join("sessions")))
+}
+
+/// The last conversation in this directory. One in which nothing was said counts only if there is no other.
+pub fn latest(dirs: &Dirs) -> Result<Session> {
+    let first_used = here(dirs).into_iter().min_by_key(|session| session.title.is_empty());
+    first_used.with_context(|| format!("there is no conversation yet in {}", dirs.cwd.display()))
+}
+
+/// The conversation whose id starts with `id`.
+pub fn find(dirs: &Dirs, id: &str) -> Result<Session> {
+    let wanted = id.trim().to_ascii_lowercase();
+    let mut matching = everywhere(dirs).into_iter().filter(|session| session.id.starts_with(&wanted));
+    match (matching.next(), matching.next()) {
+        (Some(session), None) => Ok(session),
+        (Some(_), Some(_)) => bail!("more than one conversation's id starts with `{id}`: give more of it"),
+        (None, _) => bail!("no conversation has the id `{id}`; `throughline sessions` lists them"),
+    }
+}
+
+fn children(dir: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.path())
+}

@@ -1,0 +1,52 @@
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use serde::Deserialize;
+use serde_json::json;
+use throughline_context::{Effect, Tool};
+
+use super::jobs::Jobs;
+use super::{Output, define};
+use crate::base::process::{Capture, Running};
+use crate::guard::Guard;
+
+const DEFAULT_TIMEOUT_MS: u64 = 120_000;
+const LONGEST_TIMEOUT_MS: u64 = 600_000;
+
+#[derive(Deserialize)]
+pub struct Input {
+    pub command: String,
+    pub timeout: Option<u64>,
+    pub run_in_background: Option<bool>,
+}
+
+pub fn tool() -> Tool {
+    let properties = json!({
+        "command": {"type": "string"},
+        "timeout": {"type": "integer", "description": "Milliseconds; default 120000, at most 600000"},
+        "description": {"type": "string"},
+        "run_in_background": {"type": "boolean"},
+    });
+    define("Bash", include_str!("../prompts/tools/bash.md"), &["command"], properties)
+}
+
+pub async fn run(input: Input, guard: &Guard, jobs: &Jobs) -> Result<Output> {
+    let running = Running::spawn(guard.shell(&input.command)?).context("cannot start bash")?;
+    if input.run_in_background == Some(true) {
+        let id = jobs.start(input.command, running);
+        return Ok(Output::text(format!("Running in the background as {id}. You will be told when it ends.")));
+    }
+    let limit = input.timeout.filter(|&ms| ms > 0).unwrap_or(DEFAULT_TIMEOUT_MS).min(LONGEST_TIMEOUT_MS);
+    let mut capture = Capture::default();
+    let exit = tokio::time::timeout(Duration::from_millis(limit), running.finish(|bytes| capture.push(bytes))).await;
+    let text = capture.text();
+    let text = text.trim_end();
+    let output = match exit.ok().transpose()? {
+        Some(0) => Output::text(text),
+        // How grep, test and diff say "no".
+        Some(1) if text.is_empty() => Output::text("Exit code 1, no output"),
+        Some(code) => Output::error(format!("{text}\nExit code {code}")),
+        None => Output::error(format!("{text}\nKilled: timed out after {limit} ms")),
+    };
+    Ok(output.with_effect(Effect::Ran { command: input.command, uncaptured: capture.dropped }))
+}

@@ -1,0 +1,10 @@
+//! Runs the real binary against a scripted provider, and asserts on the requests it sends and the files it leaves.
+//! One test program, so that it is linked once.
+
+mod guard;
+mod headless;
+mod inspect;
+mod mcp;
+mod project;
+mod support;
+mod terminal;
