@@ -1,10 +1,12 @@
 //! Runs the real binary against a scripted provider, and asserts on the requests it sends and the files it leaves.
 //! One test program, so that it is linked once.
 
+mod agents;
 mod guard;
 mod headless;
 mod inspect;
 mod mcp;
 mod project;
+mod reliability;
 mod support;
 mod terminal;

@@ -1,0 +1,1 @@
+//! Plan mode, subagents, forks, model changes, reminders and the cache monitor.

@@ -1,0 +1,1 @@
+//! Faults of providers, disks and processes.
