@@ -53,6 +53,33 @@ impl Dirs {
         self.data.join("projects").join(format!("{name}-{}", &digest[..12]))
     }
 
+    /// Our auto memory for this repository, shared by its worktrees. It need not exist.
+    pub fn memory(&self) -> PathBuf {
+        self.project_data(&self.repository()).join("memory")
+    }
+
+    /// Claude Code's auto memory for this repository. Never written.
+    pub fn claude_memory(&self) -> PathBuf {
+        let name = self.repository().to_string_lossy().replace(|c: char| !c.is_ascii_alphanumeric(), "-");
+        self.claude.join("projects").join(name).join("memory")
+    }
+
+    /// `root`, or the checkout that it is a linked worktree of.
+    fn repository(&self) -> PathBuf {
+        let marker = self.root.join(".git");
+        let target = |file: &Path| {
+            let text = std::fs::read_to_string(file).ok()?;
+            Some(resolve(&file.parent()?.join(text.trim_start_matches("gitdir:").trim())))
+        };
+        // Without the link back, any unpacked archive could claim another repository's memory.
+        let private = target(&marker).filter(|dir| target(&dir.join("gitdir")).as_ref() == Some(&marker));
+        match private.and_then(|dir| target(&dir.join("commondir"))) {
+            Some(common) if common.ends_with(".git") => resolve(&common.join("..")),
+            Some(bare) => bare,
+            None => self.root.clone(),
+        }
+    }
+
     /// `path` as written, made absolute: from the home directory after `~/`, otherwise from `cwd`.
     pub fn absolute(&self, path: &str) -> PathBuf {
         path.strip_prefix("~/").map_or_else(|| self.cwd.join(path), |rest| self.home.join(rest))
