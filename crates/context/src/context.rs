@@ -123,7 +123,7 @@ impl Context {
     pub fn prepare(&self, now: Timestamp, mut event: Event) -> Record {
         match &mut event {
             Event::User(message) => self.budget_message(message),
-            Event::Result(outcome) => drop(self.budget(outcome)),
+            Event::Result(outcome) => _ = self.budget(outcome),
             Event::Note(note) => self.budget_note(note),
             Event::Reply(reply) => {
                 self.tidy(reply);

@@ -11,6 +11,8 @@ use crate::{Dollars, Tokens};
 #[non_exhaustive]
 pub struct Model {
     /// The provider's name for it.
+    // In the log it shares an object with the record's own `id`.
+    #[serde(rename = "name")]
     pub id: String,
     /// The most that a prompt and its reply may hold together.
     pub window: Tokens,
