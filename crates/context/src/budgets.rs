@@ -35,7 +35,7 @@ impl Budgets {
             ledger: share(0.05, 3_000),
             changed_files: share(0.02, 4_000),
             pin: share(0.04, 8_000),
-            files: share(0.10, 16_000),
+            files: share(0.10, 10_000),
             tail: share(0.06, 3_000),
             skill: share(0.04, 5_000),
             skills: share(0.125, 25_000),

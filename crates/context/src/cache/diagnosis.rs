@@ -18,7 +18,7 @@ pub struct Miss {
     pub cause: Cause,
     /// How much had to be sent afresh.
     pub tokens: Tokens,
-    /// What that cost beyond reading it.
+    /// What that cost beyond reading it; zero if the prices are unknown.
     pub cost: Dollars,
 }
 
@@ -69,7 +69,8 @@ impl fmt::Display for Cause {
 
 impl fmt::Display for Miss {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "cache miss of {} tokens ({}): {}", self.tokens, self.cost, self.cause)
+        let cost = if self.cost > Dollars(0.0) { format!(" ({})", self.cost) } else { String::new() };
+        write!(f, "cache miss of {} tokens{cost}: {}", self.tokens, self.cause)
     }
 }
 
