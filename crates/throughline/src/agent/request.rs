@@ -3,11 +3,11 @@
 use std::time::Instant;
 
 use anyhow::{Result, bail};
-use throughline_context::{Aside, Demand, Event, Reply, Request};
+use throughline_context::{Aside, CannotFit, Demand, Event, Reply, Request, Tokens};
 
 use super::{Agent, Notice};
 use crate::base::now;
-use crate::providers::{Failure, FailureKind, Vendor};
+use crate::providers::{Failure, FailureKind, Progress, Vendor};
 
 /// Refusals in a row that are answered by shrinking. Eight take a window with no stated limit to about a quarter.
 const MOST_REPAIRS: u32 = 8;
@@ -15,22 +15,7 @@ const MOST_REPAIRS: u32 = 8;
 impl Agent {
     /// Makes room, asks, and records the reply.
     pub(super) async fn next_reply(&mut self) -> Result<Reply> {
-        let mut repairs = 0;
-        let reply = loop {
-            self.govern().await?;
-            if self.hear_queued().await? {
-                continue;
-            }
-            let failure = match self.send(&self.context().request(now()), "work").await {
-                Ok(reply) => break reply,
-                Err(failure) => failure,
-            };
-            repairs += 1;
-            if repairs > MOST_REPAIRS || !self.repair(&failure).await? {
-                bail!(failure);
-            }
-        };
-        let truncated = self.was_truncated(&reply);
+        let reply = self.insist().await.or_else(|error| self.unlearn_limit(&error).and(Err(error)))?;
         let Event::Reply(reply) = self.transcript.record(Event::Reply(reply))? else {
             bail!("the reply was not recorded")
         };
@@ -38,18 +23,52 @@ impl Agent {
             self.workspace.spend.borrow_mut().turns += 1;
         }
         self.notify(Notice::Replied { reply: reply.clone(), model: self.context().model().id.clone() });
-        if let Some(limit) = truncated {
-            self.record(limit)?;
-        }
         self.watch_cache(&reply)?;
         self.notify(Notice::Status(self.status()));
         Ok(reply)
     }
 
+    /// The first reply to a request that the provider took whole.
+    async fn insist(&mut self) -> Result<Reply> {
+        let mut repairs = 0;
+        loop {
+            self.govern().await?;
+            if self.hear_queued().await? {
+                continue;
+            }
+            let failure = match self.send(&self.context().request(now()), "work").await {
+                Ok(reply) => {
+                    let Some(failure) = self.truncation(&reply) else { return Ok(reply) };
+                    // The model answered without seeing the start of the prompt, so nothing that it asks for is run.
+                    self.record(Event::Aside(Aside::new("truncated", &reply)))?;
+                    self.notify(Notice::Progress(Progress::Retrying("the reply is discarded".to_owned())));
+                    failure
+                }
+                Err(failure) => failure,
+            };
+            repairs += 1;
+            if repairs > MOST_REPAIRS || !self.repair(&failure).await? {
+                bail!(failure);
+            }
+        }
+    }
+
+    /// A limit under which no request gets through was misread, and would shut the conversation for good.
+    fn unlearn_limit(&mut self, error: &anyhow::Error) -> Result<()> {
+        let kind = error.downcast_ref::<Failure>().map(|failure| failure.kind);
+        let in_vain =
+            error.is::<CannotFit>() || matches!(kind, Some(FailureKind::Overflow { .. } | FailureKind::TooLarge));
+        let window = self.context().model().window;
+        if in_vain && self.context().window() < window {
+            self.record(Event::Limit { window, counted: None })?;
+        }
+        Ok(())
+    }
+
     /// Every request to the model goes through here. Only the conversation's own is shown as it streams.
     pub(super) async fn send(&self, request: &Request<'_>, purpose: &str) -> Result<Reply, Failure> {
         let observer = |progress| {
-            if purpose == "work" || matches!(progress, crate::providers::Progress::Retrying(_)) {
+            if purpose == "work" || matches!(progress, Progress::Retrying(_)) {
                 self.notify(Notice::Progress(progress));
             }
         };
@@ -99,18 +118,29 @@ impl Agent {
     }
 
     /// Some local servers drop the start of a long prompt and say so only by counting fewer tokens.
-    fn was_truncated(&self, reply: &Reply) -> Option<Event> {
-        const SMALLEST_REAL_WINDOW: u64 = 2_000;
-        let counted = reply.usage?.prompt();
-        let least = reply.sent.estimate.times(if reply.sent.calibrated { 0.7 } else { 0.45 });
-        let local = matches!(self.provider.choice.vendor, Vendor::Chat | Vendor::Ollama);
-        (local && counted < least && counted.0 >= SMALLEST_REAL_WINDOW).then(|| {
-            self.notify(Notice::Warning(format!(
-                "the server counted {counted} tokens of a prompt of about {}, so it is cutting prompts short; working within \
-                 {counted} from now on. Raise its context length (for Ollama, OLLAMA_CONTEXT_LENGTH) and pass --context-window.",
-                reply.sent.estimate
-            )));
-            Event::Limit { window: counted, counted: None }
+    fn truncation(&self, Reply { usage, sent, .. }: &Reply) -> Option<Failure> {
+        const SMALLEST_REAL_WINDOW: Tokens = Tokens(2_000);
+        let (counted, choice) = (usage.as_ref()?.prompt(), &self.provider.choice);
+        let mut least = sent.estimate.times(if sent.calibrated { 0.7 } else { 0.45 });
+        let mut earlier = Tokens(0);
+        if sent.calibrated && !choice.window_known {
+            // A prompt that crosses the limit by small steps shows it only by ceasing to grow.
+            earlier = sent.predicted_read;
+            least = least.max(earlier + (sent.estimate - earlier).times(0.25));
+        }
+        // Chat templates leave out old thinking, and servers differ tenfold in what they count for an image.
+        let uncertain = || {
+            let plans = [Demand::DropThinking, Demand::DropMedia].map(|demand| self.context().plan_for(now(), demand));
+            plans.iter().flatten().map(|plan| plan.decision().before - plan.decision().after).sum()
+        };
+        let local = matches!(choice.vendor, Vendor::Chat | Vendor::Ollama);
+        (local && (SMALLEST_REAL_WINDOW..least).contains(&counted) && counted + uncertain() < least).then(|| Failure {
+            kind: FailureKind::Overflow { limit: Some(counted.max(earlier)), counted: None },
+            message: format!(
+                "the server counted {counted} tokens of a prompt of about {}, so it is cutting prompts short (raise its \
+                 context length, for Ollama with OLLAMA_CONTEXT_LENGTH, and pass --context-window)",
+                sent.estimate
+            ),
         })
     }
 }

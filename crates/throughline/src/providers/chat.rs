@@ -4,9 +4,9 @@ use serde_json::{Map, Value, json};
 use throughline_context::{Call, Part, Request, Stop, Usage};
 
 use super::errors::Failure;
-use super::stream::{Assembled, Assembler, Observer, Progress, append, arguments, count, text};
+use super::stream::{Assembled, Assembler, Observer, Progress, append, argument_text, arguments, count, text};
 
-pub fn body(request: &Request, effort: Option<&str>, base_url: &str) -> Value {
+pub fn body(request: &Request, effort: Option<&str>, base_url: &str, cache_key: &str) -> Value {
     let mut body = request.openai_chat();
     if let Some(effort) = effort {
         body["reasoning_effort"] = effort.into();
@@ -14,6 +14,10 @@ pub fn body(request: &Request, effort: Option<&str>, base_url: &str) -> Value {
     if base_url.contains("openrouter.ai") {
         // It otherwise cuts the middle out of a long prompt without a word.
         body["plugins"] = json!([{"id": "context-compression", "enabled": false}]);
+        body["session_id"] = cache_key.into();
+        if text(&body["model"]).contains("claude") {
+            body["cache_control"] = json!({"type": "ephemeral"});
+        }
     }
     body
 }
@@ -23,6 +27,7 @@ pub struct Chat {
     text: String,
     reasoning: Map<String, Value>,
     calls: Vec<PartialCall>,
+    refused: bool,
     stop: Option<Stop>,
     usage: Option<Usage>,
 }
@@ -36,21 +41,24 @@ struct PartialCall {
     opaque: Map<String, Value>,
 }
 
+impl PartialCall {
+    fn is_complete(&self) -> bool {
+        self.arguments.trim_end().ends_with('}') && serde_json::from_str::<Value>(&self.arguments).is_ok()
+    }
+}
+
 impl Chat {
     /// Servers number parallel calls alike, leave out indexes and ids, and repeat both. So a fragment starts a new
     /// call if it has a new index, a new id, or a name when the call before is complete.
     fn call_fragment(&mut self, fragment: &Value) {
         let (index, id, name) =
             (fragment["index"].as_u64(), text(&fragment["id"]), text(&fragment["function"]["name"]));
-        let piece = match &fragment["function"]["arguments"] {
-            Value::Null => String::new(),
-            Value::String(piece) => piece.clone(),
-            whole => whole.to_string(),
-        };
+        let piece = argument_text(&fragment["function"]["arguments"]);
         let continues = |call: &PartialCall| {
             let new_id = !id.is_empty() && !call.id.is_empty() && id != call.id;
             let restarts = !name.is_empty() && !call.name.is_empty();
-            !(restarts && (new_id || name != call.name || serde_json::from_str::<Value>(&call.arguments).is_ok()))
+            let only_repeats = !id.is_empty() && piece.trim().is_empty();
+            !(restarts && (new_id || name != call.name || (!only_repeats && call.is_complete())))
         };
         let latest = self.calls.iter().rposition(|call| index.is_none() || call.index == index);
         let position = latest.filter(|&position| continues(&self.calls[position])).unwrap_or_else(|| {
@@ -85,7 +93,9 @@ impl Assembler for Chat {
             self.text += more;
             observer(Progress::Text(more.to_owned()));
         }
-        for key in ["reasoning_content", "reasoning"].into_iter().filter(|key| !text(&delta[key]).is_empty()) {
+        self.refused |= !text(&delta["refusal"]).is_empty();
+        // Some servers send the same words under both names.
+        if let Some(key) = ["reasoning_content", "reasoning"].into_iter().find(|key| !text(&delta[key]).is_empty()) {
             append(&mut self.reasoning, key, text(&delta[key]));
             observer(Progress::Thinking(text(&delta[key]).to_owned()));
         }
@@ -114,7 +124,11 @@ impl Assembler for Chat {
             Part::Call(call)
         });
         let parts = thinking.into_iter().chain([Part::Text(self.text)]).chain(calls).collect();
-        Some(Assembled { parts, stop: self.stop?, usage: self.usage })
+        Some(Assembled {
+            parts,
+            stop: self.stop.map(|stop| if self.refused { Stop::Refused } else { stop })?,
+            usage: self.usage,
+        })
     }
 }
 

@@ -1,84 +1,168 @@
-//! Optional parts of a request that a server or proxy has refused, and that are left out from then on.
+//! Ways in which requests give way to a server or proxy that has refused one. Each holds for the rest of the launch.
 
-use serde_json::Value;
+use std::fmt;
+
+use serde_json::{Value, json};
 
 use super::errors::OUTPUT_CAPS;
+use super::stream::text;
 
-/// Each with the words that name it in a refusal. `ttl` comes first, since its refusal also names the marker.
-const OPTIONAL_FIELDS: [(&str, &[&str]); 9] = [
-    ("ttl", &["ttl"]),
-    ("cache_control", &["cache_control"]),
-    ("prompt_cache_key", &["prompt_cache_key"]),
-    ("stream_options", &["stream_options", "include_usage"]),
-    ("reasoning_effort", &["reasoning_effort"]),
-    ("output_config", &["output_config", "effort"]),
-    ("thinking", &["thinking"]),
-    ("include", &["'include'", "encrypted_content"]),
-    ("reasoning", &["reasoning"]),
+const LEAST_OUTPUT_CAP: u64 = 1024;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Concession {
+    Without(&'static str),
+    /// Some of OpenAI's models take tools on Chat Completions only with reasoning off.
+    NoEffort,
+    RenamedOutputCap,
+    OutputCap(u64),
+    /// DeepSeek wants the field even on replies that another model wrote.
+    BlankReasoning,
+    NoPastReasoning,
+    /// Some chat templates allow no user message after another, or after a tool's.
+    AlternatingRoles,
+    NoDeferredTools,
+}
+
+/// Each with the words that call for it in a refusal. The narrower come first.
+const OFFERS: [(Concession, &[&str]); 15] = [
+    (Concession::RenamedOutputCap, &["max_completion_tokens"]),
+    (Concession::Without("ttl"), &["ttl"]),
+    (Concession::Without("cache_control"), &["cache_control"]),
+    (Concession::Without("prompt_cache_key"), &["prompt_cache_key"]),
+    (Concession::Without("stream_options"), &["stream_options", "include_usage"]),
+    (Concession::NoEffort, &["tools with reasoning_effort"]),
+    (Concession::Without("reasoning_effort"), &["reasoning_effort"]),
+    (Concession::Without("output_config"), &["output_config", "effort"]),
+    (Concession::BlankReasoning, &["must be passed back", "reasoning_content is missing"]),
+    (Concession::Without("thinking"), &["thinking"]),
+    (Concession::Without("include"), &["'include'", "encrypted_content"]),
+    (Concession::Without("reasoning"), &["reasoning"]),
+    (Concession::NoPastReasoning, &["reasoning"]),
+    (Concession::AlternatingRoles, &["must alternate", "after role 'tool'", "successive user"]),
+    (Concession::NoDeferredTools, &["defer_loading", "tool_reference"]),
 ];
 
 #[derive(Default)]
-pub struct Concessions {
-    without: Vec<&'static str>,
-    renames_output_cap: bool,
-    output_cap: Option<u64>,
-}
+pub struct Concessions(Vec<Concession>);
 
 impl Concessions {
     pub fn apply(&self, body: &mut Value) {
-        for field in &self.without {
-            remove(body, field);
-        }
-        let Some(fields) = body.as_object_mut() else { return };
-        if self.renames_output_cap
-            && let Some(cap) = fields.shift_remove("max_tokens")
-        {
-            fields.insert("max_completion_tokens".to_owned(), cap);
-        }
-        for key in OUTPUT_CAPS {
-            if let (Some(cap), Some(asked)) = (self.output_cap, fields.get_mut(key)) {
-                *asked = asked.as_u64().unwrap_or(cap).min(cap).into();
-            }
-        }
+        self.0.iter().for_each(|concession| concession.apply(body));
     }
 
-    /// Gives way on what `refusal` names in `body`, and says how. `None` if it names nothing optional.
+    /// Gives way on what `refusal` names in `body`, and says how. `None` if there is nothing to give.
     pub fn concede(&mut self, refusal: &str, body: &mut Value) -> Option<String> {
         let refusal = refusal.to_lowercase();
-        let asked = OUTPUT_CAPS.iter().find_map(|key| body[key].as_u64()).unwrap_or_default();
-        let change = if refusal.contains("max_completion_tokens") && body.get("max_tokens").is_some() {
-            self.renames_output_cap = true;
-            "with max_completion_tokens".to_owned()
-        } else if OUTPUT_CAPS.iter().any(|key| refusal.contains(key)) && asked > 1024 {
-            let named = refusal.split(|c: char| !c.is_ascii_digit()).filter_map(|digits| digits.parse().ok());
-            let cap = named.filter(|cap| (1024..asked).contains(cap)).max().unwrap_or(asked / 2);
-            self.output_cap = Some(cap);
-            format!("with replies of at most {cap} tokens")
-        } else {
-            let named = |words: &[&str]| words.iter().any(|word| refusal.contains(word));
-            let (field, _) = OPTIONAL_FIELDS.iter().find(|(field, words)| named(words) && remove(body, field))?;
-            self.without.push(field);
-            format!("without `{field}`")
-        };
-        self.apply(body);
-        Some(change)
+        let named = OFFERS.into_iter().filter(|(_, words)| words.iter().any(|word| refusal.contains(word)));
+        let offers = named.map(|(offer, _)| offer).chain(lower_cap(&refusal, body));
+        let refused = body.clone();
+        let made = offers.filter(|offer| !self.0.contains(offer)).find(|offer| {
+            offer.apply(body);
+            *body != refused
+        })?;
+        self.0.push(made);
+        Some(made.to_string())
     }
 }
 
-/// Whether `body` had the field.
-fn remove(body: &mut Value, field: &str) -> bool {
-    let take = |holder: &mut Value| holder.as_object_mut().and_then(|fields| fields.shift_remove(field)).is_some();
-    if !["ttl", "cache_control"].contains(&field) {
-        return take(body);
+/// The longest reply that `body` asks for.
+pub fn output_cap(body: &Value) -> u64 {
+    OUTPUT_CAPS.iter().find_map(|key| body[key].as_u64()).unwrap_or_default()
+}
+
+pub fn cap_output(body: &mut Value, most: u64) {
+    let cap = output_cap(body).min(most);
+    for key in OUTPUT_CAPS {
+        body.get_mut(key).into_iter().for_each(|asked| *asked = cap.into());
     }
-    let mut found = false;
-    let mut clear = |blocks: Option<&mut Value>| {
-        for block in blocks.and_then(Value::as_array_mut).into_iter().flatten() {
-            found |= if field == "ttl" { block.get_mut("cache_control").is_some_and(take) } else { take(block) };
+}
+
+/// The cap that `refusal` names, or else half of the one refused.
+fn lower_cap(refusal: &str, body: &Value) -> Option<Concession> {
+    let asked = output_cap(body);
+    let numbers = refusal.split(|c: char| !c.is_ascii_digit()).filter_map(|digits| digits.parse().ok());
+    let cap = numbers.filter(|cap| (LEAST_OUTPUT_CAP..asked).contains(cap)).max().unwrap_or(asked / 2);
+    (OUTPUT_CAPS.iter().any(|key| refusal.contains(key)) && asked > LEAST_OUTPUT_CAP)
+        .then_some(Concession::OutputCap(cap))
+}
+
+impl Concession {
+    fn apply(self, body: &mut Value) {
+        let is_reply = |message: &&mut Value| message["role"] == "assistant";
+        match self {
+            Self::Without(field @ ("ttl" | "cache_control")) => {
+                let clear = |block: &mut Value| match block.get_mut("cache_control") {
+                    Some(marker) if field == "ttl" => remove(marker, field),
+                    _ => remove(block, field),
+                };
+                clear(body);
+                each(body, "system").for_each(clear);
+                blocks(body).for_each(clear);
+            }
+            Self::Without(field) => remove(body, field),
+            Self::NoEffort => body["reasoning_effort"] = "none".into(),
+            Self::RenamedOutputCap => {
+                if let Some(cap) = body.as_object_mut().and_then(|fields| fields.shift_remove("max_tokens")) {
+                    body["max_completion_tokens"] = cap;
+                }
+            }
+            Self::OutputCap(most) => cap_output(body, most),
+            Self::BlankReasoning => each(body, "messages")
+                .filter(is_reply)
+                .for_each(|reply| reply["reasoning_content"] = text(&reply["reasoning_content"]).into()),
+            Self::NoPastReasoning => each(body, "messages").filter(is_reply).for_each(|reply| {
+                ["reasoning", "reasoning_content", "reasoning_details"].iter().for_each(|field| remove(reply, field));
+            }),
+            Self::AlternatingRoles => {
+                if let Some(Value::Array(messages)) = body.get_mut("messages") {
+                    messages.dedup_by(join_to_earlier);
+                }
+            }
+            Self::NoDeferredTools => {
+                each(body, "tools").for_each(|tool| remove(tool, "defer_loading"));
+                let parts = blocks(body).flat_map(|block| each(block, "content"));
+                for part in parts.filter(|part| part["type"] == "tool_reference") {
+                    *part = json!({"type": "text", "text": format!("{} is available.", text(&part["tool_name"]))});
+                }
+            }
         }
-    };
-    clear(body.get_mut("system"));
-    let messages = body.get_mut("messages").and_then(Value::as_array_mut).into_iter().flatten();
-    messages.for_each(|message| clear(message.get_mut("content")));
-    found
+    }
+}
+
+impl fmt::Display for Concession {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Without(field) => write!(f, "without `{field}`"),
+            Self::NoEffort => f.write_str("with reasoning off (--model openai/NAME keeps it on)"),
+            Self::RenamedOutputCap => f.write_str("with `max_completion_tokens`"),
+            Self::OutputCap(most) => write!(f, "with replies of at most {most} tokens"),
+            Self::BlankReasoning => f.write_str("with `reasoning_content` on every reply"),
+            Self::NoPastReasoning => f.write_str("without the reasoning of earlier replies"),
+            Self::AlternatingRoles => f.write_str("with neighbouring messages joined"),
+            Self::NoDeferredTools => f.write_str("with every loaded tool sent in full"),
+        }
+    }
+}
+
+/// Adds a user message's text to the user or tool message before it. Returns whether it did.
+fn join_to_earlier(message: &mut Value, earlier: &mut Value) -> bool {
+    let follows = message["role"] == "user" && ["user", "tool"].contains(&text(&earlier["role"]));
+    match (&mut earlier["content"], message["content"].as_str()) {
+        (Value::String(content), Some(more)) if follows => content.extend(["\n\n", more]),
+        _ => return false,
+    }
+    true
+}
+
+fn remove(holder: &mut Value, field: &str) {
+    holder.as_object_mut().and_then(|fields| fields.shift_remove(field));
+}
+
+fn each<'a>(holder: &'a mut Value, list: &str) -> impl Iterator<Item = &'a mut Value> + use<'a> {
+    holder.get_mut(list).and_then(Value::as_array_mut).into_iter().flatten()
+}
+
+fn blocks(body: &mut Value) -> impl Iterator<Item = &mut Value> {
+    each(body, "messages").flat_map(|message| each(message, "content"))
 }

@@ -22,7 +22,7 @@ pub enum FailureKind {
     Transient {
         retry_after: Option<Duration>,
     },
-    /// No server answered.
+    /// No server answered, or what answered is not a provider.
     Unreachable,
     /// The prompt is too long.
     Overflow {
@@ -51,12 +51,15 @@ impl Failure {
     /// An error that came inside a stream, after status 200.
     pub fn in_stream(error: &Value) -> Self {
         let text = error.to_string();
-        let status = [&error["code"], &error["error"]["code"], &error["status"]].into_iter().find_map(Value::as_u64);
-        let status = status.and_then(|code| u16::try_from(code).ok()).filter(|code| (400..600).contains(code));
+        let codes = [&error["code"], &error["error"]["code"], &error["status"]];
+        let mut codes = codes.into_iter().filter_map(|code| code.to_string().trim_matches('"').parse().ok());
+        let status = codes.find(|code| (400..600).contains(code));
         let mentions = |words: &[&str]| words.iter().any(|word| text.contains(word));
         let guess = match () {
             () if mentions(&["rate_limit", "Throttling", "throttling"]) => 429,
             () if mentions(&["authentication_error", "permission_error", "billing_error"]) => 401,
+            () if mentions(&["not_found_error"]) => 404,
+            () if mentions(&["request_too_large"]) => 413,
             () if mentions(&["invalid_request", "invalid_prompt", "ValidationException"])
                 || OVERFLOW.is_match(&text) =>
             {
@@ -70,6 +73,9 @@ impl Failure {
     pub fn classify(status: u16, body: &str, retry_after: Option<Duration>) -> Self {
         let text = body.to_lowercase().replace("\\u003e", ">");
         let mentions = |words: &[&str]| words.iter().any(|word| text.contains(word));
+        // The rest of a body may echo the request, in which any word can occur.
+        let said = describe(body).to_lowercase();
+        let says = |words: &[&str]| words.iter().any(|word| said.contains(word));
         let overflow = || FailureKind::Overflow { limit: number(&LIMIT, &text), counted: number(&COUNTED, &text) };
         let kind = match status {
             _ if mentions(&["enforced_spend_limit_reached", "insufficient_quota", "credit balance"]) => {
@@ -80,15 +86,20 @@ impl Failure {
             _ if mentions(&["too many tokens, please wait", "throttl"]) => FailureKind::Transient { retry_after },
             408 | 409 | 429 => FailureKind::Transient { retry_after },
             400 | 413 | 422 | 500 if OVERFLOW.is_match(&text) => overflow(),
+            // llama.cpp and Ollama answer 500, and OpenRouter 404, to requests that can never pass as they are.
+            _ if says(&["image input"]) => FailureKind::Media,
+            500 if says(&["must alternate"]) => FailureKind::Invalid,
             500.. => FailureKind::Transient { retry_after },
             413 => FailureKind::TooLarge,
             400 | 422 if mentions(&THINKING) => FailureKind::Thinking,
-            400 | 422 if mentions(&["image", "pdf"]) => FailureKind::Media,
-            400 | 422 if LIKE_OVERFLOW.is_match(&describe(&text)) && !mentions(&OUTPUT_CAPS) => overflow(),
+            400 | 422 if says(&["image", "pdf"]) => FailureKind::Media,
+            400 | 422 if LIKE_OVERFLOW.is_match(&said) && !says(&OUTPUT_CAPS) => overflow(),
             400 | 422 => FailureKind::Invalid,
             _ => FailureKind::Fatal,
         };
         let hint = match status {
+            _ if kind != FailureKind::Fatal => "",
+            300..400 => " (redirects are not followed: put the final address in the base URL)",
             401 | 403 => " (check the API key)",
             404 => " (check the model name and the base URL)",
             _ => "",
@@ -98,7 +109,8 @@ impl Failure {
 }
 
 pub const OUTPUT_CAPS: [&str; 3] = ["max_tokens", "max_output_tokens", "max_completion_tokens"];
-const THINKING: [&str; 6] = [
+const THINKING: [&str; 7] = [
+    "corrupted thought signature",
     "`signature` in `thinking`",
     "`redacted_thinking` blocks",
     "of type 'reasoning'",
@@ -144,7 +156,7 @@ static COUNTED: LazyLock<Regex> = LazyLock::new(|| {
     pattern(&[
         r"(\d+) tokens >",
         r"(\d+) \+ \d+ >",
-        r"(?:resulted in |request \(|token count \(|prompt tokens \()(\d+)",
+        r"(?:resulted in |request has |request contains |request \(|token count \(|prompt tokens \()(\d+)",
         r"\((\d+) in the messages",
     ])
 });
@@ -159,6 +171,12 @@ fn describe(body: &str) -> String {
     let parsed: Value = serde_json::from_str(body).unwrap_or_default();
     let root = parsed.get(0).unwrap_or(&parsed);
     let error = root.get("error").unwrap_or(root);
-    let message = [&error["metadata"]["raw"], &error["message"], error].into_iter().find_map(Value::as_str);
-    one_line(message.unwrap_or(body), 600)
+    let fields = [&error["metadata"]["raw"], &error["message"], &error["detail"], error];
+    // Servers written with FastAPI list each field that they refuse, with its value.
+    let first = [&error["detail"][0], &error["message"]["detail"][0]].into_iter().find(|first| first.is_object());
+    let refused_field = first.map(|first| format!("{}: {}", first["loc"], first["msg"]));
+    one_line(fields.into_iter().find_map(Value::as_str).or(refused_field.as_deref()).unwrap_or(body), 600)
 }
+
+#[cfg(test)]
+mod tests;

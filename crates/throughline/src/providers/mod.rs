@@ -14,7 +14,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use concessions::Concessions;
+use concessions::{Concessions, cap_output, output_cap};
 use endpoint::Endpoint;
 pub use endpoint::Vars;
 pub use errors::{Failure, FailureKind};
@@ -31,6 +31,8 @@ const RETRIES_UNREACHABLE: u32 = 4;
 const LONGEST_WAIT: Duration = Duration::from_secs(600);
 /// Generous, because a local server says nothing while it reads a long prompt.
 const STALL_MILLISECONDS: u32 = 300_000;
+/// After the last event: time enough for the response to end, so that its connection can be used again.
+const LINGER: Duration = Duration::from_millis(250);
 const MOST_ERROR_BYTES: usize = 64 << 10;
 
 /// A model that lives in this process. It is given each request and its purpose.
@@ -69,6 +71,7 @@ impl Provider {
             None if !choice.window_known => endpoint.served_window(&choice.model.id).await,
             given => given,
         };
+        choice.window_known |= window.is_some();
         choice.model.window = window.unwrap_or(choice.model.window);
         choice.model.settings = effort.iter().map(|effort| format!("effort={effort}")).collect();
         let number = |name, default| {
@@ -115,6 +118,14 @@ impl Provider {
                     observer(Progress::Retrying(format!("{failure}; trying again {change}")));
                     continue;
                 }
+                FailureKind::Overflow { limit: Some(limit), counted } => {
+                    let asked = Tokens(output_cap(&body));
+                    let Some(room) = room_for_reply(request.sent().estimate, asked, limit, counted) else {
+                        return Err(failure);
+                    };
+                    cap_output(&mut body, room.0);
+                    continue;
+                }
                 FailureKind::Transient { retry_after } if failures < http.retries => retry_after.unwrap_or(backoff),
                 FailureKind::Unreachable if failures < http.retries.min(RETRIES_UNREACHABLE) => backoff,
                 _ => return Err(failure),
@@ -145,7 +156,7 @@ impl Provider {
         let mut body = match self.choice.vendor {
             Vendor::Anthropic => anthropic::body(request, *thinking, effort, model.window.0),
             Vendor::OpenAi => responses::body(request, *thinking, effort, &http.cache_key),
-            Vendor::Chat | Vendor::Ollama => chat::body(request, effort, &http.endpoint.base),
+            Vendor::Chat | Vendor::Ollama => chat::body(request, effort, &http.endpoint.base, &http.cache_key),
         };
         http.concessions.borrow().apply(&mut body);
         body
@@ -171,6 +182,10 @@ impl Http {
         let mut response = self.post(body, purpose).await?;
         let mut decoder = Decoder::new(assembler);
         loop {
+            if decoder.ended {
+                let _ = tokio::time::timeout(LINGER, response.chunk()).await;
+                return decoder.finish(observer);
+            }
             match self.within_patience(response.chunk()).await {
                 Ok(Some(bytes)) => decoder.feed(&bytes, observer)?,
                 Ok(None) => return decoder.finish(observer),
@@ -215,6 +230,14 @@ impl Http {
             }
         })
     }
+}
+
+/// Some servers count the longest allowed reply against the window. When that alone can be what overflowed, this is a
+/// shorter one to ask for, and the history can stay.
+fn room_for_reply(estimate: Tokens, asked: Tokens, limit: Tokens, counted: Option<Tokens>) -> Option<Tokens> {
+    let room = counted.map_or(asked.times(0.5), |counted| limit - counted - Tokens(1));
+    let least = limit.times(0.1).clamp(Tokens(256), Tokens(8_000));
+    (estimate + asked <= limit && (least..asked).contains(&room)).then_some(room)
 }
 
 fn retry_after(headers: &HeaderMap) -> Option<Duration> {

@@ -33,7 +33,7 @@ pub struct Choice {
     pub name: String,
     pub vendor: Vendor,
     pub thinking: Thinking,
-    /// Whether the table gave the window. If not, the server is asked.
+    /// False while the window is a guess: neither the table, the user nor the server has given it.
     pub window_known: bool,
     pub model: Model,
 }
@@ -67,7 +67,8 @@ impl ModelTable {
         let mut table: Self = serde_json::from_str(include_str!("models.json"))?;
         for layer in settings {
             let extra = Self::deserialize(layer).context("the `models` or `modelAliases` setting is not valid")?;
-            table.model_aliases.extend(extra.model_aliases);
+            let aliases = extra.model_aliases.into_iter();
+            table.model_aliases.extend(aliases.map(|(alias, name)| (alias.to_ascii_lowercase(), name)));
             for (id, fields) in extra.models {
                 table.models.entry(id).or_default().extend(fields);
             }
@@ -76,10 +77,10 @@ impl ModelTable {
     }
 
     pub fn resolve(&self, name: &str) -> Result<Choice> {
-        let name = name.trim();
-        let million = name.to_ascii_lowercase().ends_with("[1m]");
-        let name = if million { &name[..name.len() - "[1m]".len()] } else { name };
-        let name = self.model_aliases.get(&name.to_ascii_lowercase()).map_or(name, String::as_str);
+        let (given, asked) = split_suffix(name);
+        let (name, implied) =
+            split_suffix(self.model_aliases.get(&given.to_ascii_lowercase()).map_or(given, String::as_str));
+        let million = asked || implied;
         let (prefix, vendor, id) = match name.split_once('/') {
             Some(("anthropic", id)) => ("anthropic", Vendor::Anthropic, id),
             Some(("openai", id)) => ("openai", Vendor::OpenAi, id),
@@ -124,6 +125,12 @@ impl ModelTable {
         let dated = || self.models.iter().rfind(|(known, _)| id.strip_prefix(*known).is_some_and(is_date));
         self.models.get(id).or_else(|| dated().map(|(_, fields)| fields))
     }
+}
+
+/// `name` without `[1m]`, and whether it had it.
+fn split_suffix(name: &str) -> (&str, bool) {
+    let name = name.trim();
+    ["[1m]", "[1M]"].iter().find_map(|suffix| name.strip_suffix(suffix)).map_or((name, false), |bare| (bare, true))
 }
 
 impl Row {

@@ -5,7 +5,7 @@ use throughline_context::{Call, Part, Request, Stop, Usage};
 
 use super::errors::Failure;
 use super::models::Thinking;
-use super::stream::{Assembled, Assembler, Observer, Progress, arguments, count, text};
+use super::stream::{Assembled, Assembler, Observer, Progress, argument_text, arguments, count, text};
 
 pub fn body(request: &Request, thinking: Thinking, effort: Option<&str>, cache_key: &str) -> Value {
     let mut body = request.openai_responses();
@@ -60,8 +60,8 @@ impl Assembler for Responses {
             match text(&item["type"]) {
                 "reasoning" => parts.push(Part::Thinking(item)),
                 "function_call" => {
-                    let mut call =
-                        Call::new(text(&item["call_id"]), text(&item["name"]), arguments(text(&item["arguments"])));
+                    let input = arguments(&argument_text(&item["arguments"]));
+                    let mut call = Call::new(text(&item["call_id"]), text(&item["name"]), input);
                     call.opaque = opaque;
                     parts.push(Part::Call(call));
                 }

@@ -3,11 +3,13 @@
 use serde_json::Value;
 use throughline_context::{Part, Stop, Tokens, Usage};
 
-use super::errors::Failure;
+use super::errors::{Failure, FailureKind};
 use crate::base::json;
+use crate::base::text::one_line;
 
 const MOST_EVENT_BYTES: usize = 16 << 20;
 const MOST_REPLY_BYTES: usize = 256 << 20;
+const LAST_EVENTS: [&str; 3] = ["message_stop", "response.completed", "response.incomplete"];
 
 /// What arrives while a reply is being written.
 #[derive(Clone, Debug)]
@@ -43,11 +45,15 @@ pub struct Decoder {
     /// Lines that are not events: a server may answer 200 with a plain JSON error.
     stray: String,
     received: usize,
+    started: bool,
+    /// Whether the format's last event has come.
+    pub ended: bool,
 }
 
 impl Decoder {
     pub fn new(assembler: Box<dyn Assembler>) -> Self {
-        Self { assembler, line: Vec::new(), data: String::new(), stray: String::new(), received: 0 }
+        let (line, data, stray) = Default::default();
+        Self { assembler, line, data, stray, received: 0, started: false, ended: false }
     }
 
     pub fn feed(&mut self, bytes: &[u8], observer: Observer) -> Result<(), Failure> {
@@ -71,9 +77,17 @@ impl Decoder {
     pub fn finish(mut self, observer: Observer) -> Result<Assembled, Failure> {
         self.end_line(observer)?;
         self.end_line(observer)?;
-        let error = json::parse::<Value>(&self.stray).ok().filter(|body| !body["error"].is_null());
-        let ended_early = || Failure::transient("the stream ended before the reply did");
-        self.assembler.finish().ok_or_else(|| error.as_ref().map_or_else(ended_early, Failure::in_stream))
+        self.assembler.finish().ok_or_else(|| match json::parse::<Value>(&self.stray) {
+            Ok(body) if !body["error"].is_null() => Failure::in_stream(&body),
+            _ if self.started || self.stray.is_empty() => Failure::transient("the stream ended before the reply did"),
+            _ => Failure {
+                kind: FailureKind::Unreachable,
+                message: format!(
+                    "the answer is not an event stream (check the base URL): {}",
+                    one_line(&self.stray, 200)
+                ),
+            },
+        })
     }
 
     fn end_line(&mut self, observer: Observer) -> Result<(), Failure> {
@@ -87,15 +101,21 @@ impl Decoder {
             _ if !line.is_empty() => self.stray.push_str(line),
             _ => match std::mem::take(&mut self.data).trim() {
                 "" => {}
-                "[DONE]" => self.assembler.event(Value::Null, observer)?,
+                "[DONE]" => self.event(Value::Null, observer)?,
                 data => {
                     let unreadable =
                         |error| Failure::transient(format!("the provider sent an unreadable event: {error}"));
-                    self.assembler.event(json::parse(data).map_err(unreadable)?, observer)?;
+                    self.event(json::parse(data).map_err(unreadable)?, observer)?;
                 }
             },
         }
         Ok(())
+    }
+
+    fn event(&mut self, event: Value, observer: Observer) -> Result<(), Failure> {
+        self.started = true;
+        self.ended |= event.is_null() || LAST_EVENTS.contains(&text(&event["type"]));
+        self.assembler.event(event, observer)
     }
 }
 
@@ -105,6 +125,15 @@ pub fn text(value: &Value) -> &str {
 
 pub fn count(value: &Value) -> Option<Tokens> {
     value.as_u64().map(Tokens)
+}
+
+/// Arguments as JSON text, though some servers send an object.
+pub fn argument_text(value: &Value) -> String {
+    match value {
+        Value::Null => String::new(),
+        Value::String(text) => text.clone(),
+        whole => whole.to_string(),
+    }
 }
 
 /// A call's arguments. Text that is not JSON is kept as a string, for the tool to refuse.
@@ -128,3 +157,6 @@ pub fn append(object: &mut serde_json::Map<String, Value>, key: &str, more: &str
         _ => drop(object.insert(key.to_owned(), more.into())),
     }
 }
+
+#[cfg(test)]
+mod tests;
