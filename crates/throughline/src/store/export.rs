@@ -23,7 +23,7 @@ pub fn markdown(session: &Session, out: &mut impl Write) -> Result<()> {
                 write("## Assistant".to_owned())?;
                 for part in reply.parts {
                     match part {
-                        Part::Text(text) => write(text.replace('<', "&lt;"))?,
+                        Part::Text(text) => write(contained(&inert(&text)))?,
                         Part::Call(call) => {
                             write(format!("**{}**\n\n{}", call.name, fenced(&format!("{:#}", call.input))))?
                         }
@@ -42,10 +42,16 @@ pub fn markdown(session: &Session, out: &mut impl Write) -> Result<()> {
             _ => {}
         }
     }
-    if !reader.damaged.is_empty() {
-        write(format!("{} damaged record(s) were skipped.", reader.damaged.len()))?;
-    }
+    reader.damage().map(|damage| write(format!("The transcript is damaged: {damage}."))).transpose()?;
     Ok(())
+}
+
+/// The model's Markdown as a quotation, which ends whatever it leaves open. With HTML in it, it is shown as text.
+fn contained(text: &str) -> String {
+    use pulldown_cmark::Event::{Html, InlineHtml};
+    let quoted = text.trim_end().lines().map(|line| format!("> {line}")).collect::<Vec<_>>().join("\n");
+    let has_html = pulldown_cmark::Parser::new(&quoted).any(|event| matches!(event, Html(_) | InlineHtml(_)));
+    if has_html { fenced(text) } else { quoted }
 }
 
 /// A code block that nothing in `text` can close.

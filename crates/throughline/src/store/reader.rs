@@ -6,13 +6,15 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
-use throughline_context::{Event, Record, Timestamp};
+use throughline_context::{Event, Id, Record, Timestamp};
 
 use crate::base::json;
 
 pub const FORMAT: u64 = 1;
 /// The fact that follows a half-written line, so that the line is reported once.
 pub const TORN_FACT: &str = "torn-line-closed";
+/// The fact that stands where a branch left records out, so that the gap in the ids is not taken for damage.
+pub const LEFT_OUT_FACT: &str = "records-left-out";
 /// Above any record that can be written, given the limits on input, images and replies.
 const MOST_LINE_BYTES: u64 = 512 << 20;
 
@@ -37,6 +39,10 @@ pub struct Reader<R = BufReader<File>> {
     pub damaged: Vec<u64>,
     /// Where the next line starts.
     pub offset: u64,
+    /// How many times the ids skipped, with no damaged line to account for it.
+    pub gaps: usize,
+    /// The id of the line before, if it was a record.
+    previous: Option<Id>,
     line: Vec<u8>,
 }
 
@@ -49,7 +55,8 @@ impl Reader {
 
 impl<R: BufRead + Seek> Reader<R> {
     pub fn new(source: R) -> Result<Self> {
-        let mut reader = Self { source, header: None, damaged: Vec::new(), offset: 0, line: Vec::new() };
+        let mut reader =
+            Self { source, header: None, damaged: Vec::new(), offset: 0, gaps: 0, previous: None, line: Vec::new() };
         reader.next_line()?;
         let first: serde_json::Value = reader.parse().unwrap_or_default();
         let format = first["throughline"].as_u64().unwrap_or(FORMAT);
@@ -66,6 +73,26 @@ impl<R: BufRead + Seek> Reader<R> {
 
     pub fn seek(&mut self, offset: u64) -> io::Result<()> {
         self.source.seek(SeekFrom::Start(offset)).map(|offset| self.offset = offset)
+    }
+
+    /// In words, what has been found missing so far.
+    pub fn damage(&self) -> Option<String> {
+        let lines = self
+            .damaged
+            .first()
+            .map(|first| format!("skipped {} damaged record(s), the first at byte {first}", self.damaged.len()));
+        let gaps = (self.gaps > 0).then(|| format!("records are missing in {} place(s)", self.gaps));
+        let problems: Vec<_> = lines.into_iter().chain(gaps).collect();
+        (!problems.is_empty()).then(|| format!("{}; the rest was recovered", problems.join(", and ")))
+    }
+
+    fn check_sequence(&mut self, record: &Record) {
+        let skips = self.previous.replace(record.id).is_some_and(|previous| record.id.0.saturating_sub(previous.0) > 1);
+        match &record.event {
+            Event::Fact { key, value } if key == TORN_FACT => self.damaged.retain(|at| at.to_string() != *value),
+            Event::Fact { key, .. } if key == LEFT_OUT_FACT => {}
+            _ => self.gaps += usize::from(skips),
+        }
     }
 
     fn next_line(&mut self) -> io::Result<bool> {
@@ -90,13 +117,12 @@ impl<R: BufRead + Seek> Iterator for Reader<R> {
                 Ok(false) => return None,
                 Ok(true) if self.line.trim_ascii().is_empty() => {}
                 Ok(true) => match self.parse::<Record>() {
-                    None => self.damaged.push(start),
+                    None => {
+                        self.damaged.push(start);
+                        self.previous = None;
+                    }
                     Some(record) => {
-                        if let Event::Fact { key, value } = &record.event
-                            && key == TORN_FACT
-                        {
-                            self.damaged.retain(|offset| offset.to_string() != *value);
-                        }
+                        self.check_sequence(&record);
                         return Some(Ok(record));
                     }
                 },
@@ -104,3 +130,6 @@ impl<R: BufRead + Seek> Iterator for Reader<R> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests;

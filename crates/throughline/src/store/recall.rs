@@ -36,7 +36,8 @@ struct Hit {
 
 /// The best matches for `query` in the conversations in `dirs`, as text for the model.
 pub fn search(dirs: &[PathBuf], query: &str) -> Result<String> {
-    let words: Vec<_> = query.split_whitespace().take(MOST_TERMS).map(|w| regex::escape(w.trim_matches('"'))).collect();
+    let words = query.split_whitespace().map(|word| word.trim_matches('"')).filter(|word| !word.is_empty());
+    let words: Vec<_> = words.take(MOST_TERMS).map(regex::escape).collect();
     ensure!(!words.is_empty(), "the query is empty");
     let pattern = |source: &str| RegexBuilder::new(source).case_insensitive(true).build();
     let phrase = pattern(&words.join(r"\s+"))?;

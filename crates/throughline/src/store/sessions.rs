@@ -1,11 +1,13 @@
-//! Finds conversations, from file metadata alone.
+//! Finds conversations, without reading their logs.
 
 use std::fs::{self, File};
+use std::io::{Cursor, Read};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 
+use super::reader::Reader;
 use super::{TITLE_FILE, TRANSCRIPT_FILE};
 use crate::base::dirs::Dirs;
 
@@ -30,6 +32,14 @@ impl Session {
 
     pub fn transcript(&self) -> PathBuf {
         self.dir.join(TRANSCRIPT_FILE)
+    }
+
+    /// Where it was started, from the log's first line.
+    pub fn cwd(&self) -> Option<PathBuf> {
+        const MOST_HEADER_BYTES: u64 = 8 << 10;
+        let mut start = Vec::new();
+        File::open(self.transcript()).ok()?.take(MOST_HEADER_BYTES).read_to_end(&mut start).ok()?;
+        Some(Reader::new(Cursor::new(start)).ok()?.header?.cwd)
     }
 
     /// Deletes it, unless a process has it open. Returns whether it did.
@@ -78,6 +88,7 @@ pub fn latest(dirs: &Dirs) -> Result<Session> {
 /// The conversation whose id starts with `id`.
 pub fn find(dirs: &Dirs, id: &str) -> Result<Session> {
     let wanted = id.trim().to_ascii_lowercase();
+    ensure!(!wanted.is_empty(), "the conversation's id is empty");
     let mut matching = everywhere(dirs).into_iter().filter(|session| session.id.starts_with(&wanted));
     match (matching.next(), matching.next()) {
         (Some(session), None) => Ok(session),

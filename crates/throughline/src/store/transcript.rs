@@ -1,14 +1,14 @@
 //! One conversation's log, held open for appending, and the context that it folds to.
 
 use std::fs::{self, File, TryLockError};
-use std::io::Write;
+use std::io::{self, Write};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context as _, Result, bail};
+use anyhow::{Context as _, Result, bail, ensure};
 use throughline_context::{Context, Event, Id, Message, Note, Origin, Record};
 
-use super::reader::{FORMAT, Header, Reader, TORN_FACT};
+use super::reader::{FORMAT, Header, LEFT_OUT_FACT, Reader, TORN_FACT};
 use super::{TITLE_FILE, TRANSCRIPT_FILE, create_private_dir, open_log, snapshot, write_private};
 use crate::base::secrets::Secrets;
 use crate::base::text::one_line;
@@ -23,6 +23,8 @@ pub struct Transcript {
     /// Set while a line may be half-written, so that the next one starts on a line of its own.
     torn: bool,
     is_new: bool,
+    /// What was wrong with the log that it was branched from.
+    inherited_damage: Option<String>,
 }
 
 impl Transcript {
@@ -59,66 +61,99 @@ impl Transcript {
         if reader.offset > 0 {
             log.read_exact_at(&mut last, reader.offset - 1)?;
         }
-        let mut transcript =
-            Self { id, dir: dir.to_owned(), log, context, secrets, torn: last != [b'\n'], is_new: false };
+        let mut transcript = Self {
+            id,
+            dir: dir.to_owned(),
+            log,
+            context,
+            secrets,
+            torn: last != [b'\n'],
+            is_new: false,
+            inherited_damage: None,
+        };
         let warning = transcript.mend(&reader, cwd)?;
         Ok((transcript, warning))
     }
 
     /// Closes off a half-written last line, and describes any damage.
     fn mend(&mut self, reader: &Reader, cwd: &Path) -> Result<Option<String>> {
-        let (path, torn) = (self.path(), self.torn);
+        let path = self.path();
         if reader.header.is_none() && self.context.next_id() == Id(1) {
-            // Only a header that was never finished may be started again.
-            if reader.damaged.len() > usize::from(torn) {
-                bail!("{} is not a readable transcript; it was left as it is", path.display());
-            }
+            ensure!(
+                self.is_unfinished_header(reader)?,
+                "{} is not a readable transcript; it was left as it is",
+                path.display()
+            );
             self.log.set_len(0)?;
             self.torn = false;
             let cwd = PathBuf::from(cwd.to_string_lossy().into_owned());
-            self.append(&serde_json::to_string(&Header {
-                throughline: FORMAT,
-                id: self.id.clone(),
-                cwd,
-                started: now(),
-            })?)?;
-            return Ok(None);
+            let header = Header { throughline: FORMAT, id: self.id.clone(), cwd, started: now() };
+            self.append(&serde_json::to_string(&header)?)?;
+        } else if let Some(damage) = reader.damage() {
+            if let Some(last) = reader.damaged.last().filter(|_| self.torn) {
+                self.record(Event::Fact { key: TORN_FACT.to_owned(), value: last.to_string() })?;
+            }
+            return Ok(Some(format!("{}: {damage}", path.display())));
         }
-        let Some((first, last)) = reader.damaged.first().zip(reader.damaged.last()) else { return Ok(None) };
-        if torn {
-            self.record(Event::Fact { key: TORN_FACT.to_owned(), value: last.to_string() })?;
-        }
-        let count = reader.damaged.len();
-        Ok(Some(format!(
-            "{}: skipped {count} damaged record(s), the first at byte {first}; the rest was recovered",
-            path.display()
-        )))
+        let emptied = self.context.next_id() == Id(1) && self.is_used();
+        Ok(emptied.then(|| format!("{} has lost all of its records, so the conversation starts again", path.display())))
     }
 
-    /// Starts a conversation under `parent` from the records of the one in `source` that `keep` accepts.
+    /// Whether the log holds nothing but the start of a header, and so may be begun again.
+    fn is_unfinished_header(&self, reader: &Reader) -> io::Result<bool> {
+        const OPENING: &[u8] = br#"{"throughline":"#;
+        let mut start = vec![0; OPENING.len().min(reader.offset as usize)];
+        self.log.read_exact_at(&mut start, 0)?;
+        Ok(OPENING.starts_with(&start) && reader.damaged.len() <= usize::from(self.torn))
+    }
+
+    /// Starts a conversation under `parent` from the records of the one in `source` that `keep` accepts. It may amend
+    /// them.
     pub fn branch(
         source: &Path,
         parent: &Path,
         cwd: &Path,
         secrets: Secrets,
-        mut keep: impl FnMut(&Record) -> bool,
+        keep: impl FnMut(&mut Record) -> bool,
     ) -> Result<Self> {
-        let reader = Reader::open(&source.join(TRANSCRIPT_FILE))?;
         let mut branch = Self::create(parent, cwd, secrets)?;
-        for record in reader {
-            let record = record?;
-            if keep(&record) {
-                branch.commit(record)?;
-            }
-        }
-        for kind in ["outputs", "files"] {
-            for file in fs::read_dir(source.join(kind)).into_iter().flatten().flatten() {
-                let copy = branch.dir.join(kind).join(file.file_name());
-                create_private_dir(&branch.dir.join(kind))?;
-                fs::hard_link(file.path(), &copy).or_else(|_| fs::copy(file.path(), &copy).map(drop))?;
-            }
-        }
+        // Half a copy would be taken for the latest conversation.
+        branch.copy(source, keep).inspect_err(|_| drop(fs::remove_dir_all(&branch.dir)))?;
         Ok(branch)
+    }
+
+    fn copy(&mut self, source: &Path, mut keep: impl FnMut(&mut Record) -> bool) -> Result<()> {
+        let path = source.join(TRANSCRIPT_FILE);
+        let (mut reader, mut readable) = (Reader::open(&path)?, false);
+        for record in &mut reader {
+            let mut record = record?;
+            readable = true;
+            if !keep(&mut record) {
+                continue;
+            }
+            if record.id > self.context.next_id() {
+                let event = Event::Fact { key: LEFT_OUT_FACT.to_owned(), value: String::new() };
+                let mut filler = self.context.prepare(record.at, event);
+                filler.id = Id(record.id.0 - 1);
+                self.commit(filler)?;
+            }
+            // Only those of kept records, since later records take the ids of the rest.
+            share(&output_path(source, record.id), &output_path(&self.dir, record.id))?;
+            self.commit(record)?;
+        }
+        ensure!(readable || reader.header.is_some(), "{} is not a readable transcript", path.display());
+        for kind in ["files", "agents"] {
+            share(&source.join(kind), &self.dir.join(kind))?;
+        }
+        self.save_snapshot();
+        self.inherited_damage = reader.damage().map(|damage| format!("{}: {damage}", path.display()));
+        Ok(())
+    }
+
+    /// This branch, with a warning if the log that it was made from is damaged.
+    pub fn with_damage(mut self) -> (Self, Option<String>) {
+        let damage = self.inherited_damage.take();
+        (self, damage)
     }
 
     /// Continues from `context`, whose own history is in another conversation's log.
@@ -151,7 +186,16 @@ impl Transcript {
                 self.save(&output_path(&self.dir, self.context.next_id()), whole.as_bytes())?;
             }
         }
-        self.commit(self.context.prepare(now(), event))
+        let event = self.commit(self.context.prepare(now(), event))?;
+        if matches!(event, Event::Cut(_)) {
+            self.save_snapshot();
+        }
+        Ok(event)
+    }
+
+    /// Without one, resuming is slower and no less right.
+    fn save_snapshot(&self) {
+        let _ = snapshot::save(&self.dir, &self.log, &self.context);
     }
 
     fn commit(&mut self, mut record: Record) -> Result<Event> {
@@ -160,19 +204,15 @@ impl Transcript {
         if scrubbed != line {
             record = serde_json::from_str(&scrubbed)?;
         }
-        self.append(&scrubbed)?;
         let event = record.event.clone();
-        self.context.apply(record);
-        match &event {
-            Event::User(Message { text, .. }) | Event::Pin(Note { origin: Origin::User, text, .. })
-                if !self.is_used() =>
-            {
-                self.save(&self.dir.join(TITLE_FILE), one_line(text, 100).as_bytes())?;
-            }
-            // Without a snapshot, resuming is slower and no less right.
-            Event::Cut(_) => drop(snapshot::save(&self.dir, &self.log, &self.context)),
-            _ => {}
+        // The title comes first: a log that holds the user's words must never pass for an unused one.
+        if let Event::User(Message { text, .. }) | Event::Pin(Note { origin: Origin::User, text, .. }) = &event
+            && !self.is_used()
+        {
+            self.save(&self.dir.join(TITLE_FILE), one_line(text, 100).as_bytes())?;
         }
+        self.append(&scrubbed)?;
+        self.context.apply(record);
         Ok(event)
     }
 
@@ -219,6 +259,19 @@ impl Transcript {
 
     fn cannot_write(&self) -> String {
         format!("stopped, because the transcript in {} cannot be written", self.dir.display())
+    }
+}
+
+/// Gives the file `from`, or each file under it, a second name. None of them is ever changed in place, except the logs
+/// of subagents, which have ended.
+fn share(from: &Path, to: &Path) -> io::Result<()> {
+    if from.is_dir() {
+        fs::read_dir(from)?.try_for_each(|entry| entry.and_then(|e| share(&e.path(), &to.join(e.file_name()))))
+    } else if from.exists() {
+        create_private_dir(to.parent().unwrap_or(to))?;
+        fs::hard_link(from, to).or_else(|_| fs::copy(from, to).map(drop))
+    } else {
+        Ok(())
     }
 }
 

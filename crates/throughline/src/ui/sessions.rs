@@ -47,8 +47,9 @@ enum Action {
 pub fn run(args: Args) -> Result<()> {
     let dirs = Dirs::from_env()?;
     let sessions = if args.all { sessions::everywhere(&dirs) } else { sessions::here(&dirs) };
+    let line = |session: &Session| line(session, args.all);
     match args.action.unwrap_or(Action::List) {
-        Action::List if args.json => println_json(&sessions)?,
+        Action::List if args.json => print_json(&sessions)?,
         Action::List if sessions.is_empty() => say("No conversations here. --all lists every project's.")?,
         Action::List => sessions.iter().try_for_each(|session| say(&line(session)))?,
         Action::Export { id } => {
@@ -72,18 +73,21 @@ pub fn run(args: Args) -> Result<()> {
     Ok(())
 }
 
-fn line(Session { id, title, modified, bytes, .. }: &Session) -> String {
+fn line(session: &Session, with_directory: bool) -> String {
+    let Session { id, title, modified, bytes, .. } = session;
+    let directory = with_directory.then(|| session.cwd()).flatten().map(|cwd| format!("{}  ", cwd.display()));
+    let directory = directory.unwrap_or_default();
     format!(
-        "{id}  {}  {:>7} kB  {title}",
+        "{id}  {}  {:>7} kB  {directory}{title}",
         DateTime::<Local>::from(*modified).format("%Y-%m-%d %H:%M"),
         bytes.div_ceil(1000)
     )
 }
 
-fn println_json(sessions: &[Session]) -> std::io::Result<()> {
+fn print_json(sessions: &[Session]) -> std::io::Result<()> {
     let row = |session: &Session| {
         let (modified, path) = (timestamp(session.modified), session.transcript().display().to_string());
-        json!({"id": session.id, "title": session.title, "modified_ms": modified, "bytes": session.bytes, "transcript": path})
+        json!({"id": session.id, "title": session.title, "cwd": session.cwd(), "modified_ms": modified, "bytes": session.bytes, "transcript": path})
     };
     super::print_json(&sessions.iter().map(row).collect::<Value>())
 }
