@@ -3,7 +3,7 @@ use serde::Deserialize;
 use serde_json::json;
 use throughline_context::{Tool, unquote};
 
-use super::files::{Loaded, with_endings_of};
+use super::files::{Loaded, MOST_FILE_BYTES, with_endings_of};
 use super::{Output, Scope, define};
 
 #[derive(Deserialize)]
@@ -42,12 +42,16 @@ pub fn run(input: &Input, scope: &Scope) -> Result<Output> {
         }
         _ => {}
     }
+    let size = content.len() + places.len() * new.len().saturating_sub(old.len());
+    ensure!(size as u64 <= MOST_FILE_BYTES, "that would make {name} larger than the limit of 64 MiB");
+    let feeds: Vec<usize> = content.match_indices('\n').map(|(at, _)| at).collect();
     let (mut edited, mut done) = (String::new(), 0);
     for place in &places {
-        let line_end = content[place.end..].find('\n').map_or(content.len(), |at| place.end + at + 1);
-        let lines = &content[place.start..line_end];
+        // New lines end as the line that they start in does, or failing that as the one before it.
+        let feed = feeds.get(feeds.partition_point(|&feed| feed < place.start)).or(feeds.last());
+        let crlf = feed.is_some_and(|&feed| content[..feed].ends_with('\r'));
         edited += &content[done..place.start];
-        edited += &with_endings_of(if lines.contains('\n') { lines } else { content }, &new);
+        edited += &with_endings_of(if crlf { "\r\n" } else { "\n" }, &new);
         done = place.end;
     }
     edited += &content[done..];

@@ -1,8 +1,9 @@
 //! What Read, Write and Edit share: loading a file safely, and replacing it only when the model knows what it holds.
 
-use std::fs::{self, Permissions};
-use std::io::{ErrorKind, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::borrow::Cow;
+use std::fs::{self, File, Permissions};
+use std::io::{ErrorKind, Read, Write};
+use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -14,7 +15,7 @@ use crate::base::dirs::{Dirs, resolve};
 use crate::base::secrets::REDACTED;
 use crate::base::{digest, text};
 
-const MOST_FILE_BYTES: u64 = 64 << 20;
+pub const MOST_FILE_BYTES: u64 = 64 << 20;
 /// The fact that records each change, with a [`Replaced`] as its value.
 pub const REPLACED_FACT: &str = "replaced-file";
 
@@ -44,10 +45,17 @@ impl Loaded {
             Err(error) if error.kind() == ErrorKind::NotFound => None,
             Ok(found) if found.is_dir() => bail!("{name} is a directory"),
             Ok(found) if !found.is_file() => bail!("{name} is not a regular file"),
-            Ok(found) if found.len() > MOST_FILE_BYTES => {
-                bail!("{name} has {} bytes, over the limit of 64 MiB. Use Grep, or Bash with head or sed.", found.len())
+            _ => {
+                // The size on record cannot be relied on: a file may be growing, or made up by the kernel.
+                let mut bytes = Vec::new();
+                let read = File::open(&path).and_then(|file| file.take(MOST_FILE_BYTES + 1).read_to_end(&mut bytes));
+                let length = read.with_context(|| format!("cannot read {name}"))? as u64;
+                ensure!(
+                    length <= MOST_FILE_BYTES,
+                    "{name} is over the limit of 64 MiB. Use Grep, or Bash with head or sed."
+                );
+                Some(bytes)
             }
-            _ => Some(fs::read(&path).with_context(|| format!("cannot read {name}"))?),
         };
         Ok(Self { path, name, bytes })
     }
@@ -73,6 +81,11 @@ impl Loaded {
 
     pub fn replace(&self, scope: &Scope, new: &str, report: String) -> Result<Output> {
         let old = String::from_utf8_lossy(self.bytes.as_deref().unwrap_or_default());
+        ensure!(
+            matches!(old, Cow::Borrowed(_)) || !new.contains(char::REPLACEMENT_CHARACTER),
+            "{} is not UTF-8, so this would lose the characters that Read could not show; change it with Bash",
+            self.name
+        );
         let placeholder = |line: &str| holds_marker(line) || line.contains(REDACTED);
         if let Some(line) = new.lines().find(|line| placeholder(line) && !old.contains(line)) {
             bail!(
@@ -91,7 +104,7 @@ impl Loaded {
     }
 }
 
-/// Replaces `path` in one step, keeping its mode.
+/// Replaces `path` in one step, keeping its mode and, where that is allowed, its owner.
 pub fn write_atomically(path: &Path, bytes: &[u8]) -> Result<()> {
     let dir = path.parent().context("it has no parent directory")?;
     fs::create_dir_all(dir)?;
@@ -99,6 +112,7 @@ pub fn write_atomically(path: &Path, bytes: &[u8]) -> Result<()> {
     let mut file = tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(dir)?;
     if let Ok(old) = path.metadata() {
         ensure!(!old.permissions().readonly(), "it is read-only");
+        let _ = fchown(file.as_file(), Some(old.uid()), Some(old.gid()));
         file.as_file().set_permissions(old.permissions())?;
     }
     file.write_all(bytes)?;

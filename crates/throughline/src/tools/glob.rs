@@ -24,7 +24,8 @@ impl Input {
     pub fn split(&self, dirs: &Dirs) -> (PathBuf, &str) {
         let literal = self.pattern.find(['*', '?', '[', '{']).unwrap_or(self.pattern.len());
         let (leading, pattern) = self.pattern.split_at(self.pattern[..literal].rfind('/').map_or(0, |at| at + 1));
-        (dirs.absolute(self.path.as_deref().unwrap_or(".")).join(leading), pattern)
+        let from = self.path.as_deref().filter(|_| !leading.starts_with("~/")).unwrap_or_default();
+        (dirs.absolute(&Path::new(from).join(leading).to_string_lossy()), pattern)
     }
 }
 
@@ -41,7 +42,10 @@ pub async fn run(input: Input, scope: &Scope<'_>) -> Result<Output> {
 /// Walks in a fixed order, through hidden files but not ignored ones or git's own.
 pub fn walker(root: &Path) -> WalkBuilder {
     let mut walk = WalkBuilder::new(root);
-    walk.hidden(false).require_git(false).sort_by_file_name(Ord::cmp).filter_entry(|entry| entry.file_name() != ".git");
+    // Ignore files count up to the repository's root and no further: one in the home directory often ignores everything.
+    let in_repository = root.ancestors().any(|dir| dir.join(".git").exists());
+    walk.require_git(in_repository).parents(in_repository);
+    walk.hidden(false).sort_by_file_name(Ord::cmp).filter_entry(|entry| entry.file_name() != ".git");
     walk
 }
 
@@ -50,7 +54,9 @@ fn list(input: &Input, dirs: &Dirs, filter: &ReadFilter) -> Result<String> {
     ensure!(root.is_dir(), "{} is not a directory", dirs.name(&root));
     let glob = GlobBuilder::new(pattern).literal_separator(true).build()?.compile_matcher();
     let wanted = |path: &Path| path.strip_prefix(&root).is_ok_and(|below| glob.is_match(below)) && filter.allows(path);
-    let files = walker(&root).build().flatten().filter(|entry| wanted(entry.path()) && entry.path().is_file());
+    let depth = (!pattern.contains("**")).then(|| pattern.split('/').count());
+    let files =
+        walker(&root).max_depth(depth).build().flatten().filter(|entry| wanted(entry.path()) && entry.path().is_file());
     let mut files: Vec<_> = files.map(|file| (file.metadata().ok().and_then(|m| m.modified().ok()), file)).collect();
     files.sort_by_key(|(modified, _)| std::cmp::Reverse(*modified));
     let mut lines: Vec<_> = files.iter().take(MOST_FILES).map(|(_, file)| dirs.name(file.path())).collect();

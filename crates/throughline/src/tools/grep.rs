@@ -1,4 +1,5 @@
 use std::io;
+use std::ops::Range;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
@@ -95,10 +96,12 @@ fn search(input: &Input, dirs: &Dirs, filter: ReadFilter) -> Result<String> {
         .build();
 
     let mut walk = walker(&root);
-    if let Some(glob) = &input.glob {
+    // Some models fill in every parameter, with an empty string for those they do not mean.
+    let given = |text: &&String| !text.trim().is_empty();
+    if let Some(glob) = input.glob.as_ref().filter(given) {
         walk.overrides(OverrideBuilder::new(&root).add(glob)?.build()?);
     }
-    if let Some(file_type) = &input.file_type {
+    if let Some(file_type) = input.file_type.as_ref().filter(given) {
         walk.types(TypesBuilder::new().add_defaults().select(file_type).build()?);
     }
     let skipped = input.offset.unwrap_or(0).min(MOST_ENTRIES);
@@ -109,7 +112,9 @@ fn search(input: &Input, dirs: &Dirs, filter: ReadFilter) -> Result<String> {
     let mut found =
         Found { input, mode, locator, name: String::new(), matches: 0, entries: Vec::new(), most: skipped + wanted };
     for file in walk.build().flatten().filter(|entry| entry.file_type().is_some_and(|kind| kind.is_file())) {
-        if filter.allows(file.path()) && found.entries.len() <= found.most {
+        if found.entries.len() > found.most {
+            break;
+        } else if filter.allows(file.path()) {
             found.search(&mut searcher, &matcher, file.path(), dirs);
         }
     }
@@ -143,19 +148,22 @@ impl Found<'_> {
     fn line(&mut self, separator: char, number: Option<u64>, bytes: &[u8]) -> bool {
         let line = String::from_utf8_lossy(bytes);
         let line = line.trim_end_matches(['\r', '\n']);
-        let place = self.locator.find(line).map_or(0..0, |found| found.range());
-        let (start, end) = match self.input.only_matching {
-            Some(true) => (place.start, place.end.min(line.ceil_char_boundary(place.start + LINE_BYTES))),
-            _ if line.len() <= LINE_BYTES => (0, line.len()),
+        let window = |start: usize, end: usize| start..end.min(line.ceil_char_boundary(start + LINE_BYTES));
+        let mut places = self.locator.find_iter(line);
+        let shown: Vec<_> = match self.input.only_matching {
+            Some(true) => places.take(self.most + 1).map(|place| window(place.start(), place.end())).collect(),
             _ => {
-                let start = line.floor_char_boundary(place.start.saturating_sub(LINE_BYTES / 2));
-                (start, line.ceil_char_boundary(start + LINE_BYTES))
+                let at = places.next().filter(|_| line.len() > LINE_BYTES).map_or(0, |place| place.start());
+                [window(line.floor_char_boundary(at.saturating_sub(LINE_BYTES / 2)), line.len())].into()
             }
         };
-        let number = number.filter(|_| self.input.numbered != Some(false)).map(|n| format!("{n}{separator}"));
-        let note =
-            if line.len() > LINE_BYTES { format!(" (bytes {start}-{end} of {})", line.len()) } else { String::new() };
-        self.entries.push(format!("{}{separator}{}{}{note}", self.name, number.unwrap_or_default(), &line[start..end]));
+        let number = number.filter(|_| self.input.numbered != Some(false));
+        let label =
+            format!("{}{separator}{}", self.name, number.map(|n| format!("{n}{separator}")).unwrap_or_default());
+        for Range { start, end } in shown {
+            let note = (line.len() > LINE_BYTES).then(|| format!(" (bytes {start}-{end} of {})", line.len()));
+            self.entries.push(format!("{label}{}{}", &line[start..end], note.unwrap_or_default()));
+        }
         self.entries.len() <= self.most
     }
 }

@@ -103,7 +103,7 @@ fn lines_within(
     if total == 0 {
         text += "(The file is empty.)";
     } else if shown < total && (wanted_all || shown < last) {
-        let _ = write!(text, "(Lines {first}-{shown} of {total}. Continue with offset={}.)", shown + 1);
+        let _ = writeln!(text, "(Lines {first}-{shown} of {total}. Continue with offset={}.)", shown + 1);
     }
     if clipped {
         let _ = write!(

@@ -27,8 +27,9 @@ pub fn tool() -> Tool {
 
 pub async fn run(input: Input, scope: &Scope<'_>) -> Result<Output> {
     let history = scope.history.clone();
-    let id = input.id.as_ref().and_then(|id| id.to_string().trim_matches(['"', '#']).parse().ok()).map(Id);
-    match (id, input.query.clone()) {
+    let id = input.id.as_ref().and_then(|id| id.to_string().trim_matches(['"', '#']).parse().ok());
+    // Some models fill in every parameter, with zero for those they do not mean.
+    match (id.filter(|&id| id > 0).map(Id), input.query.clone()) {
         (Some(id), _) => {
             let text = tokio::task::spawn_blocking(move || recall::original(&history, id)).await??;
             page(&text, &input, scope.context()).map(Output::text)
@@ -47,7 +48,9 @@ fn page(text: &str, input: &Input, context: &Context) -> Result<String> {
     ensure!(first <= total.max(1), "that record has only {total} lines");
     let mut left = context.result_allowance().times(0.9) - Tokens(40);
     let (mut out, mut skipped) = (String::new(), input.column.unwrap_or(1).saturating_sub(1));
-    for (index, line) in text.lines().enumerate().skip(first - 1).take(input.limit.unwrap_or(usize::MAX)) {
+    for (index, line) in
+        text.lines().enumerate().skip(first - 1).take(input.limit.filter(|&limit| limit > 0).unwrap_or(usize::MAX))
+    {
         let mut column = std::mem::take(&mut skipped);
         let mut rest = line.chars().skip(column).chain(['\n']).peekable();
         while rest.peek().is_some() {

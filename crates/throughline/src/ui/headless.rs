@@ -66,10 +66,14 @@ async fn work(cli: &Cli, prompt: String, json: &Rc<JsonOutput>, opened: &mut Opt
 
 /// Waits for a signal to stop, and returns its number.
 async fn terminated() -> Result<u8> {
-    let mut listeners =
-        [signal(SignalKind::hangup())?, signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?];
-    let [hangup, interrupt, terminate] = &mut listeners;
-    Ok(tokio::select! { _ = hangup.recv() => 1, _ = interrupt.recv() => 2, _ = terminate.recv() => 15 })
+    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    // Listening for a hang-up would undo `nohup`, which also takes stderr away from the terminal.
+    let mut hangup = io::stderr().is_terminal().then(|| signal(SignalKind::hangup())).transpose()?;
+    Ok(tokio::select! {
+        Some(()) = async { hangup.as_mut()?.recv().await } => 1,
+        _ = interrupt.recv() => 2,
+        _ = terminate.recv() => 15,
+    })
 }
 
 fn prompt(argument: Option<&str>) -> Result<String> {
