@@ -38,7 +38,9 @@ impl Agent {
                 .warn("this conversation was started in another directory; its relative paths now start from this one");
         }
         let (transcript, damage) = match fork {
-            true => (Transcript::branch(&session.dir, &sessions::home(dirs), &dirs.cwd, secrets, |_| true)?, None),
+            true => {
+                Transcript::branch(&session.dir, &sessions::home(dirs), &dirs.cwd, secrets, |_| true)?.with_damage()
+            }
             false => Transcript::open(&session.dir, &dirs.cwd, secrets)?,
         };
         damage.into_iter().for_each(|damage| workspace.warn(damage));
@@ -97,7 +99,7 @@ impl Agent {
     /// Fixes the tools, system prompt and preamble, unless the log already has.
     pub(super) fn set_up(&mut self) -> Result<()> {
         let appended = self.workspace.options.append_system_prompt.clone().filter(|_| self.role.is_main());
-        if self.context().items().is_empty() {
+        if self.context().tools().is_empty() {
             let mut tools = tools::definitions(self.context().window());
             tools.retain(|tool| self.role.may_use(&tool.name));
             let system = self.system_prompt()?.into_iter().chain(appended.clone()).collect();
