@@ -1,0 +1,219 @@
+//! A conversation as any agent recorded it.
+
+use std::iter::successors;
+use std::rc::Rc;
+
+use serde::Serialize;
+use throughline_context::{Call, Event, Kind, Miss, Model, Origin, Part, Shape, Temperature, Timestamp, Tokens, Usage};
+
+use crate::base::text::{inert, one_line};
+
+pub struct Log {
+    pub agent: Agent,
+    /// The main conversation, then its subagents'.
+    pub threads: Vec<Thread>,
+    /// Lines that could not be read as records.
+    pub skipped: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Agent {
+    Throughline,
+    ClaudeCode,
+    Codex,
+    Pi,
+}
+
+impl Agent {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Throughline => "Throughline",
+            Self::ClaudeCode => "Claude Code",
+            Self::Codex => "Codex",
+            Self::Pi => "pi",
+        }
+    }
+}
+
+/// The history of one context window. Items and steps are named by their index here.
+#[derive(Default)]
+pub struct Thread {
+    pub items: Vec<Item>,
+    /// The items that start every request.
+    pub frame: Vec<usize>,
+    /// In the order of the log. Rewinds make them a tree.
+    pub steps: Vec<Step>,
+    /// The step that the next one follows.
+    pub head: Option<usize>,
+    /// Whether the log holds everything that was sent.
+    pub is_whole: bool,
+}
+
+pub struct Step {
+    pub at: Timestamp,
+    pub parent: Option<usize>,
+    /// What it adds to the window.
+    pub items: Vec<usize>,
+    /// Whether `items` replace the window instead.
+    pub restarts: bool,
+    pub body: Body,
+}
+
+pub enum Body {
+    /// Something other than a response, in the engine's terms.
+    Event(Event),
+    Response(Response),
+    /// The agent rewrote its history, as described.
+    Cut(String),
+}
+
+pub struct Response {
+    pub model: Rc<Model>,
+    pub parts: Vec<Part>,
+    pub usage: Option<Usage>,
+    /// What a call outside the conversation was for.
+    pub aside: Option<String>,
+    /// What the log shows of the settings that are part of the cache key. Only changes matter.
+    pub settings: String,
+    /// The read that our engine predicted and the miss that it diagnosed, when the call was made.
+    pub verdict: Option<(Tokens, Option<Miss>)>,
+}
+
+/// One piece of a window.
+#[derive(Clone, Debug)]
+pub struct Item {
+    pub source: Source,
+    pub label: String,
+    pub origin: Origin,
+    /// Its temperature once it is no longer recent.
+    pub temperature: Temperature,
+    pub shape: Shape,
+    pub estimate: Tokens,
+    pub text: String,
+    /// Rises through the log. A reply's parts and their results share one.
+    pub entry: u64,
+}
+
+/// What a window is split into. The order is that of the chart, bottom up.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Source {
+    Unlogged,
+    System,
+    Instructions,
+    Harness,
+    User,
+    Replies,
+    Calls,
+    Files,
+    Results,
+}
+
+impl Source {
+    pub const ALL: [Self; 9] = [
+        Self::Unlogged,
+        Self::System,
+        Self::Instructions,
+        Self::Harness,
+        Self::User,
+        Self::Replies,
+        Self::Calls,
+        Self::Files,
+        Self::Results,
+    ];
+
+    pub fn of(kind: Kind) -> Self {
+        match kind {
+            Kind::System | Kind::Tool => Self::System,
+            Kind::Instructions | Kind::Memory | Kind::Listing | Kind::Rule | Kind::Skill => Self::Instructions,
+            Kind::Words => Self::User,
+            Kind::Prose | Kind::Thinking => Self::Replies,
+            Kind::Call => Self::Calls,
+            Kind::File => Self::Files,
+            Kind::Result => Self::Results,
+            _ => Self::Harness,
+        }
+    }
+
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Unlogged => "Not in the log",
+            Self::System => "System and tools",
+            Self::Instructions => "Instructions",
+            Self::Harness => "Summaries and notes",
+            Self::User => "User messages",
+            Self::Replies => "Replies and thinking",
+            Self::Calls => "Tool calls",
+            Self::Files => "Files read",
+            Self::Results => "Other tool results",
+        }
+    }
+}
+
+impl Thread {
+    /// Adds a step after the head, and makes it the head.
+    pub fn push(&mut self, at: Timestamp, body: Body) -> usize {
+        let (index, restarts) = (self.steps.len(), matches!(body, Body::Cut(_)));
+        self.steps.push(Step { at, parent: self.head.replace(index), items: Vec::new(), restarts, body });
+        index
+    }
+
+    /// `from` and the steps before it, newest first, back to where the window last restarted.
+    pub fn lineage(&self, from: Option<usize>) -> impl Iterator<Item = usize> {
+        successors(from, |&index| self.steps[index].parent.filter(|_| !self.steps[index].restarts))
+    }
+
+    /// The items of a request made just after the step `last`.
+    pub fn window(&self, last: Option<usize>) -> Vec<usize> {
+        let newest_first = self.lineage(last).flat_map(|index| self.steps[index].items.iter().rev());
+        let mut window: Vec<_> = newest_first.chain(self.frame.iter().rev()).copied().collect();
+        window.reverse();
+        window
+    }
+
+    /// The start of the first thing that the user said.
+    pub fn title(&self) -> String {
+        let said = self.steps.iter().filter_map(|step| match &step.body {
+            Body::Event(Event::User(message)) => Some(message.text.trim()),
+            _ => None,
+        });
+        label(said.into_iter().find(|text| !text.is_empty() && !text.starts_with('/')).unwrap_or("Untitled"))
+    }
+}
+
+impl Step {
+    pub fn response(&self) -> Option<&Response> {
+        if let Body::Response(response) = &self.body { Some(response) } else { None }
+    }
+
+    pub fn is_user(&self) -> bool {
+        matches!(self.body, Body::Event(Event::User(_)))
+    }
+}
+
+impl Response {
+    pub fn new(model: Rc<Model>, usage: Option<Usage>) -> Self {
+        Self { model, parts: Vec::new(), usage, aside: None, settings: String::new(), verdict: None }
+    }
+
+    pub fn calls(&self) -> impl Iterator<Item = &Call> {
+        self.parts.iter().filter_map(|part| if let Part::Call(call) = part { Some(call) } else { None })
+    }
+}
+
+/// A short name made of text from a log, safe to print.
+pub fn label(text: &str) -> String {
+    inert(&one_line(text, 100)).into_owned()
+}
+
+/// The first of `keys` that holds a string in `input`.
+pub fn field<'a>(input: &'a serde_json::Value, keys: &[&str]) -> Option<&'a str> {
+    keys.iter().find_map(|key| input[key].as_str())
+}
+
+/// The tool, and what it was used on.
+pub fn describe(call: &Call) -> String {
+    const SUBJECTS: [&str; 8] = ["file_path", "command", "cmd", "pattern", "path", "url", "query", "description"];
+    label(&format!("{} {}", call.name, field(&call.input, &SUBJECTS).unwrap_or_default()))
+}

@@ -1,0 +1,70 @@
+// Elements and numbers. Strings only ever become text nodes, so nothing from a log is read as markup.
+
+/** @param {string} id */
+export function byId(id) {
+  const element = document.getElementById(id);
+  if (!element) throw new Error(`the page has no #${id}`);
+  return element;
+}
+
+/**
+ * @template {keyof HTMLElementTagNameMap} Tag
+ * @param {Tag} tag
+ * @param {string} className
+ * @param {...(Node | string)} children
+ */
+export function html(tag, className, ...children) {
+  const element = document.createElement(tag);
+  if (className) element.className = className;
+  element.append(...children);
+  return element;
+}
+
+/**
+ * @param {string} tag
+ * @param {Record<string, string | number>} attributes
+ */
+export function svg(tag, attributes, text = "") {
+  const element = document.createElementNS("http://www.w3.org/2000/svg", tag);
+  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, String(value));
+  element.textContent = text;
+  return element;
+}
+
+/**
+ * @param {string} label
+ * @param {() => void} action
+ */
+export function button(label, action) {
+  const element = html("button", "", label);
+  element.addEventListener("click", action);
+  return element;
+}
+
+/** @param {string} tone */
+export const swatch = (tone) => html("i", `swatch ${tone}`);
+
+/**
+ * A term and its value, for a `dl`.
+ * @param {string} term
+ * @param {...(Node | string)} value
+ */
+export const fact = (term, ...value) => html("div", "", html("dt", "", term), html("dd", "", ...value));
+
+/** @param {number} count */
+export function tokens(count) {
+  const [amount, unit] = count < 1e3 ? [count, ""] : count < 999_950 ? [count / 1e3, "k"] : [count / 1e6, "M"];
+  return `${Math.round(amount * 10) / 10}${unit}`;
+}
+
+/** @param {number | null} amount */
+export const dollars = (amount) => (amount === null ? "unknown" : `$${amount.toFixed(amount && amount < 0.01 ? 4 : 2)}`);
+
+/** @param {number | null} share */
+export const percent = (share) => (share === null ? "unknown" : `${(share * 100).toFixed(1)}%`);
+
+/** @param {number} count */
+export const whole = (count) => count.toLocaleString("en");
+
+/** @param {number} at */
+export const date = (at) => (at ? new Date(at).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" }) : "");
