@@ -1,10 +1,10 @@
-//! Decides whether a call may run.
+//! Decides whether a call may run: its hooks first, then the rules, then the user.
 
 use anyhow::Result;
-use throughline_context::Call;
+use throughline_context::{Call, Event, Message};
 
-use super::Agent;
-use crate::guard::Verdict;
+use super::{Agent, Answer, Notice, Question};
+use crate::guard::{Access, Mode, Verdict};
 use crate::tools::Invocation;
 
 impl Agent {
@@ -18,14 +18,84 @@ impl Agent {
             Err(error) => return Ok(Err(format!("{error:#}"))),
         };
         let access = invocation.access(&self.workspace.dirs);
-        let refusal = match self.workspace.guard.check(&call.name, &call.input, &access, self.role.read_only) {
-            Verdict::Allow => return Ok(Ok((call, invocation))),
-            Verdict::Deny(reason) => format!("Refused: {reason}."),
-            Verdict::Ask { reason, rules } => {
-                format!("Refused: {reason}. --allowedTools '{}' would allow it.", rules.join(","))
+        let verdict = self.workspace.guard.check(&call.name, &call.input, &access, self.role.read_only);
+        match self.refusal(&call, &access, verdict).await? {
+            None => Ok(Ok((call, invocation))),
+            Some(refusal) => {
+                self.workspace.spend.borrow_mut().denials.push(call);
+                Ok(Err(refusal))
             }
+        }
+    }
+
+    /// Carries out a verdict, asking the user if it says to. `None` lets the call go ahead.
+    pub(super) async fn refusal(&mut self, call: &Call, access: &Access, verdict: Verdict) -> Result<Option<String>> {
+        let refusal = match verdict {
+            Verdict::Allow => None,
+            Verdict::Deny(reason) => Some(reason),
+            Verdict::Ask { reason, rules } => self.seek_approval(call, access, &reason, &rules).await?,
         };
-        self.workspace.spend.borrow_mut().denials.push(call);
-        Ok(Err(refusal))
+        if refusal.is_none() {
+            self.workspace.guard.admitted(access);
+        }
+        Ok(refusal.map(|reason| format!("Refused: {}.", reason.trim_end_matches('.'))))
+    }
+
+    async fn seek_approval(
+        &mut self,
+        call: &Call,
+        access: &Access,
+        reason: &str,
+        rules: &[String],
+    ) -> Result<Option<String>> {
+        let always = (!rules.is_empty()).then(|| format!("Yes, and always allow {}", rules.join(", ")));
+        let options = ["Yes".to_owned()].into_iter().chain(always).chain(["No".to_owned()]).collect();
+        let scrub = |text: &str| self.workspace.secrets.scrub(text).into_owned();
+        let question = Question {
+            title: format!("Allow {}?", call.name),
+            detail: scrub(&format!("{}\n\nAsking because {reason}.", describe(call, access))),
+            options,
+        };
+        let answer = if self.workspace.guard.mode() == Mode::DontAsk { None } else { self.ask(question).await };
+        Ok(match answer {
+            Some(Answer::Chose(0)) => None,
+            Some(Answer::Chose(1)) if !rules.is_empty() => {
+                self.remember(rules);
+                None
+            }
+            Some(Answer::Said(words)) => {
+                self.record(Event::User(Message::new(words)))?;
+                Some("the user said no, and their reply follows".to_owned())
+            }
+            Some(_) => Some("the user said no. Do not try to do the same another way".to_owned()),
+            None if rules.is_empty() => Some(format!("{reason}. No one is here to approve it")),
+            None => Some(format!("{reason}. --allowedTools {} would allow it", shell_words::quote(&rules.join(",")))),
+        })
+    }
+
+    fn remember(&self, rules: &[String]) {
+        let workspace = &self.workspace;
+        let condition = if workspace.trusted { "" } else { "; later launches use it once you trust this folder" };
+        self.notify(match workspace.guard.remember(rules) {
+            Ok(path) => Notice::Info(format!("Saved in {}{condition}.", workspace.dirs.name(&path))),
+            Err(error) => Notice::Warning(format!("the rule was not saved: {error:#}")),
+        });
+    }
+}
+
+/// All that the user needs to see to decide.
+fn describe(call: &Call, access: &Access) -> String {
+    let field = |name: &str| call.input[name].as_str().unwrap_or_default();
+    match access {
+        Access::Shell(text) | Access::Fetch(text) => text.clone(),
+        Access::Read(path) => path.display().to_string(),
+        Access::Write(path) => {
+            let new = if call.name == "Write" { field("content") } else { field("new_string") };
+            let old = if call.name == "Write" { "" } else { field("old_string") };
+            let everywhere = if call.input["replace_all"] == true { " (every occurrence)" } else { "" };
+            let diff = crate::base::text::diff(&format!("{old}\n"), &format!("{new}\n"));
+            format!("{}{everywhere}\n{}", path.display(), diff.trim_end())
+        }
+        _ => format!("{:#}", call.input),
     }
 }

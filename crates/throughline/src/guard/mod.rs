@@ -1,20 +1,39 @@
-//! Decides, in code, what the model may do.
+//! Decides, in code, what the model may do. Deny rules come first, then plan mode, ask rules, allow rules and the mode.
 
+mod commands;
+pub mod environment;
 pub mod hooks;
+mod mode;
+mod pattern;
+mod policy;
+mod rule;
 pub mod sandbox;
+mod shell;
 pub mod trust;
+mod verdict;
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::Arc;
 
-use anyhow::Result;
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use anyhow::{Context, Result, ensure};
+use environment::Environment;
+pub use mode::Mode;
+use pattern::Anchors;
+use policy::{Located, Policy, Use};
+use reqwest::Url;
+pub use rule::split_rules;
+use rule::{Effect, Rule};
+use sandbox::Sandbox;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+pub use verdict::Verdict;
 
-use crate::base::dirs::Dirs;
-use crate::base::secrets::KEY_VARIABLES;
-use crate::project::settings::Settings;
+use crate::base::dirs::{Dirs, resolve};
+use crate::project::settings::{self, Scope, Settings};
+
+const READ_ONLY: &str = "nothing may be changed in plan mode, or by a read-only agent";
 
 /// What a call would touch.
 #[derive(Clone, Debug)]
@@ -36,101 +55,201 @@ pub enum Access {
     PlanApproval,
 }
 
-#[derive(Clone, Debug, PartialEq)]
-pub enum Verdict {
-    Allow,
-    /// `rules` would allow it.
-    Ask {
-        reason: String,
-        rules: Vec<String>,
-    },
-    Deny(String),
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub enum Mode {
-    #[default]
-    Default,
-    AcceptEdits,
-    Plan,
-    DontAsk,
-    BypassPermissions,
-}
-
-impl Mode {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Default => "default",
-            Self::AcceptEdits => "acceptEdits",
-            Self::Plan => "plan",
-            Self::DontAsk => "dontAsk",
-            Self::BypassPermissions => "bypassPermissions",
-        }
+impl Access {
+    /// Whether `rule` singles out this call. Files and commands have more to them, and are left to their own checks.
+    fn is_named_by(&self, rule: &Rule, tool: &str, input: &Value) -> bool {
+        let by_subject = match self {
+            Self::Fetch(url) => Url::parse(url.trim()).is_ok_and(|url| rule.matches_url(&url)),
+            Self::Agent(kind) => rule.matches_agent(kind),
+            Self::Skill { name, arguments } => {
+                let name = name.trim().trim_start_matches('/');
+                let line = format!("{name} {}", arguments.as_deref().unwrap_or_default());
+                [name, &name.to_lowercase(), &line].iter().any(|line| rule.matches_line("Skill", line))
+            }
+            _ => false,
+        };
+        by_subject || rule.covers(tool) || rule.matches_input(tool, input)
     }
 }
 
 /// Says which files may be read without asking, on any thread.
 #[derive(Clone)]
-pub struct ReadFilter;
+pub struct ReadFilter {
+    policy: Arc<Policy>,
+    mode: Mode,
+    approved: Vec<PathBuf>,
+}
 
 impl ReadFilter {
-    pub fn allows(&self, _path: &Path) -> bool {
-        true
+    pub fn allows(&self, path: &Path) -> bool {
+        let file = Located::new(path);
+        match self.policy.read(&file, self.mode) {
+            Verdict::Allow => true,
+            // Approving a search of a directory does not answer an ask rule about one file in it.
+            Verdict::Ask { rules, .. } => {
+                self.approved.iter().filter(|dir| file.real.starts_with(dir)).any(|dir| {
+                    !rules.is_empty() || self.policy.file_restriction(&Located::new(dir), Use::Read).is_some()
+                })
+            }
+            Verdict::Deny(_) => false,
+        }
     }
 }
 
 pub struct Guard {
-    cwd: PathBuf,
-    allowed: Vec<String>,
+    policy: RefCell<Arc<Policy>>,
+    /// Files and directories that one read was allowed in, against what the rules alone would say.
+    approved: RefCell<Vec<PathBuf>>,
     mode: Cell<Mode>,
     before_plan: Cell<Mode>,
+    environment: Environment,
+    /// A script that each shell reads first.
+    prelude: RefCell<Option<PathBuf>>,
+    sandbox: Option<Sandbox>,
+    /// What was ignored in the settings, and why.
+    pub warnings: Vec<String>,
 }
 
 impl Guard {
     pub fn new(dirs: &Dirs, settings: &Settings) -> Result<Self> {
-        let mut allowed = Vec::new();
-        for layer in settings.layers().iter().filter(|layer| layer.trusted) {
-            allowed.extend(layer.get::<Vec<String>>("permissions.allow")?.unwrap_or_default());
-        }
-        let mode = settings.find("permissions.defaultMode")?.filter(|(layer, _)| layer.trusted).map(|(_, mode)| mode);
+        environment::hide_own();
+        let mut warnings = Vec::new();
+        let policy = Policy::load(dirs, settings, &mut warnings)?;
         Ok(Self {
-            cwd: dirs.cwd.clone(),
-            allowed,
-            mode: Cell::new(mode.unwrap_or_default()),
+            mode: Cell::new(Mode::chosen(settings, &mut warnings)?),
+            sandbox: Sandbox::if_asked_for(dirs, settings, &policy.working)?,
+            environment: Environment::new(settings)?,
+            policy: RefCell::new(Arc::new(policy)),
+            approved: RefCell::default(),
             before_plan: Cell::default(),
+            prelude: RefCell::default(),
+            warnings,
         })
     }
 
     /// With `read_only`, the caller is held to plan mode's limits whatever the mode.
-    pub fn check(&self, tool: &str, _input: &Value, access: &Access, read_only: bool) -> Verdict {
-        match access {
-            Access::Internal | Access::Read(_) | Access::Skill { .. } | Access::Agent(_) => Verdict::Allow,
-            Access::Write(_) | Access::Shell(_) | Access::Mcp if read_only || self.mode() == Mode::Plan => {
-                Verdict::Deny("nothing may be changed in plan mode, or by a read-only agent".to_owned())
-            }
-            _ if self.allowed.iter().any(|rule| rule == tool) => Verdict::Allow,
-            _ => Verdict::Ask { reason: format!("{tool} is not allowed"), rules: vec![tool.to_owned()] },
+    pub fn check(&self, tool: &str, input: &Value, access: &Access, read_only: bool) -> Verdict {
+        let (policy, mode) = (self.policy.borrow(), self.mode());
+        let read_only = read_only || mode == Mode::Plan;
+        let names = |rule: &Rule| access.is_named_by(rule, tool, input);
+        let unless_allowed =
+            |reason: String, rule: String| match mode == Mode::BypassPermissions || policy.allows(names) {
+                true => Verdict::Allow,
+                false => Verdict::ask(reason, rule),
+            };
+        let verdict = match access {
+            Access::Internal | Access::Skill { .. } | Access::Agent(_) => Verdict::Allow,
+            Access::Write(_) | Access::Mcp if read_only => Verdict::Deny(READ_ONLY.to_owned()),
+            Access::Read(path) if policy.allows(names) => policy.restrict(&Located::new(path), Use::Read),
+            Access::Read(path) => policy.read(&Located::new(path), mode),
+            Access::Write(path) => policy.write(tool, &Located::new(path), mode),
+            Access::Shell(script) => commands::check(&policy, script, mode, read_only),
+            Access::Fetch(url) => match Url::parse(url.trim()).as_ref().map(rule::host_name) {
+                Ok("") | Err(_) => Verdict::Deny(format!("{url:?} is not a full http or https URL")),
+                Ok(host) => {
+                    unless_allowed(format!("fetching from {host} needs permission"), format!("{tool}(domain:{host})"))
+                }
+            },
+            Access::Mcp | Access::PlanApproval => unless_allowed(format!("{tool} needs permission"), tool.to_owned()),
+        };
+        let restricted = policy.restriction(names).map(|rule| Verdict::by(rule, &format!("this use of {tool}")));
+        restricted.unwrap_or(Verdict::Allow).and(verdict)
+    }
+
+    /// The verdict on following a redirect to `url`.
+    pub fn check_url(&self, url: &Url) -> Verdict {
+        self.check("WebFetch", &json!({"url": url.as_str()}), &Access::Fetch(url.to_string()), false)
+    }
+
+    /// Whether an allow rule names exactly this host.
+    pub fn names_host(&self, url: &Url) -> bool {
+        self.policy.borrow().allows(|rule| rule.names_host(url))
+    }
+
+    pub fn denies_read(&self, path: &Path) -> bool {
+        matches!(self.policy.borrow().restrict(&Located::new(path), Use::Read), Verdict::Deny(_))
+    }
+
+    pub fn read_filter(&self) -> ReadFilter {
+        let (policy, approved) = (Arc::clone(&self.policy.borrow()), self.approved.borrow().clone());
+        ReadFilter { policy, mode: self.mode(), approved }
+    }
+
+    /// Notes that a call is going ahead, so that the filter does not hide what it was allowed to read.
+    pub fn admitted(&self, access: &Access) {
+        if let Access::Read(path) = access
+            && !self.read_filter().allows(path)
+        {
+            self.approved.borrow_mut().push(resolve(path));
         }
     }
 
     /// Allows `rules` until [`revoke_grants`](Self::revoke_grants), as a skill's `allowed-tools` does.
-    pub fn grant(&self, _rules: &[String]) {}
+    pub fn grant(&self, rules: &[String]) {
+        let rules = self.allow_rules(rules);
+        self.change(|policy| policy.grants.extend(rules));
+    }
 
-    pub fn revoke_grants(&self) {}
+    pub fn revoke_grants(&self) {
+        self.change(|policy| policy.grants.clear());
+    }
 
-    pub fn read_filter(&self) -> ReadFilter {
-        ReadFilter
+    /// Allows `rules` from now on, and saves them for later launches. Returns the file that they are in.
+    pub fn remember(&self, rules: &[String]) -> Result<PathBuf> {
+        ensure!(!self.policy.borrow().managed_only, "managed policy allows no rules but its own");
+        let parsed = self.allow_rules(rules);
+        self.change(|policy| policy.rules.extend(parsed));
+        let path = self.policy.borrow().dirs.root.join(".throughline/settings.local.json");
+        ensure!(resolve(&path) == path, "{} leads elsewhere through a link", path.display());
+        settings::update(&path, |values| {
+            let permissions = values.as_object_mut().map(|all| all.entry("permissions").or_insert(json!({})));
+            let list = permissions.and_then(Value::as_object_mut).map(|all| all.entry("allow").or_insert(json!([])));
+            let list = list.and_then(Value::as_array_mut).context("`permissions.allow` is not a list")?;
+            let new: Vec<_> = rules.iter().map(|rule| json!(rule)).filter(|rule| !list.contains(rule)).collect();
+            list.extend(new);
+            Ok(())
+        })?;
+        Ok(path)
+    }
+
+    fn allow_rules(&self, rules: &[String]) -> Vec<Rule> {
+        let policy = self.policy.borrow();
+        let anchors = Anchors { dirs: &policy.dirs, source: &policy.dirs.root };
+        let parsed = rules.iter().filter_map(|text| Rule::parse(text, Effect::Allow, &anchors).ok());
+        parsed.filter(|_| !policy.managed_only).collect()
+    }
+
+    /// Lets what is below `dir` be read without asking. Deny and ask rules still hold.
+    pub fn open_for_reading(&self, dir: &Path) {
+        self.change(|policy| policy.readable.push(resolve(dir)));
+    }
+
+    pub fn open_for_writing(&self, dir: &Path) {
+        self.change(|policy| policy.writable.push(resolve(dir)));
+    }
+
+    fn change(&self, change: impl FnOnce(&mut Policy)) {
+        change(Arc::make_mut(&mut self.policy.borrow_mut()));
     }
 
     /// A command that runs `script` in the working directory, without provider keys, in the sandbox if there is one.
     pub fn shell(&self, script: &str) -> Result<Command> {
-        let mut command = Command::new("bash");
-        command.arg("-c").arg(script).current_dir(&self.cwd);
-        for name in KEY_VARIABLES {
-            command.env_remove(name);
-        }
+        let mut command = self.sandbox.as_ref().map_or_else(|| Command::new("bash"), |sandbox| sandbox.command("bash"));
+        command.args(["-c", "--", script]).current_dir(&self.policy.borrow().dirs.cwd);
+        self.environment.apply(&mut command);
+        // With it, `cd` could lead elsewhere than where it was checked to.
+        command.env_remove("CDPATH");
+        command.envs(self.prelude.borrow().iter().map(|path| ("BASH_ENV", path)));
         Ok(command)
+    }
+
+    /// Has every later shell read `script` first.
+    pub fn start_shells_with(&self, script: Option<PathBuf>) {
+        self.prelude.replace(script);
+    }
+
+    pub fn is_sandboxed(&self) -> bool {
+        self.sandbox.is_some()
     }
 
     pub fn mode(&self) -> Mode {
@@ -150,12 +269,13 @@ impl Guard {
     }
 }
 
-/// Splits a list of rules at commas and spaces, except inside parentheses.
-pub fn split_rules(list: &str) -> Vec<String> {
-    let mut depth = 0_u32;
-    let separates = |c: char| {
-        depth = if c == '(' { depth + 1 } else { depth.saturating_sub(u32::from(c == ')')) };
-        depth == 0 && (c == ',' || c.is_whitespace())
-    };
-    list.split(separates).filter(|rule| !rule.is_empty()).map(str::to_owned).collect()
+/// Whether an administrator has turned `key` on.
+fn managed_switch(settings: &Settings, key: &str) -> Result<bool> {
+    Ok(settings.find::<bool>(key)?.is_some_and(|(layer, on)| on && layer.scope == Scope::Managed))
+}
+
+/// The entries of the list `key` in every trusted layer.
+fn trusted_lists<T: DeserializeOwned>(settings: &Settings, key: &str) -> Result<Vec<T>> {
+    let lists = settings.layers().iter().filter(|layer| layer.trusted).map(|layer| layer.get::<Vec<T>>(key));
+    Ok(lists.collect::<Result<Vec<_>>>()?.into_iter().flatten().flatten().collect())
 }

@@ -1,0 +1,152 @@
+//! One permission rule in Claude Code's syntax: `Tool` or `Tool(specifier)`.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use reqwest::Url;
+use serde_json::Value;
+
+use super::pattern::{Anchors, PathPattern, wildcard};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Effect {
+    Allow,
+    Ask,
+    Deny,
+}
+
+#[derive(Clone, Debug)]
+pub struct Rule {
+    pub effect: Effect,
+    /// As it was written.
+    pub text: String,
+    /// In lower case, under its present name.
+    tool: String,
+    /// Empty if the rule is about every use of the tool.
+    specifier: String,
+    subject: Subject,
+}
+
+#[derive(Clone, Debug)]
+enum Subject {
+    Text,
+    Path(PathPattern),
+    Host { name: String, port: Option<u16> },
+}
+
+impl Rule {
+    pub fn parse(text: &str, effect: Effect, anchors: &Anchors) -> Result<Self> {
+        let text = text.trim();
+        let (tool, specifier) = match text.split_once('(') {
+            Some((tool, rest)) => (tool.trim(), rest.strip_suffix(')').context("it does not end with `)`")?.trim()),
+            None => (text, ""),
+        };
+        let is_name = !tool.is_empty() && tool.chars().all(|c| c.is_alphanumeric() || "_-.*".contains(c));
+        ensure!(is_name, "a rule is Tool or Tool(specifier)");
+        ensure!(!text.contains('(') || !specifier.is_empty(), "there is nothing between its parentheses");
+        let specifier = if specifier == "*" { "" } else { specifier };
+        let tool = match (tool.to_lowercase().as_str(), specifier.is_empty()) {
+            ("task", _) => "agent",
+            ("grep" | "glob", false) => "read",
+            ("write" | "multiedit" | "notebookedit", false) => "edit",
+            (tool, _) => tool,
+        }
+        .to_owned();
+        let one_server = tool.strip_prefix("mcp__").and_then(|rest| rest.split_once("__"));
+        ensure!(
+            effect != Effect::Allow || !tool.contains('*') || one_server.is_some_and(|(name, _)| !name.contains('*')),
+            "an allow rule must name its tool or MCP server"
+        );
+        let subject = match tool.as_str() {
+            _ if specifier.is_empty() => Subject::Text,
+            "read" | "edit" => Subject::Path(PathPattern::new(specifier, effect != Effect::Allow, anchors)?),
+            "webfetch" if !specifier.starts_with("url:") => host(specifier)?,
+            _ => Subject::Text,
+        };
+        Ok(Self { effect, text: text.to_owned(), tool, specifier: specifier.to_owned(), subject })
+    }
+
+    pub fn is_about(&self, tool: &str) -> bool {
+        let tool = tool.to_lowercase();
+        let is_server = self.tool.strip_prefix("mcp__").is_some_and(|name| !name.contains("__"));
+        wildcard(&self.tool, &tool) || (is_server && wildcard(&format!("{}__*", self.tool), &tool))
+    }
+
+    /// Whether it is about every use of `tool`.
+    pub fn covers(&self, tool: &str) -> bool {
+        self.specifier.is_empty() && self.is_about(tool)
+    }
+
+    /// `Tool(parameter:value)`, which can only restrict.
+    pub fn matches_input(&self, tool: &str, input: &Value) -> bool {
+        let Some((name, pattern)) = self.specifier.split_once(':') else { return false };
+        let value = input.get(name.trim()).map(|value| value.as_str().map_or(value.to_string(), str::to_owned));
+        self.effect != Effect::Allow && self.is_about(tool) && value.is_some_and(|v| wildcard(pattern.trim(), &v))
+    }
+
+    /// For a command or a skill with its arguments. `ls *` and `ls:*` match `ls` and `ls -l`, but not `lsof`.
+    pub fn matches_line(&self, tool: &str, line: &str) -> bool {
+        let start = self.specifier.strip_suffix(":*").or(self.specifier.strip_suffix(" *"));
+        self.is_about(tool)
+            && match start {
+                Some(start) => wildcard(start, line) || wildcard(&format!("{start} *"), line),
+                None => self.specifier.is_empty() || wildcard(&self.specifier, line),
+            }
+    }
+
+    /// Whether it spells out this whole command line, operators and all.
+    pub fn spells(&self, script: &str) -> bool {
+        self.is_about("Bash") && self.specifier == script.trim()
+    }
+
+    /// Whether it could match a command of which only the first words, `known`, are known.
+    pub fn could_match_command(&self, known: &str) -> bool {
+        let rest = self.specifier.strip_prefix(known).and_then(|rest| rest.strip_prefix(' '));
+        self.is_about("Bash") && (known.is_empty() || rest.is_some())
+    }
+
+    pub fn matches_agent(&self, kind: &str) -> bool {
+        self.is_about("Agent") && wildcard(&self.specifier.to_lowercase(), &kind.to_lowercase())
+    }
+
+    /// Whether it is about some of the files that `tool`, which is `Read` or `Edit`, may touch.
+    pub fn is_about_paths(&self, tool: &str) -> bool {
+        matches!(self.subject, Subject::Path(_)) && self.tool.eq_ignore_ascii_case(tool)
+    }
+
+    pub fn matches_path(&self, tool: &str, path: &Path) -> bool {
+        self.is_about_paths(tool) && matches!(&self.subject, Subject::Path(pattern) if pattern.matches(path))
+    }
+
+    pub fn matches_url(&self, url: &Url) -> bool {
+        let Subject::Host { name, port } = &self.subject else { return false };
+        wildcard(name, host_name(url)) && port.is_none_or(|port| url.port_or_known_default() == Some(port))
+    }
+
+    /// Whether it matches `url` without the help of a wildcard.
+    pub fn names_host(&self, url: &Url) -> bool {
+        self.matches_url(url) && !self.specifier.contains('*')
+    }
+}
+
+fn host(specifier: &str) -> Result<Subject> {
+    let domain = specifier.strip_prefix("domain:").unwrap_or(specifier).trim();
+    // Parsed as a URL, so that case, punycode and the spellings of an address compare as they do in one.
+    let url = Url::parse(&format!("http://{domain}")).ok().filter(|_| !domain.contains(['/', '@']));
+    let url = url.context("name a host, as in WebFetch(domain:example.com)")?;
+    Ok(Subject::Host { name: host_name(&url).to_owned(), port: url.port().or(domain.ends_with(":80").then_some(80)) })
+}
+
+pub fn host_name(url: &Url) -> &str {
+    url.host_str().unwrap_or_default().trim_end_matches('.')
+}
+
+/// Splits a list of rules at commas and spaces, except inside parentheses.
+pub fn split_rules(list: &str) -> Vec<String> {
+    let mut depth = 0_u32;
+    let separates = |c: char| {
+        depth = if c == '(' { depth + 1 } else { depth.saturating_sub(u32::from(c == ')')) };
+        depth == 0 && (c == ',' || c.is_whitespace())
+    };
+    list.split(separates).filter(|rule| !rule.is_empty()).map(str::to_owned).collect()
+}
