@@ -1,5 +1,7 @@
 //! `/commands`, the same in the terminal and headless.
 
+mod shell;
+
 use anyhow::{Result, bail, ensure};
 use throughline_context::Message;
 
@@ -8,7 +10,7 @@ use crate::base::now;
 use crate::guard::Mode;
 
 /// Each with its arguments and what it does.
-const BUILT_IN: [(&str, &str); 20] = [
+const BUILT_IN: [(&str, &str); 22] = [
     ("autocompact", "[VALUE]  show or set the prompt size that forces a cut"),
     ("btw", "QUESTION  ask something aside; it leaves no trace in the context"),
     ("clear", "start a new conversation; this one stays resumable"),
@@ -16,6 +18,7 @@ const BUILT_IN: [(&str, &str); 20] = [
     ("context", "[plan]  show what is in the window, or the last and next cut"),
     ("cost", "show cost, hit rate and cache misses"),
     ("effort", "[LEVEL]  show or change how hard the model thinks"),
+    ("exit", "leave; the conversation stays resumable"),
     ("handoff", "MODEL TASK  give a task to another model, keeping this one's cache"),
     ("help", "list the commands"),
     ("init", "write a CLAUDE.md for this repository"),
@@ -26,9 +29,10 @@ const BUILT_IN: [(&str, &str); 20] = [
     ("plan", "[TASK]  enter plan mode"),
     ("recall", "QUERY  search the whole transcript"),
     ("resume", "[ID]  go to another conversation"),
-    ("rewind", "[N]  go back to an earlier message"),
+    ("rewind", "[N] [files]  go back to before an earlier message"),
     ("summary", "[edit]  show or edit the memo"),
     ("uncompact", "undo the last cut, if what it removed still fits"),
+    ("unpin", "N  remove a pin"),
 ];
 
 /// The name and arguments of a command. A prompt that starts with a path, as in `/etc/hosts is wrong`, is not one.
@@ -40,6 +44,11 @@ pub fn parse(text: &str) -> Option<(&str, &str)> {
 }
 
 impl Agent {
+    /// The name and arguments in `text`, if [`submit`](Self::submit) would take it as a command.
+    pub fn command_in(text: &str) -> Option<(&str, &str)> {
+        parse(text)
+    }
+
     /// Every command's name and description, the project's skills included.
     pub fn commands(&self) -> Vec<(String, String)> {
         BUILT_IN
@@ -65,6 +74,7 @@ impl Agent {
             "cost" | "usage" => self.cost_report(),
             "effort" | "model" if given.is_none() => self.model_report(),
             "effort" => self.switch(None, given).await?,
+            "exit" | "quit" => String::new(),
             "handoff" => self.hand_off_command(arguments).await?,
             "help" => self
                 .commands()
@@ -90,6 +100,7 @@ impl Agent {
             "rewind" => self.rewind_command(arguments).await?,
             "summary" => self.summary_command(arguments).await?,
             "uncompact" => self.uncompact_command().await?,
+            "unpin" => self.unpin_command(arguments)?,
             _ => match self.skill_command(name, arguments).await? {
                 Some(finish) => return Ok(finish),
                 None => bail!("there is no command /{name}; /help lists them"),
@@ -103,6 +114,6 @@ impl Agent {
             .context()
             .last_decision()
             .map_or("none yet".to_owned(), |cut| format!("{cut}\n  why:  {}\n  kept: {}", cut.why, cut.kept));
-        format!("Last cut: {last}\nNext: {}", self.context().outlook(now(), &self.policy))
+        format!("Last cut: {last}\nNext: {}", self.context().outlook(now(), &self.policy_in_force()))
     }
 }
