@@ -28,7 +28,7 @@ impl Budgets {
         Self {
             read: share(0.15, 20_000),
             result: share(0.06, 6_000),
-            failure: share(0.04, 1_500),
+            failure: share(0.04, 3_000),
             round: share(0.25, 60_000),
             memo: share(0.07, 6_000),
             words: share(0.08, 24_000),

@@ -1,8 +1,8 @@
 use serde_json::{Value, json};
 
-use super::{data_url, input, result_text};
+use super::{data_url, input, object, result_text};
 use crate::view::{Block, Round};
-use crate::{Image, Part, Request, log};
+use crate::{Part, Request, log};
 
 impl Request<'_> {
     /// The streaming body for `/v1/chat/completions` on OpenAI or any compatible server.
@@ -17,17 +17,16 @@ impl Request<'_> {
             }
             for block in entry.blocks() {
                 match block {
-                    Block::Text(text) => messages.push(json!({"role": "user", "content": text})),
-                    Block::Result(outcome) => {
-                        messages.push(
-                            json!({"role": "tool", "tool_call_id": outcome.call, "content": result_text(outcome)}),
-                        );
-                    }
+                    Block::Text(text) => say(&mut messages, json!({"type": "text", "text": text})),
+                    Block::Result(outcome) => messages
+                        .push(json!({"role": "tool", "tool_call_id": outcome.call, "content": result_text(outcome)})),
                     Block::Image(_) | Block::Part(_) => {}
                 }
             }
-            // A tool message holds only text, so every image follows in a message of its own.
-            messages.extend(entry.images().map(image));
+            // A tool message holds only text, so images follow as the user's.
+            for image in entry.images() {
+                say(&mut messages, json!({"type": "image_url", "image_url": {"url": data_url(image)}}));
+            }
         }
         let mut body = json!({
             "model": self.model.id,
@@ -73,6 +72,11 @@ fn assistant(round: &Round) -> Value {
     message
 }
 
-fn image(image: &Image) -> Value {
-    json!({"role": "user", "content": [{"type": "image_url", "image_url": {"url": data_url(image)}}]})
+/// Adds a part to the user's turn. Many models' chat templates refuse two user messages in a row.
+fn say(messages: &mut Vec<Value>, part: Value) {
+    let open = messages.last_mut().filter(|last| last["role"] == "user");
+    match open.and_then(|message| message["content"].as_array_mut()) {
+        Some(parts) => parts.push(part),
+        None => messages.push(object([("role", "user".into()), ("content", vec![part].into())])),
+    }
 }

@@ -78,7 +78,10 @@ proptest! {
         let job = run(job, |job| {
             let request = job.context.request(job.now);
             assert_valid_openai(&request.openai_responses()["input"]);
-            assert_valid_openai(&request.openai_chat()["messages"]);
+            let chat = &request.openai_chat()["messages"];
+            assert_valid_openai(chat);
+            let roles: Vec<_> = chat.as_array().unwrap().iter().map(|message| &message["role"]).collect();
+            assert!(roles.windows(2).all(|pair| pair[0] != pair[1] || pair[0] == "tool"), "roles alternate");
         });
         prop_assert_eq!(job.refusals, 0);
     }

@@ -24,7 +24,7 @@ fn a_long_output_enters_as_its_head_its_tail_and_a_way_back() {
     job.step(0, &[Use::Run { lines: 50_000, fails: true }]);
     job.step(0, &[]);
     assert!(["line 0 ", "line 49999 ", "error: it broke", "Recall id="].iter().all(|part| job.showed(part)));
-    assert!(job.context.tokens() < Tokens(4_000) && job.cuts().is_empty());
+    assert!(job.context.tokens() < Tokens(5_000) && job.cuts().is_empty());
 }
 
 #[test]

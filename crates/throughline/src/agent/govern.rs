@@ -14,7 +14,7 @@ impl Agent {
     /// Makes whatever cut the next request needs or would gain by.
     pub(super) async fn govern(&mut self) -> Result<()> {
         let mut announced = false;
-        while let Some(plan) = self.context().plan(now(), &self.policy)? {
+        while let Some(plan) = self.context().plan(now(), &self.policy_in_force())? {
             let decision = plan.decision();
             if decision.layer == Layer::Summary
                 && !std::mem::replace(&mut announced, true)
