@@ -61,6 +61,8 @@ pub(crate) fn weigh_tool(tool: &Tool) -> Tokens {
 pub(crate) fn weigh_part(part: &Part) -> Tokens {
     match part {
         Part::Text(text) => weigh(text) + BLOCK_WEIGHT,
+        // Arguments that were cut off are sent back empty.
+        Part::Call(call) if !call.input.is_object() => weigh(&call.name) + BLOCK_WEIGHT,
         Part::Call(call) => weigh(&call.name) + weigh(&call.input.to_string()) + BLOCK_WEIGHT,
         Part::Thinking(_) => Tokens(0),
     }

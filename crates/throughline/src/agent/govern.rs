@@ -1,7 +1,7 @@
 //! Carries out the planner's decisions: asks for the memo, reads again what a cut restores, and records the cut.
 
-use anyhow::{Result, bail};
-use throughline_context::{Aside, Demand, Event, FileView, Layer, Memo, Note, Plan, Sources, Trigger};
+use anyhow::{Result, bail, ensure};
+use throughline_context::{Aside, Demand, Event, FileView, Layer, Memo, Note, Plan, Sources, Tokens, Trigger};
 
 use super::{Agent, Notice};
 use crate::base::now;
@@ -114,7 +114,15 @@ impl Sources for Disk<'_> {
     }
 
     fn preamble(&mut self) -> Option<Vec<Note>> {
+        let context = self.0.context();
+        // No cut could shrink them once they were in the prompt.
+        let within_room = |notes: Vec<Note>| {
+            let size: Tokens = notes.iter().map(|note| context.estimate(&note.text)).sum();
+            let largest = notes.iter().max_by_key(|note| note.text.len()).map_or("", |note| &note.source);
+            ensure!(size <= context.window().times(0.5), "they would take over half of the window; shorten {largest}");
+            Ok(notes)
+        };
         let kept = |error| self.0.workspace.warn(format!("the instructions were not reloaded: {error:#}"));
-        self.0.preamble().map_err(kept).ok()
+        self.0.preamble().and_then(within_room).map_err(kept).ok()
     }
 }
