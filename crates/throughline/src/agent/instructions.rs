@@ -1,80 +1,185 @@
-//! Brings the project's instructions, rules and skills into the conversation.
+//! Brings the project's instructions, rules and memory into the conversation, and keeps them current.
 
+mod autocompact;
+mod skills;
+mod window_map;
+
+use std::collections::BTreeSet;
 use std::path::Path;
+use std::rc::Rc;
 
-use anyhow::{Result, bail};
-use throughline_context::{Kind, Note, Origin, Policy};
+use anyhow::Result;
+use throughline_context::{Kind, Layer, Note, Origin};
 
-use super::{Agent, Finish};
-use crate::tools::{Output, skill};
+use super::{Agent, Workspace};
+use crate::base::text::diff;
+use crate::project::{self, Instructions, Loader, memory};
+use crate::tools::SMALL_WINDOW;
+
+const DIGEST_FACT: &str = "instructions";
+/// The share of the window that one rule or skill may take.
+const LARGEST_NOTE: f64 = 0.25;
+
+impl Workspace {
+    fn loading<T>(&self, load: impl FnOnce(&Loader) -> T) -> T {
+        let (denies, warn) = (|path: &Path| self.guard.denies_read(path), |warning| self.warn(warning));
+        load(&Loader::new(&self.dirs, &self.settings, self.trusted, &denies, &warn))
+    }
+
+    fn instructions(&self) -> Result<Rc<Instructions>> {
+        self.loading(|loader| self.project.instructions(loader))
+    }
+}
 
 impl Agent {
-    /// Instructions, memory and the skill listing, read from disk now.
+    /// Instructions, memory and the skill listing, as they are on disk now.
     pub(super) fn standing_instructions(&self) -> Result<Vec<Note>> {
-        let read = |name| Some((name, std::fs::read_to_string(self.workspace.dirs.root.join(name)).ok()?));
-        let root = read("CLAUDE.md").or_else(|| read("AGENTS.md"));
-        Ok(root.map(|(name, text)| Note::new(Kind::Instructions, Origin::Project, name, text)).into_iter().collect())
+        let workspace = &self.workspace;
+        workspace.project.take_warnings().into_iter().for_each(|warning| workspace.warn(warning));
+        let mut notes = workspace.instructions()?.always.clone();
+        notes.extend(self.skill_listing()?);
+        workspace.loading(|loader| {
+            let remembers = self.role.is_main() || !self.role.inherited.is_empty();
+            if remembers && memory::is_enabled(loader)? {
+                notes.extend((self.context().window() > SMALL_WINDOW).then(|| memory::guidance(loader)));
+                notes.extend(memory::indexes(loader)?);
+            }
+            Ok(notes)
+        })
     }
 
     /// The style's text, and whether the built-in coding guidance stays.
     pub(super) fn output_style(&self) -> Result<Option<(String, bool)>> {
-        Ok(None)
+        self.workspace.loading(project::style::chosen)
     }
 
     /// The `Kind::Rule` notes that apply to the file at the absolute `path`, shown already or not.
-    pub(super) fn rules_for(&self, _path: &Path) -> Vec<Note> {
-        Vec::new()
+    pub(super) fn rules_for(&self, path: &Path) -> Vec<Note> {
+        let rules = self.workspace.loading(|loader| {
+            let mut rules = self.workspace.instructions()?.for_file(loader, path)?;
+            if self.has_skill_tool() {
+                rules.extend(project::skills::nested_listings(loader, path, self.context().window())?);
+            }
+            anyhow::Ok(rules.into_iter().chain(memory::overflow(loader, path)))
+        });
+        let rules = rules.map_err(|error| self.workspace.warn(format!("rules were not loaded: {error:#}")));
+        rules.into_iter().flatten().map(|rule| self.fitted(rule)).collect()
     }
 
-    /// Adds those of `rules` that the context lacks.
+    /// Adds those of `rules` that the context lacks, or has an older text of.
     pub(super) fn show_rules(&mut self, rules: Vec<Note>) -> Result<()> {
         for rule in rules {
-            if !self.context().notes(Kind::Rule).any(|shown| shown.source == rule.source) {
+            if !self.shows(&rule) {
                 self.note(rule)?;
             }
         }
         Ok(())
     }
 
-    /// After a cut: adds any rule that a file still in the context needs and the cut did not keep.
+    fn shows(&self, note: &Note) -> bool {
+        let latest = self.context().notes(note.kind).rfind(|shown| shown.source == note.source);
+        latest.is_some_and(|shown| shown.text == self.workspace.secrets.scrub(&note.text))
+    }
+
+    /// Adds any rule that a file in the context needs and lacks, as it may after a cut.
     pub(super) fn restore_rules(&mut self) -> Result<()> {
-        let cwd = &self.workspace.dirs.cwd;
-        let rules = self.context().files().flat_map(|file| self.rules_for(&cwd.join(&file.path))).collect();
+        let (context, dirs) = (self.context(), &self.workspace.dirs);
+        let mut paths: BTreeSet<_> = context.files().map(|file| dirs.cwd.join(&file.path)).collect();
+        // A change that is still in the verbatim tail shows a file's content too. Only a summary drops rules.
+        if context.last_decision().is_some_and(|cut| cut.layer == Layer::Summary) {
+            let changes = context.items().into_iter().filter(|item| item.kind == Kind::Call && item.source != "Read");
+            let inputs = changes.filter_map(|call| serde_json::from_str::<serde_json::Value>(&call.text).ok());
+            let named = inputs
+                .filter_map(|input| Some(crate::base::dirs::resolve(&dirs.absolute(input["file_path"].as_str()?))));
+            paths.extend(named.filter(|path| context.known_digest(&dirs.name(path)).is_some()));
+        }
+        let rules = paths.iter().flat_map(|path| self.rules_for(path)).collect();
         self.show_rules(rules)
     }
 
+    /// Tells the model how the files in the preamble differ from those on disk. That is done with rules, which last
+    /// until a summary, and a summary reloads the preamble.
     pub(super) fn remind_of_instructions(&mut self) -> Result<()> {
-        Ok(())
+        let current = self.workspace.instructions()?;
+        if !self.set_fact(DIGEST_FACT, &current.digest)? {
+            return Ok(());
+        }
+        let shown: Vec<&Note> = self.context().notes(Kind::Instructions).collect();
+        let mut sources = BTreeSet::new();
+        let files = shown.iter().copied().chain(&current.always).filter(|note| sources.insert(&note.source));
+        let changes = files.filter_map(|file| {
+            let old = shown.iter().find(|note| note.source == file.source).map(|note| note.text.as_str());
+            let new = current.always.iter().find(|note| note.source == file.source);
+            let new = new.map(|note| self.workspace.secrets.scrub(&note.text));
+            let source = format!("{} (changed)", file.source);
+            let was_reported = self.context().notes(Kind::Rule).any(|rule| rule.source == source);
+            (was_reported || old != new.as_deref())
+                .then(|| self.fitted(Note::new(Kind::Rule, file.origin, source, change(old, new.as_deref()))))
+        });
+        let mut changes: Vec<_> = changes.collect();
+        let withdrawn = self.context().notes(Kind::Rule).filter(|rule| {
+            rule.source.strip_suffix(" (changed)").is_some_and(|file| !sources.iter().any(|source| *source == file))
+        });
+        changes.extend(withdrawn.map(|rule| Note::new(Kind::Rule, rule.origin, &rule.source, change(None, None))));
+        self.show_rules(changes)?;
+        self.restore_rules()
     }
 
-    pub(super) fn chosen_policy(&self) -> Result<Policy> {
-        let mut policy = Policy::default();
-        policy.economy = self.workspace.settings.get::<String>("contextPolicy")?.is_none_or(|name| name != "keep");
-        Ok(policy)
+    /// `note`, cut short if it would crowd the window.
+    fn fitted(&self, mut note: Note) -> Note {
+        // In bytes, since the estimate in tokens drifts, and the same file must always give the same note.
+        let window = self.context().window();
+        let end = note.text.floor_char_boundary(window.times(LARGEST_NOTE * 3.0).0 as usize);
+        if end < note.text.len() {
+            let (source, all) = (&note.source, note.text.len());
+            self.workspace
+                .warn(format!("{source}: cut to {end} of its {all} bytes, to fit a window of {window} tokens"));
+            note.text.replace_range(end.., "\n(The rest does not fit. Read it from the file if you need it.)");
+        }
+        note
     }
 
-    pub(super) async fn load_skill(&self, input: skill::Input, _call: &str) -> Result<Output> {
-        bail!("there is no skill named {}", input.skill)
-    }
-
-    /// `None` if no skill or command has this name.
-    pub(super) async fn skill_command(&mut self, _name: &str, _arguments: &str) -> Result<Option<Finish>> {
-        Ok(None)
-    }
-
-    pub fn skill_commands(&self) -> Vec<(String, String)> {
-        Vec::new()
-    }
-
-    pub(super) fn autocompact_command(&mut self, _value: &str) -> Result<String> {
-        bail!("not in this build")
-    }
-
-    pub(super) fn context_command(&self, _arguments: &str) -> Result<String> {
-        bail!("not in this build")
-    }
-
+    /// `/memory`.
     pub(super) fn memory_command(&self) -> Result<String> {
-        bail!("not in this build")
+        let (workspace, context) = (&self.workspace, self.context());
+        let line = |note: &Note| {
+            format!("  {:>6}  {:<9}  {}", context.estimate(&note.text), note.origin.as_str(), note.source)
+        };
+        let standing = self.standing_instructions()?;
+        let files = standing.iter().filter(|note| note.kind != Kind::Listing && note.origin != Origin::Engine);
+        let mut lines: Vec<_> = files.map(line).collect();
+        lines.insert(
+            0,
+            if lines.is_empty() {
+                "No instructions yet: /init writes a CLAUDE.md."
+            } else {
+                "Always loaded (tokens, origin, file):"
+            }
+            .to_owned(),
+        );
+
+        let instructions = workspace.instructions()?;
+        let scoped = instructions.scoped.iter().filter_map(|rule| Some((rule.notes.first()?, rule.paths.join(", "))));
+        let waiting = scoped.filter(|(rule, _)| !context.notes(Kind::Rule).any(|shown| shown.source == rule.source));
+        let waiting: Vec<_> = waiting.map(|(rule, paths)| format!("{}  ({paths})", line(rule))).collect();
+        let loaded = context.notes(Kind::Rule).map(line).collect();
+        for (title, section) in [("Loaded for files in use:", loaded), ("Waiting for a matching file:", waiting)] {
+            lines.extend((!section.is_empty()).then(|| title.to_owned()).into_iter().chain(section));
+        }
+        lines.push(match workspace.loading(memory::is_enabled)? {
+            true => format!("Auto memory is saved in {}", workspace.dirs.memory().display()),
+            false => "Auto memory is off.".to_owned(),
+        });
+        Ok(lines.join("\n"))
+    }
+}
+
+/// What to say of a file whose text at the start of the prompt is `old`, and on disk is `new`.
+fn change(old: Option<&str>, new: Option<&str>) -> String {
+    let Some(new) = new else { return "This file no longer applies.".to_owned() };
+    match old.map(|old| diff(&format!("{old}\n"), &format!("{new}\n"))) {
+        Some(diff) if diff.is_empty() => "This file is now as it is shown at the start.".to_owned(),
+        Some(diff) if diff.len() < new.len() => format!("This file now differs from the text at the start:\n{diff}"),
+        _ => format!("This file now reads as follows, in place of any earlier text:\n{new}"),
     }
 }
