@@ -1,39 +1,100 @@
 //! Tools from MCP servers.
+//!
+//! None of them is ever in a request's tool list, which is the start of the cached prefix. The model is told their
+//! names, loads definitions with one fixed tool, and calls them by reference or through another.
+
+mod catalog;
+mod config;
+mod connection;
+mod content;
+mod search;
+mod server;
 
 use std::path::PathBuf;
+use std::rc::Rc;
+use std::time::Duration;
 
-use anyhow::Result;
-use serde::Deserialize;
+use anyhow::{Context, Result};
+use config::Config;
+use futures_util::future::join_all;
+pub use search::Search;
+use serde_json::{Value, json};
+pub use server::{Server, State};
 use throughline_context::{Call, Tool};
 
+use super::{Output, define};
 use crate::base::dirs::Dirs;
 use crate::project::settings::Settings;
 
-#[derive(Deserialize)]
-pub struct Search {}
+pub const SEARCH: &str = "ToolSearch";
+const DISPATCH: &str = "CallTool";
+const START_PATIENCE: Duration = Duration::from_secs(2);
 
 /// The fixed tools through which every server's tools are found and called.
 pub fn tools() -> Vec<Tool> {
-    Vec::new()
+    let search = json!({"query": {"type": "string"}, "max_results": {"type": "integer"}});
+    let dispatch = json!({"name": {"type": "string"}, "arguments": {"type": "object", "additionalProperties": true}});
+    vec![
+        define(SEARCH, include_str!("prompts/tool_search.md"), &["query"], search),
+        define(DISPATCH, include_str!("prompts/call_tool.md"), &["name"], dispatch),
+    ]
 }
 
-/// The call that a call to the dispatch tool stands for. Any other call is returned as it is.
-pub fn unwrap_dispatch(call: Call) -> Call {
+/// The call that a call to the dispatch tool stands for, so that rules and hooks see the real name. Any other call is
+/// returned as it is.
+pub fn unwrap_dispatch(mut call: Call) -> Call {
+    if call.name == DISPATCH && call.input.is_object() {
+        call.name = catalog::identifier(call.input["name"].as_str().unwrap_or("nothing").trim());
+        call.input = match call.input["arguments"].take() {
+            Value::Null => json!({}),
+            Value::String(encoded) => serde_json::from_str(&encoded).unwrap_or_default(),
+            arguments => arguments,
+        };
+    }
     call
 }
 
-pub struct Servers;
+pub struct Servers {
+    servers: Vec<Rc<Server>>,
+    warnings: Vec<String>,
+}
 
 impl Servers {
     /// Starts connecting, and waits only briefly. `configs` are the values of `--mcp-config`.
-    pub async fn start(_dirs: &Dirs, _settings: &Settings, _configs: &[PathBuf], _trusted: bool) -> Result<Self> {
-        Ok(Self)
+    pub async fn start(dirs: &Dirs, settings: &Settings, configs: &[PathBuf], trusted: bool) -> Result<Self> {
+        let Config { servers, warnings } = Config::load(dirs, settings, configs, trusted)?;
+        let servers: Vec<_> = servers.into_iter().map(|(name, plan)| Server::start(name, plan)).collect();
+        let _ = tokio::time::timeout(START_PATIENCE, join_all(servers.iter().map(|server| server.settled()))).await;
+        Ok(Self { servers, warnings })
+    }
+
+    /// Sorted by name.
+    pub fn all(&self) -> &[Rc<Server>] {
+        &self.servers
     }
 
     /// Each server's name and state.
     pub fn statuses(&self) -> Vec<(String, String)> {
-        Vec::new()
+        self.servers.iter().map(|server| (server.name.clone(), server.state().name().to_owned())).collect()
     }
 
-    pub async fn shut_down(&self) {}
+    /// What is amiss in the configuration, short of stopping a server.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+
+    pub async fn call(&self, name: &str, arguments: Value) -> Result<Output> {
+        let owner = name.split("__").nth(1);
+        let server = self.servers.iter().find(|server| Some(server.name.as_str()) == owner);
+        let result = server.with_context(|| unknown_tool(name))?.call(name, serde_json::from_value(arguments)?).await;
+        result.map(content::output)
+    }
+
+    pub async fn shut_down(&self) {
+        join_all(self.servers.iter().map(|server| server.stop())).await;
+    }
+}
+
+fn unknown_tool(name: &str) -> String {
+    format!("there is no tool named {name}; {SEARCH} finds those that there are")
 }

@@ -1,1 +1,6 @@
+//! MCP, WebFetch, monitoring, the demo and the doctor.
 
+mod everything;
+mod fixtures;
+mod search;
+mod servers;
