@@ -4,3 +4,4 @@ mod everything;
 mod fixtures;
 mod search;
 mod servers;
+mod web_fetch;
