@@ -1,7 +1,181 @@
+//! `throughline doctor`: tries each thing that a conversation needs, and says what is wrong with it.
+
+use std::cell::{Cell, RefCell};
 use std::process::ExitCode;
+use std::rc::Rc;
+use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, anyhow, ensure};
+use throughline_context::{Context, Event, Kind, Message, Setup};
 
-pub async fn run(_cli: &crate::cli::Cli) -> Result<ExitCode> {
-    bail!("not in this build")
+use super::say;
+use crate::agent::{Agent, Notice, Source, Start, Workspace};
+use crate::base::dirs::Dirs;
+use crate::base::now;
+use crate::cli::Cli;
+use crate::guard::sandbox;
+use crate::providers::{Progress, Provider, Vendor};
+use crate::tools::SMALL_WINDOW;
+use crate::tools::mcp::State;
+
+/// Long enough for a local server to load its model.
+const PATIENCE: Duration = Duration::from_secs(60);
+
+#[derive(Clone, Copy, PartialEq)]
+enum Grade {
+    Fine,
+    Warning,
+    Failure,
+}
+
+/// Prints each finding as it is made, since some take a while.
+#[derive(Default)]
+struct Report {
+    failures: Cell<u32>,
+}
+
+impl Report {
+    fn add(&self, grade: Grade, topic: &str, finding: &str) {
+        self.failures.update(|count| count + u32::from(grade == Grade::Failure));
+        let mark = match grade {
+            Grade::Fine => "ok",
+            Grade::Warning => "warn",
+            Grade::Failure => "FAIL",
+        };
+        // The exit code still tells, if no one is reading.
+        let _ = say(&format!("{mark:<6}{topic:<10}{}", finding.replace('\n', &format!("\n{:16}", ""))));
+    }
+}
+
+pub async fn run(cli: &Cli) -> Result<ExitCode> {
+    let (report, warnings) = (Report::default(), Rc::new(RefCell::new(Vec::new())));
+    let heard = Rc::clone(&warnings);
+    let listener = move |_: &Source, notice| {
+        if let Notice::Warning(warning) = notice {
+            heard.borrow_mut().push(warning);
+        }
+    };
+    let mut options = cli.options();
+    // No conversation takes place, so nothing that waits for one should run.
+    options.flags["disableAllHooks"] = true.into();
+    match Workspace::load(Dirs::from_env()?, options, Rc::new(listener)).await {
+        Ok(workspace) => {
+            examine(&workspace, &report).await;
+            let reported = |warning: &str| workspace.servers.all().iter().any(|s| warning.ends_with(&s.describe()));
+            warnings.borrow_mut().retain(|warning| !reported(warning));
+        }
+        Err(error) => report.add(Grade::Failure, "settings", &format!("{error:#}")),
+    }
+    warnings.borrow().iter().for_each(|warning| report.add(Grade::Warning, "note", warning));
+    let failures = report.failures.get();
+    let _ = say(&match failures {
+        0 => "\nReady.".to_owned(),
+        1 => "\n1 check failed.".to_owned(),
+        _ => format!("\n{failures} checks failed."),
+    });
+    Ok(ExitCode::from(u8::from(failures > 0)))
+}
+
+async fn examine(workspace: &Rc<Workspace>, report: &Report) {
+    let add = |grade, topic: &str, finding: &str| report.add(grade, topic, &workspace.secrets.scrub(finding));
+    let check = |topic, outcome: Result<String>| match outcome {
+        Ok(finding) => add(Grade::Fine, topic, &finding),
+        Err(error) => add(Grade::Failure, topic, &format!("{error:#}")),
+    };
+    let files = workspace.settings.layers().iter().filter(|layer| layer.path.is_some());
+    let files = files.map(|layer| layer.name() + if layer.trusted { "" } else { " (not trusted)" });
+    let files = files.reduce(|list, file| format!("{list}\n{file}"));
+    add(Grade::Fine, "settings", files.as_deref().unwrap_or("no files, so the defaults hold"));
+
+    for server in workspace.servers.all() {
+        let grade = match server.settled().await {
+            State::Failed(_) => Grade::Failure,
+            State::Untrusted => Grade::Warning,
+            _ => Grade::Fine,
+        };
+        add(grade, "mcp", &format!("{}: {}", server.name, server.describe()));
+    }
+    if workspace.servers.all().is_empty() {
+        add(Grade::Fine, "mcp", "no servers");
+    }
+
+    match async { workspace.provider(&workspace.default_model()?, None).await }.await {
+        Ok(provider) => {
+            add(Grade::Fine, "key", &key(workspace, provider.choice.vendor));
+            check("model", probe(&provider).await);
+            let (grade, finding) = window(workspace, &provider);
+            add(grade, "window", &finding);
+            check("prompt", first_prompt(workspace).await);
+        }
+        Err(error) => check("model", Err(error)),
+    }
+
+    match (sandbox::availability(), workspace.guard.is_sandboxed()) {
+        (Ok(()), true) => add(Grade::Fine, "sandbox", "on"),
+        (Ok(()), false) => add(Grade::Fine, "sandbox", "off; --sandbox turns it on"),
+        (Err(error), true) => check("sandbox", Err(error)),
+        (Err(error), false) => add(Grade::Warning, "sandbox", &format!("off, and not available here: {error:#}")),
+    }
+    check("shell", shell(workspace));
+    workspace.shut_down().await;
+}
+
+fn key(workspace: &Workspace, vendor: Vendor) -> String {
+    let variables: &[&str] = match vendor {
+        Vendor::Anthropic => &["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"],
+        Vendor::OpenAi | Vendor::Chat => &["OPENAI_API_KEY"],
+        Vendor::Ollama => &[],
+    };
+    let set = variables.iter().find(|name| workspace.settings.var(name).is_some());
+    set.map_or("none, which a server of your own may allow".to_owned(), |name| format!("{name} is set"))
+}
+
+/// Only a real request shows that the address, the key and the model's name are all right.
+async fn probe(provider: &Provider) -> Result<String> {
+    let (name, mut context) = (&provider.choice.name, Context::new());
+    context.record(now(), Event::Setup(Setup::default()));
+    context.record(now(), Event::Model(provider.choice.model.clone()));
+    context.record(now(), Event::User(Message::new("Reply with the word OK.")));
+    let trouble = RefCell::new("no answer".to_owned());
+    let observer = |progress| {
+        if let Progress::Retrying(reason) = progress {
+            trouble.replace(reason);
+        }
+    };
+    match tokio::time::timeout(PATIENCE, provider.send(&context.request(now()), "doctor", &observer)).await {
+        Ok(Ok(_)) => Ok(format!("{name} answered a one-line request")),
+        Ok(Err(failure)) => Err(anyhow!("{name}: {failure}")),
+        Err(_) => Err(anyhow!("{name}: gave up after {} seconds: {}", PATIENCE.as_secs(), trouble.borrow())),
+    }
+}
+
+fn window(workspace: &Workspace, provider: &Provider) -> (Grade, String) {
+    let (choice, window) = (&provider.choice, provider.choice.model.window);
+    let fallback = workspace.models.resolve(&choice.name).ok().filter(|listed| !listed.window_known);
+    if workspace.options.context_window.is_none() && fallback.is_some_and(|listed| listed.model.window == window) {
+        (Grade::Warning, format!("{window} tokens is assumed; pass --context-window if that is wrong"))
+    } else if window <= SMALL_WINDOW {
+        (Grade::Warning, format!("{window} tokens, which leaves room for the essential tools only"))
+    } else {
+        (Grade::Fine, format!("{window} tokens"))
+    }
+}
+
+/// What a new conversation would begin with.
+async fn first_prompt(workspace: &Rc<Workspace>) -> Result<String> {
+    let mut agent = Agent::open(Rc::clone(workspace), Start::New).await?;
+    let context = agent.context();
+    let mut finding = format!("about {} tokens, with {} tools", context.tokens(), context.tools().len());
+    for item in context.items() {
+        if matches!(item.kind, Kind::Instructions | Kind::Rule | Kind::Memory | Kind::Listing) {
+            finding += &format!("\n{:>6}  {}", item.tokens, item.source);
+        }
+    }
+    agent.close("other").await.map(|()| finding)
+}
+
+fn shell(workspace: &Workspace) -> Result<String> {
+    let output = workspace.guard.shell("echo $BASH_VERSION")?.output().map_err(|e| anyhow!("cannot run bash: {e}"))?;
+    ensure!(output.status.success(), "bash failed: {}", String::from_utf8_lossy(&output.stderr).trim());
+    Ok(format!("bash {}", String::from_utf8_lossy(&output.stdout).trim()))
 }

@@ -1,7 +1,9 @@
 //! MCP, WebFetch, monitoring, the demo and the doctor.
 
+mod doctor;
 mod everything;
 mod fixtures;
+mod monitoring;
 mod search;
 mod servers;
 mod web_fetch;
