@@ -9,26 +9,36 @@ use crate::tools::Invocation;
 
 impl Agent {
     /// The call as it is to run, or the refusal to give the model.
-    pub(super) async fn admit(&mut self, call: Call) -> Result<Result<(Call, Invocation), String>> {
+    pub(super) async fn admit(&mut self, mut call: Call) -> Result<Result<(Call, Invocation), String>> {
         if !self.role.may_use(&call.name) {
             return Ok(Err(format!("{} is not available to this agent", call.name)));
         }
+        if self.workspace.hooks.halt.borrow().is_some() {
+            return Ok(Err("Not run: a hook has stopped the work.".to_owned()));
+        }
+        let opinion = if Invocation::parse(&call).is_ok() { self.before_tool(&mut call).await? } else { None };
+        // A hook may have changed the input, and the rules are about what will run.
         let invocation = match Invocation::parse(&call) {
             Ok(invocation) => invocation,
             Err(error) => return Ok(Err(format!("{error:#}"))),
         };
         let access = invocation.access(&self.workspace.dirs);
-        let verdict = self.workspace.guard.check(&call.name, &call.input, &access, self.role.read_only);
+        let verdict = match (opinion, self.workspace.guard.check(&call.name, &call.input, &access, self.role.read_only))
+        {
+            // A hook can do what an allow rule could, and no more.
+            (Some(Verdict::Allow), Verdict::Ask { rules, .. }) if !rules.is_empty() => Verdict::Allow,
+            (opinion, verdict) => opinion.unwrap_or(Verdict::Allow).and(verdict),
+        };
         match self.refusal(&call, &access, verdict).await? {
             None => Ok(Ok((call, invocation))),
-            Some(refusal) => {
+            Some(reason) => {
                 self.workspace.spend.borrow_mut().denials.push(call);
-                Ok(Err(refusal))
+                Ok(Err(format!("Refused: {}.", reason.trim_end_matches('.'))))
             }
         }
     }
 
-    /// Carries out a verdict, asking the user if it says to. `None` lets the call go ahead.
+    /// Carries out a verdict, asking the user if it says to. Returns why the call may not go ahead, if it may not.
     pub(super) async fn refusal(&mut self, call: &Call, access: &Access, verdict: Verdict) -> Result<Option<String>> {
         let refusal = match verdict {
             Verdict::Allow => None,
@@ -38,7 +48,7 @@ impl Agent {
         if refusal.is_none() {
             self.workspace.guard.admitted(access);
         }
-        Ok(refusal.map(|reason| format!("Refused: {}.", reason.trim_end_matches('.'))))
+        Ok(refusal)
     }
 
     async fn seek_approval(

@@ -1,5 +1,7 @@
 //! Decides, in code, what the model may do. Deny rules come first, then plan mode, ask rules, allow rules and the mode.
 
+mod access;
+pub mod authority;
 mod commands;
 pub mod environment;
 pub mod hooks;
@@ -17,8 +19,10 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
 
+pub use access::Access;
 use anyhow::{Context, Result, ensure};
 use environment::Environment;
+use hooks::Hook;
 pub use mode::Mode;
 use pattern::Anchors;
 use policy::{Located, Policy, Use};
@@ -34,43 +38,6 @@ use crate::base::dirs::{Dirs, resolve};
 use crate::project::settings::{self, Scope, Settings};
 
 const READ_ONLY: &str = "nothing may be changed in plan mode, or by a read-only agent";
-
-/// What a call would touch.
-#[derive(Clone, Debug)]
-pub enum Access {
-    /// Only the conversation.
-    Internal,
-    /// An absolute path, with `..` and symlinks as the model wrote them.
-    Read(PathBuf),
-    Write(PathBuf),
-    Shell(String),
-    Fetch(String),
-    Skill {
-        name: String,
-        arguments: Option<String>,
-    },
-    Agent(String),
-    Mcp,
-    /// Leaving plan mode with no user to ask.
-    PlanApproval,
-}
-
-impl Access {
-    /// Whether `rule` singles out this call. Files and commands have more to them, and are left to their own checks.
-    fn is_named_by(&self, rule: &Rule, tool: &str, input: &Value) -> bool {
-        let by_subject = match self {
-            Self::Fetch(url) => Url::parse(url.trim()).is_ok_and(|url| rule.matches_url(&url)),
-            Self::Agent(kind) => rule.matches_agent(kind),
-            Self::Skill { name, arguments } => {
-                let name = name.trim().trim_start_matches('/');
-                let line = format!("{name} {}", arguments.as_deref().unwrap_or_default());
-                [name, &name.to_lowercase(), &line].iter().any(|line| rule.matches_line("Skill", line))
-            }
-            _ => false,
-        };
-        by_subject || rule.covers(tool) || rule.matches_input(tool, input)
-    }
-}
 
 /// Says which files may be read without asking, on any thread.
 #[derive(Clone)]
@@ -129,31 +96,16 @@ impl Guard {
 
     /// With `read_only`, the caller is held to plan mode's limits whatever the mode.
     pub fn check(&self, tool: &str, input: &Value, access: &Access, read_only: bool) -> Verdict {
-        let (policy, mode) = (self.policy.borrow(), self.mode());
-        let read_only = read_only || mode == Mode::Plan;
-        let names = |rule: &Rule| access.is_named_by(rule, tool, input);
-        let unless_allowed =
-            |reason: String, rule: String| match mode == Mode::BypassPermissions || policy.allows(names) {
-                true => Verdict::Allow,
-                false => Verdict::ask(reason, rule),
-            };
-        let verdict = match access {
-            Access::Internal | Access::Skill { .. } | Access::Agent(_) => Verdict::Allow,
-            Access::Write(_) | Access::Mcp if read_only => Verdict::Deny(READ_ONLY.to_owned()),
-            Access::Read(path) if policy.allows(names) => policy.restrict(&Located::new(path), Use::Read),
-            Access::Read(path) => policy.read(&Located::new(path), mode),
-            Access::Write(path) => policy.write(tool, &Located::new(path), mode),
-            Access::Shell(script) => commands::check(&policy, script, mode, read_only),
-            Access::Fetch(url) => match Url::parse(url.trim()).as_ref().map(rule::host_name) {
-                Ok("") | Err(_) => Verdict::Deny(format!("{url:?} is not a full http or https URL")),
-                Ok(host) => {
-                    unless_allowed(format!("fetching from {host} needs permission"), format!("{tool}(domain:{host})"))
-                }
-            },
-            Access::Mcp | Access::PlanApproval => unless_allowed(format!("{tool} needs permission"), tool.to_owned()),
-        };
-        let restricted = policy.restriction(names).map(|rule| Verdict::by(rule, &format!("this use of {tool}")));
-        restricted.unwrap_or(Verdict::Allow).and(verdict)
+        access.verdict(tool, input, &self.policy.borrow(), self.mode(), read_only)
+    }
+
+    /// Whether `hook` is for this call: its `if` rule, were it the only deny rule, would have stopped it.
+    pub fn concerns(&self, hook: &Hook, tool: &str, input: &Value, access: &Access) -> bool {
+        hook.condition.as_ref().is_none_or(|rule| {
+            let policy = Policy { rules: vec![rule.clone()], ..Policy::clone(&self.policy.borrow()) };
+            let is_about = rule.is_about(tool) || (tool == "Write" && rule.is_about("Edit"));
+            is_about && access.verdict(tool, input, &policy, Mode::BypassPermissions, false) != Verdict::Allow
+        })
     }
 
     /// The verdict on following a redirect to `url`.
@@ -222,10 +174,6 @@ impl Guard {
     /// Lets what is below `dir` be read without asking. Deny and ask rules still hold.
     pub fn open_for_reading(&self, dir: &Path) {
         self.change(|policy| policy.readable.push(resolve(dir)));
-    }
-
-    pub fn open_for_writing(&self, dir: &Path) {
-        self.change(|policy| policy.writable.push(resolve(dir)));
     }
 
     fn change(&self, change: impl FnOnce(&mut Policy)) {

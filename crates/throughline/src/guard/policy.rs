@@ -101,7 +101,9 @@ impl Policy {
             }
         }
         let skills = [&dirs.claude, &dirs.config, &dirs.home.join(".agents"), &dirs.managed.join(".claude")];
-        let readable = skills.map(|dir| dir.join("skills")).into_iter().chain([dirs.claude_memory()]);
+        let moved = settings.find::<String>("autoMemoryDirectory")?.filter(|(layer, _)| layer.trusted);
+        let their_memory = moved.map_or_else(|| dirs.claude_memory(), |(_, dir)| dirs.absolute(&dir));
+        let readable = skills.map(|dir| dir.join("skills")).into_iter().chain([their_memory]);
         let (readable, writable) = (readable.map(|dir| resolve(&dir)).collect(), vec![resolve(&dirs.memory())]);
         Ok(Self { dirs: dirs.clone(), rules, grants: Vec::new(), managed_only, working, readable, writable })
     }

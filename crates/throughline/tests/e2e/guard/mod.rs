@@ -1,8 +1,13 @@
 //! A scripted model tries the ways round each boundary; the disk and the requests show whether any worked.
 
+mod authority;
 mod files;
+mod hooks;
+mod prompts;
 mod sandbox;
+mod secrets;
 mod shell;
+mod trust;
 
 use std::path::Path;
 

@@ -1,0 +1,1 @@
+//! The questions put to a user at a terminal.
