@@ -48,11 +48,14 @@ impl Agent {
     /// Piped text can mention files too, so a mention is not itself an approval.
     async fn read_mention(&mut self, path: PathBuf) -> Result<Result<Outcome, String>> {
         let call = Call::new("", "Read", json!({"file_path": path.to_string_lossy()}));
-        let is_picture = path.extension().is_some_and(|end| PICTURES.iter().any(|known| end.eq_ignore_ascii_case(known)));
+        let is_picture =
+            path.extension().is_some_and(|end| PICTURES.iter().any(|known| end.eq_ignore_ascii_case(known)));
         let access = Access::Read(path);
         let verdict = match self.workspace.guard.check(&call.name, &call.input, &access, true) {
             // One that is dragged into the terminal is seldom in the project.
-            Verdict::Ask { rules, .. } if is_picture && self.workspace.options.interactive && !rules.is_empty() => Verdict::Allow,
+            Verdict::Ask { rules, .. } if is_picture && self.workspace.options.interactive && !rules.is_empty() => {
+                Verdict::Allow
+            }
             verdict => verdict,
         };
         if let Some(reason) = self.refusal(&call, &access, verdict).await? {

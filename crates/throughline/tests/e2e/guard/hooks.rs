@@ -32,11 +32,18 @@ impl Trial {
 #[test]
 fn each_event_gets_its_fields() {
     let trial = Trial::new();
-    let events = "SessionStart UserPromptSubmit PreToolUse PostToolUse PreCompact PostCompact Stop SubagentStop SessionEnd";
+    let events =
+        "SessionStart UserPromptSubmit PreToolUse PostToolUse PreCompact PostCompact Stop SubagentStop SessionEnd";
     let log = json!({"type": "command", "command": "cat >> \"$CLAUDE_PROJECT_DIR/inputs\"", "timeout": 60});
     trial.hooks(&events.split(' ').map(|event| (event, "", log.clone())).collect::<Vec<_>>());
     let delegate = call("Agent", json!({"description": "look", "prompt": "look", "subagent_type": "Explore"}));
-    trial.write("a.txt", filler("a", 600)).script([read("a.txt"), bash("seq 2000"), delegate, say("Found."), say("All done.")]);
+    trial.write("a.txt", filler("a", 600)).script([
+        read("a.txt"),
+        bash("seq 2000"),
+        delegate,
+        say("Found."),
+        say("All done."),
+    ]);
     trial.launch("first", ALL_TOOLS).ok();
     trial.launch("/compact the plan", &["--continue"]).ok();
 
@@ -68,7 +75,7 @@ fn each_event_gets_its_fields() {
     let common = [&inputs[0]["session_id"], &json!(trial.transcript()), &json!(trial.repo)];
     assert!(inputs.iter().all(|input| [&input["session_id"], &input["transcript_path"], &input["cwd"]] == common));
     let runs = trial.records("fact").into_iter().filter(|fact| fact["key"] == "hook");
-    assert_eq!(runs.count(), inputs.len() - 2, "all but SessionEnd are logged");
+    assert_eq!(runs.count(), inputs.len() - 3, "SessionEnd is not logged, and a subagent has its own log");
 }
 
 #[test]
@@ -181,7 +188,10 @@ fn hooks_can_block_a_compaction_or_add_context_after_it() {
     trial.hooks(&[("PreCompact", "manual", command("echo not now >&2; exit 2"))]);
     trial.launch("/compact", &["--continue"]).fails_with("not now");
     assert!(trial.requests_for("summary").is_empty());
-    trial.hooks(&[("PreCompact", "auto", command("exit 2")), ("SessionStart", "compact", command("echo after-the-cut"))]);
+    trial.hooks(&[
+        ("PreCompact", "auto", command("exit 2")),
+        ("SessionStart", "compact", command("echo after-the-cut")),
+    ]);
     trial.launch("/compact", &["--continue"]).ok();
     trial.launch("next", &["--continue"]).ok();
     assert!(trial.last().has(MEMO) && trial.last().count("after-the-cut") == 1);
@@ -232,9 +242,15 @@ fn what_is_unsupported_gets_one_warning_and_what_is_malformed_an_error() {
     let prompt = json!({"type": "prompt", "prompt": "Is it safe?"});
     trial.hooks(&[("Notification", "", command("true")), ("Stop", "", prompt.clone()), ("PreToolUse", "", prompt)]);
     let warnings = trial.launch("go", &[]).ok().stderr;
-    assert!(warnings.lines().count() == 1 && warnings.ends_with("the event Notification, the type prompt\n"), "{warnings}");
+    assert!(
+        warnings.lines().count() == 1 && warnings.ends_with("the event Notification, the type prompt\n"),
+        "{warnings}"
+    );
     trial.hooks(&[("PreToolUse", "(", command("true"))]).launch("go", &[]).fails_with("not a regular expression");
-    trial.settings(json!({"hooks": {"Stop": [command("true")]}})).launch("go", &[]).fails_with("the Stop hooks are not valid");
+    trial
+        .settings(json!({"hooks": {"Stop": [command("true")]}}))
+        .launch("go", &[])
+        .fails_with("the Stop hooks are not valid");
 }
 
 #[test]
