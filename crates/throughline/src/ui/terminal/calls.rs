@@ -7,9 +7,9 @@ use regex::Regex;
 use throughline_context::{Call, Effect, Outcome};
 
 use super::line::{Line, indent};
-use crate::base::text::one_line;
+use crate::base::text::{clip, one_line};
 
-const MOST_DIFF_LINES: usize = 30;
+const MOST_DIFF_LINES: usize = 24;
 const ERROR_LINES: usize = 4;
 
 /// A call that has not returned yet.
@@ -17,15 +17,16 @@ pub struct Open {
     pub session: String,
     pub call: Call,
     pub subject: String,
-    pub is_delegated: bool,
+    /// The task of the subagent that made it, if one did.
+    pub task: Option<String>,
 }
 
 impl Open {
     pub fn heading(&self, mark: Line) -> Line {
         let name = self.call.name.as_str();
-        match self.is_delegated {
-            true => Line::from("  ") + mark + format!(" {name} {}", self.subject).dim(),
-            false => mark + " " + name.bold() + format!(" {}", self.subject).trim_end(),
+        match &self.task {
+            Some(task) => mark + format!(" {} › {name} {}", one_line(task, 24), self.subject).dim(),
+            None => mark + " " + name.bold() + format!(" {}", self.subject).trim_end(),
         }
     }
 
@@ -33,6 +34,8 @@ impl Open {
         let heading = self.heading(if outcome.is_error { "✗".dark_red() } else { "●".dark_green() }.into());
         let (text, inner) = (without_colours(&outcome.text), width.saturating_sub(4));
         let (gist, body) = match diff {
+            // The question and its answer have just been shown.
+            _ if matches!(outcome.effect, Effect::Answer(_)) => return Vec::new(),
             _ if outcome.is_error => (Line::default(), ending(&text, ERROR_LINES, inner)),
             Some(diff) => (changes(diff), numbered(diff, MOST_DIFF_LINES, inner)),
             None if self.call.name == "TodoWrite" => (Line::default(), checklist(&self.call, inner)),
@@ -52,9 +55,9 @@ fn gist(outcome: &Outcome, text: &str) -> String {
         Effect::Read(file) if file.first <= 1 && file.last >= file.lines => count(file.lines as usize),
         Effect::Read(file) => format!("lines {}-{} of {}", file.first, file.last, file.lines),
         Effect::Unchanged(_) => "unchanged".to_owned(),
-        Effect::Answer(_) => String::new(),
-        // A command's verdict, and a subagent's bill, come last.
-        Effect::Ran { .. } | Effect::Report => one_line(lines().next_back().unwrap_or_default(), 200),
+        Effect::Report => one_line(text, 200),
+        // A command's verdict comes last.
+        Effect::Ran { .. } => one_line(lines().next_back().unwrap_or_default(), 200),
         _ if lines().nth(1).is_none() => one_line(text, 200),
         _ => count(lines().count()),
     }
@@ -71,9 +74,13 @@ pub fn without_colours(text: &str) -> String {
 }
 
 /// The last `most` lines that say anything. The very last may be the whole reason, so it is wrapped and not clipped.
-pub fn ending(text: &str, most: usize, width: usize) -> Vec<Line> {
-    let mut lines =
-        text.lines().rev().filter(|line| !line.trim().is_empty()).take(most).map(|line| Line::from(line.dim()));
+fn ending(text: &str, most: usize, width: usize) -> Vec<Line> {
+    let mut lines = text
+        .lines()
+        .rev()
+        .filter(|line| line.contains(char::is_alphanumeric))
+        .take(most)
+        .map(|line| Line::from(line.dim()));
     let last = lines.next().map_or_else(Vec::new, |line| line.clip(width * 3).wrap(width));
     let mut rows: Vec<_> = lines.map(|line| line.clip(width)).collect();
     rows.reverse();
@@ -103,7 +110,7 @@ pub fn numbered(diff: &str, most: usize, width: usize) -> Vec<Line> {
             _ => (new, ContentStyle::new().dim()),
         };
         (old, new) = (old + u64::from(sign != "+"), new + u64::from(sign != "-"));
-        let text = if most == usize::MAX { text.into() } else { crate::base::text::clip(text, width * 3) };
+        let text = if most == usize::MAX { text.into() } else { clip(text, width * 3) };
         let mark = Line::from(format!("{number:>4} ").dim()) + style.apply(format!("{sign} "));
         rows.extend(Line::from(style.apply(text)).hang(mark, width));
     }

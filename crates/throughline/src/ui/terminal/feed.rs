@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use crossterm::style::{StyledContent, Stylize};
-use throughline_context::{Context, Kind, Origin, Outcome};
+use crossterm::style::Stylize;
+use throughline_context::{Context, Item, Kind, Origin, Outcome};
 
 use super::calls::{self, Open};
 use super::line::{Line, indent};
@@ -52,7 +52,10 @@ impl Feed {
         let is_main = source.parent_call.is_none();
         match notice {
             Notice::Calling { call, subject } => {
-                self.open.push(Open { session: source.session.clone(), call, subject, is_delegated: !is_main });
+                let parent =
+                    |id: &String| self.open.iter().find(|open| open.call.id == *id).map(|open| open.subject.clone());
+                let task = source.parent_call.as_ref().map(|id| parent(id).unwrap_or_else(|| "subagent".to_owned()));
+                self.open.push(Open { session: source.session.clone(), call, subject, task });
             }
             Notice::Returned { outcome, diff } => {
                 let is_answered = |open: &mut Open| open.session == source.session && open.call.id == outcome.call;
@@ -153,8 +156,7 @@ impl Feed {
     /// Shows the end of a conversation that has just been opened.
     pub fn recap(&mut self, context: &Context) {
         let items = context.items();
-        let is_message =
-            |item: &throughline_context::Item| item.origin == Origin::User && item.source == "user message";
+        let is_message = |item: &Item| item.origin == Origin::User && item.source == "user message";
         let messages = items.iter().enumerate().filter(|(_, item)| is_message(item)).map(|(at, _)| at);
         let recent = &items[messages.rev().take(RECAPPED_MESSAGES).last().unwrap_or(0)..];
         for exchange in recent.chunk_by(|_, next| !is_message(next)) {
@@ -201,7 +203,7 @@ impl Feed {
             || Line::from(SPINNER[(elapsed.as_millis() / SPIN.as_millis()) as usize % SPINNER.len()].dark_cyan());
         let mut rows = self.spaced(Block::Reply, indent("  ", live));
         rows.extend(self.spaced(Block::Call, self.open.iter().map(|open| open.heading(spinner())).collect()));
-        let activity: StyledContent<&str> = match (self.is_summarising, self.is_thinking) {
+        let activity = match (self.is_summarising, self.is_thinking) {
             (true, _) => "Compacting".dark_magenta(),
             (_, true) => "Thinking".dark_cyan(),
             _ => "Working".dark_cyan(),

@@ -10,8 +10,9 @@ use throughline_context::Message;
 use super::calls::without_colours;
 use super::feed::width;
 use super::line::Line;
-use super::{Outcome, Terminal};
+use super::{Outcome, Terminal, map};
 use crate::agent::{Agent, End, Finish};
+use crate::base::text::clip;
 
 /// Commands that answer in a model's words.
 const IN_MARKDOWN: [&str; 3] = ["btw", "handoff", "summary"];
@@ -24,6 +25,7 @@ impl Terminal {
         let name = name.to_ascii_lowercase();
         match (name.as_str(), arguments) {
             ("exit" | "quit", _) => return Ok(Outcome::Exit(0)),
+            ("context", "" | "all") => self.inflow.borrow_mut().feed.print(map::rows(agent, width())),
             ("help", _) => self.help(),
             ("summary", "edit") if let Some(memo) = agent.context().memo() => {
                 self.view.prompt.editor.set(&format!("/summary edit\n{memo}"));
@@ -90,7 +92,7 @@ impl Terminal {
 }
 
 fn last_lines(output: &str) -> String {
-    let lines: Vec<_> = output.lines().map(|line| crate::base::text::clip(line, 2_000)).collect();
+    let lines: Vec<_> = output.lines().map(|line| clip(line, 2_000)).collect();
     match lines.len().saturating_sub(MOST_OUTPUT_LINES) {
         0 => lines.join("\n"),
         earlier => format!("… {earlier} earlier lines\n{}", lines[earlier..].join("\n")),

@@ -7,6 +7,7 @@ mod editor;
 mod feed;
 mod inputs;
 mod line;
+mod map;
 mod markdown;
 mod past;
 mod prompt;

@@ -54,9 +54,9 @@ fn fill(&Status { tokens, window, .. }: &Status, width: usize) -> Line {
 fn warmth(expiry: Timestamp, now: Timestamp) -> Line {
     match expiry.since(now).as_secs() {
         0 => "cache cold".dark_blue().into(),
-        seconds @ 1..60 => format!("warm {seconds}s").dark_yellow().into(),
-        seconds @ 60..7200 => format!("warm {}m", seconds.div_ceil(60)).dim().into(),
-        seconds => format!("warm {}h", seconds / 3600).dim().into(),
+        seconds @ 1..60 => format!("cache warm {seconds}s").dark_yellow().into(),
+        seconds @ 60..7200 => format!("cache warm {}m", seconds.div_ceil(60)).dim().into(),
+        seconds => format!("cache warm {}h", seconds / 3600).dim().into(),
     }
 }
 
@@ -78,7 +78,7 @@ mod tests {
             cache_expiry: Some(Timestamp(300_000)),
         };
         let at = |now, width| plain(&rows(&status, Mode::Plan, Timestamp(now), width));
-        assert_eq!(at(0, 100), ["  sonnet · plan mode · ■■□□□□□□ 50k/200k · 90% hits · $1.50 · warm 5m"]);
+        assert_eq!(at(0, 100), ["  sonnet · plan mode · ■■□□□□□□ 50k/200k · 90% hits · $1.50 · cache warm 5m"]);
         assert_eq!(at(300_000, 32), ["  sonnet · plan mode · 50k/200k", "  90% hits · $1.50 · cache cold"]);
     }
 }

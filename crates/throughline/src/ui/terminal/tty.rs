@@ -18,10 +18,12 @@ pub struct Raw(());
 
 impl Raw {
     pub fn enter() -> Result<Self> {
-        // The message of a panic is printed before anything is dropped.
-        let report = std::panic::take_hook();
+        // The message of a panic is printed before anything is dropped. The program outlives other threads' panics.
+        let (report, this_thread) = (std::panic::take_hook(), std::thread::current().id());
         std::panic::set_hook(Box::new(move |panic| {
-            restore();
+            if std::thread::current().id() == this_thread {
+                restore();
+            }
             report(panic);
         }));
         let raw = Self(());

@@ -1,1 +1,7 @@
+//! The interactive terminal, driven through a pseudo-terminal, and the commands that move about in history.
 
+mod asking;
+mod history;
+mod pty;
+mod showing;
+mod typing;
