@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
@@ -41,6 +41,7 @@ const KEYS: &[(&str, Setter, Check)] = &[
     ("env", Setter::Trusted, is::<Map<String, Value>>),
     ("hooks", Setter::Trusted, is::<Map<String, Value>>),
     ("model", Setter::Anyone, is::<String>),
+    ("modelAliases", Setter::Trusted, is::<HashMap<String, String>>),
     ("modelSettings", Setter::Anyone, is::<Map<String, Value>>),
     ("models", Setter::Trusted, is::<Map<String, Value>>),
     ("outputStyle", Setter::Anyone, is::<String>),
@@ -86,6 +87,11 @@ pub const VARIABLES: &[&str] = &[
 
 /// Fails on a key that is misspelt or has a value of the wrong type, even if a higher layer overrides it.
 pub(super) fn check(layer: &Layer) -> Result<()> {
+    let misplaced =
+        ["deny", "ask", "permission", "disallowedTools"].into_iter().find(|key| !layer.values[key].is_null());
+    if let Some(key) = misplaced {
+        bail!(r#"{}: `{key}` is not read; rules go in "permissions": {{"deny": [...], "ask": [...]}}"#, layer.name());
+    }
     KEYS.iter().try_for_each(|(key, _, check)| check(layer, key))
 }
 

@@ -79,11 +79,11 @@ impl Document {
     pub fn list(&self, key: &str) -> Vec<String> {
         let Some(written) = self.fields.get(&plain(key)) else { return Vec::new() };
         let text = match yaml(written).map(serde_json::from_value) {
-            Some(Ok(Texts::One(text))) => text,
+            Some(Ok(Texts::One(text))) if !text.starts_with(['-', '\u{a0}']) => text,
             Some(Ok(Texts::Many(items))) => items.join("\n"),
             _ => {
-                let items = written.lines().map(|line| without_comment(line).trim_start_matches("- "));
-                let text = items.filter(|item| !["-", "~", "null"].contains(item)).collect::<Vec<_>>().join("\n");
+                let items = written.lines().map(|line| without_comment(line).trim_start_matches('-').trim());
+                let text = items.filter(|item| !["~", "null", "|", ">"].contains(item)).collect::<Vec<_>>().join("\n");
                 text.trim().strip_prefix('[').and_then(|rest| rest.strip_suffix(']')).unwrap_or(&text).to_owned()
             }
         };
@@ -158,6 +158,9 @@ mod tests {
         vec![
             each("\n  - ", "").concat(),
             each("\n- \"", "\"").concat(),
+            each("\n  -", "").concat(),
+            each("\n\u{a0}\u{a0}-\u{a0}", "").concat(),
+            format!(" |{}", each("\n  - ", "").concat()),
             each("\n\t- '", "' # why").concat(),
             each("\n\n  # why\n  - ", "").concat(),
             format!(" {}", items.join(", ")),

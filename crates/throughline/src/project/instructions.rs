@@ -66,6 +66,11 @@ pub(super) fn nested_directories<'a>(loader: &Loader, path: &'a Path) -> impl It
     path.ancestors().skip(1).take_while(nested).collect::<Vec<_>>().into_iter().rev()
 }
 
+/// `src\**\*.ts` is a Windows path, but `app/\[id\]` has escapes.
+fn with_slashes(glob: &str) -> String {
+    if glob.contains('/') { glob.to_owned() } else { glob.replace('\\', "/") }
+}
+
 /// Gathers files in order, each of them once.
 struct Walk<'a> {
     loader: &'a Loader<'a>,
@@ -104,6 +109,13 @@ impl<'a> Walk<'a> {
         let (claude, agents) = (present("CLAUDE.md"), present("AGENTS.md"));
         let (chosen, displaced) = if claude.is_empty() { (agents, Vec::new()) } else { (claude, agents) };
         chosen.iter().for_each(|path| self.file(path, &place));
+        // Deeper down, a `claude.md` is more likely to be a page of documentation.
+        if chosen.is_empty() && dir == loader.dirs.root {
+            let misspelt = ["claude.md", "Claude.md", "CLAUDE.MD", "agents.md", "Agents.md"].map(|name| dir.join(name));
+            for path in misspelt.iter().filter(|path| path.exists()) {
+                loader.skip::<()>(path, "the name must be spelt CLAUDE.md or AGENTS.md");
+            }
+        }
         self.displaced.extend(displaced);
         if has_own {
             self.rules(&place, dir);
@@ -193,6 +205,10 @@ impl<'a> Walk<'a> {
             self.add(&path, &document, &place, 0);
             let paths = document.list("paths");
             let pattern = |glob: &String| {
+                if glob.split_whitespace().filter(|word| word.contains('*')).count() > 1 {
+                    loader.warn(&path, format_args!("`{glob}` is read as one glob; put commas between globs"));
+                }
+                let glob = &with_slashes(glob);
                 // As in a .gitignore, a leading slash is the directory that the rule belongs to.
                 let glob = if Path::new(glob).starts_with(&base) { glob } else { glob.trim_start_matches('/') };
                 Pattern::new(&base, glob)

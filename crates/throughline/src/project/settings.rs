@@ -76,10 +76,9 @@ impl Settings {
             (Scope::Local, dirs.root.join(".throughline/settings.local.json")),
             (Scope::Managed, dirs.managed.join("managed-settings.json")),
         ];
-        let mut layers: Vec<Layer> = Vec::new();
+        let mut layers = restrictions_at_root(dirs)?;
         for (scope, path) in files.into_iter().chain(drop_ins(dirs)?.into_iter().map(|path| (Scope::Managed, path))) {
-            ensure!(!path.exists() || path.is_file(), "{} is not a regular file", path.display());
-            let Some(values) = read(&path)? else { continue };
+            let Some(values) = read_found(&path)? else { continue };
             // In the home directory, the project's file is the user's.
             if !layers.iter().any(|layer| layer.path.as_ref() == Some(&path)) {
                 let trusted = trusted || !matches!(scope, Scope::Project | Scope::Local);
@@ -130,6 +129,14 @@ impl Settings {
         set.or_else(|| std::env::var(name).ok()).filter(|value| !value.trim().is_empty())
     }
 
+    /// The model for a new conversation.
+    pub fn model(&self) -> Result<String> {
+        let has = |name| self.var(name).is_some();
+        let only_openai = has("OPENAI_API_KEY") && !has("ANTHROPIC_API_KEY") && !has("ANTHROPIC_AUTH_TOKEN");
+        let chosen = self.get::<String>("model")?.filter(|name| name != "default");
+        Ok(chosen.unwrap_or_else(|| if only_openai { "gpt" } else { "sonnet" }.to_owned()))
+    }
+
     /// Whether the variable `name` is switched on.
     pub fn switch(&self, name: &str) -> Result<bool> {
         self.var(name)
@@ -147,6 +154,29 @@ impl Settings {
 /// A value as it would be typed: a string has no quotes.
 pub fn plain_text(value: &Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+}
+
+/// Project settings are those of the working directory, but starting in a subdirectory must not shed the
+/// repository's deny and ask rules. The rest would not work from there: hooks name scripts by relative paths.
+fn restrictions_at_root(dirs: &Dirs) -> Result<Vec<Layer>> {
+    let mut layers = Vec::new();
+    let homes = [".claude", ".throughline"].map(|name| dirs.root.join(name));
+    for home in homes.iter().filter(|home| dirs.root != dirs.cwd && **home != dirs.claude) {
+        let path = home.join("settings.json");
+        let Some(values) = read_found(&path)? else { continue };
+        let whole = Layer { scope: Scope::Project, path: Some(path), values, trusted: true };
+        super::catalogue::check(&whole)?;
+        let rules = &whole.values["permissions"];
+        let values = serde_json::json!({"permissions": {"deny": rules["deny"], "ask": rules["ask"]}});
+        layers.push(Layer { values, ..whole });
+    }
+    Ok(layers)
+}
+
+/// A file that the user did not name could be a link to a device, which would never end.
+fn read_found(path: &Path) -> Result<Option<Value>> {
+    ensure!(!path.exists() || path.is_file(), "{} is not a regular file", path.display());
+    read(path)
 }
 
 /// The further files of managed settings, lowest first.

@@ -44,13 +44,13 @@ pub fn run(args: Args, cli: &Cli) -> Result<()> {
     for layer in settings.layers() {
         flatten("", &layer.values, layer, &mut rows);
     }
-    for (key, value) in catalogue::defaults() {
+    for (key, value) in catalogue::defaults().into_iter().chain([("model", json!(settings.model()?))]) {
         if !rows.iter().any(|row| row.key == key && row.ignored.is_none()) {
             rows.push(Row::new(key, value, "default"));
         }
     }
     let models = ModelTable::new(settings.layers().iter().filter(|layer| layer.trusted).map(|layer| &layer.values))?;
-    let model = models.resolve(&settings.get::<String>("model")?.unwrap_or("sonnet".to_owned()));
+    let model = models.resolve(&settings.model()?);
     let choice =
         window::choose(&settings, options.autocompact.as_deref(), &model.map(|m| m.model.id).unwrap_or_default())?;
     rows.retain(|row| row.key != window::KEY);

@@ -164,7 +164,7 @@ impl Workspace {
         }
         let scratch = tempfile::tempdir()?;
         let transcript = Transcript::create(scratch.path(), &dirs.cwd, self.secrets.clone())?;
-        let mut choice = self.models.resolve(&self.default_model()?)?;
+        let mut choice = self.models.resolve(&self.settings.model()?)?;
         let from_variable = self.settings.var("CLAUDE_CODE_MAX_CONTEXT_TOKENS");
         let window = self.options.context_window.map(Ok).or(from_variable.map(|v| crate::agent::parse_window(&v)));
         choice.model.window = window.transpose()?.unwrap_or(choice.model.window);

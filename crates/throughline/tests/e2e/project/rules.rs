@@ -12,6 +12,7 @@ fn a_rule_enters_once_when_a_matching_file_is_first_read_however_it_is_saved() {
         "---\npaths: [\"x\", lib/**]\n---\n",
         "\u{feff}---\r\npaths: \"lib/é/*.ts\"\r\n---\r\n",
         "\n--- \nPaths: /lib/\n---\n",
+        "---\npaths: lib\\**\\*.ts\n---\n",
     ];
     let world = World::new();
     for (n, header) in headers.iter().enumerate() {
@@ -21,7 +22,7 @@ fn a_rule_enters_once_when_a_matching_file_is_first_read_however_it_is_saved() {
     world.write("other.js", "x").write("lib/é/a.ts", "a").write("lib/é/b.ts", "b");
     world.script([read("other.js"), read("lib/é/a.ts"), read("lib/é/b.ts")]);
     assert!(!world.ask("go", &[]).stderr.contains("warning"));
-    assert_eq!(world.requests().iter().map(|request| request.count("SCOPED")).collect::<Vec<_>>(), [0, 0, 8, 8]);
+    assert_eq!(world.requests().iter().map(|request| request.count("SCOPED")).collect::<Vec<_>>(), [0, 0, 9, 9]);
     assert_eq!((origin(&world, "SCOPED-0"), origin(&world, "SCOPED-mine")), ("project".into(), "user".into()));
     assert!(!world.last().has("paths:"));
     assert_extends(&world.requests());
@@ -60,7 +61,10 @@ fn a_header_that_cannot_scope_its_rule_is_reported() {
         .write(".claude/rules/cursor.md", "---\nglobs: *.tsx\n---\nALWAYS")
         .write(".claude/rules/open.md", "---\npaths: a\nALWAYS");
     world.write(".claude/rules/bad.md", "---\npaths:\n - src/{a\n - *.rs\n---\nSECOND").write("a.rs", "");
+    world.write(".claude/rules/spaced.md", "---\npaths: *.c *.h\n---\nx").write("claude.md", "x");
     let run = world.script([read("a.rs")]).ask("go", &[]);
+    assert_warns(&run, "spaced.md", "commas");
+    assert_warns(&run, "claude.md", "CLAUDE.md");
     assert_eq!(counts(&world, ["ALWAYS", "SECOND"]), [2, 1]);
     for (file, reason) in [("cursor.md", "always applies"), ("open.md", "closing"), ("bad.md", "src/{a")] {
         assert_warns(&run, file, reason);

@@ -47,6 +47,7 @@ fn a_file_that_could_lose_a_deny_rule_is_an_error() {
         (r#"{"permissions": {"Deny": ["Bash"]}}"#, "write `deny`"),
         (r#"{"Permissions": {"deny": ["Bash"]}}"#, "write `permissions`"),
         (r#"{"permissions.deny": ["Bash"]}"#, "is not read"),
+        (r#"{"deny": ["Bash"]}"#, "rules go in"),
         ("[]", "must hold a JSON object"),
     ] {
         let world = World::new();
@@ -71,4 +72,14 @@ fn config_says_what_is_ignored_and_shows_no_secret() {
     assert_eq!(rows(&world, "statusLine", &[])[0]["ignored"], "Throughline does not read it");
     let text = world.run(&["config"]).ok().stdout;
     assert!(text.contains("env.ANTHROPIC_API_KEY") && !text.contains(KEY) && !text.contains("hunter2"), "{text}");
+}
+
+#[test]
+fn starting_in_a_subdirectory_keeps_the_repositorys_deny_rules_and_no_more() {
+    let world = World::new();
+    let settings = json!({"model": "chat/root", "permissions": {"deny": ["Read(/app/.env)"], "allow": ["Write"]}});
+    world.write(".claude/settings.json", settings.to_string()).write("app/.env", "PRIVATE");
+    world.script([read(".env"), write("new", "x")]);
+    Run::from(world.command(&["-p", "go", "--trust"]).current_dir(world.repo.join("app")).output().unwrap()).ok();
+    assert!(!world.last().has("PRIVATE") && !world.exists("app/new") && world.last().body["model"] != "root");
 }
