@@ -178,7 +178,11 @@ impl Terminal {
             None => {}
             Some(Action::Interrupt) => return Ok(Some(Outcome::Interrupted)),
             Some(Action::Exit) => return Ok(Some(Outcome::Exit(0))),
-            Some(Action::ClearScreen) => self.screen.clear()?,
+            Some(Action::ClearScreen) => {
+                // Some terminals keep what is cleared in their scrollback.
+                self.screen.draw(&[], Frame::default())?;
+                self.screen.clear()?;
+            }
             Some(Action::Suspend) => {
                 self.put_away()?;
                 self.raw.suspend()?;

@@ -2,6 +2,6 @@
 
 mod asking;
 mod history;
-mod pty;
+pub mod pty;
 mod showing;
 mod typing;

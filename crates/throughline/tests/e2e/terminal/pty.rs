@@ -35,6 +35,13 @@ impl Pty {
     }
 
     pub fn start_with(world: &World, args: &[&str], cols: u16, variables: &[(&str, &str)]) -> Self {
+        let pty = Self::spawn(world, args, cols, variables);
+        pty.shows("───");
+        pty
+    }
+
+    /// Does not wait for the input line.
+    pub fn spawn(world: &World, args: &[&str], cols: u16, variables: &[(&str, &str)]) -> Self {
         let pair = native_pty_system().openpty(PtySize { rows: ROWS, cols, ..PtySize::default() }).unwrap();
         let mut command = CommandBuilder::new(env!("CARGO_BIN_EXE_throughline"));
         command.args(args);
@@ -53,9 +60,7 @@ impl Pty {
             }
         });
         let (child, keyboard) = (pair.slave.spawn_command(command).unwrap(), pair.master.take_writer().unwrap());
-        let pty = Self { child, master: pair.master, keyboard, seen };
-        pty.shows("───");
-        pty
+        Self { child, master: pair.master, keyboard, seen }
     }
 
     pub fn press(&mut self, keys: &str) -> &mut Self {
