@@ -8,7 +8,7 @@ use throughline_context::{Caching, Cause, Dollars, Model, Timestamp, Tokens, Usa
 use super::log::{Response, label};
 
 const SHORT_LIFETIME: Duration = Duration::from_secs(300);
-pub const LONG_LIFETIME: Duration = Duration::from_secs(3600);
+const LONG_LIFETIME: Duration = Duration::from_secs(3600);
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Miss {

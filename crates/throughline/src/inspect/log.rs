@@ -48,6 +48,8 @@ pub struct Thread {
     pub head: Option<usize>,
     /// Whether the log holds everything that was sent.
     pub is_whole: bool,
+    /// The directory that the agent was started in, if known.
+    pub cwd: String,
 }
 
 pub struct Step {
@@ -172,13 +174,21 @@ impl Thread {
         window
     }
 
+    /// The tool, and what it was used on.
+    pub fn describe(&self, call: &Call) -> String {
+        const SUBJECTS: [&str; 8] = ["file_path", "command", "cmd", "pattern", "path", "url", "query", "description"];
+        let subject = field(&call.input, &SUBJECTS).unwrap_or_default();
+        let inside = subject.strip_prefix(&self.cwd).and_then(|rest| rest.strip_prefix('/'));
+        label(&format!("{} {}", call.name, inside.filter(|_| !self.cwd.is_empty()).unwrap_or(subject)))
+    }
+
     /// The start of the first thing that the user said.
     pub fn title(&self) -> String {
-        let said = self.steps.iter().filter_map(|step| match &step.body {
+        let mut said = self.steps.iter().filter_map(|step| match &step.body {
             Body::Event(Event::User(message)) => Some(message.text.trim()),
             _ => None,
         });
-        label(said.into_iter().find(|text| !text.is_empty() && !text.starts_with('/')).unwrap_or("Untitled"))
+        label(said.find(|text| !text.is_empty() && !text.starts_with('/')).unwrap_or("Untitled"))
     }
 }
 
@@ -210,10 +220,4 @@ pub fn label(text: &str) -> String {
 /// The first of `keys` that holds a string in `input`.
 pub fn field<'a>(input: &'a serde_json::Value, keys: &[&str]) -> Option<&'a str> {
     keys.iter().find_map(|key| input[key].as_str())
-}
-
-/// The tool, and what it was used on.
-pub fn describe(call: &Call) -> String {
-    const SUBJECTS: [&str; 8] = ["file_path", "command", "cmd", "pattern", "path", "url", "query", "description"];
-    label(&format!("{} {}", call.name, field(&call.input, &SUBJECTS).unwrap_or_default()))
 }

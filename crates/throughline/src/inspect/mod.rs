@@ -58,6 +58,10 @@ pub fn run(args: Args) -> Result<()> {
     let trusted = trust::decide(&dirs, args.trust, false)?;
     let settings = Settings::load(&dirs, json!({}), args.settings.as_deref(), trusted)?;
     let models = ModelTable::new(settings.layers().iter().filter(|layer| layer.trusted).map(|layer| &layer.values))?;
+    // `inspect --html LOG` is an easy slip.
+    if let Some(html) = &args.html {
+        ensure!(html.extension().is_none_or(|end| !end.eq_ignore_ascii_case("jsonl")), not_a_page(html));
+    }
     let path = locate(args.log.or(args.resume.map(PathBuf::from)), &dirs)?;
 
     let log = import::read(&path, &models)?;
@@ -99,9 +103,12 @@ fn locate(given: Option<PathBuf>, dirs: &Dirs) -> Result<PathBuf> {
 /// The page quotes the conversation, so it is as private as a transcript.
 fn save(page: &str, html: &Path, log: &Path) -> Result<()> {
     let real = |path: &Path| std::path::absolute(path).map(|path| dirs::resolve(&path)).ok();
-    let is_log = real(html) == real(log) || html.extension().is_some_and(|end| end.eq_ignore_ascii_case("jsonl"));
-    ensure!(!is_log, "{} is a log; --html takes the page to write, such as report.html", html.display());
+    ensure!(real(html) != real(log), not_a_page(html));
     let file = OpenOptions::new().write(true).create(true).truncate(true).mode(0o600).open(html);
     file.and_then(|mut file| file.write_all(page.as_bytes()))
         .with_context(|| format!("cannot write {}", html.display()))
+}
+
+fn not_a_page(path: &Path) -> String {
+    format!("{} is a log; --html takes the page to write, such as report.html", path.display())
 }

@@ -2,10 +2,13 @@
 
 use throughline_context::{Dollars, Tokens};
 
+use super::log::Agent;
 use super::replay::Estimate;
 use super::summary::{Prediction, Summary};
 
 const BAR_WIDTH: f64 = 20.0;
+/// A smaller change would be shown as 0.0%.
+const SAME: f64 = 0.0005;
 
 pub fn render(summary: &Summary) -> String {
     let sections = [
@@ -94,7 +97,11 @@ fn replay(estimate: &Estimate) -> Vec<String> {
         let change = cost.zip(estimate.recorded_usd).filter(|(_, recorded)| recorded.0 > 0.0);
         let change = change.map_or(String::new(), |(cost, recorded)| {
             let change = cost.0 / recorded.0 - 1.0;
-            format!("{} {}", percent(change.abs()), if change > 0.0 { "more" } else { "less" })
+            match change {
+                _ if change <= -SAME => format!("{} less", percent(-change)),
+                _ if change >= SAME => format!("{} more", percent(change)),
+                _ => "the same".to_owned(),
+            }
         });
         format!("  {name:<26}{:>9}{change:>12}{rest}", money(cost))
     };
@@ -118,9 +125,11 @@ fn replay(estimate: &Estimate) -> Vec<String> {
 pub fn caveats(summary: &Summary) -> Vec<String> {
     let unpriced = summary.models.iter().filter(|(_, bill)| bill.cost_usd.is_none()).map(|(id, _)| id.as_str());
     let unpriced = unpriced.collect::<Vec<_>>().join(", ");
+    let unbilled_cuts = if summary.agent == Agent::ClaudeCode { summary.cuts } else { 0 };
     let notes = [
         (summary.skipped_lines, "line", "skipped as unreadable".to_owned()),
         (summary.calls_without_usage, "call", "without usage, counted as free".to_owned()),
+        (unbilled_cuts, "compaction", "left out of the cost: Claude Code does not log their usage".to_owned()),
         (summary.unpriced_calls, "call", format!("left out of the cost: add {unpriced} to the `models` setting")),
     ];
     let notes = notes.into_iter().filter(|(count, ..)| *count > 0);

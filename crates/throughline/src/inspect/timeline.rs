@@ -61,6 +61,7 @@ struct Previous {
     by_source: BySource<Tokens>,
     /// The last reported prompt, if the window has only grown since.
     prompt: Option<Tokens>,
+    is_measured: bool,
 }
 
 impl<'a> Timeline<'a> {
@@ -111,7 +112,8 @@ impl<'a> Timeline<'a> {
         let extended = previous.prompt.filter(|_| change == Change::Extended);
         call.growth = prompt.zip(extended).filter(|(now, before)| now >= before).map(|(now, before)| now - before);
 
-        let can_fit = self.thread.is_whole || !previous.window.is_empty();
+        // Until a prompt has been reported, there is no telling how much of one the log lacks.
+        let can_fit = self.thread.is_whole || previous.is_measured;
         self.fit(&window, prompt.filter(|_| can_fit).map(|prompt| prompt - unlogged));
         let logged = self.size(&window);
         let prompt_or_estimate = prompt.unwrap_or(logged + unlogged);
@@ -121,7 +123,14 @@ impl<'a> Timeline<'a> {
 
         let shared = unlogged + self.size(&window[..call.kept]);
         (call.predicted_read, call.miss) = watch.observe(call.at, call.response, change, shared);
-        Previous { window, hot_after: call.hot_after, by_source: call.by_source, prompt: prompt.or(extended) }
+        let is_measured = previous.is_measured || prompt.is_some();
+        Previous {
+            window,
+            hot_after: call.hot_after,
+            by_source: call.by_source,
+            prompt: prompt.or(extended),
+            is_measured,
+        }
     }
 
     pub fn size(&self, items: &[usize]) -> Tokens {

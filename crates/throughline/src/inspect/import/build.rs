@@ -8,8 +8,8 @@ use throughline_context::{
     Timestamp, Tokens,
 };
 
-use super::{list, string};
-use crate::inspect::log::{Body, Item, Response, Source, Thread, describe, field, label};
+use super::{list, string, time};
+use crate::inspect::log::{Body, Item, Response, Source, Thread, field, label};
 
 /// Pictures are not decoded: each counts as a square of this side, which is about what providers scale one down to.
 const IMAGE_PIXELS: u32 = 1092;
@@ -38,6 +38,14 @@ pub struct Builder {
 }
 
 impl Builder {
+    /// Takes the time and the directory from a line, where it has them.
+    pub fn stamp(&mut self, time_field: &Value, cwd: &Value) {
+        self.now = time(time_field).unwrap_or(self.now);
+        if self.thread.cwd.is_empty() {
+            self.thread.cwd = string(cwd).to_owned();
+        }
+    }
+
     /// Sets the system prompt and the tools, if they are not yet known.
     pub fn frame<'a>(&mut self, system: impl IntoIterator<Item = &'a str>, tools: &[Value]) {
         if self.thread.frame.is_empty() {
@@ -80,7 +88,8 @@ impl Builder {
 
     /// A compaction that leaves what the steps `kept` had added.
     pub fn compact(&mut self, description: &str, kept: &[usize]) {
-        let items = kept.iter().flat_map(|&step| &self.thread.steps[step].items).copied().collect();
+        let kept = kept.iter().map(|&step| &self.thread.steps[step]).filter(|step| !step.restarts);
+        let items = kept.flat_map(|step| &step.items).copied().collect();
         let step = self.thread.push(self.now, Body::Cut(label(description)));
         self.thread.steps[step].items = items;
     }
@@ -128,7 +137,7 @@ impl Builder {
             Part::Thinking(block) => (Kind::Thinking, "thinking".to_owned(), string(&block["thinking"]).to_owned()),
             Part::Call(call) => {
                 self.open.insert(call.id.clone(), (step, call.clone()));
-                (Kind::Call, describe(call), call.input.to_string())
+                (Kind::Call, self.thread.describe(call), call.input.to_string())
             }
             _ => return,
         };
@@ -144,7 +153,7 @@ impl Builder {
         let call = self.open.remove(id);
         outcome.effect = call.as_ref().map_or(Effect::None, |(_, call)| effect(call, &outcome));
         let kind = if matches!(outcome.effect, Effect::Read(_)) { Kind::File } else { Kind::Result };
-        let name = call.as_ref().map_or("result".to_owned(), |(_, call)| describe(call));
+        let name = call.as_ref().map_or("result".to_owned(), |(_, call)| self.thread.describe(call));
         let item = item(kind, Origin::Tool, &name, outcome.text.clone(), outcome.images.len());
         let step = self.thread.push(self.now, Body::Event(Event::Result(outcome)));
         self.attach(step, call.map_or(step, |(response, _)| response), item);

@@ -8,7 +8,7 @@ use serde_json::Value;
 use throughline_context::{Kind, Origin, Usage};
 
 use super::build::{Builder, text};
-use super::{Importer, list, load, string, time, usage};
+use super::{Importer, list, load, string, usage};
 use crate::inspect::log::{Response, Thread};
 
 #[derive(Default)]
@@ -47,7 +47,7 @@ impl Importer<'_> {
             return;
         }
         let builder = &mut forest.threads[thread];
-        builder.now = time(&line["timestamp"]).unwrap_or(builder.now);
+        builder.stamp(&line["timestamp"], &line["cwd"]);
         match string(&line["type"]) {
             "user" | "assistant" if !line["message"].is_object() => self.skipped += 1,
             "assistant" => self.claude_response(forest, thread, line),
@@ -117,9 +117,12 @@ impl Forest {
     fn user(&mut self, thread: usize, line: &Value) {
         let (builder, content) = (&mut self.threads[thread], &line["message"]["content"]);
         let results: Vec<_> = list(content).iter().filter(|block| block["type"] == "tool_result").collect();
+        let is_root = line.get("parentUuid").is_some_and(Value::is_null);
         // Parallel calls branch the tree too, so only going back past a message of the user's is a rewind.
-        if let Some(&(owner, parent)) = self.lines.get(string(&line["parentUuid"]))
-            && (owner == thread && results.is_empty())
+        if let Some(&(owner, parent)) =
+            self.lines.get(string(&line["parentUuid"])).or(is_root.then_some(&(thread, None)))
+            && owner == thread
+            && results.is_empty()
             && builder.thread.steps[parent.map_or(0, |step| step + 1)..].iter().any(|step| step.is_user())
         {
             builder.thread.head = parent;

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use throughline_context::{Call, Kind, Model, Origin, Part, Tokens, Usage};
 
 use super::build::{Builder, text, thinking};
-use super::{Importer, count, list, string, time};
+use super::{Importer, count, list, string};
 use crate::base::json;
 use crate::inspect::log::{Response, Thread};
 
@@ -37,7 +37,7 @@ impl Importer<'_> {
         };
         for line in &lines {
             let (builder, payload) = (&mut rollout.builder, &line["payload"]);
-            builder.now = time(&line["timestamp"]).unwrap_or(builder.now);
+            builder.stamp(&line["timestamp"], &payload["cwd"]);
             match (string(&line["type"]), string(&payload["type"])) {
                 ("session_meta", _) => builder.frame(payload["base_instructions"]["text"].as_str(), &[]),
                 ("turn_context", _) => {

@@ -1,6 +1,6 @@
 //! Our own transcripts, folded by the engine that wrote them.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::io::Cursor;
 use std::path::Path;
 use std::rc::Rc;
@@ -10,7 +10,7 @@ use throughline_context::{Context, Effect, Event, Fate, Id, Kind, Model, Record,
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::{Importer, load};
-use crate::inspect::log::{Body, Item, Response, Source, Thread, describe, label};
+use crate::inspect::log::{Body, Item, Response, Source, Thread, label};
 use crate::store::reader::Reader;
 use crate::store::sessions;
 
@@ -25,8 +25,10 @@ struct Fold {
     steps: HashMap<Id, usize>,
     /// By the record of a reply, what its calls were; by the record of a result, what it answered.
     names: HashMap<Id, Vec<String>>,
+    /// The names of the last reply's calls, by id.
     calls: HashMap<String, String>,
-    reads: Vec<Id>,
+    /// The results that show a file.
+    reads: HashSet<Id>,
     /// Items that outlast a rewrite are stored once.
     known: HashMap<(Option<Id>, usize, u64), usize>,
 }
@@ -35,6 +37,7 @@ impl Importer<'_> {
     pub(super) fn own(&mut self, path: &Path, bytes: &[u8]) -> Result<Vec<Thread>> {
         let mut reader = Reader::new(Cursor::new(bytes)).with_context(|| format!("cannot read {}", path.display()))?;
         let (mut fold, mut model) = (Fold::default(), self.model(None));
+        fold.thread.cwd = reader.header.as_ref().map(|header| header.cwd.display().to_string()).unwrap_or_default();
         for record in &mut reader {
             let record = record?;
             if let Event::Model(chosen) = &record.event {
@@ -65,8 +68,8 @@ impl Fold {
         let respond = |usage| Response::new(Rc::clone(model), usage);
         let (at, body) = match &record.event {
             Event::Reply(reply) => {
-                self.names.insert(record.id, reply.calls().map(describe).collect());
-                self.calls = reply.calls().map(|call| (call.id.clone(), describe(call))).collect();
+                self.names.insert(record.id, reply.calls().map(|call| self.thread.describe(call)).collect());
+                self.calls = reply.calls().map(|call| (call.id.clone(), self.thread.describe(call))).collect();
                 let verdict = Some((reply.sent.predicted_read, reply.miss.clone()));
                 (
                     reply.sent.at,
@@ -76,7 +79,7 @@ impl Fold {
             Event::Aside(aside) => {
                 (aside.sent.at, Body::Response(Response { aside: Some(label(&aside.purpose)), ..respond(aside.usage) }))
             }
-            Event::Cut(cut) => (record.at, Body::Cut(format!("{} ({})", cut.decision(), cut.decision().why))),
+            Event::Cut(cut) => (record.at, Body::Cut(format!("{}. Why: {}", cut.decision(), cut.decision().why))),
             event => (record.at, Body::Event(event.clone())),
         };
         if let Event::Result(outcome) = &record.event {
@@ -109,7 +112,7 @@ impl Fold {
                 Kind::Result => name(0),
                 _ => None,
             };
-            let is_read = item.id.is_some_and(|id| self.reads.binary_search(&id).is_ok());
+            let is_read = item.id.is_some_and(|id| self.reads.contains(&id));
             let stays_hot = matches!(item.fate, Fate::Unchanged | Fate::Reloaded | Fate::Pinned);
             let items = &mut self.thread.items;
             let index = *self.known.entry((item.id, place, xxh3_64(item.text.as_bytes()))).or_insert_with(|| {

@@ -25,7 +25,7 @@ impl Importer<'_> {
         let mut numbers: HashMap<&str, usize> = HashMap::new();
         for line in &lines {
             let builder = &mut session.builder;
-            builder.now = time(&line["timestamp"]).unwrap_or(builder.now);
+            builder.stamp(&line["timestamp"], &line["cwd"]);
             match line.get("parentId") {
                 Some(Value::Null) => builder.thread.head = None,
                 Some(id) => builder.thread.head = numbers.get(string(id)).map_or(builder.thread.head, |&n| places[n].1),
@@ -82,8 +82,7 @@ impl Importer<'_> {
         let builder = &mut session.builder;
         let thread = &builder.thread;
         let earlier = std::iter::successors(thread.head, |&step| thread.steps[step].parent);
-        let mut kept: Vec<_> =
-            earlier.take_while(|&step| step >= first_kept).filter(|&step| !thread.steps[step].restarts).collect();
+        let mut kept: Vec<_> = earlier.take_while(|&step| step >= first_kept).collect();
         kept.reverse();
         if let usage @ Some(_) = counts(&line["usage"]) {
             let response = Response::new(self.model(session.model.as_deref()), usage);

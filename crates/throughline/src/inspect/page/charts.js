@@ -1,6 +1,6 @@
 // Three charts over the same calls. Where calls outnumber pixels, a column shows the most telling of its calls.
 
-import { report } from "./data.js";
+import { hasCut, hasMiss, report } from "./data.js";
 import { byId, dollars, svg, tokens, whole } from "./dom.js";
 
 /**
@@ -12,7 +12,8 @@ import { byId, dollars, svg, tokens, whole } from "./dom.js";
 
 const AXIS_WIDTH = 46;
 const MARKER_LANES = 28;
-const LEAST_COLUMN_WIDTH = 2;
+/** More guides than this would hide the chart. */
+const MOST_CUT_GUIDES = 30;
 const CHARTS = ["window-chart", "cache-chart", "cost-chart"];
 
 const plotWidth = () => Math.max(1, byId("charts").clientWidth - AXIS_WIDTH);
@@ -37,7 +38,7 @@ export function callAt(view, clientX) {
  * @param {View} view
  */
 export function drawCharts(calls, view) {
-  const count = Math.min(view.count, Math.ceil(plotWidth() / LEAST_COLUMN_WIDTH));
+  const count = Math.min(view.count, plotWidth());
   const edges = Array.from({ length: count + 1 }, (_, n) => view.from + Math.round((n * view.count) / count));
   const columns = edges.slice(1).map((end, n) => ({
     left: xOf(view, edges[n]),
@@ -64,16 +65,20 @@ export function moveCursor(view, index) {
 function drawWindow(columns) {
   const fullest = columns.map((column) => greatest(column.calls, (call) => call.size));
   const plot = startPlot("window-chart", greatest(fullest, (call) => call.size).size, tokens, MARKER_LANES, 4);
-  stack(plot, columns, report.sources.map((source) => source.key), fullest.map((call) => call.bySource));
+  stack(
+    plot,
+    columns,
+    report.sources.map((source) => source.key),
+    fullest.map((call) => call.bySource),
+  );
+  const hasGuides = columns.filter(({ calls }) => calls.some(hasCut)).length <= MOST_CUT_GUIDES;
   for (const { left, right, calls } of columns) {
     const x = (left + right) / 2;
-    if (calls.some((call) => call.cuts.length)) {
-      plot.element.append(
-        svg("line", { class: "cut", x1: x, x2: x, y1: 9, y2: plot.bottom }),
-        svg("path", { class: "cut", d: `M${x - 5} 2h10l-5 8z` }),
-      );
+    if (calls.some(hasCut)) {
+      if (hasGuides) plot.element.append(svg("line", { class: "cut", x1: x, x2: x, y1: 9, y2: plot.bottom }));
+      plot.element.append(svg("path", { class: "cut", d: `M${x - 5} 2h10l-5 8z` }));
     }
-    if (calls.some((call) => call.miss)) plot.element.append(svg("circle", { class: "miss", cx: x, cy: 18, r: 4 }));
+    if (calls.some(hasMiss)) plot.element.append(svg("circle", { class: "miss", cx: x, cy: 18, r: 4 }));
   }
   addCursor(plot);
 }
@@ -83,7 +88,12 @@ function drawCache(columns) {
   const dearest = columns.map((column) => greatest(column.calls, (call) => call.written + call.fresh));
   const most = Math.max(...dearest.map((call) => call.cached + call.written + call.fresh));
   const plot = startPlot("cache-chart", most, tokens, 6, 4);
-  stack(plot, columns, ["cached", "written", "fresh"], dearest.map((call) => [call.cached, call.written, call.fresh]));
+  stack(
+    plot,
+    columns,
+    ["cached", "written", "fresh"],
+    dearest.map((call) => [call.cached, call.written, call.fresh]),
+  );
   addCursor(plot);
 }
 

@@ -83,6 +83,9 @@ export function windowAt(thread, index) {
   return items;
 }
 
+export const hasCut = (/** @type {Call} */ call) => call.cuts.length > 0;
+export const hasMiss = (/** @type {Call} */ call) => call.miss !== undefined;
+
 /** @param {number[]} numbers */
 export function sum(numbers) {
   return numbers.reduce((a, b) => a + b, 0);

@@ -58,7 +58,8 @@ export function tokens(count) {
 }
 
 /** @param {number | null} amount */
-export const dollars = (amount) => (amount === null ? "unknown" : `$${amount.toFixed(amount && amount < 0.01 ? 4 : 2)}`);
+export const dollars = (amount) =>
+  amount === null ? "unknown" : `$${amount.toFixed(amount && amount < 0.01 ? 4 : 2)}`;
 
 /** @param {number | null} share */
 export const percent = (share) => (share === null ? "unknown" : `${(share * 100).toFixed(1)}%`);
@@ -67,4 +68,5 @@ export const percent = (share) => (share === null ? "unknown" : `${(share * 100)
 export const whole = (count) => count.toLocaleString("en");
 
 /** @param {number} at */
-export const date = (at) => (at ? new Date(at).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" }) : "");
+export const date = (at) =>
+  at ? new Date(at).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" }) : "";

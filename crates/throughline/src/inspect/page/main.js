@@ -1,7 +1,7 @@
 // The page's state, which is a thread, a call and a range, and the keys and clicks that change it.
 
 import { callAt, drawCharts, greatest, moveCursor } from "./charts.js";
-import { loadThread, report } from "./data.js";
+import { hasCut, hasMiss, loadThread, report } from "./data.js";
 import { byId, html, swatch, tokens } from "./dom.js";
 import { showFigures, showTables } from "./tables.js";
 import { showCall, showItems } from "./window.js";
@@ -9,6 +9,10 @@ import { showCall, showItems } from "./window.js";
 /** @typedef {import("./data.js").Call} Call */
 
 const FEWEST_IN_VIEW = 10;
+const MARKERS = [
+  { key: "cut", label: "Cut", shortcut: "c", test: hasCut },
+  { key: "miss", label: "Cache miss", shortcut: "m", test: hasMiss },
+];
 
 const charts = byId("charts");
 const threadPicker = /** @type {HTMLSelectElement} */ (byId("thread"));
@@ -16,9 +20,6 @@ const threadPicker = /** @type {HTMLSelectElement} */ (byId("thread"));
 let thread = { items: [], calls: [] };
 let view = { from: 0, count: 0 };
 let chosen = 0;
-
-const hasCut = (/** @type {Call} */ call) => call.cuts.length > 0;
-const hasMiss = (/** @type {Call} */ call) => call.miss !== undefined;
 
 /** @type {Record<string, () => void>} */
 const KEYS_ANYWHERE = {
@@ -57,7 +58,7 @@ function openThread(index, call) {
   threadPicker.selectedIndex = index;
   charts.ariaValueMax = String(calls.length);
   const entries = report.sources.filter((_, n) => calls.some(({ bySource }) => bySource[n]));
-  for (const [key, label, shortcut, test] of /** @type {const} */ ([["cut", "Cut", "c", hasCut], ["miss", "Cache miss", "m", hasMiss]])) {
+  for (const { key, label, shortcut, test } of MARKERS) {
     document.querySelector(`[data-key=${shortcut}]`)?.toggleAttribute("disabled", !calls.some(test));
     if (calls.some(test)) entries.push({ key, label });
   }
@@ -139,7 +140,9 @@ showTables((index, call) => {
   openThread(index, call);
   charts.focus();
 });
-threadPicker.append(...report.summary.threads.map(({ title }, n) => new Option(n ? `Subagent ${n}: ${title}` : "Main conversation")));
+threadPicker.append(
+  ...report.summary.threads.map(({ title }, n) => new Option(n ? `Subagent ${n}: ${title}` : "Main conversation")),
+);
 threadPicker.hidden = report.threads.length < 2;
 byId("explorer").hidden = report.threads.length === 0;
 if (report.threads.length) {

@@ -89,7 +89,7 @@ impl<'a> Texts<'a> {
     /// Every text, cut at the greatest length that keeps them all within the budget.
     fn clipped(&self) -> Vec<String> {
         /// Room for any label.
-        const LEAST_BYTES: usize = 200;
+        const LEAST_BYTES: usize = 404;
         let mut lengths: Vec<_> = self.list.iter().map(|text| text.len()).collect();
         lengths.sort_unstable();
         let mut left = MOST_TEXT_BYTES;

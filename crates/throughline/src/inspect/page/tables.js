@@ -12,7 +12,11 @@ export function showFigures() {
   const perCall = summary.cost_usd === null ? null : summary.cost_usd / summary.calls;
   const figures = [
     ["Cost", dollars(summary.cost_usd), perCall === null ? "no prices" : `${dollars(perCall)} a call`],
-    ["Calls", whole(summary.calls), delegated ? `${whole(delegated)} by subagents` : `${tokens(summary.output_tokens)} tokens out`],
+    [
+      "Calls",
+      whole(summary.calls),
+      delegated ? `${whole(delegated)} by subagents` : `${tokens(summary.output_tokens)} tokens out`,
+    ],
     ["Cache hit rate", percent(summary.hit_rate), `${tokens(summary.cache_read_tokens)} tokens read`],
     ["Fullest window", tokens(summary.peak_prompt_tokens), "tokens"],
     ["Cuts", whole(summary.cuts), "rewrites of the history"],
@@ -20,7 +24,12 @@ export function showFigures() {
   ];
   document.title = `${summary.title} · Throughline`;
   byId("title").textContent = summary.title;
-  byId("byline").textContent = [summary.calls ? "" : "No model calls", `Recorded by ${report.agent}`, ...Object.keys(summary.models), started]
+  byId("byline").textContent = [
+    summary.calls ? "" : "No model calls",
+    `Recorded by ${report.agent}`,
+    ...Object.keys(summary.models),
+    started,
+  ]
     .filter(Boolean)
     .join(" · ");
   byId("figures").append(...figures.map(([term, value, note]) => fact(term, value, html("small", "", note))));
@@ -29,7 +38,9 @@ export function showFigures() {
 
 /** @param {(thread: number, call: number) => void} goTo */
 export function showTables(goTo) {
-  byId("tables").append(...[sourcesTable(), missesTable(goTo), costliestTable(), replayTable(), predictionTable()].flat());
+  byId("tables").append(
+    ...[sourcesTable(), costliestTable(), missesTable(goTo), replayTable(), predictionTable()].flat(),
+  );
 }
 
 function sourcesTable() {
@@ -40,7 +51,13 @@ function sourcesTable() {
     const name = html("span", "", swatch(source), report.shareLabels[n]);
     return [name, html("span", "meter", meter), tokens(count), dollars(cost_usd), percent(amounts[n] / sum(amounts))];
   });
-  return card("Where it went", "Summed over every call that carried it.", ["Source", ""], ["Tokens", "Cost", "Share"], rows);
+  return card(
+    "Where it went",
+    "Summed over every call that carried it.",
+    ["Source", ""],
+    ["Tokens", "Cost", "Share"],
+    rows,
+  );
 }
 
 /** @param {(thread: number, call: number) => void} goTo */
@@ -61,7 +78,13 @@ function costliestTable() {
     tokens(item.tokens),
     dollars(item.cost_usd),
   ]);
-  return card("Costliest items", "An item is paid for again on every call until it is cut.", ["Item"], ["Tokens", "Cost"], rows);
+  return card(
+    "Costliest items",
+    "An item is paid for again on every call until it is cut.",
+    ["Item"],
+    ["Tokens", "Cost"],
+    rows,
+  );
 }
 
 function replayTable() {
@@ -69,6 +92,7 @@ function replayTable() {
   const { recorded_usd: recorded, predicted_cache_usd: predicted, policies } = summary.replay;
   const change = (/** @type {number | null} */ cost) => {
     if (!recorded || cost === null) return "";
+    if (percent(Math.abs(cost / recorded - 1)) === percent(0)) return "the same";
     const [tone, word] = cost > recorded ? ["loss", "more"] : ["saving", "less"];
     return html("span", tone, `${percent(Math.abs(cost / recorded - 1))} ${word}`);
   };
@@ -77,7 +101,13 @@ function replayTable() {
     ["Recorded, with the predicted cache", "", "", "", dollars(predicted), change(predicted)],
     ...policies.map((run) => [
       `Throughline, ${run.policy}${run.overflows ? ` (${whole(run.overflows)} calls did not fit)` : ""}`,
-      ...[whole(run.cuts), whole(run.rereads), tokens(run.peak_prompt_tokens), dollars(run.cost_usd), change(run.cost_usd)],
+      ...[
+        whole(run.cuts),
+        whole(run.rereads),
+        tokens(run.peak_prompt_tokens),
+        dollars(run.cost_usd),
+        change(run.cost_usd),
+      ],
     ]),
   ];
   const note = "It assumes that the model takes the same steps, and that the cache keeps what it should.";
@@ -87,12 +117,18 @@ function replayTable() {
 function predictionTable() {
   const { prediction } = summary;
   if (!prediction) return [];
-  return card("Predicted cache reads", "From times and sizes alone, against what the provider reported.", ["Measure"], ["Value"], [
-    ["Tokens predicted", tokens(prediction.predicted_read_tokens)],
-    ["Tokens recorded", tokens(prediction.recorded_read_tokens)],
-    ["Calls predicted right", `${whole(prediction.calls_right)} of ${whole(prediction.calls)}`],
-    ["Errors, as a share of the prompt tokens", percent(prediction.error)],
-  ]);
+  return card(
+    "Predicted cache reads",
+    "From times and sizes alone, against what the provider reported.",
+    ["Measure"],
+    ["Value"],
+    [
+      ["Tokens predicted", tokens(prediction.predicted_read_tokens)],
+      ["Tokens recorded", tokens(prediction.recorded_read_tokens)],
+      ["Calls predicted right", `${whole(prediction.calls_right)} of ${whole(prediction.calls)}`],
+      ["Errors, as a share of the prompt tokens", percent(prediction.error)],
+    ],
+  );
 }
 
 /**

@@ -33,9 +33,16 @@ export function showCall(thread, index) {
   byId("call").replaceChildren(
     html("p", "note", [`${tokens(call.size)} tokens`, call.model, date(call.at)].filter(Boolean).join(" · ")),
     html("div", "split", ...parts),
-    html("dl", "facts", ...Object.entries(counts).map(([term, n]) => fact(term, tokens(n))), fact("Cost", dollars(call.cost))),
+    html(
+      "dl",
+      "facts",
+      ...Object.entries(counts).map(([term, n]) => fact(term, tokens(n))),
+      fact("Cost", dollars(call.cost)),
+    ),
     ...call.cuts.map((cut) => event("cut", "Cut", cut)),
-    ...(miss ? [event("miss", "Miss", `${tokens(miss.tokens)} tokens, ${dollars(miss.cost_usd)}. Cause: ${miss.detail}`)] : []),
+    ...(miss
+      ? [event("miss", "Miss", `${tokens(miss.tokens)} tokens, ${dollars(miss.cost_usd)}. Cause: ${miss.detail}`)]
+      : []),
     ...(aside ? [event("aside", "Side call", `${aside}. Below is the conversation's last window before it.`)] : []),
   );
   showItems(thread, index);
@@ -100,8 +107,22 @@ function row(item, call) {
     html("span", "tags", `${item.origin} · `, html("b", temperature, temperature), ` · ${item.shape}`),
   );
   const details = html("details", "", summary);
-  details.addEventListener("toggle", () => details.append(html("pre", "", item.text || "(no text)")), { once: true });
+  details.addEventListener("toggle", () => details.append(html("pre", "", readable(item) || "(no text)")), {
+    once: true,
+  });
   return details;
+}
+
+/**
+ * A call's input is JSON, in which a file's lines would run together.
+ * @param {Item} item
+ */
+function readable({ source, text }) {
+  if (source !== "calls" || !text.endsWith("}")) return text;
+  const fields = Object.entries(JSON.parse(text));
+  return fields
+    .map(([key, value]) => `${key}: ${typeof value === "string" ? value : JSON.stringify(value)}`)
+    .join("\n");
 }
 
 /**

@@ -83,7 +83,7 @@ struct Replay<'a> {
     files: Files<'a>,
     /// The engine's id for each recorded call of the last reply.
     ids: HashMap<&'a str, String>,
-    /// The size of the last request, unless the conversation has gone back since.
+    /// The size of the last request.
     last_prompt: Option<Tokens>,
     /// What the engine has capped away since the last request.
     trimmed: Tokens,

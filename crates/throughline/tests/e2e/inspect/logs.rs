@@ -1,0 +1,78 @@
+//! Writes logs as Claude Code does.
+
+use serde_json::{Value, json};
+
+use crate::support::World;
+
+pub const MODEL: &str = "claude-sonnet-4-6";
+
+pub fn save(world: &World, path: &str, lines: &[Value]) {
+    world.write(path, lines.iter().map(|line| format!("{line}\n")).collect::<String>());
+}
+
+#[derive(Default)]
+pub struct Claude {
+    pub lines: Vec<Value>,
+    /// Fields for each line from here on.
+    pub envelope: serde_json::Map<String, Value>,
+    /// The uuid that the next line follows.
+    pub parent: Value,
+    pub seconds: i64,
+    /// What the last call left in the cache.
+    pub cached: u64,
+}
+
+impl Claude {
+    pub fn line(&mut self, mut line: Value) -> &mut Self {
+        self.seconds += 1;
+        line["timestamp"] =
+            json!(chrono::DateTime::from_timestamp(1_700_000_000 + self.seconds, 0).unwrap().to_rfc3339());
+        line["uuid"] = json!(uuid::Uuid::new_v4().to_string());
+        line["parentUuid"] = std::mem::replace(&mut self.parent, line["uuid"].clone());
+        line.as_object_mut().unwrap().extend(self.envelope.clone());
+        self.lines.push(line);
+        self
+    }
+
+    pub fn user(&mut self, text: &str) -> &mut Self {
+        self.line(json!({"type": "user", "message": {"role": "user", "content": text}}))
+    }
+
+    /// One line of the response `id`. The usage is the tokens read, written and put out.
+    pub fn block(&mut self, id: &str, block: Value, [read, written, output]: [u64; 3]) -> &mut Self {
+        let usage =
+            json!({"cache_read_input_tokens": read, "cache_creation_input_tokens": written, "output_tokens": output});
+        self.cached = read + written;
+        self.line(
+            json!({"type": "assistant", "message": {"id": id, "model": MODEL, "content": [block], "usage": usage}}),
+        )
+    }
+
+    pub fn say(&mut self, text: &str, usage: [u64; 3]) -> &mut Self {
+        self.block(text, json!({"type": "text", "text": text}), usage)
+    }
+
+    pub fn result(&mut self, id: &str, text: &str) -> &mut Self {
+        self.line(json!({"type": "user", "message": {"content": [{"type": "tool_result", "tool_use_id": id, "content": text}]}}))
+    }
+
+    /// A call that hits the cache and adds `written` to it, and its result.
+    pub fn step(&mut self, tool: &str, input: Value, written: u64, result: &str) -> &mut Self {
+        let id = format!("t{}", self.lines.len());
+        self.block(
+            &id,
+            json!({"type": "tool_use", "id": id, "name": tool, "input": input}),
+            [self.cached, written, 40],
+        );
+        self.result(&id, result)
+    }
+
+    pub fn edit_last(&mut self, pointer: &str, value: Value) -> &mut Self {
+        *self.lines.last_mut().unwrap().pointer_mut(pointer).unwrap() = value;
+        self
+    }
+
+    pub fn save(&self, world: &World) {
+        save(world, "log.jsonl", &self.lines);
+    }
+}
