@@ -117,30 +117,33 @@ impl Agent {
         Ok(true)
     }
 
-    /// Some local servers drop the start of a long prompt and say so only by counting fewer tokens.
+    /// Some local servers drop the start of a long prompt, and say so only by counting fewer tokens. A count far below
+    /// the estimate earns a warning, since the estimate may be what is wrong. A count that has stopped growing with the
+    /// prompt is taken as proof.
     fn truncation(&self, Reply { usage, sent, .. }: &Reply) -> Option<Failure> {
         const SMALLEST_REAL_WINDOW: Tokens = Tokens(2_000);
+        const REMEDY: &str = "raise its context length (for Ollama, OLLAMA_CONTEXT_LENGTH)";
         let (counted, choice) = (usage.as_ref()?.prompt(), &self.provider.choice);
-        let mut least = sent.estimate.times(if sent.calibrated { 0.7 } else { 0.45 });
-        let mut earlier = Tokens(0);
-        if sent.calibrated && !choice.window_known {
-            // A prompt that crosses the limit by small steps shows it only by ceasing to grow.
-            earlier = sent.predicted_read;
-            least = least.max(earlier + (sent.estimate - earlier).times(0.25));
+        if !matches!(choice.vendor, Vendor::Chat | Vendor::Ollama) || counted < SMALLEST_REAL_WINDOW {
+            return None;
         }
         // Chat templates leave out old thinking, and servers differ tenfold in what they count for an image.
         let uncertain = || {
             let plans = [Demand::DropThinking, Demand::DropMedia].map(|demand| self.context().plan_for(now(), demand));
             plans.iter().flatten().map(|plan| plan.decision().before - plan.decision().after).sum()
         };
-        let local = matches!(choice.vendor, Vendor::Chat | Vendor::Ollama);
-        (local && (SMALLEST_REAL_WINDOW..least).contains(&counted) && counted + uncertain() < least).then(|| Failure {
-            kind: FailureKind::Overflow { limit: Some(counted.max(earlier)), counted: None },
-            message: format!(
-                "the server counted {counted} tokens of a prompt of about {}, so it is cutting prompts short (raise its \
-                 context length, for Ollama with OLLAMA_CONTEXT_LENGTH, and pass --context-window)",
-                sent.estimate
-            ),
-        })
+        let within = |bound| counted <= bound && counted + uncertain() <= bound;
+        let finding = format!("the server counted {counted} tokens of a prompt of about {}", sent.estimate);
+        // A hosted service with a stated window may spread requests over servers that count differently.
+        let in_doubt = choice.vendor == Vendor::Ollama || !choice.window_known;
+        let earlier = sent.predicted_read;
+        if in_doubt && sent.calibrated && earlier < sent.estimate && within(earlier) {
+            let kind = FailureKind::Overflow { limit: Some(earlier), counted: None };
+            return Some(Failure { kind, message: format!("{finding}, so it is cutting prompts short: {REMEDY}") });
+        }
+        if within(sent.estimate.times(if sent.calibrated { 0.7 } else { 0.45 })) {
+            self.notify(Notice::Warning(format!("{finding}; if it is cutting prompts short, {REMEDY}")));
+        }
+        None
     }
 }

@@ -19,7 +19,7 @@ enum Concession {
     /// DeepSeek wants the field even on replies that another model wrote.
     BlankReasoning,
     NoPastReasoning,
-    /// Some chat templates allow no user message after another, or after a tool's.
+    /// Some chat templates allow no user message straight after a tool's.
     AlternatingRoles,
     NoDeferredTools,
 }
@@ -39,7 +39,7 @@ const OFFERS: [(Concession, &[&str]); 15] = [
     (Concession::Without("include"), &["'include'", "encrypted_content"]),
     (Concession::Without("reasoning"), &["reasoning"]),
     (Concession::NoPastReasoning, &["reasoning"]),
-    (Concession::AlternatingRoles, &["must alternate", "after role 'tool'", "successive user"]),
+    (Concession::AlternatingRoles, &["must alternate", "after role 'tool'"]),
     (Concession::NoDeferredTools, &["defer_loading", "tool_reference"]),
 ];
 
@@ -139,19 +139,18 @@ impl fmt::Display for Concession {
             Self::OutputCap(most) => write!(f, "with replies of at most {most} tokens"),
             Self::BlankReasoning => f.write_str("with `reasoning_content` on every reply"),
             Self::NoPastReasoning => f.write_str("without the reasoning of earlier replies"),
-            Self::AlternatingRoles => f.write_str("with neighbouring messages joined"),
+            Self::AlternatingRoles => f.write_str("with what follows a tool's result joined to it"),
             Self::NoDeferredTools => f.write_str("with every loaded tool sent in full"),
         }
     }
 }
 
-/// Adds a user message's text to the user or tool message before it. Returns whether it did.
+/// Adds a user message's text to the tool's message before it. Returns whether it did.
 fn join_to_earlier(message: &mut Value, earlier: &mut Value) -> bool {
-    let follows = message["role"] == "user" && ["user", "tool"].contains(&text(&earlier["role"]));
-    match (&mut earlier["content"], message["content"].as_str()) {
-        (Value::String(content), Some(more)) if follows => content.extend(["\n\n", more]),
-        _ => return false,
-    }
+    let follows = message["role"] == "user" && earlier["role"] == "tool";
+    let texts: Option<Vec<_>> = each(message, "content").map(|part| part["text"].as_str()).collect();
+    let Some(texts) = texts.filter(|_| follows) else { return false };
+    earlier["content"] = format!("{}\n\n{}", text(&earlier["content"]), texts.join("\n\n")).into();
     true
 }
 
@@ -165,4 +164,27 @@ fn each<'a>(holder: &'a mut Value, list: &str) -> impl Iterator<Item = &'a mut V
 
 fn blocks(body: &mut Value) -> impl Iterator<Item = &mut Value> {
     each(body, "messages").flat_map(|message| each(message, "content"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn body(marker: Value, tool: Value, part: Value) -> Value {
+        let result = json!({"type": "tool_result", "content": [part], "cache_control": marker});
+        json!({"tools": [tool], "messages": [{"role": "user", "content": [result]}]})
+    }
+
+    #[test]
+    fn only_what_is_refused_is_given_up_and_only_once() {
+        let reference = json!({"type": "tool_reference", "tool_name": "t"});
+        let original = body(json!({"type": "ephemeral", "ttl": "1h"}), json!({"defer_loading": true}), reference);
+        let (mut concessions, mut sent, mut next) = (Concessions::default(), original.clone(), original);
+        assert_eq!(concessions.concede("cache_control.ttl: not permitted", &mut sent).unwrap(), "without `ttl`");
+        assert!(concessions.concede("unknown block: tool_reference", &mut sent).is_some());
+        assert_eq!(concessions.concede("unknown block: tool_reference", &mut sent), None);
+        concessions.apply(&mut next);
+        let plain = body(json!({"type": "ephemeral"}), json!({}), json!({"type": "text", "text": "t is available."}));
+        assert_eq!([&sent, &next], [&plain; 2]);
+    }
 }

@@ -36,7 +36,7 @@ const LINGER: Duration = Duration::from_millis(250);
 const MOST_ERROR_BYTES: usize = 64 << 10;
 
 /// A model that lives in this process. It is given each request and its purpose.
-pub type Script = Rc<dyn Fn(&Request, &str) -> Reply>;
+pub type Script = Rc<dyn Fn(&Request, &str) -> Result<Reply, Failure>>;
 
 pub struct Provider {
     pub choice: Choice,
@@ -97,7 +97,7 @@ impl Provider {
         let http = match &self.backend {
             Backend::Http(http) => http,
             Backend::Scripted(script) => {
-                let reply = script(request, purpose);
+                let reply = script(request, purpose)?;
                 observer(Progress::Text(reply.text()));
                 return Ok(reply);
             }
