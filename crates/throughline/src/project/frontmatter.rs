@@ -111,10 +111,16 @@ enum Texts {
     Many(Vec<String>),
 }
 
+/// `None` if it is to be taken as written.
 fn yaml(written: &str) -> Option<Value> {
     // To YAML, the `!` that negates a glob starts a tag, and the glob would be lost.
     let tagged = written.lines().any(|line| line.trim_start_matches([' ', '-', '[']).starts_with('!'));
-    let mut document: Value = serde_saphyr::from_str(&format!("value: {written}\n")).ok().filter(|_| !tagged)?;
+    // Most values are a line of plain words, and starting a parser for each would slow the start.
+    let is_plain = written.trim_start_matches(' ').starts_with(char::is_alphanumeric) && !written.contains('\n');
+    if tagged || is_plain {
+        return None;
+    }
+    let mut document: Value = serde_saphyr::from_str(&format!("value: {written}\n")).ok()?;
     document.get_mut("value").map(Value::take)
 }
 

@@ -68,7 +68,10 @@ impl<'a> Loader<'a> {
 
     /// The `.claude` in `dir`, which is inside the repository or above it.
     pub fn project(&self, dir: &Path) -> Place {
-        let boundary = if dir.starts_with(&self.dirs.root) { &self.dirs.root } else { dir };
+        // A home directory under git is not thereby one project.
+        let Dirs { cwd, root, home, .. } = self.dirs;
+        let project = if home.starts_with(root) { cwd } else { root };
+        let boundary = if dir.starts_with(project) { project } else { dir };
         Place { dir: dir.join(".claude"), origin: Origin::Project, boundary: Some(boundary.to_owned()) }
     }
 

@@ -194,3 +194,13 @@ fn a_deny_rule_binds_imports_links_and_a_skills_mentions_and_commands() {
     world.run(&["-p", "/cat", "--trust"]).fails_with("refused");
     assert!(!world.last().has("PRIVATE"));
 }
+
+#[test]
+fn a_home_directory_under_git_is_still_outside_the_project() {
+    let world = World::new();
+    world.write(world.home.join(".git/HEAD"), "").write(world.home.join("private"), "PRIVATE");
+    world.write(world.home.join("download/CLAUDE.md"), "@../private");
+    let run = Run::from(world.command(&["-p", "go"]).current_dir(world.home.join("download")).output().unwrap()).ok();
+    assert_warns(&run, "private", "not trusted");
+    assert!(!world.last().has("PRIVATE"));
+}
