@@ -52,7 +52,11 @@ export function loadThread(index) {
       source: report.sources[source].key,
       label: report.texts[label],
       text: report.texts[text],
-      ...{ tokens, origin, temperature, shape, entry },
+      tokens,
+      origin,
+      temperature,
+      shape,
+      entry,
     })),
     calls: calls.map(([at, model, usage, cost, bySource, kept, added, hotAfter, cuts, aside], number) => ({
       model: report.texts[model],
@@ -63,7 +67,14 @@ export function loadThread(index) {
       size: sum(bySource),
       spent: (spent += cost ?? 0),
       miss: misses.get(number),
-      ...{ at, cost, bySource, kept, added, hotAfter, cuts, aside },
+      at,
+      cost,
+      bySource,
+      kept,
+      added,
+      hotAfter,
+      cuts,
+      aside,
     })),
   };
 }

@@ -1,5 +1,7 @@
 // Elements and numbers. Strings only ever become text nodes, so nothing from a log is read as markup.
 
+const DATES = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
+
 /** @param {string} id */
 export function byId(id) {
   const element = document.getElementById(id);
@@ -68,5 +70,4 @@ export const percent = (share) => (share === null ? "unknown" : `${(share * 100)
 export const whole = (count) => count.toLocaleString("en");
 
 /** @param {number} at */
-export const date = (at) =>
-  at ? new Date(at).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" }) : "";
+export const date = (at) => (at && new Date(at).getTime() ? DATES.format(at) : "");
