@@ -88,7 +88,6 @@ impl Agent {
         for server in workspace.servers.all() {
             let problem = match server.state() {
                 State::Failed(_) => server.describe(),
-                State::Untrusted => format!("in .mcp.json was {}", server.describe()),
                 State::Connected(_) if self.role.is_main() && !self.can_search() => {
                     format!("is not used: the conversation needs to begin with a window above {SMALL_WINDOW} tokens")
                 }

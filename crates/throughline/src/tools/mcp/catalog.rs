@@ -75,7 +75,7 @@ pub fn named<'a>(tools: &[&'a Tool], name: &str) -> Vec<&'a Tool> {
     tools.iter().filter(|tool| format!("__{}", tool.name.to_ascii_lowercase()).ends_with(&suffix)).copied().collect()
 }
 
-/// The tools that match any of `keywords`, best first. A word counts for more in a name, and for more if it is rare.
+/// The tools that match `keywords`, best first. A word counts for more in a name, and for more if it is rare.
 pub fn ranked<'a>(tools: &[&'a Tool], keywords: &str) -> Vec<&'a Tool> {
     let texts: Vec<_> = tools.iter().map(|tool| (tool.name.to_lowercase(), tool.description.to_lowercase())).collect();
     let mut scores = vec![0; tools.len()];
@@ -90,7 +90,9 @@ pub fn ranked<'a>(tools: &[&'a Tool], keywords: &str) -> Vec<&'a Tool> {
         let rarity = 1 + (tools.len() / weights.iter().filter(|&&weight| weight > 0).count().max(1)).max(1).ilog2();
         scores.iter_mut().zip(weights).for_each(|(score, weight)| *score += weight * rarity as usize);
     }
-    let mut matches: Vec<_> = tools.iter().zip(scores).filter(|(_, score)| *score > 0).collect();
+    // Every definition that is loaded stays in the prompt, so a match on some common word is not worth having.
+    let least = scores.iter().max().map_or(0, |best| best / 3);
+    let mut matches: Vec<_> = tools.iter().zip(scores).filter(|(_, score)| *score > least).collect();
     matches.sort_by_key(|(tool, score)| (Reverse(*score), tool.name.len()));
     matches.into_iter().map(|(tool, _)| *tool).collect()
 }
@@ -123,7 +125,8 @@ mod tests {
         ]);
         let tools: Vec<_> = catalog.tools.values().map(|offer| &offer.tool).collect();
         let found = |query| ranked(&tools, query).iter().map(|tool| &tool.name[8..]).collect::<Vec<_>>();
-        assert_eq!(found("repository Merges"), ["mergeBranch", "list_tags", "list_users", "list_issues"]);
+        assert_eq!(found("repository Merges"), ["mergeBranch"]);
+        assert_eq!(found("repository"), ["list_tags", "list_users", "list_issues"]);
         assert_eq!(found("list issue")[0], "list_issues");
         assert_eq!(found("?!"), [""; 0]);
     }

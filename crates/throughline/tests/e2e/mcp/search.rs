@@ -110,7 +110,7 @@ fn neither_names_nor_definitions_can_flood_the_window() {
     let _remote = Remote::start((0..1500).map(|n| tool(&format!("job_{n}"), &filler("wordy", 20)))).install(&world);
     // The call waits for a server that is slow to list so much.
     world.script([dispatch("mcp__hub__job_1", json!({}))]);
-    world.script([call("ToolSearch", json!({"query": "job 999", "max_results": 40}))]);
+    world.script([call("ToolSearch", json!({"query": "job", "max_results": 40})), search("job 999")]);
     world.ask("go", &["--model", "chat/any", "--context-window", "32k"]);
     let last = world.last();
     assert!(last.has("more, which keywords will find") && last.has("Too large to load in the same search"));

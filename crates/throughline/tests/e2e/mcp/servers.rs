@@ -2,10 +2,10 @@
 
 use serde_json::json;
 
-use super::fixtures::{Remote, dispatch, install, local, search, serve, tool};
-use crate::support::{KEY, World, assert_extends, bash, call, say, wait_until};
+use super::fixtures::{Remote, dispatch, header, install, local, search, serve, tool};
+use crate::support::{KEY, Turn, World, assert_extends, bash, call, say, wait_until};
 
-fn run_local(name: &str) -> crate::support::Turn {
+fn run_local(name: &str) -> Turn {
     call(&format!("mcp__sh__{name}"), json!({}))
 }
 
@@ -18,7 +18,7 @@ fn a_repositorys_servers_start_only_once_it_is_trusted() {
     let world = World::new();
     world.write(".mcp.json", format!("\u{feff}{}\r\n", json!({"mcpServers": {"sh": local("")}})));
     let run = world.script([run_local("env")]).ask("go", &["--allowedTools", "mcp__sh"]);
-    assert!(run.stderr.contains("the MCP server sh in .mcp.json was not started"), "{run:?}");
+    assert!(run.stderr.contains("MCP servers in .mcp.json"), "{run:?}");
     assert!(world.last().results()[0].contains("not trusted"));
     world.ask("/mcp reconnect", &[]);
     world.ask("go", &["--trust", "--settings", r#"{"disabledMcpjsonServers": ["sh"]}"#]);
@@ -53,8 +53,7 @@ fn headers_reach_their_server_and_no_other() {
     let (world, remote) = (World::new(), Remote::start([tool("a", "")]));
     let target = remote.url.clone();
     let redirector = serve(move |request| {
-        let _ =
-            request.respond(tiny_http::Response::empty(307).with_header(super::fixtures::header("location", &target)));
+        let _ = request.respond(tiny_http::Response::empty(307).with_header(header("location", &target)));
     });
     let status = |url: &str| {
         let config = json!({"mcpServers": {"hub": {"url": url, "headers": {"Authorization": "Bearer ${T:-t0}"}}}});
