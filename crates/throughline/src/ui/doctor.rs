@@ -99,16 +99,18 @@ async fn examine(workspace: &Rc<Workspace>, report: &Report) {
         add(Grade::Fine, "mcp", "no servers");
     }
 
-    match async { workspace.provider(&workspace.default_model()?, None).await }.await {
+    let provider = async { workspace.provider(&workspace.default_model()?, None).await }.await;
+    let has_provider = provider.is_ok();
+    match provider {
         Ok(provider) => {
             add(Grade::Fine, "key", &key(workspace, provider.choice.vendor));
             check("model", probe(&provider).await);
             let (grade, finding) = window(workspace, &provider);
             add(grade, "window", &finding);
-            check("prompt", first_prompt(workspace).await);
         }
         Err(error) => check("model", Err(error)),
     }
+    check("prompt", first_prompt(workspace, has_provider).await);
 
     match (sandbox::availability(), workspace.guard.is_sandboxed()) {
         (Ok(()), true) => add(Grade::Fine, "sandbox", "on"),
@@ -161,17 +163,18 @@ fn window(workspace: &Workspace, provider: &Provider) -> (Grade, String) {
     }
 }
 
-/// What a new conversation would begin with.
-async fn first_prompt(workspace: &Rc<Workspace>) -> Result<String> {
-    let mut agent = Agent::open(Rc::clone(workspace), Start::New).await?;
-    let context = agent.context();
-    let mut finding = format!("about {} tokens, with {} tools", context.tokens(), context.tools().len());
-    for item in context.items() {
-        if matches!(item.kind, Kind::Instructions | Kind::Rule | Kind::Memory | Kind::Listing) {
-            finding += &format!("\n{:>6}  {}", item.tokens, item.source);
-        }
-    }
-    agent.close("other").await.map(|()| finding)
+/// What a new conversation would begin with. Opening one is the better test, but needs a provider.
+async fn first_prompt(workspace: &Rc<Workspace>, has_provider: bool) -> Result<String> {
+    let map = if has_provider {
+        let mut agent = Agent::open(Rc::clone(workspace), Start::New).await?;
+        let map = agent.window_map();
+        agent.close("other").await.map(|()| map)?
+    } else {
+        workspace.preview(Start::New)?
+    };
+    let loaded = map.items.iter().filter(|row| !matches!(row.kind, Kind::Tool | Kind::System | Kind::Facts));
+    let rows: String = loaded.map(|row| format!("\n{:>6}  {}", row.tokens, row.source)).collect();
+    Ok(format!("about {} tokens{rows}", map.tokens))
 }
 
 fn shell(workspace: &Workspace) -> Result<String> {

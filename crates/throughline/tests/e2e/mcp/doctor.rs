@@ -31,7 +31,9 @@ fn a_sound_set_up_passes_and_leaves_nothing_behind() {
 fn a_missing_or_refused_key_fails() {
     let world = World::new();
     let keyless = world.command(&["doctor"]).env_remove("ANTHROPIC_API_KEY").env_remove("OPENAI_API_KEY").output();
-    assert_fails(&keyless.unwrap().into(), "no API key");
+    let keyless = Run::from(keyless.unwrap());
+    assert_fails(&keyless, "no API key");
+    assert!(keyless.stdout.contains("ok    prompt"));
     world.server.on(|_| Some(Turn::error(401, &format!("invalid key {KEY}"))));
     assert_fails(&world.run(&["doctor"]), "invalid key");
 }
