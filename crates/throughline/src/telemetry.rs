@@ -120,7 +120,8 @@ fn provider(endpoint: &str, settings: &Settings) -> Result<SdkMeterProvider> {
         Some("http/json") => Protocol::HttpJson,
         Some(other) => bail!("the OTLP protocol {other:?} is not supported; use http/protobuf or http/json"),
     };
-    let _ = rustls::crypto::ring::default_provider().install_default();
+    // The exporter builds a client of its own, and needs TLS to have been set up for the process.
+    drop(crate::base::http_client(&url));
     let exporter = MetricExporter::builder().with_http().with_endpoint(url).with_protocol(protocol);
     let mut reader = PeriodicReader::builder(exporter.with_headers(pairs(option("HEADERS")).collect()).build()?);
     if let Some(interval) = settings.var("OTEL_METRIC_EXPORT_INTERVAL") {
