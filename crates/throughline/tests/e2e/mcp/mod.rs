@@ -1,5 +1,6 @@
 //! MCP, WebFetch, monitoring, the demo and the doctor.
 
+mod demo;
 mod doctor;
 mod everything;
 mod fixtures;
