@@ -1,6 +1,7 @@
-//! Brings the project's instructions, rules and memory into the conversation, and keeps them current.
+//! Brings the project's instructions, rules and memory into the conversation.
 
 mod autocompact;
+mod changes;
 mod skills;
 mod window_map;
 
@@ -12,11 +13,10 @@ use anyhow::Result;
 use throughline_context::{Kind, Layer, Note, Origin};
 
 use super::{Agent, Workspace};
-use crate::base::text::diff;
+use crate::base::dirs::resolve;
 use crate::project::{self, Instructions, Loader, memory};
 use crate::tools::SMALL_WINDOW;
 
-const DIGEST_FACT: &str = "instructions";
 /// The share of the window that one rule or skill may take.
 const LARGEST_NOTE: f64 = 0.25;
 
@@ -89,40 +89,11 @@ impl Agent {
         if context.last_decision().is_some_and(|cut| cut.layer == Layer::Summary) {
             let changes = context.items().into_iter().filter(|item| item.kind == Kind::Call && item.source != "Read");
             let inputs = changes.filter_map(|call| serde_json::from_str::<serde_json::Value>(&call.text).ok());
-            let named = inputs
-                .filter_map(|input| Some(crate::base::dirs::resolve(&dirs.absolute(input["file_path"].as_str()?))));
+            let named = inputs.filter_map(|input| Some(resolve(&dirs.absolute(input["file_path"].as_str()?))));
             paths.extend(named.filter(|path| context.known_digest(&dirs.name(path)).is_some()));
         }
         let rules = paths.iter().flat_map(|path| self.rules_for(path)).collect();
         self.show_rules(rules)
-    }
-
-    /// Tells the model how the files in the preamble differ from those on disk. That is done with rules, which last
-    /// until a summary, and a summary reloads the preamble.
-    pub(super) fn remind_of_instructions(&mut self) -> Result<()> {
-        let current = self.workspace.instructions()?;
-        if !self.set_fact(DIGEST_FACT, &current.digest)? {
-            return Ok(());
-        }
-        let shown: Vec<&Note> = self.context().notes(Kind::Instructions).collect();
-        let mut sources = BTreeSet::new();
-        let files = shown.iter().copied().chain(&current.always).filter(|note| sources.insert(&note.source));
-        let changes = files.filter_map(|file| {
-            let old = shown.iter().find(|note| note.source == file.source).map(|note| note.text.as_str());
-            let new = current.always.iter().find(|note| note.source == file.source);
-            let new = new.map(|note| self.workspace.secrets.scrub(&note.text));
-            let source = format!("{} (changed)", file.source);
-            let was_reported = self.context().notes(Kind::Rule).any(|rule| rule.source == source);
-            (was_reported || old != new.as_deref())
-                .then(|| self.fitted(Note::new(Kind::Rule, file.origin, source, change(old, new.as_deref()))))
-        });
-        let mut changes: Vec<_> = changes.collect();
-        let withdrawn = self.context().notes(Kind::Rule).filter(|rule| {
-            rule.source.strip_suffix(" (changed)").is_some_and(|file| !sources.iter().any(|source| *source == file))
-        });
-        changes.extend(withdrawn.map(|rule| Note::new(Kind::Rule, rule.origin, &rule.source, change(None, None))));
-        self.show_rules(changes)?;
-        self.restore_rules()
     }
 
     /// `note`, cut short if it would crowd the window.
@@ -147,23 +118,18 @@ impl Agent {
         };
         let standing = self.standing_instructions()?;
         let files = standing.iter().filter(|note| note.kind != Kind::Listing && note.origin != Origin::Engine);
-        let mut lines: Vec<_> = files.map(line).collect();
-        lines.insert(
-            0,
-            if lines.is_empty() {
-                "No instructions yet: /init writes a CLAUDE.md."
-            } else {
-                "Always loaded (tokens, origin, file):"
-            }
-            .to_owned(),
-        );
+        let always: Vec<_> = files.map(line).collect();
+        let mut lines =
+            Vec::from_iter(always.is_empty().then(|| "No instructions yet: /init writes a CLAUDE.md.".to_owned()));
 
         let instructions = workspace.instructions()?;
         let scoped = instructions.scoped.iter().filter_map(|rule| Some((rule.notes.first()?, rule.paths.join(", "))));
         let waiting = scoped.filter(|(rule, _)| !context.notes(Kind::Rule).any(|shown| shown.source == rule.source));
         let waiting: Vec<_> = waiting.map(|(rule, paths)| format!("{}  ({paths})", line(rule))).collect();
         let loaded = context.notes(Kind::Rule).map(line).collect();
-        for (title, section) in [("Loaded for files in use:", loaded), ("Waiting for a matching file:", waiting)] {
+        let titles =
+            ["Always loaded (tokens, origin, file):", "Loaded for files in use:", "Waiting for a matching file:"];
+        for (title, section) in titles.into_iter().zip([always, loaded, waiting]) {
             lines.extend((!section.is_empty()).then(|| title.to_owned()).into_iter().chain(section));
         }
         lines.push(match workspace.loading(memory::is_enabled)? {
@@ -171,15 +137,5 @@ impl Agent {
             false => "Auto memory is off.".to_owned(),
         });
         Ok(lines.join("\n"))
-    }
-}
-
-/// What to say of a file whose text at the start of the prompt is `old`, and on disk is `new`.
-fn change(old: Option<&str>, new: Option<&str>) -> String {
-    let Some(new) = new else { return "This file no longer applies.".to_owned() };
-    match old.map(|old| diff(&format!("{old}\n"), &format!("{new}\n"))) {
-        Some(diff) if diff.is_empty() => "This file is now as it is shown at the start.".to_owned(),
-        Some(diff) if diff.len() < new.len() => format!("This file now differs from the text at the start:\n{diff}"),
-        _ => format!("This file now reads as follows, in place of any earlier text:\n{new}"),
     }
 }
