@@ -66,7 +66,7 @@ impl Agent {
             Invocation::Ask(questions) => self.put_questions(questions).await,
             Invocation::EnterPlanMode => Ok(self.enter_plan_mode()),
             Invocation::ExitPlanMode(proposal) => self.propose(call, proposal).await,
-            Invocation::ToolSearch(search) => self.search_tools(search),
+            Invocation::ToolSearch(search) => self.search_tools(search).await,
             Invocation::Mcp { name, arguments } => self.call_server(&name, arguments).await,
         }
     }

@@ -16,7 +16,7 @@ use crate::tools::mcp::{self, Server, State};
 use crate::tools::{Output, SMALL_WINDOW};
 
 const SOURCE: &str = "MCP server ";
-const STARTING: &str = "Still starting. Its tools will be listed when it is ready.";
+const STARTING: &str = "Still starting. ToolSearch waits for its tools if you need them now.";
 const NOTHING: &str = "It offers no tools now.";
 /// The listings together take about a twentieth of the window at most.
 const BYTES_PER_WINDOW_TOKEN: f64 = 0.16;
@@ -97,12 +97,19 @@ impl Agent {
         }
     }
 
-    pub(super) fn search_tools(&self, search: mcp::Search) -> Result<Output> {
+    /// A search that finds nothing waits for the servers that are still starting, and looks again.
+    pub(super) async fn search_tools(&self, search: mcp::Search) -> Result<Output> {
         let servers = self.workspace.servers.all();
-        let catalogs: Vec<_> = servers.iter().filter_map(|server| server.catalog()).collect();
-        let tools = catalogs.iter().flat_map(|catalog| catalog.tools.values()).map(|offer| &offer.tool);
-        let tools: Vec<_> = tools.filter(|tool| self.role.may_use(&tool.name)).collect();
-        search.run(&tools, self.context()).or_else(|error| {
+        let look = || {
+            let catalogs: Vec<_> = servers.iter().filter_map(|server| server.catalog()).collect();
+            let tools = catalogs.iter().flat_map(|catalog| catalog.tools.values()).map(|offer| &offer.tool);
+            search.run(&tools.filter(|tool| self.role.may_use(&tool.name)).collect::<Vec<_>>(), self.context())
+        };
+        if let Ok(found) = look() {
+            return Ok(found);
+        }
+        join_all(servers.iter().map(|server| server.settled())).await;
+        look().or_else(|error| {
             let absent = servers.iter().filter(|server| server.catalog().is_none());
             bail!("{error}{}", absent.map(|server| format!("\n{}", status(server))).collect::<String>())
         })

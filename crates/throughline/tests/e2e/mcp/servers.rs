@@ -106,12 +106,12 @@ fn a_bad_configuration_is_an_error_that_names_it() {
 #[test]
 fn a_slow_server_does_not_hold_up_the_start_and_is_announced_later() {
     let world = World::new();
-    install(&world, "sh", local("until [ -e go ]; do sleep 0.05; done"));
-    world.script([search("env"), bash("touch go"), run_local("env")]).ask("go", &[]);
+    install(&world, "sh", local("until [ -e go ]; do sleep 0.05; done; sleep 0.3"));
+    world.script([bash("touch go"), search("env")]).ask("go", &[]);
     let requests = world.requests();
     assert_extends(&requests);
     assert!(requests[0].has("Still starting") && !requests[0].has("mcp__sh__grow"));
-    assert!(requests[1].results()[0].contains("sh: still starting"));
+    assert!(requests[2].results()[1].contains("mcp__sh__env"));
     assert_eq!((world.last().count("MCP server sh offers has changed"), world.last().count("mcp__sh__grow")), (1, 1));
 }
 
