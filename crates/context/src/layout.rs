@@ -138,7 +138,10 @@ impl State {
             digest: self.digest(&entries),
             markers,
         };
-        let max_output = most.min(window - estimate - window.times(0.03)).max(Tokens(1));
+        let room = window - estimate - window.times(0.03);
+        // Some servers count the allowance against the window, so beyond the reserve it yields to error in the estimate.
+        let safe = (room - estimate.times(0.15)).max(crate::budgets::reply_reserve(window));
+        let max_output = most.min(room).min(safe).max(Tokens(1));
         Request { model: &self.model, tools, system, entries, question, max_output, sent }
     }
 

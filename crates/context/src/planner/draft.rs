@@ -157,10 +157,18 @@ impl State {
 
         let mut edits = micro_compact::withdraw_unchanged(tail);
         let message_room = (self.meter.weight(self.ceiling()) - self.fixed_weight()).times(0.75);
-        for entry in &kept {
-            edits
-                .extend(reactive::shrink(entry, if entry.is_user() { message_room } else { budgets.round.times(1.2) }));
+        // Messages pile up while requests fail. They share the room, and the newest has first call on it.
+        let messages: Vec<_> = kept.iter().filter(|entry| entry.is_user()).collect();
+        if let Some((newest, earlier)) = messages.split_last() {
+            let wanted: Tokens = earlier.iter().map(|entry| entry.weight).sum();
+            let theirs = wanted.min((message_room - newest.weight).max(message_room.times(0.25)));
+            for entry in earlier {
+                edits.extend(reactive::shrink(entry, entry.weight.times(theirs.share_of(wanted))));
+            }
+            edits.extend(reactive::shrink(newest, message_room - theirs));
         }
+        let others = kept.iter().filter(|entry| !entry.is_user());
+        edits.extend(others.flat_map(|entry| reactive::shrink(entry, budgets.round.times(1.2))));
         let (kept_weight, voided) = self.weigh_edited(kept.iter().copied(), &edits);
 
         let archived = self.archive(&folded, &budgets, layer == Layer::Collapse);

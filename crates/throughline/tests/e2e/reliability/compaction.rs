@@ -34,6 +34,20 @@ fn a_message_larger_than_the_window_causes_no_loop() {
 }
 
 #[test]
+fn messages_that_pile_up_while_requests_fail_are_made_to_fit_together() {
+    let world = World::new();
+    let args = ["-p", "--continue", "--context-window", "20k"];
+    world.ask("start", &args[2..]);
+    for n in 0..3 {
+        world.script([Turn::error(401, "no")]);
+        world.run_with_input(&args, filler(&format!("paste {n}"), 700).as_bytes()).fails_with("401");
+    }
+    world.ask("hello", &args[1..]);
+    assert_has(&world.last().text(), &["paste 2 line 700 ", "hello"]);
+    assert_fit(&world.requests(), 20_000);
+}
+
+#[test]
 fn rules_that_outgrow_the_window_are_named_and_can_be_put_right() {
     let world = World::new();
     world.write("CLAUDE.md", "Be brief.").script([bash("true")]).ask("start", &["--context-window", "20k"]);
@@ -78,7 +92,7 @@ fn room_is_made_before_a_paste_is_sent_and_within_one_long_turn() {
     assert!(world.last().tokens() > 32_000 * 6 / 10 && world.records("cut").is_empty());
     script_reads(&world, 100, 40);
     world.run_with_input(&["-p", "--continue", "--context-window", "32k"], filler("paste", 1200).as_bytes()).ok();
-    assert!(world.requests().iter().all(|request| request.tokens() < 32_000 * 9 / 10));
+    assert_fit(&world.requests(), 32_000);
     assert!(world.last().has("paste line 1200"));
 }
 
