@@ -15,7 +15,9 @@ use crate::inspect::timeline::Timeline;
 use crate::inspect::{page, replay, text};
 use crate::providers::ModelTable;
 
-const WRITERS: [fn(&[Round]) -> Vec<Value>; 4] = [own, claude, codex, pi];
+type Writer = fn(&[Round]) -> Vec<Value>;
+
+const WRITERS: [Writer; 4] = [own, claude, codex, pi];
 
 /// A message of the user's or none, a response with one call, and its result.
 #[derive(Clone, Debug)]
