@@ -99,7 +99,7 @@ impl Failure {
         };
         let hint = match status {
             _ if kind != FailureKind::Fatal => "",
-            300..400 => " (redirects are not followed: put the final address in the base URL)",
+            300..=399 => " (redirects are not followed: put the final address in the base URL)",
             401 | 403 => " (check the API key)",
             404 => " (check the model name and the base URL)",
             _ => "",

@@ -74,7 +74,7 @@ pub fn search(dirs: &[PathBuf], query: &str) -> Result<String> {
 /// The whole text of the record `id`.
 pub fn original(dirs: &[PathBuf], id: Id) -> Result<String> {
     let mut found = None;
-    each_document(dirs, Some(id), |document| drop(found.get_or_insert(document.text)))?;
+    each_document(dirs, Some(id), |document| _ = found.get_or_insert(document.text))?;
     match found {
         Some(text) => Ok(text),
         None => bail!("no record has the id {id}"),

@@ -146,8 +146,8 @@ fn a_cancelled_compaction_leaves_the_history_and_no_second_one_runs_beside_it() 
     let world = World::new();
     world.script([bash("echo original")]).ask("work", &[]);
     world.server.on(|request| {
-        while request.purpose == "summary" {
-            std::thread::park();
+        if request.purpose == "summary" {
+            std::thread::sleep(std::time::Duration::MAX);
         }
         None
     });
