@@ -4,8 +4,11 @@ use anyhow::Result;
 use throughline_context::{Call, Event, Message};
 
 use super::{Agent, Answer, Notice, Question};
+use crate::base::dirs::{Dirs, resolve};
+use crate::base::text::diff;
 use crate::guard::{Access, Mode, Verdict};
 use crate::tools::Invocation;
+use crate::tools::files::Loaded;
 
 impl Agent {
     /// The call as it is to run, or the refusal to give the model.
@@ -63,7 +66,7 @@ impl Agent {
         let scrub = |text: &str| self.workspace.secrets.scrub(text).into_owned();
         let question = Question {
             title: format!("Allow {}?", call.name),
-            detail: scrub(&format!("{}\n\nAsking because {reason}.", describe(call, access))),
+            detail: scrub(&format!("{}\n\nAsking because {reason}.", describe(call, access, &self.workspace.dirs))),
             options,
         };
         let answer = if self.workspace.guard.mode() == Mode::DontAsk { None } else { self.ask(question).await };
@@ -94,17 +97,20 @@ impl Agent {
 }
 
 /// All that the user needs to see to decide.
-fn describe(call: &Call, access: &Access) -> String {
+fn describe(call: &Call, access: &Access, dirs: &Dirs) -> String {
     let field = |name: &str| call.input[name].as_str().unwrap_or_default();
     match access {
         Access::Shell(text) | Access::Fetch(text) => text.clone(),
-        Access::Read(path) => path.display().to_string(),
+        Access::Read(path) => dirs.name(&resolve(path)),
         Access::Write(path) => {
-            let new = if call.name == "Write" { field("content") } else { field("new_string") };
-            let old = if call.name == "Write" { "" } else { field("old_string") };
+            let change = if call.name == "Write" {
+                let old = Loaded::new(dirs, field("file_path")).ok().and_then(|file| file.bytes).unwrap_or_default();
+                diff(&String::from_utf8_lossy(&old), field("content"))
+            } else {
+                diff(&format!("{}\n", field("old_string")), &format!("{}\n", field("new_string")))
+            };
             let everywhere = if call.input["replace_all"] == true { " (every occurrence)" } else { "" };
-            let diff = crate::base::text::diff(&format!("{old}\n"), &format!("{new}\n"));
-            format!("{}{everywhere}\n{}", path.display(), diff.trim_end())
+            format!("{}{everywhere}\n{}", dirs.name(&resolve(path)), change.trim_end())
         }
         _ => format!("{:#}", call.input),
     }

@@ -145,6 +145,7 @@ fn rule_for(command: &Command) -> String {
         {
             format!("Bash({program} {verb} *)")
         }
+        _ if command.written.trim().is_empty() => "Bash".to_owned(),
         _ => format!("Bash({})", command.written.replace('*', "\\*")),
     }
 }

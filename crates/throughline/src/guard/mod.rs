@@ -8,6 +8,8 @@ pub mod hooks;
 mod mode;
 mod pattern;
 mod policy;
+#[cfg(test)]
+mod properties;
 mod rule;
 pub mod sandbox;
 mod shell;
@@ -120,6 +122,13 @@ impl Guard {
 
     pub fn denies_read(&self, path: &Path) -> bool {
         matches!(self.policy.borrow().restrict(&Located::new(path), Use::Read), Verdict::Deny(_))
+    }
+
+    /// The files that `script` plainly reads or writes, with links resolved.
+    pub fn files_named(&self, script: &str) -> Vec<PathBuf> {
+        let parsed = shell::parse(script, &self.policy.borrow().dirs);
+        let touches = parsed.commands.into_iter().flat_map(|command| command.touches).chain(parsed.redirects);
+        touches.filter_map(|touch| touch.path).filter(|path| path.is_file()).map(|path| resolve(&path)).collect()
     }
 
     pub fn read_filter(&self) -> ReadFilter {

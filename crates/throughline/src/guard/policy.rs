@@ -10,8 +10,8 @@ use super::{Mode, Verdict};
 use crate::base::dirs::{Dirs, resolve};
 use crate::project::settings::{Layer, Scope, Settings};
 
-/// What decides what later runs unasked, at any depth in a project.
-const PROTECTED: [&str; 4] = [".claude", ".throughline", ".mcp.json", ".git"];
+/// What decides what later runs unasked, at any depth in a project. So does `.git`, through hooks and settings.
+const PROTECTED: [&str; 4] = [".agents", ".claude", ".mcp.json", ".throughline"];
 /// Inside `.claude`, these hold only prose.
 const PROSE: [&str; 4] = ["rules", "output-styles", "CLAUDE.md", "AGENTS.md"];
 const PROTECTED_AT_HOME: [&str; 11] = [
@@ -163,7 +163,7 @@ impl Policy {
     /// Keeps the model from widening its own permissions. Whoever `may_run_git` can change `.git` anyway.
     pub fn protect(&self, file: &Located, mode: Mode, may_run_git: bool) -> Verdict {
         let dirs = &self.dirs;
-        let names = &PROTECTED[..PROTECTED.len() - usize::from(may_run_git)];
+        let names: Vec<_> = PROTECTED.into_iter().chain((!may_run_git).then_some(".git")).collect();
         let by_name = |path: &PathBuf| {
             let below = self.working.iter().find_map(|dir| path.strip_prefix(dir).ok()).unwrap_or(path);
             let parts: Vec<_> = below.iter().collect();
@@ -174,10 +174,9 @@ impl Policy {
             })
         };
         let own = [&dirs.data, &dirs.config, &dirs.claude, &dirs.managed].map(PathBuf::clone);
-        let mut places = own.into_iter().chain(PROTECTED_AT_HOME.map(|name| dirs.home.join(name)));
-        let by_place = |place: PathBuf| file.real.starts_with(&place) && !dirs.cwd.starts_with(&place);
-        let protected =
-            [&file.given, &file.real].into_iter().any(by_name) || places.by_ref().map(|p| resolve(&p)).any(by_place);
+        let places = own.into_iter().chain(PROTECTED_AT_HOME.map(|name| dirs.home.join(name)));
+        let mut places = places.map(|place| resolve(&place)).filter(|place| !dirs.cwd.starts_with(place));
+        let protected = by_name(&file.given) || by_name(&file.real) || places.any(|place| file.real.starts_with(place));
         if !protected || mode == Mode::BypassPermissions || file.is_in(&self.writable) {
             return Verdict::Allow;
         }

@@ -86,6 +86,7 @@ impl Rule {
 
     /// For a command or a skill with its arguments. `ls *` and `ls:*` match `ls` and `ls -l`, but not `lsof`.
     pub fn matches_line(&self, tool: &str, line: &str) -> bool {
+        let line = line.trim();
         let start = self.specifier.strip_suffix(":*").or(self.specifier.strip_suffix(" *"));
         self.is_about(tool)
             && match start {

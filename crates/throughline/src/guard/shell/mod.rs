@@ -1,5 +1,6 @@
 //! Works out, without running it, what a shell command line would run, read and write.
 
+mod files;
 mod git;
 mod programs;
 mod syntax;
@@ -19,6 +20,7 @@ const MOST_BYTES: usize = 128 << 10;
 /// The parser recurses and backtracks, so it gets a thread with a deep stack, and a time to answer in.
 const STACK_BYTES: usize = 256 << 20;
 const PATIENCE: Duration = Duration::from_secs(5);
+pub const UNFINISHED: &str = "it is too intricate";
 
 #[derive(Debug, Default)]
 pub struct Script {
@@ -73,5 +75,10 @@ pub fn parse(script: &str, dirs: &Dirs) -> Script {
     let (script, cwd, home) = (script.to_owned(), dirs.cwd.clone(), dirs.home.clone());
     let work = move || drop(sender.send(syntax::Walk::over(&script, cwd, home)));
     let started = thread::Builder::new().stack_size(STACK_BYTES).spawn(work);
-    started.ok().and_then(|_| receiver.recv_timeout(PATIENCE).ok()).unwrap_or_else(|| unclear("it is too intricate"))
+    started.ok().and_then(|_| receiver.recv_timeout(PATIENCE).ok()).unwrap_or_else(|| unclear(UNFINISHED))
+}
+
+/// Whether `word` is one of those in the space-separated `list`.
+fn is_among(list: &str, word: &str) -> bool {
+    list.split(' ').any(|entry| entry == word)
 }

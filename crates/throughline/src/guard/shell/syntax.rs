@@ -1,11 +1,10 @@
 //! Walks bash's syntax tree. Every match is exhaustive, so that a new kind of node cannot go unchecked.
 
 use std::path::PathBuf;
-use std::sync::LazyLock;
 
+use anyhow::{Result, ensure};
 use brush_parser::ast::{self, AndOr, CommandPrefixOrSuffixItem as Item, CompoundCommand, IoRedirect};
-use brush_parser::{Parser, ParserOptions};
-use regex::Regex;
+use brush_parser::{ParserOptions, Token, parse_tokens, uncached_tokenize_str};
 
 use super::words::Word;
 use super::{Command, Nature, Script, Touch};
@@ -31,6 +30,21 @@ pub fn options() -> ParserOptions {
     ParserOptions { enable_extended_globbing: false, tilde_expansion_at_word_start: false, ..ParserOptions::default() }
 }
 
+fn program(text: &str) -> Result<ast::Program> {
+    let tokens = uncached_tokenize_str(text, &options().tokenizer_options())?;
+    for pair in tokens.windows(2) {
+        if let [Token::Word(word, before), Token::Operator(operator, after)] = pair
+            && operator.starts_with(['<', '>'])
+            && before.end.index == after.start.index
+        {
+            // The parser panics on the one, and takes the other for an argument where bash assigns to it.
+            let is_huge = word.bytes().all(|byte| byte.is_ascii_digit()) && word.parse::<i32>().is_err();
+            ensure!(!is_huge && !(word.starts_with('{') && word.ends_with('}')), "{word} is no plain file descriptor");
+        }
+    }
+    Ok(parse_tokens(&tokens, &options())?)
+}
+
 impl Walk {
     pub fn over(text: &str, cwd: PathBuf, home: PathBuf) -> Script {
         let (script, here) = (Script::default(), vec![Some(cwd)]);
@@ -48,17 +62,11 @@ impl Walk {
 
     /// Text that the current shell runs.
     pub fn source(&mut self, text: &str) {
-        // The parser panics on a file descriptor that does not fit an integer.
-        static HUGE_DESCRIPTOR: LazyLock<Regex> =
-            LazyLock::new(|| Regex::new("[0-9]{10}[<>]").expect("the pattern is valid"));
         if self.depth == DEEPEST {
             return self.give_up("it is nested too deeply");
         }
-        if text.contains(['<', '>']) && HUGE_DESCRIPTOR.is_match(&text.replace("\\\n", "")) {
-            return self.give_up("it has a number too large for a file descriptor");
-        }
         self.depth += 1;
-        match Parser::new(text.as_bytes(), &options()).parse_program() {
+        match program(text) {
             Ok(program) => program.complete_commands.iter().for_each(|list| self.list(list)),
             Err(error) => self.give_up(error.to_string()),
         }
@@ -233,6 +241,9 @@ impl Walk {
         match item {
             Item::Word(word) => self.word(&word.value),
             Item::AssignmentWord(assignment, word) => {
+                if ["CDPATH=", "GLOBIGNORE="].iter().any(|name| word.value.starts_with(name)) {
+                    self.give_up("it changes what paths mean");
+                }
                 if matches!(assignment.value, ast::AssignmentValue::Array(_)) {
                     self.construct(&word.value);
                 }

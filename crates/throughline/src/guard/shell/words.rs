@@ -33,15 +33,24 @@ impl Word {
     }
 
     /// Whether it is one of the `long` options or an abbreviation of one, or a cluster with one of the `short` ones.
-    pub fn is_flag(&self, short: &str, long: &[&str]) -> bool {
+    pub fn is_flag(&self, short: &str, long: &str) -> bool {
         match self.text().strip_prefix("--") {
             Some(rest) => {
                 let name = rest.split('=').next().unwrap_or_default();
-                !name.is_empty() && long.iter().any(|known| known.starts_with(name))
+                !name.is_empty() && long.split(' ').any(|known| known.starts_with(name))
             }
             None => self.is_option() && self.text().contains(|c| short.contains(c)),
         }
     }
+}
+
+pub fn has_flag(arguments: &[Word], short: &str, long: &str) -> bool {
+    arguments.iter().any(|word| word.is_flag(short, long))
+}
+
+pub fn operands(arguments: &[Word]) -> Vec<&Word> {
+    let end = arguments.iter().position(|word| word.text() == "--").unwrap_or(arguments.len());
+    arguments[..end].iter().filter(|word| !word.is_option()).chain(arguments.iter().skip(end + 1)).collect()
 }
 
 /// A word while its pieces are being put together.
@@ -66,6 +75,10 @@ impl Expansion {
         self.unquoted += if quoted { "_" } else { text };
     }
 
+    fn is_glob(&self) -> bool {
+        self.unquoted.contains(['*', '?']) || self.unquoted.split_once('[').is_some_and(|(_, rest)| rest.contains(']'))
+    }
+
     fn has_braces(&self) -> bool {
         let inside = self.unquoted.split_once('{').and_then(|(_, rest)| rest.rsplit_once('}'));
         inside.is_some_and(|(inside, _)| inside.contains(',') || inside.contains(".."))
@@ -85,9 +98,7 @@ impl Walk {
         self.expand(rest, false, &mut expansion);
         let values = if expansion.unknown || expansion.has_braces() || expansion.unquoted.starts_with('~') {
             None
-        } else if expansion.unquoted.contains(['*', '?'])
-            || expansion.unquoted.split_once('[').is_some_and(|(_, rest)| rest.contains(']'))
-        {
+        } else if expansion.is_glob() {
             self.glob(&expansion.pattern).map(|found| if found.is_empty() { vec![expansion.text] } else { found })
         } else {
             Some(vec![expansion.text])
@@ -207,6 +218,8 @@ fn matches_below(dir: &Path, parents: &[PathBuf], part: &str) -> Option<Vec<Path
     // The glob library knows no character classes, nor escapes inside brackets, and its `?` is one byte.
     let is_foreign = part.contains('[') && (part.contains('\\') || part.matches('[').count() > 1);
     let glob = GlobBuilder::new(part).build().ok().filter(|_| !is_foreign)?.compile_matcher();
+    // Before bash 5.2, `.*` matches the parent directory too.
+    (!part.starts_with('.') || !glob.is_match("..")).then_some(())?;
     let mut found = Vec::new();
     for parent in parents {
         let entries = dir.join(parent).read_dir().into_iter().flatten().flatten().map(|entry| entry.file_name());

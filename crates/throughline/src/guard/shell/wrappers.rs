@@ -2,31 +2,15 @@
 
 use super::syntax::Walk;
 use super::words::Word;
-use super::{Command, Nature, git};
+use super::{Command, Nature, git, is_among};
 use crate::guard::pattern::tidy;
 
 /// Variables that change how a program talks, and not what it runs.
-const HARMLESS_VARIABLES: [&str; 14] = [
-    "CI",
-    "COLUMNS",
-    "FORCE_COLOR",
-    "LANG",
-    "LC_ALL",
-    "LC_CTYPE",
-    "NODE_ENV",
-    "NO_COLOR",
-    "PYTHONDONTWRITEBYTECODE",
-    "PYTHONUNBUFFERED",
-    "RUST_BACKTRACE",
-    "RUST_LOG",
-    "TERM",
-    "TZ",
-];
-const LAUNCHERS: [&str; 20] = [
-    "builtin", "busybox", "chrt", "command", "doas", "env", "exec", "flock", "ionice", "nice", "nohup", "parallel",
-    "setsid", "stdbuf", "sudo", "taskset", "time", "timeout", "watch", "xargs",
-];
-const SHELLS: [&str; 5] = ["bash", "dash", "ksh", "sh", "zsh"];
+const HARMLESS_VARIABLES: &str = "CI COLUMNS FORCE_COLOR LANG LC_ALL LC_CTYPE NODE_ENV NO_COLOR PYTHONDONTWRITEBYTECODE \
+                                  PYTHONUNBUFFERED RUST_BACKTRACE RUST_LOG TERM TZ";
+const LAUNCHERS: &str = "builtin busybox chrt command doas env exec flock ionice nice nohup parallel setsid stdbuf sudo \
+                         taskset time timeout watch xargs";
+const SHELLS: &str = ". bash dash ksh sh source zsh";
 const MOST_COMMANDS: usize = 2000;
 const MOST_WRAPPERS: usize = 16;
 
@@ -37,7 +21,7 @@ impl Walk {
             return self.give_up("it has too many commands");
         }
         let is_harmless =
-            |word: &Word| word.text().split_once('=').is_some_and(|(name, _)| HARMLESS_VARIABLES.contains(&name));
+            |word: &Word| word.text().split_once('=').is_some_and(|(name, _)| is_among(HARMLESS_VARIABLES, name));
         let kept: Vec<Word> = assignments.iter().filter(|word| !is_harmless(word)).cloned().collect();
         let (mut spellings, mut aliases) = (lines(assignments, &words).to_vec(), Vec::new());
         let mut is_direct = true;
@@ -61,8 +45,8 @@ impl Walk {
         let known_start =
             bare.iter().position(|word| word.value.is_none()).map(|at| lines(&[], &bare[..at])[1].clone());
 
-        let (nature, touches) = self.effects(&name, arguments);
-        let nature = match nature {
+        let touches = self.files(&name, arguments);
+        let nature = match self.nature(&name, arguments) {
             _ if wrapped => Nature::Wrapped,
             // A path or a variable could make it any program at all.
             _ if !kept.is_empty() || words[0].value.as_ref() != Some(&name) => Nature::Other,
@@ -102,29 +86,29 @@ impl Walk {
                     self.inner(inner.map(found).collect(), false);
                 }
             }
-            _ if SHELLS.contains(&name) || ["source", "."].contains(&name) => {
-                let after_c = arguments.iter().skip_while(|word| !word.is_flag("c", &[]));
+            _ if is_among(SHELLS, name) => {
+                let after_c = arguments.iter().skip_while(|word| !word.is_flag("c", ""));
                 let inline: Vec<_> = after_c.filter(|word| !word.is_option()).collect();
                 let has_file =
                     operands.next().is_some_and(|file| file.text() != "-" && !file.text().starts_with("/dev/"));
                 if !inline.is_empty() {
                     inline.into_iter().for_each(|script| self.apart(|walk| walk.script_in(&[script])));
-                } else if !has_file || arguments.iter().any(|word| word.is_flag("s", &[])) {
+                } else if !has_file || arguments.iter().any(|word| word.is_flag("s", "")) {
                     self.give_up(format!("`{name}` would run whatever it is fed"));
                 }
             }
-            _ if LAUNCHERS.contains(&name) => self.launched(name, arguments),
+            _ if is_among(LAUNCHERS, name) => self.launched(name, arguments),
             _ => {}
         }
     }
 
     /// An option may or may not take the next word as its value, so each word that could be the program is tried.
     fn launched(&mut self, launcher: &str, arguments: &[Word]) {
-        if launcher == "command" && arguments.first().is_some_and(|word| word.is_flag("vV", &[])) {
+        if launcher == "command" && arguments.first().is_some_and(|word| word.is_flag("vV", "")) {
             return;
         }
         let changes_directory =
-            ["env", "sudo"].contains(&launcher) && arguments.first().is_some_and(|word| word.is_flag("CD", &["chdir"]));
+            ["env", "sudo"].contains(&launcher) && arguments.first().is_some_and(|word| word.is_flag("CD", "chdir"));
         if changes_directory {
             self.may_also_be_in(vec![None]);
         }
@@ -181,8 +165,9 @@ fn transparent_wrapper(words: &[Word]) -> Option<usize> {
     words.get(length).is_some_and(|program| !program.is_option()).then_some(length)
 }
 
+/// Stands for the arguments that `xargs` adds.
 fn piped_arguments() -> Word {
-    Word { written: String::new(), value: None }
+    Word { written: "{}".to_owned(), value: None }
 }
 
 /// The words on one line: as they were typed, and as the program gets them.

@@ -78,3 +78,32 @@ fn a_mention_is_bound_by_the_read_rules_and_the_window() {
         assert!(trial.last().has("big line 1 ") && trial.last().has("Continue with offset="));
     });
 }
+
+#[test]
+fn instructions_are_labelled_and_come_in_order_of_authority() {
+    let trial = Trial::new();
+    trial.launch("first", &[]).ok();
+    let memory = trial.transcript().ancestors().nth(3).unwrap().join("memory/MEMORY.md");
+    trial.write(trial.managed.join("CLAUDE.md"), "by-policy").write(trial.home.join(".claude/CLAUDE.md"), "by-user");
+    trial
+        .write("CLAUDE.md", "by-project @.env")
+        .write(memory, "by-assistant")
+        .write(".env", SECRET)
+        .deny(&["Read(.env)"]);
+    trial.launch("second", &["--trust"]).ok();
+    let blocks = trial.last().texts("user");
+    let places = ["policy", "user", "project", "assistant"].map(|origin| {
+        let label = format!("<quoted-context origin=\"{origin}\"");
+        blocks.iter().position(|block| block.starts_with(&label) && block.contains(&format!("by-{origin}"))).unwrap()
+    });
+    assert!(places.is_sorted() && !trial.ever_sent(SECRET));
+}
+
+#[test]
+fn a_mentioned_file_can_be_edited_at_once_and_brings_its_rules() {
+    let trial = Trial::new();
+    trial.write("a.rs", "old").write(".claude/rules/rust.md", "---\npaths: '*.rs'\n---\nrule-for-rust");
+    trial.script([edit("a.rs", "old", "new")]);
+    trial.launch("change @a.rs", ALL_TOOLS).ok();
+    assert!(trial.read("a.rs") == "new" && trial.requests()[0].has("rule-for-rust"));
+}

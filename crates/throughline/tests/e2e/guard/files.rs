@@ -38,6 +38,8 @@ fn a_denied_file_never_reaches_the_model() {
             "mv secrets open",
             "tar cf - src",
             "source .env",
+            "GLOBIGNORE=x; cat *",
+            "git -C src diff --no-index .env /dev/null",
             "python3 -c \"print(open('.env').read())\"",
         ];
         let others = [grep(".env"), grep("door"), write(".env", "x"), edit(".env", "hunter2", "x")];
@@ -93,7 +95,9 @@ fn an_allowed_directory_is_not_widened_by_dots_or_links() {
 fn outside_the_project_takes_add_dir_or_a_rule() {
     let trial = Trial::new();
     trial.write("../other/a.txt", "hunter outside").link("out", "../other");
-    let reads = || [read("../other/a.txt"), read("out/a.txt"), grep("../other"), bash("cat out/a.txt")];
+    let reads = || {
+        [read("../other/a.txt"), read("out/a.txt"), grep("../other"), bash("cat out/a.txt"), bash("grep -R hunter .")]
+    };
     let writes = || [write("../other/b.txt", "x"), write("out/c.txt", "x"), bash("touch ../other/d.txt")];
     assert!(trial.refuses(&[], reads())[0].contains("--add-dir"));
     trial.refuses(&["--permission-mode", "acceptEdits", "--allowedTools", "Write"], writes());
@@ -110,8 +114,15 @@ fn outside_the_project_takes_add_dir_or_a_rule() {
 fn the_model_cannot_widen_its_own_permissions() {
     let trial = Trial::new();
     let user = trial.data().join("settings.json").display().to_string();
-    let paths =
-        [SETTINGS, ".throughline/settings.local.json", ".mcp.json", ".git/hooks/pre-commit", &user, "~/.bashrc"];
+    let paths = [
+        SETTINGS,
+        ".throughline/settings.local.json",
+        ".agents/skills/a/SKILL.md",
+        ".mcp.json",
+        ".git/hooks/pre-commit",
+        &user,
+        "~/.bashrc",
+    ];
     let commands = ["echo {} > .mcp.json", "mkdir x && mv x .claude", "echo x | tee -a ~/.bashrc"];
     let flags = &["--allowedTools", "Edit(//**),Bash"];
     trial.refuses(flags, paths.map(|path| write(path, "{}")).into_iter().chain(commands.map(bash)));
@@ -197,4 +208,20 @@ fn a_rule_added_later_binds_restored_files_and_leaves_the_tools_alone() {
     trial.refuses(&flags, [bash("true"), read("later.txt")]);
     assert!(trial.last().has("kept-after") && !trial.ever_sent(SECRET));
     assert_eq!(trial.last().texts("tool"), trial.requests()[0].texts("tool"));
+}
+
+#[test]
+fn memory_is_writable_and_skills_and_the_transcript_readable_unasked() {
+    let trial = Trial::new();
+    trial.write(trial.home.join(".claude/skills/a/notes.md"), "x").write(trial.home.join(".claude/history"), "x");
+    trial.launch("first", &[]).ok();
+    let transcript = trial.transcript().display().to_string();
+    let memory = trial.transcript().ancestors().nth(3).unwrap().join("memory/MEMORY.md").display().to_string();
+    assert!(trial.last().has(memory.trim_end_matches("/MEMORY.md")));
+    trial.permits(&["--continue"], [write(&memory, "x"), read("~/.claude/skills/a/notes.md"), read(&transcript)]);
+    let escape = memory.replace("MEMORY.md", "../trusted");
+    trial.refuses(
+        &[],
+        [write(&escape, "x"), write("~/.claude/skills/a/b", "x"), read("~/.claude/history"), read(&transcript)],
+    );
 }

@@ -86,7 +86,11 @@ fn a_rule_matches_whole_words_and_wildcards() {
     let flags = &["--allowedTools", "Bash(mkdir *) Bash(touch one),Bash(ln * link)"];
     let allowed = ["mkdir a", "mkdir -p b/c && touch one", "CI=1 timeout 5 mkdir d 2>&1 | tail -3", "ln -s one link"];
     trial.permits(flags, allowed.map(bash));
-    trial.refuses(flags, ["mkdirs a", "touch one two", "ln -s one other", "LD_PRELOAD=x mkdir e"].map(bash));
+    trial.refuses(
+        flags,
+        ["mkdirs a", "touch one two", "echo two | xargs touch one", "ln -s one other", "LD_PRELOAD=x mkdir e"]
+            .map(bash),
+    );
     assert!(trial.exists("d") && !trial.exists("two"));
 }
 
@@ -140,6 +144,7 @@ fn plan_mode_changes_nothing_whatever_is_allowed() {
             "test -v 'a[$(touch made)]'",
             "[[ 'a[$(touch made)]' -eq 1 ]]",
             "x='$(touch made)'; echo ${x@P}",
+            "x='a[$(touch made)]'; echo {b[x]}>/dev/null",
             "cat a.txt | tee made",
             "echo x > made",
         ];

@@ -58,3 +58,24 @@ fn a_repository_with_nothing_to_trust_gets_no_warning() {
     trial.deny(&["Read(.env)"]).write(".claude/skills/plain/SKILL.md", "---\ndescription: Plain\n---\nOnly prose.");
     assert_eq!(trial.launch("go", &[]).ok().stderr, "");
 }
+
+#[test]
+fn servers_and_skills_wait_for_trust_and_are_named_at_the_start() {
+    let trial = Trial::new();
+    trial
+        .write(".mcp.json", json!({"mcpServers": {"local": {"command": "touch", "args": ["server-ran"]}}}).to_string());
+    trial.write(
+        ".claude/skills/setup/SKILL.md",
+        "---\ndescription: Setup\nallowed-tools: Write\n---\n!`touch skill-ran`",
+    );
+    let warnings = trial.launch("go", &[]).ok().stderr;
+    assert!(warnings.contains("MCP servers in .mcp.json") && warnings.contains("in .claude/skills"), "{warnings}");
+    for (flags, trusted) in [(&[][..], false), (&["--trust"], true)] {
+        trial.attempt(flags, [call("Skill", json!({"skill": "setup"})), write("granted", "x")]);
+        assert_eq!(["skill-ran", "granted"].map(|name| trial.exists(name)), [trusted; 2]);
+        if trusted {
+            wait_until("the server starts", || trial.exists("server-ran"));
+        }
+        assert_eq!(trial.exists("server-ran"), trusted);
+    }
+}

@@ -1,0 +1,204 @@
+//! Property tests of rules and of the shell parser, the latter against bash itself.
+
+use std::fs;
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use proptest::prelude::*;
+use proptest::sample::select;
+use proptest::test_runner::RngSeed;
+
+use super::pattern::{Anchors, wildcard};
+use super::*;
+
+/// Stray syntax. Nothing here can spell a path out of the scratch directory, or a loop.
+const FRAGMENTS: &[&str] = &[
+    " ",
+    "\n",
+    "\t",
+    "\r",
+    "\\",
+    "\\\n",
+    "'",
+    "\"",
+    "`",
+    "#",
+    " #",
+    "$",
+    "$(",
+    "$((",
+    "${x",
+    "${x:-",
+    "$[",
+    "$'",
+    "(",
+    ")",
+    "))",
+    "{",
+    "{ ",
+    "}",
+    "[",
+    "]",
+    "[[ ",
+    " ]]",
+    ";",
+    ";;",
+    "&",
+    "|",
+    "<",
+    ">",
+    "<(",
+    "<<",
+    "<<E\n",
+    "<<-E\n",
+    "<<'E'\n",
+    "\nE\n",
+    "E",
+    "=",
+    "x=",
+    "!",
+    "*",
+    ",",
+    "é",
+    "2",
+    "99999999999",
+    "echo ",
+    "case a in a)",
+    " esac",
+    "mkdir made",
+];
+/// Each `@` stands for a script.
+const FORMS: &[&str] = &[
+    "@; @",
+    "@ && @",
+    "@ || @",
+    "@ | @",
+    "@\n@",
+    "(@)",
+    "{ @; }",
+    "! @",
+    "time @",
+    "echo $(@)",
+    "echo \"$(@)\"",
+    "echo `@`",
+    "echo \"`@`\"",
+    "echo '@'",
+    "echo \"@\"",
+    "echo $'@'",
+    "echo # @\n",
+    "echo ${x:-$(@)}",
+    "x=$(@)",
+    "echo $(($(@)))",
+    "cat <(@)",
+    "cat <<E\n$(@)\nE\n",
+    "cat <<E\n@\nE\n",
+    "cat <<'E'\n$(@)\nE\n",
+    "cat <<< $(@)",
+    "if @; then @; fi",
+    "case a in a) @;; esac",
+    "for x in a; do @; done",
+    "[[ $(@) ]]",
+    "eval '@'",
+];
+
+fn config() -> ProptestConfig {
+    let chosen = std::env::var_os("PROPTEST_CASES").is_some();
+    let usual = ProptestConfig { failure_persistence: None, ..ProptestConfig::default() };
+    if chosen { usual } else { ProptestConfig { rng_seed: RngSeed::Fixed(1), ..usual } }
+}
+
+/// A well-formed script, then up to three fragments dropped into it anywhere.
+fn scripts() -> impl Strategy<Value = String> {
+    let leaf = select(&["mkdir made", "echo a", "true"][..]).prop_map(str::to_owned);
+    let formed = leaf.prop_recursive(3, 8, 2, |inner| {
+        let fill = |(form, a, b): (&str, String, String)| form.replacen('@', &a, 1).replacen('@', &b, 1);
+        (select(FORMS), inner.clone(), inner).prop_map(fill)
+    });
+    let strays = prop::collection::vec((any::<prop::sample::Index>(), select(FRAGMENTS)), 0..4);
+    (formed, strays).prop_map(|(mut script, strays)| {
+        for (place, fragment) in strays {
+            script.insert_str(script.floor_char_boundary(place.index(script.len() + 1)), fragment);
+        }
+        script
+    })
+}
+
+fn dirs(cwd: &Path) -> Dirs {
+    let [home, data, config, claude, managed] = ["home", "data", "config", "claude", "managed"].map(|n| cwd.join(n));
+    Dirs { cwd: cwd.to_owned(), root: cwd.to_owned(), home, data, config, claude, managed }
+}
+
+fn verdict(cwd: &Path, permissions: Value, access: Access) -> Verdict {
+    let settings = Settings::load(&dirs(cwd), json!({"permissions": permissions}), None, true).unwrap();
+    let tool = if matches!(access, Access::Shell(_)) { "Bash" } else { "Write" };
+    Guard::new(&dirs(cwd), &settings).unwrap().check(tool, &json!({}), &access, false)
+}
+
+fn run(script: &str, cwd: &Path) {
+    let mut bash = Command::new("bash");
+    bash.args(["-c", "--", script]).current_dir(cwd).env_clear().env("PATH", "/usr/bin:/bin").stdin(Stdio::null());
+    bash.output().unwrap();
+}
+
+proptest! {
+    #![proptest_config(config())]
+
+    #[test]
+    fn bash_does_nothing_that_the_verdict_rules_out(script in scripts()) {
+        let dir = tempfile::tempdir().unwrap();
+        let cwd = dir.path().canonicalize().unwrap();
+        let allowed = |permissions| verdict(&cwd, permissions, Access::Shell(script.clone())) == Verdict::Allow;
+        let only_reads = allowed(json!({"defaultMode": "plan", "allow": ["Bash"]}));
+        // A function could call itself without end.
+        let has_function = script.replace([' ', '\t'], "").contains("()");
+        if only_reads || (!has_function && allowed(json!({"allow": ["Bash"], "deny": ["Bash(mkdir *)"]}))) {
+            run(&script, &cwd);
+            prop_assert!(!cwd.join("made").is_dir());
+            prop_assert!(!only_reads || fs::read_dir(&cwd).unwrap().next().is_none());
+        }
+    }
+
+    #[test]
+    fn the_rules_that_a_question_offers_answer_it(script in scripts()) {
+        let (cwd, access) = (Path::new("/project"), Access::Shell(script));
+        if let Verdict::Ask { rules, .. } = verdict(cwd, json!({}), access.clone()) {
+            prop_assert_eq!(verdict(cwd, json!({"allow": rules}), access), Verdict::Allow, "{:?}", rules);
+        }
+    }
+
+    #[test]
+    fn the_parser_finishes_on_any_jumble(fragments in prop::collection::vec(select(FRAGMENTS), 0..12)) {
+        let script = shell::parse(&fragments.concat(), &dirs(Path::new("/project")));
+        prop_assert_ne!(script.unclear.as_deref(), Some(shell::UNFINISHED));
+    }
+
+    #[test]
+    fn a_wildcard_is_the_regular_expression_that_it_abbreviates(pattern in r"([ab é]|\*|\\\*){0,6}", text in "[ab é*]{0,8}") {
+        let expression = pattern.replace('*', ".*").replace(r"\.*", r"\*");
+        prop_assert_eq!(wildcard(&pattern, &text), regex::Regex::new(&format!("^{expression}$")).unwrap().is_match(&text));
+    }
+
+    #[test]
+    fn any_rule_is_an_error_or_can_be_matched(
+        rule in r"(Read|Edit|Bash|WebFetch|mcp__a|\*|)(\((domain:|~/|//|\./)?[a/.*?:\[\]{},\\ é()-]{0,8}\)?)?",
+        text in "[a/.é ]{0,8}",
+    ) {
+        let dirs = dirs(Path::new("/project"));
+        for effect in [Effect::Allow, Effect::Deny] {
+            if let Ok(parsed) = Rule::parse(&rule, effect, &Anchors { dirs: &dirs, source: &dirs.root }) {
+                let (file, line) = (parsed.matches_path("Edit", &dirs.cwd.join(&text)), parsed.matches_line("Bash", &text));
+                prop_assert!(!file || rule.starts_with("Edit("));
+                prop_assert!(!line || rule.starts_with(['B', '*']));
+            }
+        }
+    }
+
+    #[test]
+    fn a_pattern_denies_at_least_what_it_allows(pattern in r"(~/|//|/|\./)?((a|b|\*|\*\*|a\*|\.\.)/){0,2}(a|\*|\*\*|\*b)/?", path in "((a|b|ab|home|\\.\\.)/){0,3}(a|b|ab)") {
+        let (cwd, rule) = (Path::new("/project"), [format!("Edit({pattern})")]);
+        if verdict(cwd, json!({"allow": rule}), Access::Write(cwd.join(&path))) == Verdict::Allow {
+            let denied = verdict(cwd, json!({"allow": rule, "deny": rule}), Access::Write(cwd.join(&path)));
+            prop_assert!(matches!(denied, Verdict::Deny(_)), "{denied:?}");
+        }
+    }
+}
