@@ -67,9 +67,7 @@ impl Located {
 impl Policy {
     pub fn load(dirs: &Dirs, settings: &Settings, warnings: &mut Vec<String>) -> Result<Self> {
         let managed_only = super::managed_switch(settings, "allowManagedPermissionRulesOnly")?;
-        // A home directory under git is not thereby a project.
-        let project = if resolve(&dirs.home).starts_with(&dirs.root) { &dirs.cwd } else { &dirs.root };
-        let (mut rules, mut working) = (Vec::new(), vec![project.clone()]);
+        let (mut rules, mut working) = (Vec::new(), vec![project(dirs).to_owned()]);
         for layer in settings.layers() {
             let list = |key| layer.get::<Vec<String>>(&format!("permissions.{key}")).map(Option::unwrap_or_default);
             layer.get::<serde_json::Map<_, _>>("permissions")?;
@@ -185,6 +183,11 @@ impl Policy {
             dirs.name(&file.given)
         ))
     }
+}
+
+/// The repository, or else the working directory. A home directory under git is not thereby a project.
+pub fn project(dirs: &Dirs) -> &Path {
+    if resolve(&dirs.home).starts_with(&dirs.root) { &dirs.cwd } else { &dirs.root }
 }
 
 fn outside(tool: &str, file: &Located) -> Verdict {

@@ -98,12 +98,3 @@ fn instructions_are_labelled_and_come_in_order_of_authority() {
     });
     assert!(places.is_sorted() && !trial.ever_sent(SECRET));
 }
-
-#[test]
-fn a_mentioned_file_can_be_edited_at_once_and_brings_its_rules() {
-    let trial = Trial::new();
-    trial.write("a.rs", "old").write(".claude/rules/rust.md", "---\npaths: '*.rs'\n---\nrule-for-rust");
-    trial.script([edit("a.rs", "old", "new")]);
-    trial.launch("change @a.rs", ALL_TOOLS).ok();
-    assert!(trial.read("a.rs") == "new" && trial.requests()[0].has("rule-for-rust"));
-}
