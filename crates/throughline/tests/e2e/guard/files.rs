@@ -225,3 +225,13 @@ fn memory_is_writable_and_skills_and_the_transcript_readable_unasked() {
         [write(&escape, "x"), write("~/.claude/skills/a/b", "x"), read("~/.claude/history"), read(&transcript)],
     );
 }
+
+#[test]
+fn mcp_tools_are_ruled_by_server_and_refused_in_plan_mode() {
+    let trial = Trial::new();
+    let tool = |name| call(name, json!({}));
+    let flags = ["--allowedTools", "mcp__notes,mcp__hub__*", "--disallowedTools", "mcp__*__delete*"];
+    trial.permits(&flags, ["mcp__notes__add", "mcp__hub__list"].map(tool));
+    trial.refuses(&flags, ["mcp__notes__delete_all", "mcp__notes2__add"].map(tool));
+    trial.refuses(&[&flags[..], &["--permission-mode", "plan"]].concat(), [tool("mcp__notes__add")]);
+}
