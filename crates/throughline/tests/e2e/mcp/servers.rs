@@ -101,6 +101,9 @@ fn a_bad_configuration_is_an_error_that_names_it() {
     world.write(".mcp.json", "{");
     world.run(&["--trust", "-p", "go"]).fails_with(".mcp.json is not valid JSON");
     assert!(world.ask("go", &[]).stderr.contains(".mcp.json is not valid JSON"));
+    std::fs::remove_file(world.repo.join(".mcp.json")).unwrap();
+    std::os::unix::fs::symlink("/dev/null", world.repo.join(".mcp.json")).unwrap();
+    assert!(world.ask("go", &[]).stderr.contains(".mcp.json is not a regular file"));
 }
 
 #[test]
