@@ -13,7 +13,8 @@ use crate::pins::Pins;
 use crate::tokens::{Meter, weigh};
 use crate::view::{Entry, View, weigh_part};
 use crate::{
-    Call, Cut, Decision, Dollars, Event, Id, Layer, Model, Part, Record, Reply, Setup, Stop, Timestamp, Tokens, Usage,
+    Call, Cut, Decision, Dollars, Effect, Event, Id, Layer, Model, Part, Record, Reply, Setup, Stop, Timestamp, Tokens,
+    Usage,
 };
 
 /// Snapshots are a cache, so they carry no promise of compatibility: raise this with any change to the state.
@@ -145,7 +146,12 @@ impl Context {
                 (state.cuts.futile, state.cuts.just_summarised) = (0, false);
                 state.view.push(Entry::user(id, message));
             }
-            Event::Note(note) => state.view.push(Entry::note(id, note)),
+            Event::Note(note) => {
+                if let Some(file) = &note.file {
+                    state.files.observe(&Effect::Read(file.clone()), state.totals.steps);
+                }
+                state.view.push(Entry::note(id, note));
+            }
             Event::Pin(note) => state.pins.set(id, note),
             Event::Reply(reply) => state.reply(id, reply),
             Event::Result(outcome) => {

@@ -72,7 +72,7 @@ pub struct Cli {
     #[arg(long, value_name = "TOKENS", global = true, value_parser = crate::agent::parse_window, help_heading = "Model and context")]
     context_window: Option<Tokens>,
     /// The prompt size that forces a cut, for this launch: auto, 200000, 500k or 1M
-    #[arg(long, value_name = "VALUE", global = true, help_heading = "Model and context")]
+    #[arg(long, value_name = "VALUE", global = true, value_parser = autocompact, help_heading = "Model and context")]
     autocompact: Option<String>,
     /// economy cuts whenever that is cheaper; keep cuts only when the window is full
     #[arg(long, value_name = "POLICY", global = true, value_parser = ["economy", "keep"], help_heading = "Model and context")]
@@ -210,6 +210,11 @@ fn prune(value: &mut Value) -> bool {
         Value::Array(items) => !items.is_empty(),
         other => !other.is_null(),
     }
+}
+
+fn autocompact(text: &str) -> anyhow::Result<String> {
+    text.parse::<crate::project::window::Size>()?;
+    Ok(text.to_owned())
 }
 
 fn dollars(text: &str) -> Result<Dollars, &'static str> {

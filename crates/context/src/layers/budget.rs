@@ -23,6 +23,16 @@ impl Context {
         self.0.meter.tokens(self.allowance(self.0.budgets().result))
     }
 
+    /// The most that a pin may hold without being shortened when it is restated.
+    pub fn pin_allowance(&self) -> Tokens {
+        self.0.meter.tokens(self.0.budgets().pin)
+    }
+
+    /// The most that a memo may hold.
+    pub fn memo_allowance(&self) -> Tokens {
+        self.0.meter.tokens(self.0.budgets().memo)
+    }
+
     /// Brings a result within its budget, and returns the whole text if some was left out.
     ///
     /// Recording does this anyway. Call it first to save the whole text under [`next_id`](Self::next_id), which is

@@ -16,6 +16,8 @@ use crate::{Kind, Layer, Note, Tokens};
 const SUBSTANTIAL_REASONING: Tokens = Tokens(1_500);
 /// Thinking holds plans and hypotheses, where prose between calls is mostly narration.
 const THINKING_WORTH: f64 = 3.0;
+/// The tail's largest share of the conversation, so that compacting a short one still removes most of it.
+const MOST_IN_TAIL: f64 = 0.25;
 /// The expected weight of a first memo.
 const TYPICAL_MEMO: Tokens = Tokens(1_500);
 
@@ -93,6 +95,8 @@ impl State {
     /// The newest entries within `budget`, and always the last round. Notes left by a fold are never part of it.
     fn tail_start(&self, budget: Tokens) -> usize {
         let entries = &self.view.entries;
+        let budget =
+            budget.min((self.view.weight - self.view.weight_before(self.view.archive_end)).times(MOST_IN_TAIL));
         let (mut start, mut spent, mut has_round) = (entries.len(), Tokens(0), false);
         for entry in self.view.live().iter().rev().take_while(|entry| Some(entry.id) != self.cuts.last_fold) {
             spent += entry.weight;

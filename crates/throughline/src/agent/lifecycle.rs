@@ -56,20 +56,16 @@ impl Agent {
         source: &str,
     ) -> Result<Self> {
         let role = Role::main(workspace.options.max_turns);
-        let mut agent = Self::new(workspace, transcript, Rc::new(provider), role)?;
+        let unused = transcript.is_disposable().then(|| transcript.dir().to_owned());
         let ready = async {
+            let mut agent = Self::new(workspace, transcript, Rc::new(provider), role)?;
             agent.set_up()?;
             agent.restore_mode();
             agent.settle()?;
-            agent.session_started(source).await
+            agent.session_started(source).await?;
+            Ok(agent)
         };
-        match ready.await {
-            Ok(()) => Ok(agent),
-            Err(error) => {
-                agent.discard_if_unused();
-                Err(error)
-            }
-        }
+        ready.await.inspect_err(|_| _ = unused.map(std::fs::remove_dir_all))
     }
 
     pub(super) fn new(
@@ -134,6 +130,7 @@ impl Agent {
     /// What precedes the conversation, as it is now. The facts come last, since only they differ between conversations.
     pub(super) fn preamble(&self) -> Result<Vec<Note>> {
         let mut notes = self.standing_instructions()?;
+        crate::guard::authority::resolve(&mut notes);
         notes.extend(self.agent_listing());
         notes.extend(self.server_listing());
         notes.push(self.session_facts());
@@ -180,13 +177,9 @@ impl Agent {
         self.jobs = Default::default();
         let settled = self.settle();
         self.session_ending(reason).await;
-        self.discard_if_unused();
-        settled
-    }
-
-    fn discard_if_unused(&self) {
         if self.transcript.is_disposable() {
             let _ = std::fs::remove_dir_all(self.transcript.dir());
         }
+        settled
     }
 }

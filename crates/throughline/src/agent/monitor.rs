@@ -77,7 +77,7 @@ impl Agent {
             None => format!("unknown: add {}'s prices to the `models` setting", status.model),
         };
         format!(
-            "Cost      {cost}\nRequests  {}, with {} cuts\nTokens    {} read from the cache, {} written to it, {} fresh, {} out\n\
+            "Cost      {cost}\nRequests  {}\nCuts      {}\nTokens    {} read from the cache, {} written to it, {} fresh, {} out\n\
              Hit rate  {}\nMisses    {}, costing {}; `throughline inspect` gives each one's cause",
             totals.steps,
             totals.cuts,

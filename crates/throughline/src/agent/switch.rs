@@ -21,7 +21,7 @@ impl Workspace {
         let kept = |flag: &str| resumed.filter(|_| self.options.flags[flag].is_null());
         let model = match kept("model").and_then(|context| context.fact(MODEL_FACT)) {
             Some(name) => name.to_owned(),
-            None => self.default_model()?,
+            None => self.settings.model()?,
         };
         let effort = match kept("effortLevel") {
             Some(context) => context.fact(EFFORT_FACT).map(str::to_owned),

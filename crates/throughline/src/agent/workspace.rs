@@ -119,14 +119,6 @@ impl Workspace {
         self.telemetry.shut_down();
     }
 
-    /// The model for a new conversation.
-    pub fn default_model(&self) -> Result<String> {
-        let has = |name| self.settings.var(name).is_some();
-        let only_openai = has("OPENAI_API_KEY") && !has("ANTHROPIC_API_KEY") && !has("ANTHROPIC_AUTH_TOKEN");
-        let chosen = self.settings.get::<String>("model")?.filter(|name| name != "default");
-        Ok(chosen.unwrap_or_else(|| if only_openai { "gpt" } else { "sonnet" }.to_owned()))
-    }
-
     pub async fn provider(&self, model: &str, effort: Option<String>) -> Result<Provider> {
         let mut choice = self.models.resolve(model)?;
         ensure!(

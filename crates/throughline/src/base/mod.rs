@@ -26,6 +26,7 @@ pub fn digest(bytes: &[u8]) -> String {
 /// An HTTP client builder with TLS set up. Reading the system's certificates is most of the start-up time, so it is
 /// skipped when `url` is plain HTTP.
 pub fn http_client(url: &reqwest::Url) -> reqwest::ClientBuilder {
+    #[expect(deprecated, reason = "ring lacks post-quantum key exchange, but builds far faster than aws-lc")]
     let _ = rustls::crypto::ring::default_provider().install_default();
     let builder = reqwest::Client::builder()
         .user_agent(concat!("throughline/", env!("CARGO_PKG_VERSION")))

@@ -99,7 +99,7 @@ async fn examine(workspace: &Rc<Workspace>, report: &Report) {
         add(Grade::Fine, "mcp", "no servers");
     }
 
-    let provider = async { workspace.provider(&workspace.default_model()?, None).await }.await;
+    let provider = async { workspace.provider(&workspace.settings.model()?, None).await }.await;
     let has_provider = provider.is_ok();
     match provider {
         Ok(provider) => {

@@ -8,9 +8,6 @@ use crate::base::now;
 
 /// How many pins have been made, so that no number is used twice.
 const PINS_FACT: &str = "user-pins";
-/// The engine's budgets, past which it would shorten a pin or a memo: a share of the window, and a cap.
-const PIN_ROOM: (f64, Tokens) = (0.04, Tokens(8_000));
-const MEMO_ROOM: (f64, Tokens) = (0.07, Tokens(6_000));
 
 impl Agent {
     pub(in crate::agent) fn pin_command(&mut self, text: &str) -> Result<String> {
@@ -23,7 +20,7 @@ impl Agent {
             );
         }
         let all: String = pins.iter().map(|(_, text)| text.as_str()).chain([text]).collect();
-        self.check_size("the pins", &all, PIN_ROOM)?;
+        self.check_size("the pins", &all, self.context().pin_allowance())?;
         let number = self.pins_made() + 1;
         self.set_fact(PINS_FACT, &number.to_string())?;
         self.pin_and_show(Note::new(Kind::Pin, Origin::User, source(number), text))?;
@@ -49,7 +46,7 @@ impl Agent {
             _ if text == memo.trim() => return Ok("The memo is unchanged.".to_owned()),
             _ => ensure!(!text.is_empty(), "give the new memo after `/summary edit`, or pipe it in"),
         }
-        self.check_size("the memo", text, MEMO_ROOM)?;
+        self.check_size("the memo", text, self.context().memo_allowance())?;
         let plan = self.context().plan_for(now(), Demand::NewMemo).context("the memo cannot be replaced now")?;
         self.commit(plan, Some(Memo::new(text))).await?;
         Ok("The memo is replaced.".to_owned())
@@ -59,8 +56,8 @@ impl Agent {
         self.context().fact(PINS_FACT).and_then(|count| count.parse().ok()).unwrap_or(0)
     }
 
-    fn check_size(&self, what: &str, text: &str, (share, most): (f64, Tokens)) -> Result<()> {
-        let (size, room) = (self.context().estimate(text), self.context().window().times(share).min(most));
+    fn check_size(&self, what: &str, text: &str, room: Tokens) -> Result<()> {
+        let size = self.context().estimate(text);
         ensure!(size <= room, "{what} would take {size} tokens, and this window has room for {room}");
         Ok(())
     }
