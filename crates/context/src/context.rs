@@ -253,12 +253,13 @@ impl Context {
     /// Drops blank text and gives each call an id that every provider accepts.
     fn tidy(&self, reply: &mut Reply) {
         reply.parts.retain(|part| !matches!(part, Part::Text(text) if text.trim().is_empty()));
-        let answers = self.0.view.live().iter().flat_map(Entry::answers);
-        let mut taken: HashSet<&str> = answers.map(|answer| answer.outcome.call.as_str()).collect();
+        let in_view = |id: &str| self.0.view.live().iter().flat_map(Entry::answers).any(|a| a.outcome.call == id);
+        let mut taken: HashSet<&str> = HashSet::new();
         let is_name = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
         for (index, part) in reply.parts.iter_mut().enumerate() {
             let Part::Call(call) = part else { continue };
-            if !(1..=64).contains(&call.id.len()) || !call.id.chars().all(is_name) || taken.contains(&*call.id) {
+            let is_valid = (1..=64).contains(&call.id.len()) && call.id.chars().all(is_name);
+            if !is_valid || taken.contains(&*call.id) || in_view(&call.id) {
                 call.id = format!("call_r{}_{index}", self.next_id());
             }
             if call.name.is_empty() || !call.name.chars().all(is_name) {

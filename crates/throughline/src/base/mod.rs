@@ -31,5 +31,8 @@ pub fn http_client(url: &reqwest::Url) -> reqwest::ClientBuilder {
     let builder = reqwest::Client::builder()
         .user_agent(concat!("throughline/", env!("CARGO_PKG_VERSION")))
         .connect_timeout(std::time::Duration::from_secs(20));
+    // A company's HTTP_PROXY cannot reach a server on this machine.
+    let is_local = matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "0.0.0.0" | "[::1]"));
+    let builder = if is_local { builder.no_proxy() } else { builder };
     if url.scheme() == "http" { builder.tls_certs_only([]) } else { builder }
 }

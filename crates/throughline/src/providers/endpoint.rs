@@ -34,10 +34,7 @@ impl Endpoint {
             .with_context(|| format!("{variable} is not an http or https URL"))?;
         // A server of one's own, serving a model of one's own, often needs no key.
         let key_optional = is_custom && (choice.model.prices.is_none() || choice.vendor != Vendor::Anthropic);
-        let client = crate::base::http_client(&url);
-        // A company's HTTP_PROXY cannot reach a server on this machine.
-        let is_local = matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "0.0.0.0" | "[::1]"));
-        let client = if is_local { client.no_proxy() } else { client }
+        let client = crate::base::http_client(&url)
             .default_headers(headers(choice.vendor, key_optional, var)?)
             // A redirect would carry the key to another host.
             .redirect(reqwest::redirect::Policy::none())

@@ -64,7 +64,7 @@ pub fn search(dirs: &[PathBuf], query: &str) -> Result<String> {
     let score = |hit: &Hit| rarities.iter().zip(&hit.terms).filter(|(_, has)| **has).map(|(r, _)| r).sum::<f64>();
     hits.sort_by(|a, b| b.has_phrase.cmp(&a.has_phrase).then(score(b).total_cmp(&score(a))).then(b.id.cmp(&a.id)));
 
-    let mut out = format!("{} records match.\n", hits.len());
+    let mut out = format!("Matching records: {}\n", hits.len());
     for Hit { id, label, excerpt, .. } in hits.iter().take(MOST_HITS) {
         let _ = writeln!(out, "\n#{id} ({label}):\n{excerpt}");
     }
