@@ -12,6 +12,8 @@ use crate::guard::policy::Use;
 
 /// Scripts within scripts: substitutions, `eval` and `sh -c`.
 const DEEPEST: u32 = 12;
+/// Each token or bracket may take the parser one level deeper, and its stack has room for this many.
+const MOST_PARTS: usize = 3000;
 const HARMLESS_FILES: [&str; 4] = ["/dev/null", "/dev/stdin", "/dev/stdout", "/dev/stderr"];
 
 pub struct Walk {
@@ -31,7 +33,12 @@ pub fn options() -> ParserOptions {
 }
 
 fn program(text: &str) -> Result<ast::Program> {
-    let tokens = uncached_tokenize_str(text, &options().tokenizer_options())?;
+    ensure!(text.matches(['(', '{', '[']).count() <= MOST_PARTS, "it has too many brackets");
+    ensure!(!misleads_tokenizer(text), "it has a substitution or a continued line after `<<`");
+    // Without a last newline, the tokenizer never gets past a here-document whose tag is empty.
+    let end = if text.contains("<<") && !text.ends_with('\\') { "\n" } else { "" };
+    let tokens = uncached_tokenize_str(&[text, end].concat(), &options().tokenizer_options())?;
+    ensure!(tokens.len() <= MOST_PARTS, "it has too many words");
     for pair in tokens.windows(2) {
         if let [Token::Word(word, before), Token::Operator(operator, after)] = pair
             && operator.starts_with(['<', '>'])
@@ -43,6 +50,19 @@ fn program(text: &str) -> Result<ast::Program> {
         }
     }
     Ok(parse_tokens(&tokens, &options())?)
+}
+
+/// The tokenizer loses its place in a substitution near the start of a here-document, and may panic or never end.
+fn misleads_tokenizer(text: &str) -> bool {
+    let text = text.replace(" <<< ", " ");
+    let is_odd = |(at, _): (usize, &str)| {
+        let line = text[at..].split('\n').next().unwrap_or_default();
+        let substitutes = |text: &str| ["$(", "${", "$["].iter().any(|start| text.contains(start));
+        let has_tag =
+            line.trim_start_matches(['<', '-', ' ']).starts_with(|c: char| c.is_alphanumeric() || "_'\"\\".contains(c));
+        substitutes(line) || line.ends_with('\\') || (!has_tag && substitutes(&text[..at]))
+    };
+    text.match_indices("<<").any(is_odd)
 }
 
 impl Walk {

@@ -191,7 +191,11 @@ fn input_that_strains_the_parser_is_refused_without_a_crash() {
         "echo 99999999999999999999> x".to_owned(),
         "echo ~99999999999999999999999 | touch made".to_owned(),
         format!("{}touch made{}", "$(".repeat(3000), ")".repeat(3000)),
-        format!("{}touch made", "{ ".repeat(3000)),
+        format!("{}touch made", "{ ".repeat(65_000)),
+        "if ".repeat(40_000),
+        "{ ".repeat(2999),
+        "cat <<$(( ))\n".to_owned(),
+        "touch made <<'' ".to_owned(),
         "echo a\0; touch made".to_owned(),
     ];
     for command in strains {
