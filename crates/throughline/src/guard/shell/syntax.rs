@@ -46,7 +46,8 @@ fn program(text: &str) -> Result<ast::Program> {
         {
             // The parser panics on the one, and takes the other for an argument where bash assigns to it.
             let is_huge = word.bytes().all(|byte| byte.is_ascii_digit()) && word.parse::<i32>().is_err();
-            ensure!(!is_huge && !(word.starts_with('{') && word.ends_with('}')), "{word} is no plain file descriptor");
+            let is_named = word.starts_with('{') && word.ends_with('}');
+            ensure!(!is_huge && !is_named, "{word} is no plain file descriptor");
         }
     }
     Ok(parse_tokens(&tokens, &options())?)
