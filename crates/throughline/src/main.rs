@@ -56,7 +56,7 @@ async fn run(mut cli: Cli) -> Result<ExitCode> {
         Some(Command::Inspect(args)) => inspect::run(args)?,
         Some(Command::Sessions(args)) => ui::sessions::run(args)?,
         Some(Command::Stats(args)) => ui::stats::run(args)?,
-        Some(Command::Confine(_)) => {}
+        Some(Command::Confine(_)) => unreachable!("`start` runs it, before there is any other thread"),
         Some(Command::Completions { shell }) => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "throughline", &mut script);

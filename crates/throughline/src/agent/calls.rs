@@ -4,7 +4,7 @@ use std::cell::RefCell;
 
 use anyhow::Result;
 use futures_util::future::join_all;
-use throughline_context::{Aside, Call, Effect, Event};
+use throughline_context::{Aside, Call, Effect, Event, FileView};
 
 use super::{Agent, Notice};
 use crate::base::now;
@@ -80,8 +80,11 @@ impl Agent {
     pub(super) fn finish_call(&mut self, call: &str, Output { mut outcome, events, diff }: Output) -> Result<()> {
         outcome.call = call.to_owned();
         let rules = match &outcome.effect {
-            Effect::Read(throughline_context::FileView { path, .. }) | Effect::Wrote { path, .. } => {
+            Effect::Read(FileView { path, .. }) | Effect::Wrote { path, .. } => {
                 self.rules_for(&self.workspace.dirs.cwd.join(path))
+            }
+            Effect::Ran { command, .. } => {
+                self.workspace.guard.files_named(command).iter().flat_map(|path| self.rules_for(path)).collect()
             }
             _ => Vec::new(),
         };

@@ -15,7 +15,6 @@ use crate::tools::Output;
 use crate::tools::conversation::Delegation;
 
 pub const FORK: &str = "fork";
-const EXPLORE: &str = "Explore";
 const DEEPEST: u32 = 3;
 /// A subagent has no user of its own.
 const MAIN_ONLY_TOOLS: [&str; 3] = ["AskUserQuestion", "EnterPlanMode", "ExitPlanMode"];
@@ -81,9 +80,15 @@ impl Agent {
             tools: Some(["Read", "Grep", "Glob", "Bash"].map(str::to_owned).into()),
             model: self.cheaper_model(),
             read_only: true,
-            ..built_in(EXPLORE, "finds things in the code; read-only, fast and cheap")
+            ..built_in("Explore", "finds things in the code; read-only, fast and cheap")
         };
-        let mut types = vec![built_in("general-purpose", "any task, with your tools"), explore];
+        let plan = AgentDefinition {
+            prompt: include_str!("../prompts/planner.md").to_owned(),
+            tools: explore.tools.clone(),
+            read_only: true,
+            ..built_in("Plan", "works out how to make a change; read-only")
+        };
+        let mut types = vec![built_in("general-purpose", "any task, with your tools"), explore, plan];
         let defined = self.workspace.project.agents();
         types.retain(|built_in| !defined.iter().any(|agent| agent.name == built_in.name));
         types.extend(defined.iter().cloned());

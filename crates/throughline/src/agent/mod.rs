@@ -1,21 +1,25 @@
 //! The agent: its loop is here, and each thing that the loop calls on has a file beside it.
 
+mod autocompact;
 mod calls;
 mod commands;
 mod delegate;
 mod govern;
 mod guarded;
-pub mod history;
+mod history;
 mod hooks;
 mod instructions;
 mod lifecycle;
+mod mentions;
 mod monitor;
 mod notice;
 mod plan_mode;
 mod reminders;
 mod request;
 mod servers;
+mod skills;
 mod switch;
+mod window_map;
 mod workspace;
 
 use std::cell::{Cell, RefCell};
@@ -23,6 +27,7 @@ use std::collections::VecDeque;
 use std::rc::Rc;
 
 use anyhow::Result;
+pub use commands::parse_command;
 use delegate::Role;
 pub use lifecycle::Start;
 pub use notice::{Answer, End, Finish, Listener, Notice, Question, Source, Status};
@@ -63,7 +68,7 @@ impl Agent {
     pub async fn submit(&mut self, message: Message) -> Result<Finish> {
         self.settle()?;
         self.workspace.guard.revoke_grants();
-        match commands::parse(&message.text) {
+        match parse_command(&message.text) {
             Some((name, arguments)) => self.command(name, arguments).await,
             None => self.prompt(message).await,
         }

@@ -1,12 +1,12 @@
 //! Tells the model what has changed around it, by appending and never by editing what it has already seen.
 
 use std::collections::{BTreeSet, HashMap};
-use std::time::SystemTime;
 
 use anyhow::Result;
 use throughline_context::{Event, Kind, Note, Origin};
 
 use super::Agent;
+use crate::base::dirs::Stamp;
 use crate::base::{digest, text};
 use crate::tools::files::Loaded;
 
@@ -15,7 +15,7 @@ const MOST_DIFF_CHARS: usize = 1500;
 
 /// The time and size that each file in the context had when it was last compared, so that it need not be read again.
 #[derive(Default)]
-pub struct Watch(HashMap<String, Option<(SystemTime, u64)>>);
+pub struct Watch(HashMap<String, Option<Stamp>>);
 
 impl Agent {
     pub(super) async fn remind(&mut self) -> Result<()> {
@@ -52,8 +52,7 @@ impl Agent {
             context.files().map(|f| f.path.clone()).filter(|path| !context.is_stale(path)).collect();
         self.watch.0.retain(|path, _| shown.contains(path));
         for path in shown {
-            let metadata = self.workspace.dirs.cwd.join(&path).metadata().ok();
-            let stamp = metadata.and_then(|file| Some((file.modified().ok()?, file.len())));
+            let stamp = Stamp::at(&self.workspace.dirs.cwd.join(&path));
             if self.watch.0.insert(path.clone(), stamp) != Some(stamp) {
                 self.remind_if_changed(path)?;
             }

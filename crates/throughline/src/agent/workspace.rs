@@ -13,7 +13,7 @@ use throughline_context::{Call, Dollars, Model, Tokens, Usage};
 use super::{Listener, Notice, Source};
 use crate::base::digest;
 use crate::base::dirs::Dirs;
-use crate::base::secrets::{KEY_VARIABLES, Secrets};
+use crate::base::secrets::Secrets;
 use crate::guard::hooks::Hooks;
 use crate::guard::{Guard, trust};
 use crate::project::Project;
@@ -95,10 +95,9 @@ impl Workspace {
     pub async fn load(dirs: Dirs, options: Options, listener: Listener) -> Result<Rc<Self>> {
         let trusted = trust::decide(&dirs, options.trust, options.interactive)?;
         let settings = Settings::load(&dirs, options.flags.clone(), options.extra_settings.as_deref(), trusted)?;
-        let keys = KEY_VARIABLES.into_iter().flat_map(|name| [settings.var(name), std::env::var(name).ok()]);
         Ok(Rc::new(Self {
-            secrets: Secrets::new(keys.flatten()),
-            models: ModelTable::new(settings.layers().iter().filter(|layer| layer.trusted).map(|layer| &layer.values))?,
+            secrets: settings.secrets(),
+            models: ModelTable::new(settings.trusted_layers().map(|layer| &layer.values))?,
             project: Project::load(&dirs, &settings, trusted)?,
             guard: Guard::new(&dirs, &settings)?,
             hooks: Hooks::new(&dirs, &settings)?,
@@ -125,14 +124,19 @@ impl Workspace {
             self.options.max_budget.is_none() || choice.model.prices.is_some(),
             "--max-budget-usd needs the prices of {model}: add them to the `models` setting"
         );
-        let from_variable = self.settings.var(WINDOW_VARIABLE).map(|value| parse_window(&value)).transpose();
-        let window = self.options.context_window.or(from_variable.context(WINDOW_VARIABLE)?);
+        let window = self.given_window()?;
         if let Some(script) = &self.options.script {
             choice.model.window = window.unwrap_or(choice.model.window);
             return Ok(Provider::scripted(choice, Rc::clone(script)));
         }
         let cache_key = digest(self.dirs.cwd.as_os_str().as_encoded_bytes());
         Provider::connect(choice, effort, window, cache_key, &|name| self.settings.var(name)).await
+    }
+
+    /// The window that a flag or a variable gives every model.
+    pub(super) fn given_window(&self) -> Result<Option<Tokens>> {
+        let from_variable = self.settings.var(WINDOW_VARIABLE).map(|value| parse_window(&value)).transpose();
+        Ok(self.options.context_window.or(from_variable.context(WINDOW_VARIABLE)?))
     }
 
     pub(super) fn bill(&self, model: &Model, purpose: &str, usage: &Usage) {

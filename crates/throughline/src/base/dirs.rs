@@ -1,7 +1,9 @@
 //! Where files live.
 
 use std::env;
+use std::fs::Metadata;
 use std::path::{Component, Path, PathBuf};
+use std::time::SystemTime;
 
 use anyhow::{Context, Result};
 
@@ -43,6 +45,11 @@ impl Dirs {
             cwd,
             home,
         })
+    }
+
+    /// The repository, or else the working directory. A home directory under git is not thereby a project.
+    pub fn project(&self) -> &Path {
+        if resolve(&self.home).starts_with(&self.root) { &self.cwd } else { &self.root }
     }
 
     /// Our directory for what belongs to `project`.
@@ -89,6 +96,20 @@ impl Dirs {
     pub fn name(&self, path: &Path) -> String {
         let inside = path.strip_prefix(&self.cwd).ok().filter(|rest| !rest.as_os_str().is_empty());
         inside.unwrap_or(path).to_string_lossy().into_owned()
+    }
+}
+
+/// A file's time and size, which tell cheaply whether it needs reading again.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Stamp(SystemTime, u64);
+
+impl Stamp {
+    pub fn of(file: &Metadata) -> Option<Self> {
+        Some(Self(file.modified().ok()?, file.len()))
+    }
+
+    pub fn at(path: &Path) -> Option<Self> {
+        Self::of(&path.metadata().ok()?)
     }
 }
 

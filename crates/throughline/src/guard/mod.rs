@@ -233,6 +233,6 @@ fn managed_switch(settings: &Settings, key: &str) -> Result<bool> {
 
 /// The entries of the list `key` in every trusted layer.
 fn trusted_lists<T: DeserializeOwned>(settings: &Settings, key: &str) -> Result<Vec<T>> {
-    let lists = settings.layers().iter().filter(|layer| layer.trusted).map(|layer| layer.get::<Vec<T>>(key));
+    let lists = settings.trusted_layers().map(|layer| layer.get::<Vec<T>>(key));
     Ok(lists.collect::<Result<Vec<_>>>()?.into_iter().flatten().flatten().collect())
 }

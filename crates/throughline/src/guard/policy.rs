@@ -8,6 +8,7 @@ use super::pattern::{Anchors, tidy};
 use super::rule::{Effect, Rule};
 use super::{Mode, Verdict};
 use crate::base::dirs::{Dirs, resolve};
+use crate::project::memory;
 use crate::project::settings::{Layer, Scope, Settings};
 
 /// What decides what later runs unasked, at any depth in a project. So does `.git`, through hooks and settings.
@@ -67,7 +68,7 @@ impl Located {
 impl Policy {
     pub fn load(dirs: &Dirs, settings: &Settings, warnings: &mut Vec<String>) -> Result<Self> {
         let managed_only = super::managed_switch(settings, "allowManagedPermissionRulesOnly")?;
-        let (mut rules, mut working) = (Vec::new(), vec![project(dirs).to_owned()]);
+        let (mut rules, mut working) = (Vec::new(), vec![dirs.project().to_owned()]);
         for layer in settings.layers() {
             let list = |key| layer.get::<Vec<String>>(&format!("permissions.{key}")).map(Option::unwrap_or_default);
             layer.get::<serde_json::Map<_, _>>("permissions")?;
@@ -99,9 +100,8 @@ impl Policy {
             }
         }
         let skills = [&dirs.claude, &dirs.config, &dirs.home.join(".agents"), &dirs.managed.join(".claude")];
-        let moved = settings.find::<String>("autoMemoryDirectory")?.filter(|(layer, _)| layer.trusted);
-        let their_memory = moved.map_or_else(|| dirs.claude_memory(), |(_, dir)| dirs.absolute(&dir));
-        let readable = skills.map(|dir| dir.join("skills")).into_iter().chain([their_memory]);
+        let readable =
+            skills.map(|dir| dir.join("skills")).into_iter().chain([memory::claude_directory(dirs, settings)?]);
         let (readable, writable) = (readable.map(|dir| resolve(&dir)).collect(), vec![resolve(&dirs.memory())]);
         Ok(Self { dirs: dirs.clone(), rules, grants: Vec::new(), managed_only, working, readable, writable })
     }
@@ -183,11 +183,6 @@ impl Policy {
             dirs.name(&file.given)
         ))
     }
-}
-
-/// The repository, or else the working directory. A home directory under git is not thereby a project.
-pub fn project(dirs: &Dirs) -> &Path {
-    if resolve(&dirs.home).starts_with(&dirs.root) { &dirs.cwd } else { &dirs.root }
 }
 
 fn outside(tool: &str, file: &Located) -> Verdict {

@@ -57,7 +57,7 @@ pub fn run(args: Args) -> Result<()> {
     let dirs = Dirs::from_env()?;
     let trusted = trust::decide(&dirs, args.trust, false)?;
     let settings = Settings::load(&dirs, json!({}), args.settings.as_deref(), trusted)?;
-    let models = ModelTable::new(settings.layers().iter().filter(|layer| layer.trusted).map(|layer| &layer.values))?;
+    let models = ModelTable::new(settings.trusted_layers().map(|layer| &layer.values))?;
     // `inspect --html LOG` is an easy slip.
     if let Some(html) = &args.html {
         ensure!(html.extension().is_none_or(|end| !end.eq_ignore_ascii_case("jsonl")), not_a_page(html));

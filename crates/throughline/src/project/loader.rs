@@ -4,13 +4,12 @@ use std::cell::RefCell;
 use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
 
 use throughline_context::Origin;
 
 use super::frontmatter::Document;
 use super::settings::Settings;
-use crate::base::dirs::{Dirs, resolve};
+use crate::base::dirs::{Dirs, Stamp, resolve};
 
 const MOST_BYTES: u64 = 4 << 20;
 
@@ -34,16 +33,12 @@ pub struct Loader<'a> {
 
 /// How some paths looked, present or not, to tell cheaply whether what was loaded from them still holds.
 #[derive(Default)]
-pub struct Stamps(Vec<(PathBuf, Option<(SystemTime, u64)>)>);
+pub struct Stamps(Vec<(PathBuf, Option<Stamp>)>);
 
 impl Stamps {
     pub fn are_current(&self) -> bool {
-        self.0.iter().all(|(path, then)| stamp(path.metadata().ok().as_ref()) == *then)
+        self.0.iter().all(|(path, then)| Stamp::at(path) == *then)
     }
-}
-
-fn stamp(metadata: Option<&fs::Metadata>) -> Option<(SystemTime, u64)> {
-    Some((metadata?.modified().ok()?, metadata?.len()))
 }
 
 impl<'a> Loader<'a> {
@@ -68,9 +63,7 @@ impl<'a> Loader<'a> {
 
     /// The `.claude` in `dir`, which is inside the repository or above it.
     pub fn project(&self, dir: &Path) -> Place {
-        // A home directory under git is not thereby one project.
-        let Dirs { cwd, root, home, .. } = self.dirs;
-        let project = if home.starts_with(root) { cwd } else { root };
+        let project = self.dirs.project();
         let boundary = if dir.starts_with(project) { project } else { dir };
         Place { dir: dir.join(".claude"), origin: Origin::Project, boundary: Some(boundary.to_owned()) }
     }
@@ -102,7 +95,7 @@ impl<'a> Loader<'a> {
     /// What is at `path`, if anything.
     pub fn look(&self, path: &Path) -> Option<fs::Metadata> {
         let metadata = path.metadata().ok();
-        self.looked_at.borrow_mut().0.push((path.to_owned(), stamp(metadata.as_ref())));
+        self.looked_at.borrow_mut().0.push((path.to_owned(), metadata.as_ref().and_then(Stamp::of)));
         if metadata.is_none() && path.is_symlink() {
             return self.skip(path, "it is a link that leads nowhere");
         }

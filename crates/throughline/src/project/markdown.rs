@@ -21,7 +21,7 @@ pub fn without_comments(text: &str) -> String {
     (kept + &text[done..]).trim().to_owned()
 }
 
-/// What follows each `@` that starts a word outside code. `\ ` is a space in the path.
+/// What follows each `@` that starts a word outside code.
 pub fn mentions(text: &str) -> Vec<String> {
     let starts_word =
         |at: &usize| text[..*at].chars().next_back().is_none_or(|c| c.is_whitespace() || "([*_".contains(c));
@@ -30,12 +30,14 @@ pub fn mentions(text: &str) -> Vec<String> {
         let code = ranges(text, |event| matches!(event, Event::Code(_) | Event::Start(Tag::CodeBlock(_))));
         starts.retain(|at| !code.iter().any(|range| range.contains(at)));
     }
-    let word = |at: usize| {
-        let mut escaped = false;
-        let ends = |c: char| !std::mem::replace(&mut escaped, c == '\\') && c.is_whitespace();
-        text[at + 1..].split(ends).next().unwrap_or_default().replace("\\ ", " ")
-    };
-    starts.into_iter().map(word).filter(|word| !word.is_empty()).collect()
+    starts.into_iter().map(|at| first_word(&text[at + 1..])).filter(|word| !word.is_empty()).collect()
+}
+
+/// `text` up to its first space. `\ ` is a space in the word.
+pub fn first_word(text: &str) -> String {
+    let mut escaped = false;
+    let ends = |c: char| !std::mem::replace(&mut escaped, c == '\\') && c.is_whitespace();
+    text.split(ends).next().unwrap_or_default().replace("\\ ", " ")
 }
 
 /// The paths that a mention may mean, longest first: as written, then without a `#heading` or punctuation after it.

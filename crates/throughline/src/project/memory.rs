@@ -7,6 +7,8 @@ use throughline_context::{Kind, Note, Origin};
 
 use super::loader::Loader;
 use super::markdown::without_comments;
+use super::settings::Settings;
+use crate::base::dirs::{Dirs, resolve};
 
 const INDEX: &str = "MEMORY.md";
 const MOST_LINES: usize = 200;
@@ -23,10 +25,15 @@ pub fn guidance(loader: &Loader) -> Note {
     Note::new(Kind::Memory, Origin::Engine, "how to keep memory", text)
 }
 
+/// Where Claude Code keeps its memory of this repository.
+pub fn claude_directory(dirs: &Dirs, settings: &Settings) -> Result<PathBuf> {
+    let moved = settings.find::<String>("autoMemoryDirectory")?.filter(|(layer, _)| layer.trusted);
+    Ok(moved.map_or_else(|| dirs.claude_memory(), |(_, dir)| dirs.absolute(&dir)))
+}
+
 /// Claude Code's index, then ours.
 pub fn indexes(loader: &Loader) -> Result<Vec<Note>> {
-    let moved = loader.settings.find::<String>("autoMemoryDirectory")?.filter(|(layer, _)| layer.trusted);
-    let theirs = moved.map_or_else(|| loader.dirs.claude_memory(), |(_, dir)| loader.dirs.absolute(&dir));
+    let theirs = claude_directory(loader.dirs, loader.settings)?;
     let index = |dir: PathBuf| {
         let path = dir.join(INDEX);
         let (mut text, excess) = read(loader, &path)?;
@@ -41,7 +48,7 @@ pub fn indexes(loader: &Loader) -> Result<Vec<Note>> {
 
 /// What to tell a model that has touched the file at `path`, if that is our index and has outgrown its cap.
 pub fn overflow(loader: &Loader, path: &Path) -> Option<Note> {
-    let is_index = path.ends_with(INDEX) && path == crate::base::dirs::resolve(&loader.dirs.memory().join(INDEX));
+    let is_index = path.ends_with(INDEX) && path == resolve(&loader.dirs.memory().join(INDEX));
     let excess = is_index.then(|| read(loader, path))??.1?;
     let text = format!("{INDEX} is too long: {excess}. Shorten it, and move detail into topic files.");
     Some(Note::new(Kind::Rule, Origin::Engine, "memory cap", text))

@@ -10,6 +10,7 @@ use serde::de::{self, Deserialize, DeserializeOwned, Deserializer};
 use serde_json::Value;
 
 use crate::base::dirs::{Dirs, resolve};
+use crate::base::secrets::{KEY_VARIABLES, Secrets};
 
 /// Lowest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -106,6 +107,11 @@ impl Settings {
         &self.layers
     }
 
+    /// The layers that may do more than restrict, lowest first.
+    pub fn trusted_layers(&self) -> impl Iterator<Item = &Layer> {
+        self.layers.iter().filter(|layer| layer.trusted)
+    }
+
     /// The highest layer that sets the dotted `key`, and its value. Untrusted layers count.
     pub fn find<T: DeserializeOwned>(&self, key: &str) -> Result<Option<(&Layer, T)>> {
         let found = self.layers.iter().rev().map(|layer| Ok(layer.get(key)?.map(|value| (layer, value))));
@@ -118,8 +124,7 @@ impl Settings {
 
     /// The `env` entries of trusted layers, lowest first.
     pub fn env(&self) -> impl Iterator<Item = (&str, String)> {
-        let entries =
-            self.layers.iter().filter(|layer| layer.trusted).filter_map(|layer| layer.values["env"].as_object());
+        let entries = self.trusted_layers().filter_map(|layer| layer.values["env"].as_object());
         entries.flatten().map(|(name, value)| (name.as_str(), plain_text(value)))
     }
 
@@ -127,6 +132,11 @@ impl Settings {
     pub fn var(&self, name: &str) -> Option<String> {
         let set = self.env().filter(|(key, _)| *key == name).last().map(|(_, value)| value);
         set.or_else(|| std::env::var(name).ok()).filter(|value| !value.trim().is_empty())
+    }
+
+    /// The provider keys in the environment and in settings.
+    pub fn secrets(&self) -> Secrets {
+        Secrets::new(KEY_VARIABLES.into_iter().flat_map(|name| [self.var(name), std::env::var(name).ok()]).flatten())
     }
 
     /// The model for a new conversation.
@@ -174,7 +184,7 @@ fn restrictions_at_root(dirs: &Dirs) -> Result<Vec<Layer>> {
 }
 
 /// A file that the user did not name could be a link to a device, which would never end.
-fn read_found(path: &Path) -> Result<Option<Value>> {
+pub fn read_found(path: &Path) -> Result<Option<Value>> {
     ensure!(!path.exists() || path.is_file(), "{} is not a regular file", path.display());
     read(path)
 }

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::{print_json, say};
 use crate::base::dirs::Dirs;
-use crate::base::secrets::{KEY_VARIABLES, REDACTED, Secrets};
+use crate::base::secrets::{REDACTED, Secrets};
 use crate::base::text::one_line;
 use crate::cli::Cli;
 use crate::guard::trust;
@@ -49,7 +49,7 @@ pub fn run(args: Args, cli: &Cli) -> Result<()> {
             rows.push(Row::new(key, value, "default"));
         }
     }
-    let models = ModelTable::new(settings.layers().iter().filter(|layer| layer.trusted).map(|layer| &layer.values))?;
+    let models = ModelTable::new(settings.trusted_layers().map(|layer| &layer.values))?;
     let model = models.resolve(&settings.model()?);
     let choice =
         window::choose(&settings, options.autocompact.as_deref(), &model.map(|m| m.model.id).unwrap_or_default())?;
@@ -60,9 +60,7 @@ pub fn run(args: Args, cli: &Cli) -> Result<()> {
         let from_settings = rows.iter().any(|row| row.key == key && row.ignored.is_none());
         rows.extend(value.filter(|_| !from_settings).map(|value| Row::new(&key, json!(value), "the environment")));
     }
-    let secrets = Secrets::new(
-        KEY_VARIABLES.into_iter().flat_map(|name| [settings.var(name), std::env::var(name).ok()]).flatten(),
-    );
+    let secrets = settings.secrets();
     rows.iter_mut().for_each(|row| hide(row, &secrets));
     rows.sort_by(|a, b| a.key.cmp(&b.key));
     Ok(if args.json { print_json(&json!(rows)) } else { say(&table(&rows)) }?)

@@ -2,11 +2,15 @@
 //! One test program, so that it is linked once.
 
 mod agents;
+mod demo;
+mod doctor;
 mod guard;
 mod headless;
 mod inspect;
 mod mcp;
+mod monitoring;
 mod project;
 mod reliability;
 mod support;
 mod terminal;
+mod web_fetch;

@@ -65,9 +65,8 @@ impl Hook {
 
 /// The hooks that may run. A malformed one is an error, since it may be there to stop something.
 pub fn load(dirs: &Dirs, settings: &Settings, warnings: &mut Vec<String>) -> Result<Vec<Hook>> {
-    let layers = || settings.layers().iter().filter(|layer| layer.trusted);
     let mut disabled_by = None;
-    for layer in layers() {
+    for layer in settings.trusted_layers() {
         if let Some(off) = layer.get::<bool>("disableAllHooks")? {
             disabled_by = off.then_some(layer.scope);
         }
@@ -75,7 +74,7 @@ pub fn load(dirs: &Dirs, settings: &Settings, warnings: &mut Vec<String>) -> Res
     let managed_only = disabled_by.is_some() || crate::guard::managed_switch(settings, "allowManagedHooksOnly")?;
     let runs = |scope| if scope == Scope::Managed { disabled_by != Some(Scope::Managed) } else { !managed_only };
     let (mut hooks, mut unsupported) = (Vec::new(), Vec::new());
-    for layer in layers().filter(|layer| runs(layer.scope)) {
+    for layer in settings.trusted_layers().filter(|layer| runs(layer.scope)) {
         for (name, groups) in layer.get::<Map<String, Value>>("hooks")?.unwrap_or_default() {
             let Some(event) = Event::ALL.into_iter().find(|event| event.to_string().eq_ignore_ascii_case(&name)) else {
                 unsupported.push(format!("the event {name}"));

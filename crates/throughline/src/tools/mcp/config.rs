@@ -89,7 +89,7 @@ impl Config {
             disabled.extend(layer.get::<Vec<String>>("disabledMcpjsonServers")?.unwrap_or_default());
         }
         for dir in [&dirs.root].into_iter().chain(Some(&dirs.cwd).filter(|cwd| **cwd != dirs.root)) {
-            let entries = match in_repository(&dir.join(".mcp.json")) {
+            let entries = match in_file(&dir.join(".mcp.json")) {
                 Err(error) if !trusted => {
                     config.warnings.push(format!("{error:#}"));
                     continue;
@@ -126,14 +126,8 @@ impl Config {
 }
 
 fn in_file(path: &Path) -> Result<BTreeMap<String, Value>> {
-    let file = settings::read(path)?.unwrap_or_default();
-    entries(&file).with_context(|| format!("{} is not an MCP configuration", path.display()))
-}
-
-/// A repository can hold a link to a pipe or a device, which would be read for ever.
-fn in_repository(path: &Path) -> Result<BTreeMap<String, Value>> {
-    ensure!(path.is_file() || !path.exists(), "{} is not a regular file", path.display());
-    in_file(path)
+    entries(&settings::read_found(path)?.unwrap_or_default())
+        .with_context(|| format!("{} is not an MCP configuration", path.display()))
 }
 
 fn in_flag(given: &str, dirs: &Dirs) -> Result<BTreeMap<String, Value>> {
@@ -141,8 +135,9 @@ fn in_flag(given: &str, dirs: &Dirs) -> Result<BTreeMap<String, Value>> {
         return entries(&serde_json::from_str(given).context("--mcp-config is not valid JSON")?)
             .context("--mcp-config");
     }
-    ensure!(dirs.absolute(given).exists(), "--mcp-config: {given} does not exist");
-    in_file(&dirs.absolute(given))
+    let file = settings::read(&dirs.absolute(given))?;
+    entries(&file.with_context(|| format!("--mcp-config: {given} does not exist"))?)
+        .with_context(|| format!("{given} is not an MCP configuration"))
 }
 
 fn entries(file: &Value) -> Result<BTreeMap<String, Value>> {

@@ -35,8 +35,8 @@ pub fn tools() -> Vec<Tool> {
     let search = json!({"query": {"type": "string"}, "max_results": {"type": "integer"}});
     let dispatch = json!({"name": {"type": "string"}, "arguments": {"type": "object", "additionalProperties": true}});
     vec![
-        define(SEARCH, include_str!("prompts/tool_search.md"), &["query"], search),
-        define(DISPATCH, include_str!("prompts/call_tool.md"), &["name"], dispatch),
+        define(SEARCH, include_str!("../../prompts/tools/tool_search.md"), &["query"], search),
+        define(DISPATCH, include_str!("../../prompts/tools/call_tool.md"), &["name"], dispatch),
     ]
 }
 

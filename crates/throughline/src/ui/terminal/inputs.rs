@@ -11,7 +11,7 @@ use super::calls::without_colours;
 use super::feed::width;
 use super::line::Line;
 use super::{Outcome, Terminal, map};
-use crate::agent::{Agent, End, Finish};
+use crate::agent::{Agent, End, Finish, parse_command};
 use crate::base::text::clip;
 
 /// Commands that answer in a model's words.
@@ -21,7 +21,7 @@ const MOST_OUTPUT_LINES: usize = 200;
 impl Terminal {
     pub(super) async fn perform(&mut self, agent: &mut Agent, input: &str) -> Result<Outcome<()>> {
         self.inflow.borrow_mut().feed.echo(input);
-        let (name, arguments) = Agent::command_in(input).unwrap_or_default();
+        let (name, arguments) = parse_command(input).unwrap_or_default();
         let name = name.to_ascii_lowercase();
         match (name.as_str(), arguments) {
             ("exit" | "quit", _) => return Ok(Outcome::Exit(0)),

@@ -6,7 +6,7 @@ use crossterm::style::Stylize;
 use throughline_context::Message;
 
 use super::line::Line;
-use crate::agent::{Agent, Inbox};
+use crate::agent::{Inbox, parse_command};
 use crate::base::text::one_line;
 
 const SHOWN: usize = 4;
@@ -66,7 +66,7 @@ impl Queue {
 
     /// A command needs the agent to itself, so it waits for the turn to end, and so does all that follows it.
     fn post(&mut self) {
-        let is_message = |input: &&String| !input.starts_with('!') && Agent::command_in(input).is_none();
+        let is_message = |input: &&String| !input.starts_with('!') && parse_command(input).is_none();
         while let Some(message) = self.waiting.get(self.posted).filter(is_message) {
             self.inbox.borrow_mut().push_back(Message::new(message));
             self.posted += 1;

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::fixtures::{Remote, dispatch, search, tool};
+use crate::support::mcp::{Remote, dispatch, search, tool};
 use crate::support::{Run, Seen, WIRES, World, assert_extends, call, calls, read, say, write};
 
 const VERBS: [&str; 10] =

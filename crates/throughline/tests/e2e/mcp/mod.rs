@@ -1,10 +1,5 @@
-//! MCP, WebFetch, monitoring, the demo and the doctor.
+//! Tools from MCP servers.
 
-mod demo;
-mod doctor;
 mod everything;
-mod fixtures;
-mod monitoring;
 mod search;
 mod servers;
-mod web_fetch;

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::fixtures::{Remote, dispatch, search, tool};
+use crate::support::mcp::{Remote, dispatch, search, tool};
 use crate::support::{Seen, WIRES, World, assert_extends, call, filler, say};
 
 const DEFERS: [&str; 2] = ["--model", WIRES[0]];

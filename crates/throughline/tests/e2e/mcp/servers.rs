@@ -2,7 +2,8 @@
 
 use serde_json::json;
 
-use super::fixtures::{Remote, dispatch, header, install, local, search, serve, tool};
+use crate::support::http::{header, serve};
+use crate::support::mcp::{Remote, dispatch, install, local, search, tool};
 use crate::support::{KEY, Turn, World, assert_extends, bash, call, say, wait_until};
 
 fn run_local(name: &str) -> Turn {

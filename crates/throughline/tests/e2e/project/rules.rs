@@ -88,3 +88,11 @@ fn a_rule_too_large_for_the_window_is_cut_with_a_warning() {
     assert_warns(&run, "a/CLAUDE.md", "cut to");
     assert_eq!(counts(&world, ["rule line 1 ", "rule line 3000"]), [1, 0]);
 }
+
+#[test]
+fn a_rule_enters_when_a_command_names_a_matching_file() {
+    let world = World::new();
+    world.write(".claude/rules/r.md", "---\npaths: src/*.rs\n---\nSCOPED").write("src/a.rs", "a").write("b.rs", "b");
+    world.script([bash("cat b.rs"), bash("cd src && head -n 1 a.rs"), bash("cat src/a.rs")]).ask("go", &[]);
+    assert_eq!(world.requests().iter().map(|request| request.count("SCOPED")).collect::<Vec<_>>(), [0, 0, 1, 1]);
+}

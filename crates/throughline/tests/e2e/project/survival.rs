@@ -132,3 +132,16 @@ fn the_summary_request_inherits_the_thinking_setting_and_leaves_it() {
         assert!(settings[0].contains("high") && settings.iter().all(|each| *each == settings[0]), "{settings:?}");
     }
 }
+
+#[test]
+fn hooks_still_run_after_a_compaction() {
+    let world = World::new();
+    let hook = json!({"matcher": "Write", "hooks": [{"command": "echo HELD >&2; exit 2"}]});
+    world.write(world.data().join("settings.json"), json!({"hooks": {"PreToolUse": [hook]}}).to_string());
+    world.ask("start", &[]);
+    for _ in 0..2 {
+        work_then_compact(&world, busywork(), &[]);
+        world.script([write("made", "x")]).ask("write", &["--continue"]);
+        assert!(world.last().results().pop().unwrap().contains("HELD") && !world.exists("made"));
+    }
+}

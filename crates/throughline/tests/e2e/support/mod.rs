@@ -1,5 +1,7 @@
 //! A scratch home, a scratch repository and a provider on loopback.
 
+pub mod http;
+pub mod mcp;
 mod seen;
 mod server;
 mod turn;

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
 
-use super::fixtures::{header_of, serve};
+use crate::support::http::{header_of, serve};
 use crate::support::{Run, Seen, World, bash, call, say};
 
 fn stats(world: &World) -> Value {

@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 use throughline_context::{Model, Policy};
 
-use crate::agent::{Agent, Workspace};
+use super::{Agent, Workspace};
 use crate::project::window::{self, Choice, Rank, Size};
 
 const PERCENT_VARIABLE: &str = "CLAUDE_AUTOCOMPACT_PCT_OVERRIDE";
@@ -38,11 +38,11 @@ impl Workspace {
 }
 
 impl Agent {
-    pub(in crate::agent) fn chosen_policy(&self) -> Result<Policy> {
+    pub(super) fn chosen_policy(&self) -> Result<Policy> {
         self.workspace.policy_for(self.context().model())
     }
 
-    pub(in crate::agent) fn autocompact_command(&mut self, value: &str) -> Result<String> {
+    pub(super) fn autocompact_command(&mut self, value: &str) -> Result<String> {
         if value.is_empty() {
             return self.window_report();
         }

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::fixtures::{Remote, install, tool};
+use crate::support::mcp::{Remote, install, tool};
 use crate::support::{KEY, Run, Turn, World};
 
 #[track_caller]

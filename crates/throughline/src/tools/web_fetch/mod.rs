@@ -31,7 +31,7 @@ pub struct Input {
 
 pub fn tool() -> Tool {
     let properties = json!({"url": {"type": "string"}, "prompt": {"type": "string"}, "offset": {"type": "integer"}});
-    define("WebFetch", include_str!("../prompts/tools/web_fetch.md"), &["url"], properties)
+    define("WebFetch", include_str!("../../prompts/tools/web_fetch.md"), &["url"], properties)
 }
 
 pub async fn run(input: Input, scope: &Scope<'_>) -> Result<Output> {

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 use serde_json::json;
 use throughline_context::{Event, Kind, Message, Note, Origin};
 
-use crate::agent::{Agent, Answer, End, Finish, Question};
+use super::{Agent, Answer, End, Finish, Question};
 use crate::base::process::{Capture, Running};
 use crate::base::text::{clip, one_line};
 use crate::guard::{Access, Verdict};
@@ -60,7 +60,7 @@ impl Agent {
     }
 
     /// The Skill tool. Only the exact name will do, since that is what permission rules were checked against.
-    pub(in crate::agent) async fn load_skill(&self, input: skill::Input, call: &str) -> Result<Output> {
+    pub(super) async fn load_skill(&self, input: skill::Input, call: &str) -> Result<Output> {
         let skills = self.skills();
         let Some(skill) = skills.iter().find(|skill| skill.name == input.skill) else {
             let names: Vec<_> = skills.iter().filter(|skill| skill.for_model).map(|skill| &*skill.name).collect();
@@ -80,7 +80,7 @@ impl Agent {
     }
 
     /// `None` if no skill or command has this name.
-    pub(in crate::agent) async fn skill_command(&mut self, name: &str, arguments: &str) -> Result<Option<Finish>> {
+    pub(super) async fn skill_command(&mut self, name: &str, arguments: &str) -> Result<Option<Finish>> {
         let Some(skill) = skills::find(self.skills(), name) else { return Ok(None) };
         ensure!(skill.for_user, "only the model can use the skill {}: it sets `user-invocable: false`", skill.name);
         let filled = self.fill(&skill, arguments, Origin::User).await?;

@@ -1,6 +1,5 @@
 //! The moments at which hooks run, and what is done with their replies.
 
-mod mentions;
 mod tools;
 
 use anyhow::Result;

@@ -7,9 +7,9 @@ use anyhow::{Result, ensure};
 use serde::Serialize;
 use throughline_context::{Context, Fate, Kind, Origin, Policy, Tokens};
 
-use crate::agent::delegate::Role;
-use crate::agent::{Agent, Start, Workspace};
-use crate::providers::Provider;
+use super::delegate::Role;
+use super::{Agent, Start, Workspace};
+use crate::providers::{Failure, Provider};
 use crate::store::reader::Reader;
 use crate::store::{Transcript, sessions};
 
@@ -165,10 +165,9 @@ impl Workspace {
         let scratch = tempfile::tempdir()?;
         let transcript = Transcript::create(scratch.path(), &dirs.cwd, self.secrets.clone())?;
         let mut choice = self.models.resolve(&self.settings.model()?)?;
-        let from_variable = self.settings.var("CLAUDE_CODE_MAX_CONTEXT_TOKENS");
-        let window = self.options.context_window.map(Ok).or(from_variable.map(|v| crate::agent::parse_window(&v)));
-        choice.model.window = window.transpose()?.unwrap_or(choice.model.window);
-        let provider = Rc::new(Provider::scripted(choice, Rc::new(|_, _| unreachable!("a preview sends no request"))));
+        choice.model.window = self.given_window()?.unwrap_or(choice.model.window);
+        let provider =
+            Rc::new(Provider::scripted(choice, Rc::new(|_, _| Err(Failure::fatal("a preview sends no request")))));
         let mut agent = Agent::new(Rc::clone(self), transcript, provider, Role::main(None))?;
         // Instructions that are too large to work with are just what the map is for.
         match agent.set_up() {
@@ -186,7 +185,7 @@ impl Agent {
     }
 
     /// `/context`.
-    pub(in crate::agent) fn context_command(&self, arguments: &str) -> Result<String> {
+    pub(super) fn context_command(&self, arguments: &str) -> Result<String> {
         ensure!(["", "all", "--json"].contains(&arguments), "usage: /context [plan | --json]");
         let map = self.window_map();
         Ok(if arguments == "--json" { serde_json::to_string(&map)? } else { map.to_string() })

@@ -6,8 +6,9 @@ use anyhow::Result;
 use serde_json::json;
 use throughline_context::{Call, Effect, Event, Kind, Message, Note, Origin, Outcome, Tokens};
 
-use crate::agent::{Agent, Notice};
+use super::{Agent, Notice};
 use crate::guard::{Access, Verdict};
+use crate::project::markdown::{first_word, readings};
 use crate::tools::read;
 
 const MOST_FILES: usize = 20;
@@ -17,8 +18,8 @@ impl Agent {
     /// The text files that `message` mentions. Pictures are added to the message itself.
     pub(super) async fn mentioned_files(&mut self, message: &mut Message) -> Result<Vec<Note>> {
         let mut paths: Vec<PathBuf> = Vec::new();
-        for readings in mentions(&message.text) {
-            let mut candidates = readings.iter().map(|name| self.workspace.dirs.absolute(name));
+        for mention in mentions(&message.text) {
+            let mut candidates = readings(&mention).into_iter().map(|name| self.workspace.dirs.absolute(name));
             paths.extend(candidates.find(|path| path.is_file()).filter(|path| !paths.contains(path)));
         }
         let (mut notes, mut spent) = (Vec::new(), Tokens(0));
@@ -77,15 +78,12 @@ impl Agent {
     }
 }
 
-/// For each `@path` or `@"path with spaces"`: the path as written, and without the punctuation that may follow it.
-fn mentions(text: &str) -> impl Iterator<Item = [String; 2]> {
+/// What follows each `@` that starts a word: a path, or one with spaces in double quotes.
+fn mentions(text: &str) -> impl Iterator<Item = String> {
     let starts_word = |at: &usize| text[..*at].chars().next_back().is_none_or(|c| c.is_whitespace() || c == '(');
     text.match_indices('@').map(|(at, _)| at).filter(starts_word).map(|at| {
-        let (rest, mut escaped) = (&text[at + 1..], false);
-        let ends = |c: char| !std::mem::replace(&mut escaped, c == '\\') && c.is_whitespace();
-        let quoted = rest.strip_prefix('"').and_then(|rest| rest.split_once('"')).map(|(path, _)| path);
-        let path = quoted.or(rest.split(ends).next()).unwrap_or_default().replace("\\ ", " ");
-        let bare = path.trim_end_matches(['.', ',', ';', ':', '!', '?', ')']).to_owned();
-        [path, bare]
+        let rest = &text[at + 1..];
+        let quoted = rest.strip_prefix('"').and_then(|rest| rest.split_once('"'));
+        quoted.map_or_else(|| first_word(rest), |(path, _)| path.to_owned())
     })
 }

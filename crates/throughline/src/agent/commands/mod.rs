@@ -36,7 +36,7 @@ const BUILT_IN: [(&str, &str); 22] = [
 ];
 
 /// The name and arguments of a command. A prompt that starts with a path, as in `/etc/hosts is wrong`, is not one.
-pub fn parse(text: &str) -> Option<(&str, &str)> {
+pub fn parse_command(text: &str) -> Option<(&str, &str)> {
     let rest = text.trim().strip_prefix('/')?;
     let (name, arguments) = rest.split_once(char::is_whitespace).unwrap_or((rest, ""));
     let is_name = !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || "-_:.".contains(c));
@@ -44,11 +44,6 @@ pub fn parse(text: &str) -> Option<(&str, &str)> {
 }
 
 impl Agent {
-    /// The name and arguments in `text`, if [`submit`](Self::submit) would take it as a command.
-    pub fn command_in(text: &str) -> Option<(&str, &str)> {
-        parse(text)
-    }
-
     /// Every command's name and description, the project's skills included.
     pub fn commands(&self) -> Vec<(String, String)> {
         BUILT_IN
@@ -64,8 +59,11 @@ impl Agent {
             "autocompact" => self.autocompact_command(arguments)?,
             "btw" => {
                 ensure!(given.is_some(), "usage: /btw QUESTION");
-                self.ask_aside("side-question", &format!("{}{arguments}", include_str!("../prompts/side_question.md")))
-                    .await?
+                self.ask_aside(
+                    "side-question",
+                    &format!("{}{arguments}", include_str!("../../prompts/side_question.md")),
+                )
+                .await?
             }
             "clear" => self.clear_command().await?,
             "compact" => self.compact(arguments).await?,
@@ -82,7 +80,7 @@ impl Agent {
                 .map(|(name, about)| format!("/{name:<12} {about}"))
                 .collect::<Vec<_>>()
                 .join("\n"),
-            "init" => return self.prompt(Message::new(include_str!("../prompts/init.md").trim())).await,
+            "init" => return self.prompt(Message::new(include_str!("../../prompts/init.md").trim())).await,
             "mcp" => self.mcp_command(arguments).await?,
             "memory" => self.memory_command()?,
             "model" => self.switch(given, None).await?,

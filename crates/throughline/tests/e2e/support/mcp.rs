@@ -3,30 +3,10 @@
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use serde_json::{Value, json};
-use tiny_http::{Header, Method, Request, Response};
+use tiny_http::{Method, Request, Response};
 
-use crate::support::{Turn, World, call};
-
-/// Serves `handler` on loopback, and returns the URL.
-pub fn serve(handler: impl Fn(Request) + Send + Sync + 'static) -> String {
-    let server = tiny_http::Server::http("127.0.0.1:0").unwrap();
-    let (url, handler) = (format!("http://{}", server.server_addr()), Arc::new(handler));
-    std::thread::spawn(move || {
-        for request in server.incoming_requests() {
-            let handler = Arc::clone(&handler);
-            std::thread::spawn(move || handler(request));
-        }
-    });
-    url
-}
-
-pub fn header(name: &str, value: &str) -> Header {
-    Header::from_bytes(name, value).unwrap()
-}
-
-pub fn header_of(request: &Request, name: &'static str) -> Option<String> {
-    request.headers().iter().find(|header| header.field.equiv(name)).map(|header| header.value.to_string())
-}
+use super::http::{header, header_of, serve};
+use super::{Turn, World, call};
 
 pub fn tool(name: &str, description: &str) -> Value {
     let schema = json!({"type": "object", "properties": {"text": {"type": "string", "description": "SCHEMA"}}});
@@ -131,5 +111,5 @@ impl RemoteState {
 
 /// The entry for the stdio server, which first runs the shell command `before`.
 pub fn local(before: &str) -> Value {
-    json!({"command": "sh", "args": ["-c", format!("{before}\n{}", include_str!("server.sh"))]})
+    json!({"command": "sh", "args": ["-c", format!("{before}\n{}", include_str!("mcp_server.sh"))]})
 }

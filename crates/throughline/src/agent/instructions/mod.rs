@@ -1,9 +1,6 @@
 //! Brings the project's instructions, rules and memory into the conversation.
 
-mod autocompact;
 mod changes;
-mod skills;
-mod window_map;
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -21,7 +18,7 @@ use crate::tools::SMALL_WINDOW;
 const LARGEST_NOTE: f64 = 0.25;
 
 impl Workspace {
-    fn loading<T>(&self, load: impl FnOnce(&Loader) -> T) -> T {
+    pub(super) fn loading<T>(&self, load: impl FnOnce(&Loader) -> T) -> T {
         let (denies, warn) = (|path: &Path| self.guard.denies_read(path), |warning| self.warn(warning));
         load(&Loader::new(&self.dirs, &self.settings, self.trusted, &denies, &warn))
     }
@@ -76,7 +73,7 @@ impl Agent {
         Ok(())
     }
 
-    fn shows(&self, note: &Note) -> bool {
+    pub(super) fn shows(&self, note: &Note) -> bool {
         let latest = self.context().notes(note.kind).rfind(|shown| shown.source == note.source);
         latest.is_some_and(|shown| shown.text == self.workspace.secrets.scrub(&note.text))
     }
@@ -97,7 +94,7 @@ impl Agent {
     }
 
     /// `note`, cut short if it would crowd the window.
-    fn fitted(&self, mut note: Note) -> Note {
+    pub(super) fn fitted(&self, mut note: Note) -> Note {
         // In bytes, since the estimate in tokens drifts, and the same file must always give the same note.
         let window = self.context().window();
         let end = note.text.floor_char_boundary(window.times(LARGEST_NOTE * 3.0).0 as usize);
