@@ -31,8 +31,11 @@ fn first_cut(job: &mut Job, lines: usize) -> Tokens {
 
 #[test]
 fn cheaper_reads_put_the_cut_off() {
-    let [usual, cheap] = [0.1, 0.025].map(|read| first_cut(&mut Job::new(model(1_000_000, read)), 130));
-    assert!(usual >= Tokens(64_000) && cheap > usual + Tokens(5_000), "{usual} at 0.1, {cheap} at 0.025");
+    // A prompt that grows slowly has wasted enough by the floor to be cut there at either price.
+    for (lines, delay) in [(130, 0), (200, 5_000), (300, 5_000)] {
+        let [usual, cheap] = [0.1, 0.025].map(|read| first_cut(&mut Job::new(model(1_000_000, read)), lines));
+        assert!(usual >= Tokens(64_000) && cheap >= usual + Tokens(delay), "{lines} lines: {usual}, then {cheap}");
+    }
 }
 
 #[test]

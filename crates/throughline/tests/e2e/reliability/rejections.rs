@@ -13,11 +13,12 @@ fn calls_cut_short_are_answered_and_never_run_again() {
     let mut child = start_long_command(&world);
     send(Signal::INT, &child);
     child.wait().unwrap();
-    for _ in 0..2 {
-        assert_answers(&world);
-        assert_eq!(world.last().count("Interrupted, outcome unknown"), 2);
-        world.ask("/compact", &["--continue"]);
-    }
+    let interrupted = || world.last().count("Interrupted, outcome unknown");
+    assert_answers(&world);
+    assert_eq!(interrupted(), 2);
+    world.ask("/compact", &["--continue"]);
+    assert_eq!(interrupted(), 2, "the memo is written in sight of them");
+    assert_answers(&world);
     assert_eq!(world.read("ran"), "one\n");
 }
 
