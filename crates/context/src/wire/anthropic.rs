@@ -93,7 +93,8 @@ impl Request<'_> {
 }
 
 fn definition(tool: &Tool) -> Value {
-    json!({"name": tool.name, "description": tool.description, "input_schema": tool.schema})
+    let (name, description) = (tool.name.as_str().into(), tool.description.as_str().into());
+    object([("name", name), ("description", description), ("input_schema", tool.schema.clone())])
 }
 
 fn image(image: &Image) -> Value {

@@ -13,6 +13,8 @@ pub struct Dirs {
     pub cwd: PathBuf,
     /// The root of the git repository around `cwd`, or `cwd`.
     pub root: PathBuf,
+    /// `root`, unless that holds the home directory: a home under git is not thereby a project. Then `cwd`.
+    pub project: PathBuf,
     pub home: PathBuf,
     /// Our transcripts, memory and trust decisions.
     pub data: PathBuf,
@@ -35,8 +37,10 @@ impl Dirs {
         };
         let managed =
             if cfg!(target_os = "macos") { "/Library/Application Support/ClaudeCode" } else { "/etc/claude-code" };
+        let root = cwd.ancestors().find(|dir| dir.join(".git").exists()).unwrap_or(&cwd);
         Ok(Self {
-            root: cwd.ancestors().find(|dir| dir.join(".git").exists()).unwrap_or(&cwd).to_owned(),
+            project: if resolve(&home).starts_with(root) { &cwd } else { root }.to_owned(),
+            root: root.to_owned(),
             data: ours(dirs::data_dir()),
             config: ours(dirs::config_dir()),
             claude: var("CLAUDE_CONFIG_DIR").unwrap_or_else(|| home.join(".claude")),
@@ -45,11 +49,6 @@ impl Dirs {
             cwd,
             home,
         })
-    }
-
-    /// The repository, or else the working directory. A home directory under git is not thereby a project.
-    pub fn project(&self) -> &Path {
-        if resolve(&self.home).starts_with(&self.root) { &self.cwd } else { &self.root }
     }
 
     /// Our directory for what belongs to `project`.

@@ -63,7 +63,8 @@ fn dirs_within(scratch: &Path) -> Dirs {
     let (project, home) = (scratch.join("shop"), scratch.join("home"));
     Dirs {
         cwd: project.clone(),
-        root: project,
+        root: project.clone(),
+        project,
         data: home.join("data"),
         config: home.join("config"),
         claude: home.join(".claude"),

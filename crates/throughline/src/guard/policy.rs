@@ -68,7 +68,7 @@ impl Located {
 impl Policy {
     pub fn load(dirs: &Dirs, settings: &Settings, warnings: &mut Vec<String>) -> Result<Self> {
         let managed_only = super::managed_switch(settings, "allowManagedPermissionRulesOnly")?;
-        let (mut rules, mut working) = (Vec::new(), vec![dirs.project().to_owned()]);
+        let (mut rules, mut working) = (Vec::new(), vec![dirs.project.clone()]);
         for layer in settings.layers() {
             let list = |key| layer.get::<Vec<String>>(&format!("permissions.{key}")).map(Option::unwrap_or_default);
             layer.get::<serde_json::Map<_, _>>("permissions")?;

@@ -125,7 +125,7 @@ fn scripts() -> impl Strategy<Value = String> {
 
 fn dirs(cwd: &Path) -> Dirs {
     let [home, data, config, claude, managed] = ["home", "data", "config", "claude", "managed"].map(|n| cwd.join(n));
-    Dirs { cwd: cwd.to_owned(), root: cwd.to_owned(), home, data, config, claude, managed }
+    Dirs { cwd: cwd.to_owned(), root: cwd.to_owned(), project: cwd.to_owned(), home, data, config, claude, managed }
 }
 
 fn verdict(cwd: &Path, permissions: Value, access: Access) -> Verdict {

@@ -30,9 +30,9 @@ const MOST_BYTES: u64 = 1 << 20;
 
 /// With `may_ask`, a folder that has something to trust is asked about on the terminal, and a yes is remembered.
 pub fn decide(dirs: &Dirs, flag: bool, may_ask: bool) -> Result<bool> {
-    let record = dirs.project_data(dirs.project()).join("trusted");
+    let record = dirs.project_data(&dirs.project).join("trusted");
     // The name is only a digest, so the content has to agree.
-    let content = [dirs.project().as_os_str().as_encoded_bytes(), b"\n"].concat();
+    let content = [dirs.project.as_os_str().as_encoded_bytes(), b"\n"].concat();
     if flag || fs::read(&record).is_ok_and(|stored| stored == content) {
         return Ok(true);
     }
@@ -88,7 +88,7 @@ fn user_agrees(dirs: &Dirs, waiting: &[String]) -> Result<bool> {
     let list: String = waiting.iter().map(|item| format!("  - {item}\n")).collect();
     let question = format!(
         "{} has configuration that can run commands as you:\n{list}Trust this folder, now and from now on? [y/N] ",
-        dirs.project().display()
+        dirs.project.display()
     );
     let mut screen = io::stdout();
     screen.write_all(inert(&question).as_bytes()).and_then(|()| screen.flush())?;

@@ -63,7 +63,7 @@ impl<'a> Loader<'a> {
 
     /// The `.claude` in `dir`, which is inside the repository or above it.
     pub fn project(&self, dir: &Path) -> Place {
-        let project = self.dirs.project();
+        let project = &self.dirs.project;
         let boundary = if dir.starts_with(project) { project } else { dir };
         Place { dir: dir.join(".claude"), origin: Origin::Project, boundary: Some(boundary.to_owned()) }
     }

@@ -9,7 +9,7 @@ mod models;
 mod responses;
 mod stream;
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -55,6 +55,8 @@ struct Http {
     cache_key: String,
     retries: u32,
     stall: Duration,
+    /// Each body is a little longer than the last, so its buffer need not be grown and copied on the way.
+    last_length: Cell<usize>,
 }
 
 impl Provider {
@@ -84,6 +86,7 @@ impl Provider {
             cache_key,
             retries: number("CLAUDE_CODE_MAX_RETRIES", RETRIES)?,
             stall: Duration::from_millis(number("API_TIMEOUT_MS", STALL_MILLISECONDS)?.into()),
+            last_length: Cell::default(),
         };
         Ok(Self { choice, effort, backend: Backend::Http(http) })
     }
@@ -197,7 +200,9 @@ impl Http {
 
     async fn post(&self, body: &Value, purpose: &str) -> Result<reqwest::Response, Failure> {
         let request = self.endpoint.post().header("x-agent-purpose", purpose).header(CONTENT_TYPE, "application/json");
-        let bytes = serde_json::to_vec(body).map_err(|error| Failure::fatal(error.to_string()))?;
+        let mut bytes = Vec::with_capacity(self.last_length.get() * 5 / 4);
+        serde_json::to_writer(&mut bytes, body).map_err(|error| Failure::fatal(error.to_string()))?;
+        self.last_length.set(bytes.len());
         let mut response = self.within_patience(request.body(bytes).send()).await?;
         if response.status().is_success() {
             return Ok(response);

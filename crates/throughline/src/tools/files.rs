@@ -45,9 +45,9 @@ impl Loaded {
             Err(error) if error.kind() == ErrorKind::NotFound => None,
             Ok(found) if found.is_dir() => bail!("{name} is a directory"),
             Ok(found) if !found.is_file() => bail!("{name} is not a regular file"),
-            _ => {
-                // The size on record cannot be relied on: a file may be growing, or made up by the kernel.
-                let mut bytes = Vec::new();
+            found => {
+                // The size on record is only a hint: a file may be growing, or made up by the kernel.
+                let mut bytes = Vec::with_capacity(found.map_or(0, |found| found.len().min(MOST_FILE_BYTES)) as usize);
                 let read = File::open(&path).and_then(|file| file.take(MOST_FILE_BYTES + 1).read_to_end(&mut bytes));
                 let length = read.with_context(|| format!("cannot read {name}"))? as u64;
                 ensure!(
