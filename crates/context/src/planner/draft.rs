@@ -147,7 +147,7 @@ impl State {
             needs_memo: false,
             evicted: Vec::new(),
             kept: "every message, call and recent result".to_owned(),
-            dropped: format!("{} blocks of {what}", edits.len()),
+            dropped: format!("{} of {what}", counted(edits.len(), "block")),
             edits,
         }
     }
@@ -213,12 +213,12 @@ impl State {
             needs_memo: false,
             evicted: Vec::new(),
             kept: format!(
-                "the user's words, pins, the last {} rounds and {} file ranges [{}]",
-                tail.iter().filter_map(Entry::as_round).count(),
-                names.len(),
+                "the user's words, pins, the last {} and {} [{}]",
+                counted(tail.iter().filter_map(Entry::as_round).count(), "round"),
+                counted(names.len(), "file range"),
                 names.join(", ")
             ),
-            dropped: format!("{} finished rounds", rounds().count()),
+            dropped: counted(rounds().count(), "finished round"),
             files,
         }
     }
@@ -233,6 +233,10 @@ impl State {
         };
         open.enumerate().filter(affordable).map(|(_, entry)| entry.id).collect()
     }
+}
+
+fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 pub(super) fn boundary() -> Note {

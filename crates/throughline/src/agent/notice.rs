@@ -8,6 +8,7 @@ use tokio::sync::oneshot;
 
 use super::Agent;
 use super::monitor::LowHitRate;
+use crate::base::text::counted;
 use crate::providers::Progress;
 
 pub type Listener = Rc<dyn Fn(&Source, Notice)>;
@@ -107,7 +108,7 @@ impl fmt::Display for End {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Done => f.write_str("done"),
-            Self::MaxTurns(most) => write!(f, "reached the limit of {most} turns"),
+            Self::MaxTurns(most) => write!(f, "reached the limit of {}", counted(*most as usize, "turn")),
             Self::Budget(most) => write!(f, "reached the budget of {most}"),
             Self::Stopped(reason) => f.write_str(reason.trim()),
         }

@@ -19,6 +19,11 @@ pub fn one_line(text: &str, most: usize) -> String {
     clip(text.trim(), most).split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
+/// "1 line", "2 lines".
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
 /// A unified diff with two lines of context and no header.
 pub fn diff(old: &str, new: &str) -> String {
     let patience = std::time::Duration::from_millis(200);

@@ -5,6 +5,7 @@ use throughline_context::{Dollars, Tokens};
 use super::log::Agent;
 use super::replay::Estimate;
 use super::summary::{Prediction, Summary};
+use crate::base::text::counted;
 
 const BAR_WIDTH: f64 = 20.0;
 /// A smaller change would be shown as 0.0%.
@@ -139,10 +140,6 @@ pub fn caveats(summary: &Summary) -> Vec<String> {
 fn section(heading: String, rows: impl Iterator<Item = String>) -> Vec<String> {
     let lines: Vec<_> = [heading].into_iter().chain(rows.map(|row| row.trim_end().to_owned())).collect();
     if lines.len() > 1 { lines } else { Vec::new() }
-}
-
-fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 fn money(amount: Option<Dollars>) -> String {

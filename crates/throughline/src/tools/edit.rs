@@ -5,6 +5,7 @@ use throughline_context::{Tool, unquote};
 
 use super::files::{Loaded, MOST_FILE_BYTES, with_endings_of};
 use super::{Output, Scope, define};
+use crate::base::text::counted;
 
 #[derive(Deserialize)]
 pub struct Input {
@@ -56,7 +57,8 @@ pub fn run(input: &Input, scope: &Scope) -> Result<Output> {
     }
     edited += &content[done..];
     let line = content[..places[0].start].matches('\n').count() + 1;
-    let others = if places.len() > 1 { format!(" and in {} more places", places.len() - 1) } else { String::new() };
+    let others =
+        if places.len() > 1 { format!(" and in {}", counted(places.len() - 1, "more place")) } else { String::new() };
     file.replace(scope, &edited, format!("Edited {name} at line {line}{others}"))
 }
 

@@ -11,7 +11,7 @@ use super::files::Loaded;
 use super::{Output, Scope, define};
 use crate::base::digest;
 use crate::base::dirs::Dirs;
-use crate::base::text::clip;
+use crate::base::text::{clip, counted};
 
 const DEFAULT_LINES: u64 = 2000;
 const MOST_LINE_CHARS: usize = 2000;
@@ -88,7 +88,7 @@ fn lines_within(
     ensure!(!bytes[..bytes.len().min(8192)].contains(&0), "{} is binary or not UTF-8; inspect it with Bash", file.name);
     let content = String::from_utf8_lossy(bytes);
     let total = content.lines().count() as u64;
-    ensure!(first <= total.max(1), "{} has only {total} lines", file.name);
+    ensure!(first <= total.max(1), "{} has only {}", file.name, counted(total as usize, "line"));
     let (mut text, mut shown, mut clipped) = (String::new(), first - 1, false);
     for (number, line) in (1..=last).zip(content.trim_start_matches('\u{feff}').lines()).skip(shown as usize) {
         let start = clip(line, MOST_LINE_CHARS);

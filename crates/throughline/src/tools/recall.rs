@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 use throughline_context::{Context, Id, Tokens, Tool};
 
 use super::{Output, Scope, define};
+use crate::base::text::counted;
 use crate::store::recall;
 
 #[derive(Deserialize)]
@@ -45,7 +46,7 @@ pub async fn run(input: Input, scope: &Scope<'_>) -> Result<Output> {
 fn page(text: &str, input: &Input, context: &Context) -> Result<String> {
     const PIECE_CHARS: usize = 40;
     let (first, total) = (input.offset.unwrap_or(1).max(1), text.lines().count());
-    ensure!(first <= total.max(1), "that record has only {total} lines");
+    ensure!(first <= total.max(1), "that record has only {}", counted(total, "line"));
     let mut left = context.result_allowance().times(0.9) - Tokens(40);
     let (mut out, mut skipped) = (String::new(), input.column.unwrap_or(1).saturating_sub(1));
     for (index, line) in

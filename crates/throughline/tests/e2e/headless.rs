@@ -75,12 +75,14 @@ fn stream_json_has_one_event_a_line_in_order() {
 
 #[test]
 fn limits_on_turns_and_dollars_are_failures() {
-    for (limit, subtype, requests) in
-        [(["--max-turns", "2"], "error_max_turns", 2), (["--max-budget-usd", "0.0001"], "error_max_budget_usd", 1)]
-    {
+    for (limit, subtype, requests, reason) in [
+        (["--max-turns", "1"], "error_max_turns", 1, "reached the limit of 1 turn\n"),
+        (["--max-turns", "2"], "error_max_turns", 2, "reached the limit of 2 turns\n"),
+        (["--max-budget-usd", "0.0001"], "error_max_budget_usd", 1, "reached the"),
+    ] {
         let world = World::new();
         world.script(vec![read("missing"); 5]);
-        let run = world.run(&[&limit[..], &["-p", "go", "--output-format", "json"]].concat()).fails_with("reached the");
+        let run = world.run(&[&limit[..], &["-p", "go", "--output-format", "json"]].concat()).fails_with(reason);
         assert_eq!((run.events()[0]["subtype"].as_str(), world.requests().len()), (Some(subtype), requests));
     }
     World::new().run(&["-p", "go", "--model", "chat/any", "--max-budget-usd", "1"]).fails_with("needs the prices");

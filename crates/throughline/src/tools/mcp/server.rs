@@ -14,6 +14,7 @@ use tokio::time::timeout;
 use super::catalog::Catalog;
 use super::config::{Launch, Plan};
 use super::connection::{Change, Connection, failure};
+use crate::base::text::counted;
 
 /// Long enough for a package runner to install the server first.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(60);
@@ -76,7 +77,7 @@ impl Server {
     pub fn describe(&self) -> String {
         match (self.state(), self.catalog().map_or(0, |catalog| catalog.tools.len())) {
             (State::Connected(_), 1) => "connected, 1 tool".to_owned(),
-            (State::Connected(_), tools) => format!("connected, {tools} tools"),
+            (State::Connected(_), tools) => format!("connected, {}", counted(tools, "tool")),
             (State::Pending, _) => "still starting".to_owned(),
             (State::Failed(reason), _) => format!("failed: {reason}"),
             (State::Untrusted, _) => "not started: this folder is not trusted (see --trust)".to_owned(),

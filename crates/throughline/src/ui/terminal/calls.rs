@@ -7,7 +7,7 @@ use regex::Regex;
 use throughline_context::{Call, Effect, Outcome};
 
 use super::line::{Line, indent};
-use crate::base::text::{clip, one_line};
+use crate::base::text::{clip, counted, one_line};
 
 const MOST_DIFF_LINES: usize = 24;
 const ERROR_LINES: usize = 4;
@@ -52,19 +52,15 @@ impl Open {
 fn gist(outcome: &Outcome, text: &str) -> String {
     let lines = || text.lines().filter(|line| !line.trim().is_empty());
     match &outcome.effect {
-        Effect::Read(file) if file.first <= 1 && file.last >= file.lines => count(file.lines as usize),
+        Effect::Read(file) if file.first <= 1 && file.last >= file.lines => counted(file.lines as usize, "line"),
         Effect::Read(file) => format!("lines {}-{} of {}", file.first, file.last, file.lines),
         Effect::Unchanged(_) => "unchanged".to_owned(),
         Effect::Report => one_line(text, 200),
         // A command's verdict comes last.
         Effect::Ran { .. } => one_line(lines().next_back().unwrap_or_default(), 200),
         _ if lines().nth(1).is_none() => one_line(text, 200),
-        _ => count(lines().count()),
+        _ => counted(lines().count(), "line"),
     }
-}
-
-fn count(lines: usize) -> String {
-    format!("{lines} line{}", if lines == 1 { "" } else { "s" })
 }
 
 /// Programs colour their output even for a pipe, and an escape sequence made inert is only noise.
@@ -115,7 +111,7 @@ pub fn numbered(diff: &str, most: usize, width: usize) -> Vec<Line> {
         rows.extend(Line::from(style.apply(text)).hang(mark, width));
     }
     let more = lines.count();
-    rows.extend((more > 0).then(|| format!("   … {more} more lines (Ctrl+O)").dim().into()));
+    rows.extend((more > 0).then(|| format!("   … {} (Ctrl+O)", counted(more, "more line")).dim().into()));
     rows
 }
 

@@ -12,7 +12,7 @@ use super::feed::width;
 use super::line::Line;
 use super::{Outcome, Terminal, map};
 use crate::agent::{Agent, End, Finish, parse_command};
-use crate::base::text::clip;
+use crate::base::text::{clip, counted};
 
 /// Commands that answer in a model's words.
 const IN_MARKDOWN: [&str; 3] = ["btw", "handoff", "summary"];
@@ -95,6 +95,6 @@ fn last_lines(output: &str) -> String {
     let lines: Vec<_> = output.lines().map(|line| clip(line, 2_000)).collect();
     match lines.len().saturating_sub(MOST_OUTPUT_LINES) {
         0 => lines.join("\n"),
-        earlier => format!("… {earlier} earlier lines\n{}", lines[earlier..].join("\n")),
+        earlier => format!("… {}\n{}", counted(earlier, "earlier line"), lines[earlier..].join("\n")),
     }
 }

@@ -12,6 +12,7 @@ use super::line::Line;
 use super::past::Past;
 use super::screen::Frame;
 use crate::agent::Workspace;
+use crate::base::text::counted;
 
 const IMAGE_EXTENSIONS: [&str; 5] = ["png", "jpg", "jpeg", "gif", "webp"];
 
@@ -149,7 +150,7 @@ pub fn echo(text: &str, width: usize) -> Vec<Line> {
     let mut rows = Line::from(text.bold()).hang("› ".dark_cyan().bold(), width);
     if rows.len() > MOST_ROWS + 1 {
         let more = rows.drain(MOST_ROWS..).count();
-        rows.push(format!("  … {more} more lines").dim().into());
+        rows.push(format!("  … {}", counted(more, "more line")).dim().into());
     }
     rows
 }
