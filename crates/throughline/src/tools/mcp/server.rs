@@ -76,7 +76,6 @@ impl Server {
     /// Its state, for people.
     pub fn describe(&self) -> String {
         match (self.state(), self.catalog().map_or(0, |catalog| catalog.tools.len())) {
-            (State::Connected(_), 1) => "connected, 1 tool".to_owned(),
             (State::Connected(_), tools) => format!("connected, {}", counted(tools, "tool")),
             (State::Pending, _) => "still starting".to_owned(),
             (State::Failed(reason), _) => format!("failed: {reason}"),
