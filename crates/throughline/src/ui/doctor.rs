@@ -12,6 +12,7 @@ use super::say;
 use crate::agent::{Agent, Notice, Source, Start, Workspace};
 use crate::base::dirs::Dirs;
 use crate::base::now;
+use crate::base::text::counted;
 use crate::cli::Cli;
 use crate::guard::sandbox;
 use crate::providers::{Progress, Provider, Vendor};
@@ -31,12 +32,12 @@ enum Grade {
 /// Prints each finding as it is made, since some take a while.
 #[derive(Default)]
 struct Report {
-    failures: Cell<u32>,
+    failures: Cell<usize>,
 }
 
 impl Report {
     fn add(&self, grade: Grade, topic: &str, finding: &str) {
-        self.failures.update(|count| count + u32::from(grade == Grade::Failure));
+        self.failures.update(|count| count + usize::from(grade == Grade::Failure));
         let mark = match grade {
             Grade::Fine => "ok",
             Grade::Warning => "warn",
@@ -70,8 +71,7 @@ pub async fn run(cli: &Cli) -> Result<ExitCode> {
     let failures = report.failures.get();
     let _ = say(&match failures {
         0 => "\nReady.".to_owned(),
-        1 => "\n1 check failed.".to_owned(),
-        _ => format!("\n{failures} checks failed."),
+        _ => format!("\n{} failed.", counted(failures, "check")),
     });
     Ok(ExitCode::from(u8::from(failures > 0)))
 }
