@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use throughline_context::{Dollars, Tokens};
 
 use crate::agent::{Options, Start};
-use crate::{demo, guard, inspect, ui};
+use crate::{demo, guard, inspect, frontends};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -127,15 +127,15 @@ pub enum Command {
     /// Check the key, model, window, instructions, MCP servers and sandbox
     Doctor,
     /// Show each setting in force and where it comes from
-    Config(ui::config::Args),
+    Config(frontends::config::Args),
     /// List what is in the window, and what a compaction would do to it
-    Context(ui::context::Args),
+    Context(frontends::context::Args),
     /// Show where a conversation's tokens and dollars went; also reads Claude Code's, Codex's and pi's logs
     Inspect(inspect::Args),
     /// List, export or prune conversations
-    Sessions(ui::sessions::Args),
+    Sessions(frontends::sessions::Args),
     /// Show cost, hit rate and cache misses, by conversation and overall
-    Stats(ui::stats::Args),
+    Stats(frontends::stats::Args),
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
     #[command(name = "__confine", hide = true)]

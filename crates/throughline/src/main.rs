@@ -1,4 +1,4 @@
-//! Throughline, a coding agent. Imports point one way: `ui`, then `agent`, then the rest, then `base`.
+//! Throughline, a coding agent. Imports point one way: `frontends`, then `agent`, then the rest, then `base`.
 
 mod agent;
 mod base;
@@ -7,11 +7,11 @@ mod demo;
 mod guard;
 mod inspect;
 mod project;
-mod providers;
+mod transport;
 mod store;
 mod telemetry;
 mod tools;
-mod ui;
+mod frontends;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -47,15 +47,15 @@ fn start(cli: Cli) -> Result<ExitCode> {
 
 async fn run(mut cli: Cli) -> Result<ExitCode> {
     match cli.command.take() {
-        None if cli.is_headless() => return ui::headless::run(&cli).await,
-        None => return ui::terminal::run(&cli).await,
-        Some(Command::Doctor) => return ui::doctor::run(&cli).await,
+        None if cli.is_headless() => return frontends::headless::run(&cli).await,
+        None => return frontends::terminal::run(&cli).await,
+        Some(Command::Doctor) => return frontends::doctor::run(&cli).await,
         Some(Command::Demo(args)) => demo::run(args).await?,
-        Some(Command::Config(args)) => ui::config::run(args, &cli)?,
-        Some(Command::Context(args)) => ui::context::run(args, &cli).await?,
+        Some(Command::Config(args)) => frontends::config::run(args, &cli)?,
+        Some(Command::Context(args)) => frontends::context::run(args, &cli).await?,
         Some(Command::Inspect(args)) => inspect::run(args)?,
-        Some(Command::Sessions(args)) => ui::sessions::run(args)?,
-        Some(Command::Stats(args)) => ui::stats::run(args)?,
+        Some(Command::Sessions(args)) => frontends::sessions::run(args)?,
+        Some(Command::Stats(args)) => frontends::stats::run(args)?,
         Some(Command::Confine(_)) => unreachable!("`start` runs it, before there is any other thread"),
         Some(Command::Completions { shell }) => {
             let mut script = Vec::new();

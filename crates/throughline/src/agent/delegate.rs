@@ -9,7 +9,7 @@ use throughline_context::{Dollars, Effect, Event, Kind, Message, Note, Origin};
 use super::{Agent, End, Finish};
 use crate::base::text::one_line;
 use crate::project::AgentDefinition;
-use crate::providers::{Provider, Vendor};
+use crate::transport::{Provider, Vendor};
 use crate::store::{Transcript, sessions};
 use crate::tools::Output;
 use crate::tools::conversation::Delegation;

@@ -5,7 +5,7 @@ use throughline_context::{Aside, Demand, Event, FileView, Layer, Memo, Note, Pla
 
 use super::{Agent, Notice};
 use crate::base::now;
-use crate::providers::FailureKind;
+use crate::transport::FailureKind;
 use crate::tools::read;
 
 const MANUAL_ATTEMPTS: u32 = 3;

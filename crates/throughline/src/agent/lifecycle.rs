@@ -8,7 +8,7 @@ use throughline_context::{Event, Fate, Kind, Note, Origin, Outcome, Policy, Setu
 use super::delegate::Role;
 use super::{Agent, Workspace};
 use crate::base::now;
-use crate::providers::Provider;
+use crate::transport::Provider;
 use crate::store::{Transcript, sessions};
 use crate::tools::{self, SMALL_WINDOW};
 

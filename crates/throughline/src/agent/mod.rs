@@ -35,7 +35,7 @@ pub use switch::EFFORTS;
 use throughline_context::{Context, Dollars, Event, Message, Note, Policy, Stop};
 pub use workspace::{Options, Spend, Workspace, parse_window};
 
-use crate::providers::Provider;
+use crate::transport::Provider;
 use crate::store::Transcript;
 use crate::tools::jobs::Jobs;
 

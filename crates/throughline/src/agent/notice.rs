@@ -9,7 +9,7 @@ use tokio::sync::oneshot;
 use super::Agent;
 use super::monitor::LowHitRate;
 use crate::base::text::counted;
-use crate::providers::Progress;
+use crate::transport::Progress;
 
 pub type Listener = Rc<dyn Fn(&Source, Notice)>;
 

@@ -7,7 +7,7 @@ use throughline_context::{Aside, CannotFit, Demand, Event, Reply, Request, Token
 
 use super::{Agent, Notice};
 use crate::base::now;
-use crate::providers::{Failure, FailureKind, Progress, Vendor};
+use crate::transport::{Failure, FailureKind, Progress, Vendor};
 
 /// Refusals in a row that are answered by shrinking. Eight take a window with no stated limit to about a quarter.
 const MOST_REPAIRS: u32 = 8;

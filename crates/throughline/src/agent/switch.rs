@@ -7,7 +7,7 @@ use throughline_context::{Context, Event, Kind, Model, Note, Origin, Tokens, Usa
 
 use super::{Agent, Answer, Notice, Question, Workspace};
 use crate::base::now;
-use crate::providers::Provider;
+use crate::transport::Provider;
 use crate::tools::conversation::Delegation;
 
 pub const EFFORTS: [&str; 5] = ["low", "medium", "high", "xhigh", "max"];

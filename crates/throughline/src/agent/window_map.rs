@@ -9,7 +9,7 @@ use throughline_context::{Context, Fate, Kind, Origin, Policy, Tokens};
 
 use super::delegate::Role;
 use super::{Agent, Start, Workspace};
-use crate::providers::{Failure, Provider};
+use crate::transport::{Failure, Provider};
 use crate::store::reader::Reader;
 use crate::store::{Transcript, sessions};
 

@@ -18,7 +18,7 @@ use crate::guard::hooks::Hooks;
 use crate::guard::{Guard, trust};
 use crate::project::Project;
 use crate::project::settings::Settings;
-use crate::providers::{ModelTable, Progress, Provider, Script};
+use crate::transport::{ModelTable, Progress, Provider, Script};
 use crate::telemetry::Telemetry;
 use crate::tools::mcp::Servers;
 

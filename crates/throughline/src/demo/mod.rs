@@ -17,7 +17,7 @@ use throughline_context::{Message, Tokens, Usage};
 
 use crate::agent::{Agent, End, Notice, Options, Source, Start, Workspace};
 use crate::base::dirs::Dirs;
-use crate::providers::Script;
+use crate::transport::Script;
 use crate::store::sessions;
 
 const MOST_TURNS: u64 = 120;

@@ -7,7 +7,7 @@ use serde_json::Value;
 use throughline_context::{Call, Part, Reply, Request, Stop, Tokens, Usage};
 
 use super::story::{ACTS, Calls, LAST_WORDS, Length, MEMO, TASK};
-use crate::providers::{Failure, FailureKind};
+use crate::transport::{Failure, FailureKind};
 
 pub const WINDOW: Tokens = Tokens(32_000);
 const LOWERED_LIMIT: Tokens = Tokens(22_000);

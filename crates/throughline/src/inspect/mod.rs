@@ -27,7 +27,7 @@ use crate::base::dirs::{self, Dirs};
 use crate::base::text::inert;
 use crate::guard::trust;
 use crate::project::settings::Settings;
-use crate::providers::ModelTable;
+use crate::transport::ModelTable;
 use crate::store::{TRANSCRIPT_FILE, sessions};
 
 #[derive(clap::Args)]

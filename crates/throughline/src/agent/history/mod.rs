@@ -15,7 +15,7 @@ use throughline_context::Record;
 
 use super::{Agent, Answer, Question};
 use crate::base::text::one_line;
-use crate::providers::Provider;
+use crate::transport::Provider;
 use crate::store::Transcript;
 use crate::store::reader::Reader;
 use crate::store::sessions::{self, Session};

@@ -20,7 +20,7 @@ use throughline_context::{Model, Timestamp, Tokens, Usage};
 
 use super::log::{Agent, Log, label};
 use crate::base::json;
-use crate::providers::ModelTable;
+use crate::transport::ModelTable;
 
 pub fn read(path: &Path, table: &ModelTable) -> Result<Log> {
     ensure!(

@@ -13,7 +13,7 @@ use crate::inspect::log::Log;
 use crate::inspect::summary::Summary;
 use crate::inspect::timeline::Timeline;
 use crate::inspect::{page, replay, text};
-use crate::providers::ModelTable;
+use crate::transport::ModelTable;
 
 type Writer = fn(&[Round]) -> Vec<Value>;
 

@@ -12,7 +12,7 @@ use crate::cli::Cli;
 use crate::guard::trust;
 use crate::project::settings::{Layer, Settings, plain_text};
 use crate::project::{catalogue, window};
-use crate::providers::ModelTable;
+use crate::transport::ModelTable;
 
 #[derive(clap::Args)]
 pub struct Args {

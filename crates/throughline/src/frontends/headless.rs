@@ -15,7 +15,7 @@ use crate::agent::{Agent, End, Finish, Notice, Source, Workspace};
 use crate::base::dirs::Dirs;
 use crate::base::text::one_line;
 use crate::cli::{Cli, OutputFormat};
-use crate::providers::Progress;
+use crate::transport::Progress;
 
 const MOST_PIPED_BYTES: u64 = 32 << 20;
 /// Scripts often leave an unused pipe open. With a prompt in hand, input that has not begun by then is not waited for.

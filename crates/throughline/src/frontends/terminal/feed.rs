@@ -10,7 +10,7 @@ use super::line::{Line, indent};
 use super::stream::Stream;
 use super::{markdown, prompt, screen};
 use crate::agent::{Notice, Source, Status};
-use crate::providers::Progress;
+use crate::transport::Progress;
 
 const SPINNER: [&str; 10] = ["⠋", "⠙", "⠹", "⠸", "⠼", "⠴", "⠦", "⠧", "⠇", "⠏"];
 pub const SPIN: Duration = Duration::from_millis(100);

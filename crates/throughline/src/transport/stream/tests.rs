@@ -5,7 +5,7 @@ use serde_json::json;
 use throughline_context::Call;
 
 use super::*;
-use crate::providers::{anthropic, chat, responses};
+use crate::transport::{anthropic, chat, responses};
 
 fn decode(wire: usize, chunks: &[&[u8]]) -> Result<Assembled, Failure> {
     let mut decoder = Decoder::new(match wire {

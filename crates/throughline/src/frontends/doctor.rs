@@ -15,7 +15,7 @@ use crate::base::now;
 use crate::base::text::counted;
 use crate::cli::Cli;
 use crate::guard::sandbox;
-use crate::providers::{Progress, Provider, Vendor};
+use crate::transport::{Progress, Provider, Vendor};
 use crate::tools::SMALL_WINDOW;
 use crate::tools::mcp::State;
 
