@@ -14,15 +14,38 @@ fn step(context: &mut Context, log: &mut Vec<Record>) {
     let number = context.totals().steps;
     let now = Timestamp(number * 5_000);
     if number.is_multiple_of(25) {
-        log.push(context.record(now, Event::User(Message::new(format!("Now do task {number}.")))));
+        log.push(context.record(
+            now,
+            Event::User(Message::new(format!("Now do task {number}."))),
+        ));
     }
     if let Ok(Some(plan)) = context.plan(now, &Policy::default()) {
         log.push(context.record(now, context.cut(plan, Some(Memo::new("A memo.")), &mut ())));
     }
-    let call = Part::Call(Call::new(format!("c{number}"), "Read", json!({"path": format!("src/{number}.rs")})));
-    log.push(context.record(now, Event::Reply(Reply::new(context.request(now).sent(), vec![call], Stop::Done, None))));
-    let mut outcome = Outcome::new(format!("c{number}"), format!("let value_{number} = compute(input);\n").repeat(100));
-    outcome.effect = Effect::Read(FileView::new(format!("src/{}.rs", number % 300), "v1", 1..=100, 100));
+    let call = Part::Call(Call::new(
+        format!("c{number}"),
+        "Read",
+        json!({"path": format!("src/{number}.rs")}),
+    ));
+    log.push(context.record(
+        now,
+        Event::Reply(Reply::new(
+            context.request(now).sent(),
+            vec![call],
+            Stop::Done,
+            None,
+        )),
+    ));
+    let mut outcome = Outcome::new(
+        format!("c{number}"),
+        format!("let value_{number} = compute(input);\n").repeat(100),
+    );
+    outcome.effect = Effect::Read(FileView::new(
+        format!("src/{}.rs", number % 300),
+        "v1",
+        1..=100,
+        100,
+    ));
     log.push(context.record(now, Event::Result(outcome)));
 }
 
@@ -30,7 +53,10 @@ fn step(context: &mut Context, log: &mut Vec<Record>) {
 /// the same size whatever its length.
 fn conversation(steps: u64) -> (Context, Vec<Record>) {
     let (mut context, mut log) = (Context::new(), Vec::new());
-    log.push(context.record(Timestamp(0), Event::Setup(Setup::new(Vec::new(), vec!["System.".into()], Vec::new()))));
+    log.push(context.record(
+        Timestamp(0),
+        Event::Setup(Setup::new(Vec::new(), vec!["System.".into()], Vec::new())),
+    ));
     while context.totals().steps < steps || !(50_000..52_000).contains(&context.tokens().0) {
         step(&mut context, &mut log);
     }
@@ -40,7 +66,9 @@ fn conversation(steps: u64) -> (Context, Vec<Record>) {
 #[divan::bench(args = LENGTHS)]
 fn plan_and_record(bencher: Bencher, steps: u64) {
     let (context, _) = conversation(steps);
-    bencher.with_inputs(|| context.clone()).bench_refs(|context| step(context, &mut Vec::new()));
+    bencher
+        .with_inputs(|| context.clone())
+        .bench_refs(|context| step(context, &mut Vec::new()));
 }
 
 #[divan::bench(args = LENGTHS)]
@@ -58,8 +86,10 @@ fn resume_from_snapshot(bencher: Bencher, steps: u64) {
 #[divan::bench(args = LENGTHS, sample_count = 5)]
 fn resume_from_log(bencher: Bencher, steps: u64) {
     let (_, log) = conversation(steps);
-    bencher.with_inputs(|| (Context::new(), log.clone())).bench_values(|(mut context, log)| {
-        log.into_iter().for_each(|record| context.apply(record));
-        context
-    });
+    bencher
+        .with_inputs(|| (Context::new(), log.clone()))
+        .bench_values(|(mut context, log)| {
+            log.into_iter().for_each(|record| context.apply(record));
+            context
+        });
 }

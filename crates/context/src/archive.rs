@@ -61,27 +61,56 @@ impl Line {
 impl Segment {
     pub(crate) fn notes(&self) -> impl Iterator<Item = Note> {
         let words = Note::new(Kind::Words, Origin::User, "earlier messages", self.words());
-        let ledger = Note::new(Kind::Ledger, Origin::Tool, "ledger of earlier steps", self.ledger());
-        [words, ledger].into_iter().filter(|note| !note.text.is_empty())
+        let ledger = Note::new(
+            Kind::Ledger,
+            Origin::Tool,
+            "ledger of earlier steps",
+            self.ledger(),
+        );
+        [words, ledger]
+            .into_iter()
+            .filter(|note| !note.text.is_empty())
     }
 
     fn words(&self) -> String {
         let mut out = String::new();
         if self.unquoted > 0 {
-            let _ = writeln!(out, "({} older messages are not shown; Recall finds them.)", self.unquoted);
+            let _ = writeln!(
+                out,
+                "({} older messages are not shown; Recall finds them.)",
+                self.unquoted
+            );
         }
         for Said { id, text, answered } in &self.said {
-            let _ = writeln!(out, "#{id} ({}): {text}", if *answered { "answered" } else { "left unfinished" });
+            let _ = writeln!(
+                out,
+                "#{id} ({}): {text}",
+                if *answered {
+                    "answered"
+                } else {
+                    "left unfinished"
+                }
+            );
         }
         out
     }
 
     fn ledger(&self) -> String {
         let (mut out, mut current) = (String::new(), None);
-        for Line { id, turn, kind, text } in &self.lines {
+        for Line {
+            id,
+            turn,
+            kind,
+            text,
+        } in &self.lines
+        {
             let _ = match kind {
-                LineKind::Turn(steps) => writeln!(out, "After message #{turn}: {steps} steps. {text}"),
-                _ if current.replace(turn) != Some(turn) => writeln!(out, "After message #{turn}:\n#{id} {text}"),
+                LineKind::Turn(steps) => {
+                    writeln!(out, "After message #{turn}: {steps} steps. {text}")
+                }
+                _ if current.replace(turn) != Some(turn) => {
+                    writeln!(out, "After message #{turn}:\n#{id} {text}")
+                }
                 _ => writeln!(out, "#{id} {text}"),
             };
         }

@@ -118,7 +118,11 @@ pub struct Tool {
 impl Tool {
     /// A definition from its three parts.
     pub fn new(name: impl Into<String>, description: impl Into<String>, schema: Value) -> Self {
-        Self { name: name.into(), description: description.into(), schema }
+        Self {
+            name: name.into(),
+            description: description.into(),
+            schema,
+        }
     }
 }
 
@@ -138,8 +142,18 @@ pub struct Image {
 
 impl Image {
     /// An image from its base64 `data`.
-    pub fn new(media_type: impl Into<String>, data: impl Into<String>, width: u32, height: u32) -> Self {
-        Self { media_type: media_type.into(), data: data.into(), width, height }
+    pub fn new(
+        media_type: impl Into<String>,
+        data: impl Into<String>,
+        width: u32,
+        height: u32,
+    ) -> Self {
+        Self {
+            media_type: media_type.into(),
+            data: data.into(),
+            width,
+            height,
+        }
     }
 }
 
@@ -160,7 +174,10 @@ pub struct Message {
 impl Message {
     /// A message without attachments.
     pub fn new(text: impl Into<String>) -> Self {
-        Self { text: text.into(), ..Self::default() }
+        Self {
+            text: text.into(),
+            ..Self::default()
+        }
     }
 }
 
@@ -183,8 +200,19 @@ pub struct Note {
 
 impl Note {
     /// A note that shows no file.
-    pub fn new(kind: Kind, origin: Origin, source: impl Into<String>, text: impl Into<String>) -> Self {
-        Self { kind, origin, source: source.into(), text: text.into(), file: None }
+    pub fn new(
+        kind: Kind,
+        origin: Origin,
+        source: impl Into<String>,
+        text: impl Into<String>,
+    ) -> Self {
+        Self {
+            kind,
+            origin,
+            source: source.into(),
+            text: text.into(),
+            file: None,
+        }
     }
 
     /// A passing notice from the harness, sent as a `<system-reminder>`.
@@ -225,7 +253,12 @@ pub struct Call {
 impl Call {
     /// A call with no opaque fields.
     pub fn new(id: impl Into<String>, name: impl Into<String>, input: Value) -> Self {
-        Self { id: id.into(), name: name.into(), input, opaque: serde_json::Map::new() }
+        Self {
+            id: id.into(),
+            name: name.into(),
+            input,
+            opaque: serde_json::Map::new(),
+        }
     }
 }
 
@@ -256,17 +289,27 @@ pub struct Outcome {
 impl Outcome {
     /// A successful result with no particular effect.
     pub fn new(call: impl Into<String>, text: impl Into<String>) -> Self {
-        Self { call: call.into(), text: text.into(), ..Self::default() }
+        Self {
+            call: call.into(),
+            text: text.into(),
+            ..Self::default()
+        }
     }
 
     /// A failure.
     pub fn error(call: impl Into<String>, text: impl Into<String>) -> Self {
-        Self { is_error: true, ..Self::new(call, text) }
+        Self {
+            is_error: true,
+            ..Self::new(call, text)
+        }
     }
 
     /// The result for a call that may or may not have run.
     pub fn interrupted(call: impl Into<String>) -> Self {
-        Self::error(call, "Interrupted, outcome unknown. Check what happened before you run it again.")
+        Self::error(
+            call,
+            "Interrupted, outcome unknown. Check what happened before you run it again.",
+        )
     }
 }
 
@@ -331,7 +374,14 @@ impl FileView {
         lines: u64,
     ) -> Self {
         let (first, last) = shown.into_inner();
-        Self { path: path.into(), digest: digest.into(), first, last, lines, rules: Vec::new() }
+        Self {
+            path: path.into(),
+            digest: digest.into(),
+            first,
+            last,
+            lines,
+            rules: Vec::new(),
+        }
     }
 
     pub(crate) fn covers(&self, other: &Self) -> bool {

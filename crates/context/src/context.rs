@@ -13,8 +13,8 @@ use crate::pins::Pins;
 use crate::tokens::{Meter, weigh};
 use crate::view::{Entry, View, weigh_part};
 use crate::{
-    Call, Cut, Decision, Dollars, Effect, Event, Id, Layer, Model, Part, Record, Reply, Setup, Stop, Timestamp, Tokens,
-    Usage,
+    Call, Cut, Decision, Dollars, Effect, Event, Id, Layer, Model, Part, Record, Reply, Setup,
+    Stop, Timestamp, Tokens, Usage,
 };
 
 /// Snapshots are a cache, so they carry no promise of compatibility: raise this with any change to the state.
@@ -132,7 +132,11 @@ impl Context {
             }
             _ => {}
         }
-        Record { id: self.next_id(), at: now, event }
+        Record {
+            id: self.next_id(),
+            at: now,
+            event,
+        }
     }
 
     /// Applies a record: a new one from [`prepare`](Self::prepare), or each one of a stored log in turn.
@@ -148,7 +152,9 @@ impl Context {
             }
             Event::Note(note) => {
                 if let Some(file) = &note.file {
-                    state.files.observe(&Effect::Read(file.clone()), state.totals.steps);
+                    state
+                        .files
+                        .observe(&Effect::Read(file.clone()), state.totals.steps);
                 }
                 state.view.push(Entry::note(id, note));
             }
@@ -166,10 +172,14 @@ impl Context {
                 state.cache.renew(&aside.sent);
             }
             Event::Cut(cut) => state.cut(id, *cut),
-            Event::MemoFailed { .. } => state.cuts.memo_failures = state.cuts.memo_failures.saturating_add(1),
+            Event::MemoFailed { .. } => {
+                state.cuts.memo_failures = state.cuts.memo_failures.saturating_add(1)
+            }
             Event::Limit { window, counted } => {
                 state.learned_window = Some(window);
-                state.meter.calibrate(state.weight(), counted.unwrap_or_default());
+                state
+                    .meter
+                    .calibrate(state.weight(), counted.unwrap_or_default());
             }
             Event::Stale { path } => state.files.known.entry(path).or_default().stale = true,
             Event::Fact { key, value } if value.is_empty() => drop(state.facts.remove(&key)),
@@ -219,8 +229,16 @@ impl Context {
 
     /// The calls of the last reply that have no result yet.
     pub fn pending_calls(&self) -> Vec<Call> {
-        let calls = self.0.view.last_round().into_iter().flat_map(|round| round.calls());
-        calls.filter(|(_, answer)| answer.id.is_none()).map(|(call, _)| call.clone()).collect()
+        let calls = self
+            .0
+            .view
+            .last_round()
+            .into_iter()
+            .flat_map(|round| round.calls());
+        calls
+            .filter(|(_, answer)| answer.id.is_none())
+            .map(|(call, _)| call.clone())
+            .collect()
     }
 
     /// A copy for a conversation that branches off here. Its requests read this one's cache, and its bill starts at
@@ -228,9 +246,14 @@ impl Context {
     #[must_use]
     pub fn fork(&self) -> Self {
         let mut fork = self.0.clone();
-        fork.totals = Totals { steps: fork.totals.steps, ..Totals::default() };
+        fork.totals = Totals {
+            steps: fork.totals.steps,
+            ..Totals::default()
+        };
         if !self.pending_calls().is_empty() {
-            fork.view.entries.truncate(fork.cache.sent_entries().max(fork.view.archive_end));
+            fork.view
+                .entries
+                .truncate(fork.cache.sent_entries().max(fork.view.archive_end));
             fork.view.reweigh();
         }
         Self(fork)
@@ -245,15 +268,29 @@ impl Context {
     /// The state in a [`snapshot`](Self::snapshot), or `None` if this build cannot read it.
     pub fn from_snapshot(bytes: &[u8]) -> Option<Self> {
         let (version, state): (String, State) = serde_json::from_slice(bytes).ok()?;
-        let View { entries, preamble_end, archive_end, .. } = &state.view;
+        let View {
+            entries,
+            preamble_end,
+            archive_end,
+            ..
+        } = &state.view;
         let sound = preamble_end <= archive_end && *archive_end <= entries.len();
         (version == SNAPSHOT_VERSION && sound).then_some(Self(state))
     }
 
     /// Drops blank text and gives each call an id that every provider accepts.
     fn tidy(&self, reply: &mut Reply) {
-        reply.parts.retain(|part| !matches!(part, Part::Text(text) if text.trim().is_empty()));
-        let in_view = |id: &str| self.0.view.live().iter().flat_map(Entry::answers).any(|a| a.outcome.call == id);
+        reply
+            .parts
+            .retain(|part| !matches!(part, Part::Text(text) if text.trim().is_empty()));
+        let in_view = |id: &str| {
+            self.0
+                .view
+                .live()
+                .iter()
+                .flat_map(Entry::answers)
+                .any(|a| a.outcome.call == id)
+        };
         let mut taken: HashSet<&str> = HashSet::new();
         let is_name = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
         for (index, part) in reply.parts.iter_mut().enumerate() {
@@ -272,7 +309,8 @@ impl Context {
 
 impl State {
     pub(crate) fn window(&self) -> Tokens {
-        self.learned_window.map_or(self.model.window, |learned| learned.min(self.model.window))
+        self.learned_window
+            .map_or(self.model.window, |learned| learned.min(self.model.window))
     }
 
     pub(crate) fn ceiling(&self) -> Tokens {
@@ -300,7 +338,10 @@ impl State {
         if self.frame.is_none() {
             self.frame = Some(Frame::new(setup.tools, setup.system));
             let added = setup.preamble.len();
-            self.view.entries.splice(..0, setup.preamble.into_iter().map(|note| Entry::note(id, note)));
+            self.view.entries.splice(
+                ..0,
+                setup.preamble.into_iter().map(|note| Entry::note(id, note)),
+            );
             self.view.preamble_end += added;
             self.view.archive_end += added;
             self.view.reweigh();
@@ -311,10 +352,12 @@ impl State {
         if model.id != self.model.id {
             // One model cannot read another's thinking.
             self.view.rewrite(id, &[], None, Strip::All);
-            (self.meter, self.learned_window, self.cuts.memo_failures) = (Meter::default(), None, 0);
+            (self.meter, self.learned_window, self.cuts.memo_failures) =
+                (Meter::default(), None, 0);
             self.cache.lose_all(Cause::ModelChanged);
         } else if model.settings != self.model.settings {
-            self.cache.lose_after(0, Cause::SettingChanged, model.caching);
+            self.cache
+                .lose_after(0, Cause::SettingChanged, model.caching);
         }
         if model.window != self.model.window {
             self.learned_window = None;
@@ -347,7 +390,11 @@ impl State {
             self.answered_before = id;
         }
         // Providers refuse a message that is empty, or holds only thinking.
-        if reply.parts.iter().any(|part| !matches!(part, Part::Thinking(_))) {
+        if reply
+            .parts
+            .iter()
+            .any(|part| !matches!(part, Part::Thinking(_)))
+        {
             let thinking = self.thinking_weight(&reply);
             self.view.push(Entry::round(id, reply.parts, thinking));
         }
@@ -355,24 +402,53 @@ impl State {
 
     /// Thinking weighs what was billed beyond the visible reply, or failing that what it looks like.
     fn thinking_weight(&self, reply: &Reply) -> Tokens {
-        let blocks = reply.parts.iter().filter_map(|part| if let Part::Thinking(b) = part { Some(b) } else { None });
-        let Some(apparent) = blocks.map(|block| weigh(&readable_thinking(block))).reduce(|a, b| a + b) else {
+        let blocks = reply.parts.iter().filter_map(|part| {
+            if let Part::Thinking(b) = part {
+                Some(b)
+            } else {
+                None
+            }
+        });
+        let Some(apparent) = blocks
+            .map(|block| weigh(&readable_thinking(block)))
+            .reduce(|a, b| a + b)
+        else {
             return Tokens(0);
         };
-        let billed = self.meter.weight(reply.usage.map_or(Tokens(0), |usage| usage.output));
+        let billed = self
+            .meter
+            .weight(reply.usage.map_or(Tokens(0), |usage| usage.output));
         apparent.max(billed - reply.parts.iter().map(weigh_part).sum())
     }
 
     fn cut(&mut self, id: Id, cut: Cut) {
-        let shown = self.view.entries.iter().flat_map(Entry::files).map(|(file, _)| file.clone()).collect();
+        let shown = self
+            .view
+            .entries
+            .iter()
+            .flat_map(Entry::files)
+            .map(|(file, _)| file.clone())
+            .collect();
         if cut.fold.is_some() {
             self.cuts.last_fold = Some(id);
         }
         let intact = self.view.rewrite(id, &cut.edits, cut.fold, cut.strip);
-        let kept: Vec<_> = self.view.entries.iter().flat_map(Entry::files).map(|(file, _)| file).collect();
-        let restored = self.view.live().iter().filter(|entry| entry.id == id).flat_map(Entry::files);
+        let kept: Vec<_> = self
+            .view
+            .entries
+            .iter()
+            .flat_map(Entry::files)
+            .map(|(file, _)| file)
+            .collect();
+        let restored = self
+            .view
+            .live()
+            .iter()
+            .filter(|entry| entry.id == id)
+            .flat_map(Entry::files);
         self.files.cut(shown, &kept, restored.map(|(file, _)| file));
-        self.cache.lose_after(intact, Cause::Cut, self.model.caching);
+        self.cache
+            .lose_after(intact, Cause::Cut, self.model.caching);
         self.meter.forget_anchor();
         self.totals.cuts += 1;
 
@@ -380,7 +456,8 @@ impl State {
         let futile = summarised && cut.decision.after > self.ceiling().times(0.9);
         let cuts = &mut self.cuts;
         cuts.futile = if futile { cuts.futile + 1 } else { 0 };
-        (cuts.just_summarised, cuts.unrecorded, cuts.last) = (summarised, cut.unrecorded, Some(cut.decision));
+        (cuts.just_summarised, cuts.unrecorded, cuts.last) =
+            (summarised, cut.unrecorded, Some(cut.decision));
         if cut.memo_written {
             (cuts.memo_covers, cuts.memo_failures) = (id, 0);
         }
@@ -389,7 +466,13 @@ impl State {
 
 /// The words in a provider's thinking block, without its signature or ciphertext.
 pub(crate) fn readable_thinking(block: &serde_json::Value) -> String {
-    let direct = ["thinking", "reasoning_content", "reasoning"].into_iter().filter_map(|key| block[key].as_str());
-    let summary = block["summary"].as_array().into_iter().flatten().filter_map(|part| part["text"].as_str());
+    let direct = ["thinking", "reasoning_content", "reasoning"]
+        .into_iter()
+        .filter_map(|key| block[key].as_str());
+    let summary = block["summary"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .filter_map(|part| part["text"].as_str());
     direct.chain(summary).collect::<Vec<_>>().join("\n")
 }

@@ -29,7 +29,12 @@ impl Cut {
 
     /// The memo that was written for this cut, if one was.
     pub fn new_memo(&self) -> Option<&str> {
-        let memo = self.fold.as_ref()?.notes.iter().find(|note| self.memo_written && note.kind == Kind::Memo)?;
+        let memo = self
+            .fold
+            .as_ref()?
+            .notes
+            .iter()
+            .find(|note| self.memo_written && note.kind == Kind::Memo)?;
         Some(&memo.text)
     }
 }
@@ -58,7 +63,11 @@ pub struct Decision {
 
 impl fmt::Display for Decision {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: {} → {} tokens, dropped {}", self.layer, self.before, self.after, self.dropped)?;
+        write!(
+            f,
+            "{}: {} → {} tokens, dropped {}",
+            self.layer, self.before, self.after, self.dropped
+        )?;
         match self.saving {
             Some(saving) if saving > Dollars(0.0) => write!(f, "; saves about {saving}"),
             _ => Ok(()),
@@ -155,7 +164,14 @@ pub(crate) enum Strip {
 impl Edit {
     pub(crate) fn apply(&self, entry: &mut Entry) {
         match (&self.change, &mut entry.body) {
-            (Change::Text(new), Body::User { text, images, shape }) => {
+            (
+                Change::Text(new),
+                Body::User {
+                    text,
+                    images,
+                    shape,
+                },
+            ) => {
                 (*text, *images, *shape) = (new.clone(), Vec::new(), Shape::Excerpt);
             }
             (Change::Text(new), Body::Round(round)) => {
@@ -175,7 +191,11 @@ impl Edit {
                 }
             }
             (Change::Result { call, text, shape }, Body::Round(round)) => {
-                if let Some(answer) = round.answers.iter_mut().find(|answer| answer.outcome.call == *call) {
+                if let Some(answer) = round
+                    .answers
+                    .iter_mut()
+                    .find(|answer| answer.outcome.call == *call)
+                {
                     let mut outcome = std::mem::take(&mut answer.outcome);
                     (outcome.text, outcome.shape) = (text.clone(), *shape);
                     (outcome.images, outcome.tools) = (Vec::new(), Vec::new());
@@ -191,11 +211,27 @@ impl Edit {
 
 impl View {
     /// Applies the cut recorded as `id`, and returns how many leading entries it left as they were.
-    pub(crate) fn rewrite(&mut self, id: Id, edits: &[Edit], fold: Option<Fold>, strip: Strip) -> usize {
+    pub(crate) fn rewrite(
+        &mut self,
+        id: Id,
+        edits: &[Edit],
+        fold: Option<Fold>,
+        strip: Strip,
+    ) -> usize {
         let before: Vec<u64> = self.entries.iter().map(|entry| entry.digest).collect();
-        let intact = |view: &Self| view.entries.iter().zip(&before).take_while(|(e, was)| e.digest == **was).count();
+        let intact = |view: &Self| {
+            view.entries
+                .iter()
+                .zip(&before)
+                .take_while(|(e, was)| e.digest == **was)
+                .count()
+        };
         for edit in edits {
-            if let Some(entry) = self.entries.iter_mut().rfind(|entry| entry.id == edit.entry) {
+            if let Some(entry) = self
+                .entries
+                .iter_mut()
+                .rfind(|entry| entry.id == edit.entry)
+            {
                 edit.apply(entry);
             }
         }
@@ -207,7 +243,9 @@ impl View {
             Strip::AfterChange => intact(self),
             Strip::All => 0,
         };
-        self.entries[from..].iter_mut().for_each(Entry::strip_thinking);
+        self.entries[from..]
+            .iter_mut()
+            .for_each(Entry::strip_thinking);
         self.reweigh();
         intact(self)
     }

@@ -55,7 +55,14 @@ impl Files {
             Effect::Wrote { path, digest } => (path, digest),
             _ => return,
         };
-        self.known.insert(path.clone(), Known { digest: digest.clone(), stale: false, used_at: step });
+        self.known.insert(
+            path.clone(),
+            Known {
+                digest: digest.clone(),
+                stale: false,
+                used_at: step,
+            },
+        );
     }
 
     /// Takes note of a cut that left `after` of the contents `before`.
@@ -71,8 +78,13 @@ impl Files {
         }
         self.extra_appetite = self.appetite() - 1.0;
         self.refetches = 0;
-        self.evicted.extend(before.into_iter().filter(|file| !after.iter().any(|kept| kept.overlaps(file))));
-        self.evicted.drain(..self.evicted.len().saturating_sub(EVICTIONS_REMEMBERED));
+        self.evicted.extend(
+            before
+                .into_iter()
+                .filter(|file| !after.iter().any(|kept| kept.overlaps(file))),
+        );
+        self.evicted
+            .drain(..self.evicted.len().saturating_sub(EVICTIONS_REMEMBERED));
     }
 
     /// The factor on the budget for files. It rises with each re-fetch and settles back when there are none.
@@ -82,13 +94,23 @@ impl Files {
 
     /// The contents in `older` that `newer` does not show again, likeliest use per token first.
     pub(crate) fn rank(&self, older: &[Entry], newer: &[Entry], step: u64) -> Vec<Held> {
-        let mut seen: Vec<&FileView> = newer.iter().flat_map(Entry::files).map(|(file, _)| file).collect();
+        let mut seen: Vec<&FileView> = newer
+            .iter()
+            .flat_map(Entry::files)
+            .map(|(file, _)| file)
+            .collect();
         let mut held = Vec::new();
         for (file, weight) in older.iter().rev().flat_map(Entry::files) {
             if !seen.iter().any(|later| later.covers(file)) {
-                let age = step.saturating_sub(self.known.get(&file.path).map_or(0, |known| known.used_at)) as f64;
+                let age = step
+                    .saturating_sub(self.known.get(&file.path).map_or(0, |known| known.used_at))
+                    as f64;
                 let chance = used_later_than(age) - used_later_than(age + LOOK_AHEAD_STEPS);
-                held.push(Held { file: file.clone(), weight, chance });
+                held.push(Held {
+                    file: file.clone(),
+                    weight,
+                    chance,
+                });
                 seen.push(file);
             }
         }
@@ -104,5 +126,9 @@ fn used_later_than(steps: f64) -> f64 {
 
 /// Splits ranked contents into those that fit `budget` and the rest.
 pub(crate) fn choose(ranked: Vec<Held>, mut budget: Tokens) -> (Vec<Held>, Vec<Held>) {
-    ranked.into_iter().partition(|held| (held.weight <= budget).then(|| budget = budget - held.weight).is_some())
+    ranked.into_iter().partition(|held| {
+        (held.weight <= budget)
+            .then(|| budget = budget - held.weight)
+            .is_some()
+    })
 }

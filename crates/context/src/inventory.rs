@@ -73,20 +73,48 @@ impl Context {
         let view = &self.0.view;
         let mut items = Vec::new();
         for tool in self.tools() {
-            let item = self.item(None, Kind::Tool, Origin::System, &tool.name, &tool.description);
-            items.push(Item { tokens: self.0.meter.tokens(weigh_tool(tool)), ..item });
+            let item = self.item(
+                None,
+                Kind::Tool,
+                Origin::System,
+                &tool.name,
+                &tool.description,
+            );
+            items.push(Item {
+                tokens: self.0.meter.tokens(weigh_tool(tool)),
+                ..item
+            });
         }
         for text in self.0.frame.iter().flat_map(|frame| &frame.system) {
             items.push(self.item(None, Kind::System, Origin::System, "system prompt", text));
         }
-        let hot_from = view.entries.iter().rev().filter(|e| e.as_round().is_some()).nth(HOT_ROUNDS).map(|e| e.id);
+        let hot_from = view
+            .entries
+            .iter()
+            .rev()
+            .filter(|e| e.as_round().is_some())
+            .nth(HOT_ROUNDS)
+            .map(|e| e.id);
         for (position, entry) in view.entries.iter().enumerate() {
-            items.extend(self.items_of(entry).into_iter().map(|item| match item.shape {
-                _ if position < view.preamble_end => Item { fate: Fate::Reloaded, ..item },
-                Shape::Marker | Shape::Ledger => Item { temperature: Temperature::Cold, ..item },
-                _ if item.fate == Fate::Pinned || Some(entry.id) > hot_from => item,
-                _ => Item { temperature: Temperature::Warm, ..item },
-            }));
+            items.extend(
+                self.items_of(entry)
+                    .into_iter()
+                    .map(|item| match item.shape {
+                        _ if position < view.preamble_end => Item {
+                            fate: Fate::Reloaded,
+                            ..item
+                        },
+                        Shape::Marker | Shape::Ledger => Item {
+                            temperature: Temperature::Cold,
+                            ..item
+                        },
+                        _ if item.fate == Fate::Pinned || Some(entry.id) > hot_from => item,
+                        _ => Item {
+                            temperature: Temperature::Warm,
+                            ..item
+                        },
+                    }),
+            );
         }
         items
     }
@@ -103,27 +131,46 @@ impl Context {
 
     /// The pin with this source.
     pub fn pin(&self, source: &str) -> Option<&Note> {
-        self.0.pins.notes.iter().map(|(_, note)| note).find(|note| note.source == source)
+        self.0
+            .pins
+            .notes
+            .iter()
+            .map(|(_, note)| note)
+            .find(|note| note.source == source)
     }
 
     /// The file contents that the next request shows in full, oldest first. Some may since have been edited.
     pub fn files(&self) -> impl Iterator<Item = &FileView> {
-        self.0.view.live().iter().flat_map(Entry::files).map(|(file, _)| file)
+        self.0
+            .view
+            .live()
+            .iter()
+            .flat_map(Entry::files)
+            .map(|(file, _)| file)
     }
 
     /// Whether the next request shows these very lines of this very version, so that a read may say "unchanged".
     pub fn holds(&self, wanted: &FileView) -> bool {
-        self.files().any(|file| file.digest == wanted.digest && file.covers(wanted))
+        self.files()
+            .any(|file| file.digest == wanted.digest && file.covers(wanted))
     }
 
     /// The digest of the version of `path` that the model last read or wrote.
     pub fn known_digest(&self, path: &str) -> Option<&str> {
-        self.0.files.known.get(path).map(|known| known.digest.as_str())
+        self.0
+            .files
+            .known
+            .get(path)
+            .map(|known| known.digest.as_str())
     }
 
     /// Whether the model has been told that `path` changed, and has not seen it since.
     pub fn is_stale(&self, path: &str) -> bool {
-        self.0.files.known.get(path).is_some_and(|known| known.stale)
+        self.0
+            .files
+            .known
+            .get(path)
+            .is_some_and(|known| known.stale)
     }
 
     /// Whether the next request shows some of `path`, read or written, or else a result that contains `text`.
@@ -133,7 +180,10 @@ impl Context {
         let text = text.map(quote);
         self.files().any(|file| file.path == path)
             || live.iter().flat_map(Entry::answers).any(|answer| {
-                wrote(&answer.outcome.effect) || text.as_ref().is_some_and(|text| answer.outcome.text.contains(&**text))
+                wrote(&answer.outcome.effect)
+                    || text
+                        .as_ref()
+                        .is_some_and(|text| answer.outcome.text.contains(&**text))
             })
     }
 
@@ -160,40 +210,85 @@ impl Context {
             _ => Fate::Summarised,
         };
         let tokens = self.0.meter.tokens(weigh(&text));
-        Item { id, kind, origin, source: source.into(), temperature: Temperature::Hot, shape, fate, tokens, text }
+        Item {
+            id,
+            kind,
+            origin,
+            source: source.into(),
+            temperature: Temperature::Hot,
+            shape,
+            fate,
+            tokens,
+            text,
+        }
     }
 
     fn items_of<'a>(&self, entry: &'a Entry) -> Vec<Item<'a>> {
         let id = Some(entry.id);
-        let sized = |weight, item| Item { tokens: self.0.meter.tokens(weight), ..item };
+        let sized = |weight, item| Item {
+            tokens: self.0.meter.tokens(weight),
+            ..item
+        };
         let round = match &entry.body {
             Body::User { text, .. } => {
-                return vec![sized(entry.weight, self.item(id, Kind::Words, Origin::User, "user message", text))];
+                return vec![sized(
+                    entry.weight,
+                    self.item(id, Kind::Words, Origin::User, "user message", text),
+                )];
             }
             Body::Note { note, .. } => {
-                return vec![sized(entry.weight, self.item(id, note.kind, note.origin, &note.source, &note.text))];
+                return vec![sized(
+                    entry.weight,
+                    self.item(id, note.kind, note.origin, &note.source, &note.text),
+                )];
             }
             Body::Round(round) => round,
         };
         let mut thinking = round.thinking;
         let parts = round.parts.iter().map(|part| match part {
-            Part::Text(text) => sized(weigh_part(part), self.item(id, Kind::Prose, Origin::Assistant, "reply", text)),
+            Part::Text(text) => sized(
+                weigh_part(part),
+                self.item(id, Kind::Prose, Origin::Assistant, "reply", text),
+            ),
             Part::Call(call) => sized(
                 weigh_part(part),
-                self.item(id, Kind::Call, Origin::Assistant, &call.name, call.input.to_string()),
+                self.item(
+                    id,
+                    Kind::Call,
+                    Origin::Assistant,
+                    &call.name,
+                    call.input.to_string(),
+                ),
             ),
             Part::Thinking(block) => {
-                let item = self.item(id, Kind::Thinking, Origin::Assistant, "thinking", readable_thinking(block));
+                let item = self.item(
+                    id,
+                    Kind::Thinking,
+                    Origin::Assistant,
+                    "thinking",
+                    readable_thinking(block),
+                );
                 sized(std::mem::take(&mut thinking), item)
             }
         });
         let results = round.calls().map(|(call, answer)| {
-            let item = self.item(answer.id, Kind::Result, Origin::Tool, &call.name, &answer.outcome.text);
-            let item = Item { shape: answer.outcome.shape, ..sized(answer.weight, item) };
+            let item = self.item(
+                answer.id,
+                Kind::Result,
+                Origin::Tool,
+                &call.name,
+                &answer.outcome.text,
+            );
+            let item = Item {
+                shape: answer.outcome.shape,
+                ..sized(answer.weight, item)
+            };
             match answer.file() {
-                Some(file) => {
-                    Item { source: format!("{} {}", call.name, file.path).into(), fate: Fate::Restored, ..item }
-                }
+                Some(file) => Item {
+                    source: format!("{} {}", call.name, file.path).into(),
+                    fate: Fate::Restored,
+                    ..item
+                },
                 None => item,
             }
         });

@@ -25,9 +25,18 @@ impl Frame {
         tools.sort_by(|a, b| a.name.cmp(&b.name));
         tools.dedup_by(|a, b| a.name == b.name);
         system.retain(|text| !text.trim().is_empty());
-        let weight = tools.iter().map(weigh_tool).chain(system.iter().map(|text| weigh(text))).sum();
+        let weight = tools
+            .iter()
+            .map(weigh_tool)
+            .chain(system.iter().map(|text| weigh(text)))
+            .sum();
         let digest = xxh3_64(&serde_json::to_vec(&(&tools, &system)).unwrap_or_default());
-        Self { tools, system, weight, digest }
+        Self {
+            tools,
+            system,
+            weight,
+            digest,
+        }
     }
 }
 
@@ -69,8 +78,19 @@ impl Context {
     pub fn request(&self, now: Timestamp) -> Request<'_> {
         let state = &self.0;
         let lifetimes = state.lifetimes(now);
-        let positions = [0, state.stable_end(), state.cache.last_live(now), state.view.entries.len()];
-        state.lay_out(now, Cow::Borrowed(&state.view.entries), None, &positions, lifetimes)
+        let positions = [
+            0,
+            state.stable_end(),
+            state.cache.last_live(now),
+            state.view.entries.len(),
+        ];
+        state.lay_out(
+            now,
+            Cow::Borrowed(&state.view.entries),
+            None,
+            &positions,
+            lifetimes,
+        )
     }
 
     /// A side request: the conversation so far and one more message from the harness. It reads the cache and writes
@@ -84,30 +104,65 @@ impl Context {
         let state = &self.0;
         let sent = &state.view.entries[..state.cache.sent_entries().min(state.view.entries.len())];
         let positions = [0, state.stable_end(), sent.len()];
-        state.lay_out(now, Cow::Borrowed(sent), None, &positions, state.cache.lifetimes)
+        state.lay_out(
+            now,
+            Cow::Borrowed(sent),
+            None,
+            &positions,
+            state.cache.lifetimes,
+        )
     }
 }
 
 impl State {
     /// Where the next cut is expected to start. Before the first, it is where the project's shared prefix ends.
     pub(crate) fn stable_end(&self) -> usize {
-        let View { entries, preamble_end, archive_end, .. } = &self.view;
+        let View {
+            entries,
+            preamble_end,
+            archive_end,
+            ..
+        } = &self.view;
         let is_facts = |entry: &Entry| entry.as_note().is_some_and(|note| note.kind == Kind::Facts);
         if archive_end > preamble_end {
             *archive_end
         } else {
-            entries[..*preamble_end].iter().position(is_facts).unwrap_or(*preamble_end)
+            entries[..*preamble_end]
+                .iter()
+                .position(is_facts)
+                .unwrap_or(*preamble_end)
         }
     }
 
     pub(crate) fn fork_at(&self, now: Timestamp, end: usize, question: &str) -> Request<'_> {
-        let positions = [0, self.stable_end().min(end), self.cache.last_live(now).min(end)];
-        self.lay_out(now, Cow::Borrowed(&self.view.entries[..end]), Some(question), &positions, self.cache.lifetimes)
+        let positions = [
+            0,
+            self.stable_end().min(end),
+            self.cache.last_live(now).min(end),
+        ];
+        self.lay_out(
+            now,
+            Cow::Borrowed(&self.view.entries[..end]),
+            Some(question),
+            &positions,
+            self.cache.lifetimes,
+        )
     }
 
     /// A fork of a shrunken copy of the view, for when the real one is cold or too large.
-    pub(crate) fn fork_of(&self, now: Timestamp, entries: Vec<Entry>, question: &str) -> Request<'_> {
-        self.lay_out(now, Cow::Owned(entries), Some(question), &[0], self.cache.lifetimes)
+    pub(crate) fn fork_of(
+        &self,
+        now: Timestamp,
+        entries: Vec<Entry>,
+        question: &str,
+    ) -> Request<'_> {
+        self.lay_out(
+            now,
+            Cow::Owned(entries),
+            Some(question),
+            &[0],
+            self.cache.lifetimes,
+        )
     }
 
     fn lay_out<'a>(
@@ -118,17 +173,38 @@ impl State {
         positions: &[usize],
         lifetimes: Lifetimes,
     ) -> Request<'a> {
-        let question = question.map(|text| Entry::note(self.last_id, Note::reminder("question", text)));
-        let weight = self.frame_weight() + entries.iter().chain(&question).map(|entry| entry.weight).sum();
+        let question =
+            question.map(|text| Entry::note(self.last_id, Note::reminder("question", text)));
+        let weight = self.frame_weight()
+            + entries
+                .iter()
+                .chain(&question)
+                .map(|entry| entry.weight)
+                .sum();
         let estimate = self.meter.total(weight);
-        let long = |after| if after <= self.stable_end() { lifetimes.head } else { lifetimes.tail };
-        let mut markers: Vec<_> = positions.iter().map(|&after| Marker { after, long: long(after) }).collect();
+        let long = |after| {
+            if after <= self.stable_end() {
+                lifetimes.head
+            } else {
+                lifetimes.tail
+            }
+        };
+        let mut markers: Vec<_> = positions
+            .iter()
+            .map(|&after| Marker {
+                after,
+                long: long(after),
+            })
+            .collect();
         markers.sort_by_key(|marker| marker.after);
         markers.dedup();
         let window = self.window();
         // Enough for long thinking and a large file, without inviting a runaway reply.
         let most = self.model.max_output.min(Tokens(64_000));
-        let (tools, system) = self.frame.as_ref().map_or((&[][..], &[][..]), |frame| (&frame.tools, &frame.system));
+        let (tools, system) = self
+            .frame
+            .as_ref()
+            .map_or((&[][..], &[][..]), |frame| (&frame.tools, &frame.system));
         let sent = Sent {
             at: now,
             estimate,
@@ -142,12 +218,26 @@ impl State {
         // Some servers count the allowance against the window, so beyond the reserve it yields to error in the estimate.
         let safe = (room - estimate.times(0.15)).max(crate::budgets::reply_reserve(window));
         let max_output = most.min(room).min(safe).max(Tokens(1));
-        Request { model: &self.model, tools, system, entries, question, max_output, sent }
+        Request {
+            model: &self.model,
+            tools,
+            system,
+            entries,
+            question,
+            max_output,
+            sent,
+        }
     }
 
     /// Chains digests that were computed on entry, so no content is hashed twice.
     pub(crate) fn digest(&self, entries: &[Entry]) -> String {
         let seed = self.frame.as_ref().map_or(0, |frame| frame.digest);
-        format!("{:016x}", entries.iter().fold(seed, |seed, e| xxh3_64_with_seed(&e.digest.to_le_bytes(), seed)))
+        format!(
+            "{:016x}",
+            entries.iter().fold(seed, |seed, e| xxh3_64_with_seed(
+                &e.digest.to_le_bytes(),
+                seed
+            ))
+        )
     }
 }

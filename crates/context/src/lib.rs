@@ -40,7 +40,9 @@ mod view;
 mod wire;
 
 pub use cache::{Cause, Miss, Sent};
-pub use content::{Call, Effect, FileView, Image, Kind, Message, Note, Origin, Outcome, Part, Shape, Tool};
+pub use content::{
+    Call, Effect, FileView, Image, Kind, Message, Note, Origin, Outcome, Part, Shape, Tool,
+};
 pub use context::{Context, Totals};
 pub use cut::{Cut, Decision, Layer, Trigger};
 pub use inventory::{Fate, Item, Temperature};

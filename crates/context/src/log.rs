@@ -2,7 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Call, Cut, Id, Message, Miss, Model, Note, Outcome, Part, Sent, Timestamp, Tokens, Tool, Usage};
+use crate::{
+    Call, Cut, Id, Message, Miss, Model, Note, Outcome, Part, Sent, Timestamp, Tokens, Tool, Usage,
+};
 
 /// One line of the log.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -81,7 +83,11 @@ pub struct Setup {
 impl Setup {
     /// A set-up from its three parts.
     pub fn new(tools: Vec<Tool>, system: Vec<String>, preamble: Vec<Note>) -> Self {
-        Self { tools, system, preamble }
+        Self {
+            tools,
+            system,
+            preamble,
+        }
     }
 }
 
@@ -105,7 +111,13 @@ pub struct Reply {
 impl Reply {
     /// The answer to the request whose [`Request::sent`](crate::Request::sent) is `sent`.
     pub fn new(sent: Sent, parts: Vec<Part>, stop: Stop, usage: Option<Usage>) -> Self {
-        Self { parts, stop, usage, sent, miss: None }
+        Self {
+            parts,
+            stop,
+            usage,
+            sent,
+            miss: None,
+        }
     }
 
     /// Its tool calls, in order.
@@ -120,11 +132,23 @@ impl Reply {
 }
 
 pub(crate) fn calls(parts: &[Part]) -> impl Iterator<Item = &Call> {
-    parts.iter().filter_map(|part| if let Part::Call(call) = part { Some(call) } else { None })
+    parts.iter().filter_map(|part| {
+        if let Part::Call(call) = part {
+            Some(call)
+        } else {
+            None
+        }
+    })
 }
 
 pub(crate) fn prose(parts: &[Part]) -> String {
-    let texts = parts.iter().filter_map(|part| if let Part::Text(text) = part { Some(text.as_str()) } else { None });
+    let texts = parts.iter().filter_map(|part| {
+        if let Part::Text(text) = part {
+            Some(text.as_str())
+        } else {
+            None
+        }
+    });
     texts.collect::<Vec<_>>().join("\n")
 }
 
@@ -158,6 +182,10 @@ pub struct Aside {
 impl Aside {
     /// The bill for `reply`, without its content.
     pub fn new(purpose: impl Into<String>, reply: &Reply) -> Self {
-        Self { purpose: purpose.into(), usage: reply.usage, sent: reply.sent.clone() }
+        Self {
+            purpose: purpose.into(),
+            usage: reply.usage,
+            sent: reply.sent.clone(),
+        }
     }
 }

@@ -50,7 +50,8 @@ impl Model {
 
     /// What a request with this usage costs.
     pub fn cost(&self, usage: &Usage) -> Dollars {
-        self.prices.map_or(Dollars(0.0), |prices| prices.cost(usage))
+        self.prices
+            .map_or(Dollars(0.0), |prices| prices.cost(usage))
     }
 }
 
@@ -100,7 +101,14 @@ pub struct Surcharge {
 impl Prices {
     /// Prices with cache writes at the usual 1.25 and 2 times the input price.
     pub const fn new(input: f64, output: f64, read: f64) -> Self {
-        Self { input, output, read, write: input * 1.25, write_long: input * 2.0, surcharge: None }
+        Self {
+            input,
+            output,
+            read,
+            write: input * 1.25,
+            write_long: input * 2.0,
+            surcharge: None,
+        }
     }
 
     /// What a request with this usage costs.
@@ -113,11 +121,17 @@ impl Prices {
             (usage.written_long, prices.write_long),
             (usage.output, prices.output),
         ];
-        parts.into_iter().map(|(tokens, price)| charge(tokens, price)).sum()
+        parts
+            .into_iter()
+            .map(|(tokens, price)| charge(tokens, price))
+            .sum()
     }
 
     pub(crate) fn at(&self, prompt: Tokens) -> Self {
-        let Some(Surcharge { input, output, .. }) = self.surcharge.filter(|s| prompt > s.above) else { return *self };
+        let Some(Surcharge { input, output, .. }) = self.surcharge.filter(|s| prompt > s.above)
+        else {
+            return *self;
+        };
         Self {
             input: self.input * input,
             output: self.output * output,
@@ -153,12 +167,28 @@ pub struct Usage {
 impl Usage {
     /// Usage as Anthropic reports it: the prompt is the sum of the first three.
     pub fn new(fresh: Tokens, read: Option<Tokens>, written: Tokens, output: Tokens) -> Self {
-        Self { fresh, read, written, written_long: Tokens(0), output }
+        Self {
+            fresh,
+            read,
+            written,
+            written_long: Tokens(0),
+            output,
+        }
     }
 
     /// Usage as OpenAI reports it: `read` and `written` are parts of `prompt`.
-    pub fn inclusive(prompt: Tokens, read: Option<Tokens>, written: Tokens, output: Tokens) -> Self {
-        Self::new(prompt - read.unwrap_or_default() - written, read, written, output)
+    pub fn inclusive(
+        prompt: Tokens,
+        read: Option<Tokens>,
+        written: Tokens,
+        output: Tokens,
+    ) -> Self {
+        Self::new(
+            prompt - read.unwrap_or_default() - written,
+            read,
+            written,
+            output,
+        )
     }
 
     /// The size of the prompt.
@@ -170,7 +200,10 @@ impl Usage {
 impl AddAssign for Usage {
     fn add_assign(&mut self, other: Self) {
         self.fresh += other.fresh;
-        self.read = [self.read, other.read].into_iter().flatten().reduce(|a, b| a + b);
+        self.read = [self.read, other.read]
+            .into_iter()
+            .flatten()
+            .reduce(|a, b| a + b);
         self.written += other.written;
         self.written_long += other.written_long;
         self.output += other.output;

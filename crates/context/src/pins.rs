@@ -29,7 +29,13 @@ impl Pins {
     pub(crate) fn set(&mut self, id: Id, note: Note) {
         self.notes.retain(|(_, pin)| pin.source != note.source);
         if !note.text.is_empty() {
-            self.notes.push((id, Note { kind: Kind::Pin, ..note }));
+            self.notes.push((
+                id,
+                Note {
+                    kind: Kind::Pin,
+                    ..note
+                },
+            ));
         }
     }
 
@@ -43,9 +49,17 @@ impl Pins {
                 let command = gist(command, Tokens(80));
                 self.failing.retain(|failure| failure.command != command);
                 if outcome.is_error {
-                    let lines: Vec<_> = error_lines(&outcome.text).take(3).map(|line| gist(line, Tokens(40))).collect();
-                    self.failing.push(Failure { id, command, report: lines.join(" | ") });
-                    self.failing.drain(..self.failing.len().saturating_sub(FAILURES_KEPT));
+                    let lines: Vec<_> = error_lines(&outcome.text)
+                        .take(3)
+                        .map(|line| gist(line, Tokens(40)))
+                        .collect();
+                    self.failing.push(Failure {
+                        id,
+                        command,
+                        report: lines.join(" | "),
+                    });
+                    self.failing
+                        .drain(..self.failing.len().saturating_sub(FAILURES_KEPT));
                 }
             }
             _ => {}
@@ -53,8 +67,14 @@ impl Pins {
     }
 
     pub(crate) fn restate(&self, budgets: &Budgets) -> Vec<Note> {
-        let pinned = |(id, note): &(Id, Note)| Note { text: shorten(&note.text, budgets.pin, *id), ..note.clone() };
-        let by_code = [("files you changed", self.changed_files(budgets)), ("commands still failing", self.failures())];
+        let pinned = |(id, note): &(Id, Note)| Note {
+            text: shorten(&note.text, budgets.pin, *id),
+            ..note.clone()
+        };
+        let by_code = [
+            ("files you changed", self.changed_files(budgets)),
+            ("commands still failing", self.failures()),
+        ];
         let by_code = by_code.into_iter().filter(|(_, text)| !text.is_empty());
         (self.notes.iter().map(pinned))
             .chain(by_code.map(|(source, text)| Note::new(Kind::Pin, Origin::Tool, source, text)))
@@ -69,10 +89,23 @@ impl Pins {
         };
         let older = self.changed.len() - self.changed.iter().rev().take_while(fits).count();
         let list = self.changed[older..].join("\n");
-        if older == 0 { list } else { format!("({older} changed earlier are not listed)\n{list}") }
+        if older == 0 {
+            list
+        } else {
+            format!("({older} changed earlier are not listed)\n{list}")
+        }
     }
 
     fn failures(&self) -> String {
-        self.failing.iter().map(|Failure { id, command, report }| format!("#{id} {command} → {report}\n")).collect()
+        self.failing
+            .iter()
+            .map(
+                |Failure {
+                     id,
+                     command,
+                     report,
+                 }| format!("#{id} {command} → {report}\n"),
+            )
+            .collect()
     }
 }

@@ -17,7 +17,11 @@ struct Scale {
 
 impl Scale {
     fn weigh(&mut self, c: char) -> u64 {
-        self.run = if c.is_ascii_alphanumeric() { self.run + 1 } else { 0 };
+        self.run = if c.is_ascii_alphanumeric() {
+            self.run + 1
+        } else {
+            0
+        };
         match c {
             _ if self.run > LONGEST_WORD => 90,
             'a'..='z' | 'A'..='Z' => 26,
@@ -33,7 +37,12 @@ impl Scale {
 
 pub(crate) fn weigh(text: &str) -> Tokens {
     let mut scale = Scale::default();
-    Tokens(text.chars().map(|c| scale.weigh(c)).sum::<u64>().div_ceil(SCALE))
+    Tokens(
+        text.chars()
+            .map(|c| scale.weigh(c))
+            .sum::<u64>()
+            .div_ceil(SCALE),
+    )
 }
 
 pub(crate) fn weigh_image(image: &Image) -> Tokens {
@@ -45,7 +54,12 @@ pub(crate) fn weigh_image(image: &Image) -> Tokens {
 
 fn bytes_within(chars: impl Iterator<Item = char>, budget: Tokens) -> usize {
     let (mut scale, mut left) = (Scale::default(), budget.0.saturating_mul(SCALE));
-    chars.map_while(|c| left.checked_sub(scale.weigh(c)).map(|rest| (left = rest, c.len_utf8()).1)).sum()
+    chars
+        .map_while(|c| {
+            left.checked_sub(scale.weigh(c))
+                .map(|rest| (left = rest, c.len_utf8()).1)
+        })
+        .sum()
 }
 
 /// The longest start of `text` that weighs no more than `budget`.
@@ -63,7 +77,11 @@ pub(crate) fn gist(text: &str, budget: Tokens) -> String {
     let text = text.trim();
     let start = head(text, budget);
     let words = start.split_whitespace().collect::<Vec<_>>().join(" ");
-    if start.len() < text.len() { words + "…" } else { words }
+    if start.len() < text.len() {
+        words + "…"
+    } else {
+        words
+    }
 }
 
 /// Turns weights into the provider's tokens.
@@ -76,7 +94,10 @@ pub(crate) struct Meter {
 
 impl Default for Meter {
     fn default() -> Self {
-        Self { tokens_per_weight: 1.0, anchor: None }
+        Self {
+            tokens_per_weight: 1.0,
+            anchor: None,
+        }
     }
 }
 
@@ -85,7 +106,10 @@ impl Meter {
         let ratio = reported.share_of(weight);
         // No tokenizer is this frugal: the server cut the prompt, or does not count.
         if ratio > 0.3 {
-            *self = Self { tokens_per_weight: ratio.clamp(0.5, 2.5), anchor: Some((weight, reported)) };
+            *self = Self {
+                tokens_per_weight: ratio.clamp(0.5, 2.5),
+                anchor: Some((weight, reported)),
+            };
         }
     }
 
@@ -108,7 +132,9 @@ impl Meter {
     /// The size of a whole request: what was reported, plus an estimate of only what is new.
     pub(crate) fn total(&self, weight: Tokens) -> Tokens {
         match self.anchor {
-            Some((anchored, reported)) if weight >= anchored => reported + self.tokens(weight - anchored),
+            Some((anchored, reported)) if weight >= anchored => {
+                reported + self.tokens(weight - anchored)
+            }
             _ => self.tokens(weight),
         }
     }

@@ -8,7 +8,9 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 use crate::archive::Segment;
 use crate::quoting::{quote, wrap};
 use crate::tokens::{weigh, weigh_image};
-use crate::{Call, Effect, FileView, Id, Image, Kind, Message, Note, Outcome, Part, Shape, Tokens, Tool, log};
+use crate::{
+    Call, Effect, FileView, Id, Image, Kind, Message, Note, Outcome, Part, Shape, Tokens, Tool, log,
+};
 
 /// The framing that a wire format adds to each block.
 const BLOCK_WEIGHT: Tokens = Tokens(5);
@@ -23,8 +25,15 @@ pub(crate) struct Entry {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) enum Body {
-    User { text: String, images: Vec<Image>, shape: Shape },
-    Note { note: Note, wrapped: String },
+    User {
+        text: String,
+        images: Vec<Image>,
+        shape: Shape,
+    },
+    Note {
+        note: Note,
+        wrapped: String,
+    },
     Round(Round),
 }
 
@@ -70,8 +79,13 @@ pub(crate) fn weigh_part(part: &Part) -> Tokens {
 
 impl Answer {
     pub(crate) fn new(id: Option<Id>, outcome: Outcome) -> Self {
-        let weight = weigh(&outcome.text) + outcome.images.iter().map(weigh_image).sum() + BLOCK_WEIGHT;
-        Self { id, outcome, weight }
+        let weight =
+            weigh(&outcome.text) + outcome.images.iter().map(weigh_image).sum() + BLOCK_WEIGHT;
+        Self {
+            id,
+            outcome,
+            weight,
+        }
     }
 
     pub(crate) fn file(&self) -> Option<&FileView> {
@@ -88,7 +102,9 @@ impl Round {
     }
 
     pub(crate) fn has_thinking(&self) -> bool {
-        self.parts.iter().any(|part| matches!(part, Part::Thinking(_)))
+        self.parts
+            .iter()
+            .any(|part| matches!(part, Part::Thinking(_)))
     }
 
     /// Removes the thinking for good, with the opaque fields that refer to it.
@@ -105,32 +121,67 @@ impl Round {
 
 impl Entry {
     fn new(id: Id, body: Body) -> Self {
-        let mut entry = Self { id, body, weight: Tokens(0), digest: 0 };
+        let mut entry = Self {
+            id,
+            body,
+            weight: Tokens(0),
+            digest: 0,
+        };
         entry.measure();
         entry
     }
 
     pub(crate) fn user(id: Id, message: Message) -> Self {
-        let shape = if message.excerpt.is_some() { Shape::Excerpt } else { Shape::Verbatim };
-        Self::new(id, Body::User { text: message.excerpt.unwrap_or(message.text), images: message.images, shape })
+        let shape = if message.excerpt.is_some() {
+            Shape::Excerpt
+        } else {
+            Shape::Verbatim
+        };
+        Self::new(
+            id,
+            Body::User {
+                text: message.excerpt.unwrap_or(message.text),
+                images: message.images,
+                shape,
+            },
+        )
     }
 
     pub(crate) fn note(id: Id, note: Note) -> Self {
-        Self::new(id, Body::Note { wrapped: wrap(&note), note })
+        Self::new(
+            id,
+            Body::Note {
+                wrapped: wrap(&note),
+                note,
+            },
+        )
     }
 
     pub(crate) fn round(id: Id, parts: Vec<Part>, thinking: Tokens) -> Self {
-        let answers = log::calls(&parts).map(|call| Answer::new(None, Outcome::interrupted(&call.id))).collect();
-        Self::new(id, Body::Round(Round { parts, answers, thinking }))
+        let answers = log::calls(&parts)
+            .map(|call| Answer::new(None, Outcome::interrupted(&call.id)))
+            .collect();
+        Self::new(
+            id,
+            Body::Round(Round {
+                parts,
+                answers,
+                thinking,
+            }),
+        )
     }
 
     /// Recomputes the weight and digest. Call it after any change to the body.
     pub(crate) fn measure(&mut self) {
         self.weight = match &self.body {
-            Body::User { text, images, .. } => weigh(text) + images.iter().map(weigh_image).sum() + BLOCK_WEIGHT,
+            Body::User { text, images, .. } => {
+                weigh(text) + images.iter().map(weigh_image).sum() + BLOCK_WEIGHT
+            }
             Body::Note { wrapped, .. } => weigh(wrapped) + BLOCK_WEIGHT,
             Body::Round(round) => {
-                round.thinking + round.parts.iter().map(weigh_part).sum() + round.answers.iter().map(|a| a.weight).sum()
+                round.thinking
+                    + round.parts.iter().map(weigh_part).sum()
+                    + round.answers.iter().map(|a| a.weight).sum()
             }
         };
         self.digest = self.blocks().fold(0, |seed, block| {
@@ -145,7 +196,8 @@ impl Entry {
     }
 
     pub(crate) fn blocks(&self) -> impl Iterator<Item = Block<'_>> {
-        let (text, images, parts, answers): (&str, &[Image], &[Part], &[Answer]) = match &self.body {
+        let (text, images, parts, answers): (&str, &[Image], &[Part], &[Answer]) = match &self.body
+        {
             Body::User { text, images, .. } => (text, images, &[], &[]),
             Body::Note { wrapped, .. } => (wrapped, &[], &[], &[]),
             Body::Round(round) => ("", &[], &round.parts, &round.answers),
@@ -157,11 +209,19 @@ impl Entry {
     }
 
     pub(crate) fn as_round(&self) -> Option<&Round> {
-        if let Body::Round(round) = &self.body { Some(round) } else { None }
+        if let Body::Round(round) = &self.body {
+            Some(round)
+        } else {
+            None
+        }
     }
 
     pub(crate) fn as_note(&self) -> Option<&Note> {
-        if let Body::Note { note, .. } = &self.body { Some(note) } else { None }
+        if let Body::Note { note, .. } = &self.body {
+            Some(note)
+        } else {
+            None
+        }
     }
 
     pub(crate) fn is_user(&self) -> bool {
@@ -173,14 +233,29 @@ impl Entry {
     }
 
     pub(crate) fn images(&self) -> impl Iterator<Item = &Image> {
-        let own: &[Image] = if let Body::User { images, .. } = &self.body { images } else { &[] };
-        own.iter().chain(self.answers().iter().flat_map(|answer| &answer.outcome.images))
+        let own: &[Image] = if let Body::User { images, .. } = &self.body {
+            images
+        } else {
+            &[]
+        };
+        own.iter().chain(
+            self.answers()
+                .iter()
+                .flat_map(|answer| &answer.outcome.images),
+        )
     }
 
     /// The file contents that it shows in full, with their weights.
     pub(crate) fn files(&self) -> impl Iterator<Item = (&FileView, Tokens)> {
-        let restored = self.as_note().and_then(|note| note.file.as_ref()).map(|file| (file, self.weight));
-        restored.into_iter().chain(self.answers().iter().filter_map(|answer| Some((answer.file()?, answer.weight))))
+        let restored = self
+            .as_note()
+            .and_then(|note| note.file.as_ref())
+            .map(|file| (file, self.weight));
+        restored.into_iter().chain(
+            self.answers()
+                .iter()
+                .filter_map(|answer| Some((answer.file()?, answer.weight))),
+        )
     }
 
     pub(crate) fn strip_thinking(&mut self) {
@@ -214,7 +289,11 @@ impl View {
     }
 
     pub(crate) fn weight_before(&self, position: usize) -> Tokens {
-        self.entries.iter().take(position).map(|entry| entry.weight).sum()
+        self.entries
+            .iter()
+            .take(position)
+            .map(|entry| entry.weight)
+            .sum()
     }
 
     pub(crate) fn preamble(&self) -> &[Entry] {
@@ -226,7 +305,10 @@ impl View {
     }
 
     pub(crate) fn notes(&self, kind: Kind) -> impl DoubleEndedIterator<Item = &Note> {
-        self.entries.iter().filter_map(Entry::as_note).filter(move |note| note.kind == kind)
+        self.entries
+            .iter()
+            .filter_map(Entry::as_note)
+            .filter(move |note| note.kind == kind)
     }
 
     pub(crate) fn last_round(&self) -> Option<&Round> {
@@ -235,9 +317,22 @@ impl View {
 
     /// Puts a result beside its call. Returns false for a stray or repeated result, which is dropped.
     pub(crate) fn answer(&mut self, id: Id, mut outcome: Outcome) -> bool {
-        let Some(entry) = self.entries.iter_mut().rev().find(|entry| entry.as_round().is_some()) else { return false };
-        let Body::Round(round) = &mut entry.body else { return false };
-        let Some(slot) = round.answers.iter_mut().find(|a| a.id.is_none() && a.outcome.call == outcome.call) else {
+        let Some(entry) = self
+            .entries
+            .iter_mut()
+            .rev()
+            .find(|entry| entry.as_round().is_some())
+        else {
+            return false;
+        };
+        let Body::Round(round) = &mut entry.body else {
+            return false;
+        };
+        let Some(slot) = round
+            .answers
+            .iter_mut()
+            .find(|a| a.id.is_none() && a.outcome.call == outcome.call)
+        else {
             return false;
         };
         if let Cow::Owned(quoted) = quote(&outcome.text) {

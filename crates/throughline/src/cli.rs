@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use throughline_context::{Dollars, Tokens};
 
 use crate::agent::{Options, Start};
-use crate::{demo, guard, inspect, frontends};
+use crate::{demo, frontends, guard, inspect};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -34,7 +34,13 @@ pub struct Cli {
     #[arg(short, long, help_heading = "Headless")]
     pub print: bool,
     /// How to print the outcome. Progress goes to stderr
-    #[arg(long, value_enum, default_value_t, value_name = "FORMAT", help_heading = "Headless")]
+    #[arg(
+        long,
+        value_enum,
+        default_value_t,
+        value_name = "FORMAT",
+        help_heading = "Headless"
+    )]
     pub output_format: OutputFormat,
     /// Fail once the model has replied this many times without finishing
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..), help_heading = "Headless")]
@@ -50,16 +56,34 @@ pub struct Cli {
     verbose: bool,
 
     /// Go on with the last conversation in this directory
-    #[arg(short = 'c', long = "continue", global = true, conflicts_with = "resume", help_heading = "Conversation")]
+    #[arg(
+        short = 'c',
+        long = "continue",
+        global = true,
+        conflicts_with = "resume",
+        help_heading = "Conversation"
+    )]
     continue_: bool,
     /// Go on with a conversation, by its id or the start of it
-    #[arg(short, long, value_name = "ID", global = true, help_heading = "Conversation")]
+    #[arg(
+        short,
+        long,
+        value_name = "ID",
+        global = true,
+        help_heading = "Conversation"
+    )]
     resume: Option<String>,
     /// With --continue or --resume: work on a copy, and leave the original as it is
     #[arg(long, help_heading = "Conversation")]
     fork_session: bool,
     /// Add to the system prompt
-    #[arg(long, value_name = "TEXT", global = true, allow_hyphen_values = true, help_heading = "Conversation")]
+    #[arg(
+        long,
+        value_name = "TEXT",
+        global = true,
+        allow_hyphen_values = true,
+        help_heading = "Conversation"
+    )]
     append_system_prompt: Option<String>,
 
     /// sonnet, opus, haiku, fable, claude-*, gpt-*, or anthropic/ID, openai/ID, chat/ID, ollama/ID
@@ -113,10 +137,20 @@ pub struct Cli {
     sandbox: bool,
 
     /// More settings, as a JSON file or JSON text
-    #[arg(long, value_name = "FILE", global = true, help_heading = "Configuration")]
+    #[arg(
+        long,
+        value_name = "FILE",
+        global = true,
+        help_heading = "Configuration"
+    )]
     settings: Option<String>,
     /// More MCP servers, as a JSON file or JSON text
-    #[arg(long, value_name = "FILE", global = true, help_heading = "Configuration")]
+    #[arg(
+        long,
+        value_name = "FILE",
+        global = true,
+        help_heading = "Configuration"
+    )]
     mcp_config: Vec<PathBuf>,
 }
 
@@ -157,8 +191,14 @@ impl Cli {
 
     pub fn start(&self) -> Start {
         match &self.resume {
-            Some(id) => Start::Resume { id: Some(id.clone()), fork: self.fork_session },
-            None if self.continue_ => Start::Resume { id: None, fork: self.fork_session },
+            Some(id) => Start::Resume {
+                id: Some(id.clone()),
+                fork: self.fork_session,
+            },
+            None if self.continue_ => Start::Resume {
+                id: None,
+                fork: self.fork_session,
+            },
             None => Start::New,
         }
     }
@@ -181,8 +221,15 @@ impl Cli {
 
     /// The flags that have a setting, in the shape of a settings file.
     fn as_settings(&self) -> Value {
-        let rules = |lists: &[String]| lists.iter().flat_map(|list| guard::split_rules(list)).collect::<Vec<_>>();
-        let bypass = self.dangerously_skip_permissions.then_some("bypassPermissions");
+        let rules = |lists: &[String]| {
+            lists
+                .iter()
+                .flat_map(|list| guard::split_rules(list))
+                .collect::<Vec<_>>()
+        };
+        let bypass = self
+            .dangerously_skip_permissions
+            .then_some("bypassPermissions");
         let mut settings = json!({
             "model": self.model,
             "effortLevel": self.effort,
@@ -218,6 +265,12 @@ fn autocompact(text: &str) -> anyhow::Result<String> {
 }
 
 fn dollars(text: &str) -> Result<Dollars, &'static str> {
-    let amount = text.trim_start_matches('$').parse().ok().filter(|amount: &f64| amount.is_finite() && *amount > 0.0);
-    amount.map(Dollars).ok_or("expected an amount above zero, such as 2.50")
+    let amount = text
+        .trim_start_matches('$')
+        .parse()
+        .ok()
+        .filter(|amount: &f64| amount.is_finite() && *amount > 0.0);
+    amount
+        .map(Dollars)
+        .ok_or("expected an amount above zero, such as 2.50")
 }

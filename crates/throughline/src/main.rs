@@ -4,14 +4,14 @@ mod agent;
 mod base;
 mod cli;
 mod demo;
+mod frontends;
 mod guard;
 mod inspect;
 mod project;
-mod transport;
 mod store;
 mod telemetry;
 mod tools;
-mod frontends;
+mod transport;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -24,11 +24,19 @@ use crate::cli::{Cli, Command};
 fn main() -> ExitCode {
     match start(Cli::parse()) {
         Ok(code) => code,
-        Err(error) if error.downcast_ref::<io::Error>().is_some_and(|e| e.kind() == io::ErrorKind::BrokenPipe) => {
+        Err(error)
+            if error
+                .downcast_ref::<io::Error>()
+                .is_some_and(|e| e.kind() == io::ErrorKind::BrokenPipe) =>
+        {
             ExitCode::SUCCESS
         }
         Err(error) => {
-            let _ = writeln!(io::stderr(), "error: {}", base::text::inert(&format!("{error:#}")));
+            let _ = writeln!(
+                io::stderr(),
+                "error: {}",
+                base::text::inert(&format!("{error:#}"))
+            );
             ExitCode::FAILURE
         }
     }
@@ -38,7 +46,9 @@ fn start(cli: Cli) -> Result<ExitCode> {
     if let Some(Command::Confine(args)) = cli.command {
         return guard::sandbox::exec(args);
     }
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()?;
     let result = tokio::task::LocalSet::new().block_on(&runtime, run(cli));
     // An interrupted search may still be running on another thread.
     runtime.shutdown_background();
@@ -56,7 +66,9 @@ async fn run(mut cli: Cli) -> Result<ExitCode> {
         Some(Command::Inspect(args)) => inspect::run(args)?,
         Some(Command::Sessions(args)) => frontends::sessions::run(args)?,
         Some(Command::Stats(args)) => frontends::stats::run(args)?,
-        Some(Command::Confine(_)) => unreachable!("`start` runs it, before there is any other thread"),
+        Some(Command::Confine(_)) => {
+            unreachable!("`start` runs it, before there is any other thread")
+        }
         Some(Command::Completions { shell }) => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "throughline", &mut script);

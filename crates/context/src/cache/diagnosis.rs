@@ -57,7 +57,11 @@ impl Cause {
 impl fmt::Display for Cause {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Expired { idle_seconds } => write!(f, "the cache expired after {} idle minutes", idle_seconds / 60),
+            Self::Expired { idle_seconds } => write!(
+                f,
+                "the cache expired after {} idle minutes",
+                idle_seconds / 60
+            ),
             Self::Cut => f.write_str("a planned cut"),
             Self::ModelChanged => f.write_str("the model changed"),
             Self::SettingChanged => f.write_str("a request setting changed"),
@@ -69,8 +73,16 @@ impl fmt::Display for Cause {
 
 impl fmt::Display for Miss {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let cost = if self.cost > Dollars(0.0) { format!(" ({})", self.cost) } else { String::new() };
-        write!(f, "cache miss of {} tokens{cost}: {}", self.tokens, self.cause)
+        let cost = if self.cost > Dollars(0.0) {
+            format!(" ({})", self.cost)
+        } else {
+            String::new()
+        };
+        write!(
+            f,
+            "cache miss of {} tokens{cost}: {}",
+            self.tokens, self.cause
+        )
     }
 }
 
@@ -81,7 +93,11 @@ impl Context {
         let expected = last.prompt.min(usage.prompt());
         let tokens = expected - usage.read?;
         // Automatic caches store whole chunks only.
-        let rounding = if model.caching == Caching::Markers { Tokens(64) } else { Tokens(2048) };
+        let rounding = if model.caching == Caching::Markers {
+            Tokens(64)
+        } else {
+            Tokens(2048)
+        };
         if expected < model.min_cached || tokens <= rounding {
             return None;
         }
@@ -91,18 +107,30 @@ impl Context {
             _ => idle >= SHORT_LIFETIME,
         };
         let cause = match cache.disturbed.clone() {
-            Some(Cause::Cut) | None if expired => Cause::Expired { idle_seconds: idle.as_secs() },
+            Some(Cause::Cut) | None if expired => Cause::Expired {
+                idle_seconds: idle.as_secs(),
+            },
             Some(cause) => cause,
             None => Cause::Dropped,
         };
         let cost = model.prices.map_or(Dollars(0.0), |prices| {
             let prices = prices.at(usage.prompt());
-            let paid =
-                [(usage.written_long, prices.write_long), (usage.written, prices.write), (usage.fresh, prices.input)];
-            let (_, price) = paid.into_iter().max_by_key(|(tokens, _)| *tokens).unwrap_or_default();
+            let paid = [
+                (usage.written_long, prices.write_long),
+                (usage.written, prices.write),
+                (usage.fresh, prices.input),
+            ];
+            let (_, price) = paid
+                .into_iter()
+                .max_by_key(|(tokens, _)| *tokens)
+                .unwrap_or_default();
             charge(tokens, price - prices.read)
         });
-        Some(Miss { cause, tokens, cost })
+        Some(Miss {
+            cause,
+            tokens,
+            cost,
+        })
     }
 }
 
@@ -115,12 +143,20 @@ impl State {
         if let Some(earlier @ Cause::Differs { .. }) = &self.cache.disturbed {
             return Some(earlier.clone());
         }
-        let added = self.view.entries.get(self.cache.sent_entries()..).unwrap_or_default();
+        let added = self
+            .view
+            .entries
+            .get(self.cache.sent_entries()..)
+            .unwrap_or_default();
         let mut names: Vec<_> = added.iter().take(4).map(name).collect();
         if self.cache.last.is_none() {
             names.insert(0, "the system prompt".to_owned());
         }
-        let block = if names.is_empty() { "a lost record".to_owned() } else { names.join(" or ") };
+        let block = if names.is_empty() {
+            "a lost record".to_owned()
+        } else {
+            names.join(" or ")
+        };
         Some(Cause::Differs { block })
     }
 }

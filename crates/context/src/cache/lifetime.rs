@@ -27,7 +27,11 @@ pub(crate) struct Lifetimes {
 
 impl State {
     pub(crate) fn lifetimes(&self, now: Timestamp) -> Lifetimes {
-        let Some(last) = self.cache.last.filter(|_| self.model.caching == Caching::Markers) else {
+        let Some(last) = self
+            .cache
+            .last
+            .filter(|_| self.model.caching == Caching::Markers)
+        else {
             return Lifetimes::default();
         };
         let pause = now.since(last.at);
@@ -36,12 +40,20 @@ impl State {
             return self.cache.lifetimes;
         }
         let pauses = self.cache.bridgeable_pauses + u64::from(pause < super::LONG_LIFETIME);
-        let (steps, prices, usage) = (self.totals.steps.max(1) as f64, self.prices(), self.totals.usage);
+        let (steps, prices, usage) = (
+            self.totals.steps.max(1) as f64,
+            self.prices(),
+            self.totals.usage,
+        );
         let mean_prompt = usage.prompt().0 as f64 / steps;
-        let lost_per_step = pauses as f64 / (steps + PRIOR_STEPS) * mean_prompt * (prices.write - prices.read);
+        let lost_per_step =
+            pauses as f64 / (steps + PRIOR_STEPS) * mean_prompt * (prices.write - prices.read);
         // Each token is written when it arrives, and on average half of them again after a cut.
         let premium_per_step = 1.5 * self.growth_per_step() * (prices.write_long - prices.write);
-        Lifetimes { head: pauses > 0, tail: lost_per_step > premium_per_step }
+        Lifetimes {
+            head: pauses > 0,
+            tail: lost_per_step > premium_per_step,
+        }
     }
 }
 
@@ -54,7 +66,12 @@ impl Context {
         let prices = self.0.prices();
         let pays = f64::from(cache.renewals + 1) * prices.read < prices.write - prices.read;
         let wanted = model.caching == Caching::Markers && cache.last?.prompt >= WORTH_RENEWING;
-        let due = Timestamp(cache.expiry()?.0.saturating_sub(RENEWAL_LEAD.as_millis() as u64));
+        let due = Timestamp(
+            cache
+                .expiry()?
+                .0
+                .saturating_sub(RENEWAL_LEAD.as_millis() as u64),
+        );
         (wanted && pays && cache.renewals < MOST_RENEWALS).then_some(due)
     }
 }

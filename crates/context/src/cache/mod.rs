@@ -90,12 +90,18 @@ impl Cache {
 
     /// The position of the longest prefix still held.
     pub(crate) fn last_live(&self, now: Timestamp) -> usize {
-        self.points.iter().rfind(|point| point.expires() > now).map_or(0, |point| point.after)
+        self.points
+            .iter()
+            .rfind(|point| point.expires() > now)
+            .map_or(0, |point| point.after)
     }
 
     /// When the entry for the last request runs out.
     fn expiry(&self) -> Option<Timestamp> {
-        self.points.last().filter(|point| point.after >= self.sent_entries()).map(Point::expires)
+        self.points
+            .last()
+            .filter(|point| point.after >= self.sent_entries())
+            .map(Point::expires)
     }
 
     pub(crate) fn lose_all(&mut self, cause: Cause) {
@@ -106,8 +112,13 @@ impl Cache {
     pub(crate) fn lose_after(&mut self, intact: usize, cause: Cause, caching: Caching) {
         let newest = self.points.last().copied();
         self.points.retain(|point| point.after <= intact);
-        if let Some(newest) = newest.filter(|newest| caching != Caching::Markers && newest.after > intact) {
-            self.points.push(Point { after: intact, ..newest });
+        if let Some(newest) =
+            newest.filter(|newest| caching != Caching::Markers && newest.after > intact)
+        {
+            self.points.push(Point {
+                after: intact,
+                ..newest
+            });
         }
         if let Some(last) = &mut self.last {
             last.entries = last.entries.min(intact);
@@ -119,7 +130,12 @@ impl Cache {
     pub(crate) fn renew(&mut self, sent: &Sent) {
         self.renewals = self.renewals.saturating_add(1);
         for point in &mut self.points {
-            if point.expires() > sent.at && sent.markers.iter().any(|marker| marker.after == point.after) {
+            if point.expires() > sent.at
+                && sent
+                    .markers
+                    .iter()
+                    .any(|marker| marker.after == point.after)
+            {
                 point.used = sent.at;
             }
         }
@@ -140,7 +156,13 @@ impl State {
 
     /// The tokens in the longest held prefix that ends within the first `intact` entries.
     pub(crate) fn cached_within(&self, now: Timestamp, intact: usize) -> Tokens {
-        let live = || self.cache.points.iter().filter(|point| point.expires() > now).map(|point| point.after);
+        let live = || {
+            self.cache
+                .points
+                .iter()
+                .filter(|point| point.expires() > now)
+                .map(|point| point.after)
+        };
         let reached = match self.model.caching {
             Caching::Markers => live().rfind(|&after| after <= intact),
             Caching::Automatic { .. } => live().next_back().map(|after| after.min(intact)),
@@ -151,21 +173,40 @@ impl State {
     pub(crate) fn predict_read(&self, now: Timestamp, markers: &[Marker]) -> Tokens {
         let entries = &self.view.entries;
         let reachable = |point: &&Point| {
-            let blocks = |end| entries.get(point.after..end).map(|run| run.iter().flat_map(|e| e.blocks()));
-            markers.iter().any(|m| blocks(m.after).is_some_and(|mut run| run.nth(LOOK_BACK_BLOCKS - 1).is_none()))
+            let blocks = |end| {
+                entries
+                    .get(point.after..end)
+                    .map(|run| run.iter().flat_map(|e| e.blocks()))
+            };
+            markers.iter().any(|m| {
+                blocks(m.after).is_some_and(|mut run| run.nth(LOOK_BACK_BLOCKS - 1).is_none())
+            })
         };
-        let hit = self.cache.points.iter().filter(|point| point.expires() > now).rfind(reachable);
+        let hit = self
+            .cache
+            .points
+            .iter()
+            .filter(|point| point.expires() > now)
+            .rfind(reachable);
         hit.map_or(Tokens(0), |point| self.cacheable(point.after))
     }
 
     fn cacheable(&self, entries: usize) -> Tokens {
-        let tokens = self.meter.total(self.frame_weight() + self.view.weight_before(entries));
-        if tokens < self.model.min_cached { Tokens(0) } else { tokens }
+        let tokens = self
+            .meter
+            .total(self.frame_weight() + self.view.weight_before(entries));
+        if tokens < self.model.min_cached {
+            Tokens(0)
+        } else {
+            tokens
+        }
     }
 
     /// Updates the model with a request of the conversation, before its reply joins the view.
     pub(crate) fn note_request(&mut self, reply: &Reply) {
-        let Reply { sent, usage, miss, .. } = reply;
+        let Reply {
+            sent, usage, miss, ..
+        } = reply;
         let drift = self.drift(sent);
         let prompt = usage.map_or(sent.estimate, |usage| usage.prompt());
         let cache = &mut self.cache;
@@ -174,24 +215,45 @@ impl State {
             cache.bridgeable_pauses += u64::from(pause > SHORT_LIFETIME && pause < LONG_LIFETIME);
             cache.growth += prompt - last.prompt;
         }
-        cache.short_lived |= miss.as_ref().is_some_and(|miss| matches!(miss.cause, Cause::Expired { .. }));
+        cache.short_lived |= miss
+            .as_ref()
+            .is_some_and(|miss| matches!(miss.cause, Cause::Expired { .. }));
         cache.points.retain(|point| point.expires() > sent.at);
         let end = self.view.entries.len();
         for marker in sent.markers.iter().filter(|marker| marker.after <= end) {
             let lifetime = match self.model.caching {
                 Caching::Markers if marker.long => LONG_LIFETIME,
-                Caching::Automatic { seconds } if !cache.short_lived => Duration::from_secs(seconds),
+                Caching::Automatic { seconds } if !cache.short_lived => {
+                    Duration::from_secs(seconds)
+                }
                 _ => SHORT_LIFETIME,
             };
-            match cache.points.binary_search_by_key(&marker.after, |point| point.after) {
+            match cache
+                .points
+                .binary_search_by_key(&marker.after, |point| point.after)
+            {
                 // Reading an entry renews it for the lifetime that was paid for, whatever the marker asks.
                 Ok(index) => cache.points[index].used = sent.at,
-                Err(index) => cache.points.insert(index, Point { after: marker.after, used: sent.at, lifetime }),
+                Err(index) => cache.points.insert(
+                    index,
+                    Point {
+                        after: marker.after,
+                        used: sent.at,
+                        lifetime,
+                    },
+                ),
             }
         }
         let long = |marker: Option<&Marker>| marker.is_some_and(|marker| marker.long);
-        cache.lifetimes = Lifetimes { head: long(sent.markers.first()), tail: long(sent.markers.last()) };
-        cache.last = Some(Previous { at: sent.at, entries: end, prompt });
+        cache.lifetimes = Lifetimes {
+            head: long(sent.markers.first()),
+            tail: long(sent.markers.last()),
+        };
+        cache.last = Some(Previous {
+            at: sent.at,
+            entries: end,
+            prompt,
+        });
         (cache.renewals, cache.disturbed) = (0, drift);
     }
 }

@@ -31,21 +31,34 @@ impl State {
     pub(crate) fn archive(&self, folded: &[&Entry], budgets: &Budgets, ledger: bool) -> Archived {
         let (mut segment, mut lost_prose) = self.transcribe(folded, budgets);
         let all = || self.view.segments.iter().chain([&segment]);
-        let words_fit = all().flat_map(|s| &s.said).map(Said::weight).sum::<Tokens>() <= budgets.words;
-        let ledger_fits = all().flat_map(|s| &s.lines).map(Line::weight).sum::<Tokens>() <= budgets.ledger;
+        let words_fit = all()
+            .flat_map(|s| &s.said)
+            .map(Said::weight)
+            .sum::<Tokens>()
+            <= budgets.words;
+        let ledger_fits = all()
+            .flat_map(|s| &s.lines)
+            .map(Line::weight)
+            .sum::<Tokens>()
+            <= budgets.ledger;
         let appends = ledger && words_fit && ledger_fits;
         if !appends {
             let mut merged = Segment {
                 said: all().flat_map(|s| s.said.clone()).collect(),
                 unquoted: all().fold(0, |sum, s| s.unquoted.saturating_add(sum)),
-                lines: all().filter(|_| ledger).flat_map(|s| s.lines.clone()).collect(),
+                lines: all()
+                    .filter(|_| ledger)
+                    .flat_map(|s| s.lines.clone())
+                    .collect(),
             };
             merged.said.sort_by_key(|said| said.id);
             if !words_fit {
                 drop_oldest_words(&mut merged, budgets.words.times(WORDS_AFTER_DROPPING));
             }
             let unrecorded = |lines: &[Line]| -> Tokens {
-                let findings = lines.iter().filter(|l| l.kind == LineKind::Finding && l.id > self.cuts.memo_covers);
+                let findings = lines
+                    .iter()
+                    .filter(|l| l.kind == LineKind::Finding && l.id > self.cuts.memo_covers);
                 findings.map(Line::weight).sum()
             };
             let before = unrecorded(&merged.lines);
@@ -53,7 +66,11 @@ impl State {
             lost_prose += before - unrecorded(&merged.lines);
             segment = merged;
         }
-        Archived { appends, segment, lost_prose }
+        Archived {
+            appends,
+            segment,
+            lost_prose,
+        }
     }
 
     fn transcribe(&self, folded: &[&Entry], budgets: &Budgets) -> (Segment, Tokens) {
@@ -66,7 +83,11 @@ impl State {
         let finding_cap = budgets.ledger.times(SHARE_OF_ONE_ITEM);
         for entry in folded {
             match &entry.body {
-                Body::User { text, .. } => segment.said.push(said(entry.id, text, entry.id < self.answered_before)),
+                Body::User { text, .. } => {
+                    segment
+                        .said
+                        .push(said(entry.id, text, entry.id < self.answered_before))
+                }
                 Body::Note { .. } => {}
                 Body::Round(round) => {
                     let turn = self.turn_of(entry.id);
@@ -77,7 +98,9 @@ impl State {
                     }
                     for answer in &round.answers {
                         if let Effect::Answer(words) = &answer.outcome.effect {
-                            segment.said.push(said(answer.id.unwrap_or(entry.id), words, true));
+                            segment
+                                .said
+                                .push(said(answer.id.unwrap_or(entry.id), words, true));
                         }
                     }
                 }
@@ -88,9 +111,22 @@ impl State {
 
     /// The last message of the user's before the record `id`.
     fn turn_of(&self, id: Id) -> Id {
-        let live = self.view.live().iter().filter(|entry| entry.is_user()).map(|entry| entry.id);
-        let archived = self.view.segments.iter().filter_map(|segment| segment.said.last()).map(|said| said.id);
-        live.chain(archived).filter(|&turn| turn < id).max().unwrap_or_default()
+        let live = self
+            .view
+            .live()
+            .iter()
+            .filter(|entry| entry.is_user())
+            .map(|entry| entry.id);
+        let archived = self
+            .view
+            .segments
+            .iter()
+            .filter_map(|segment| segment.said.last())
+            .map(|said| said.id);
+        live.chain(archived)
+            .filter(|&turn| turn < id)
+            .max()
+            .unwrap_or_default()
     }
 }
 
@@ -104,13 +140,25 @@ fn ledger_lines(id: Id, turn: Id, round: &Round, finding_cap: Tokens) -> (Vec<Li
         text: format!("{label}: {}", shorten(text, finding_cap, id)),
     };
     if round.answers.is_empty() {
-        return (vec![finding(id, "You concluded", &prose)], weigh(&prose) - finding_cap);
+        return (
+            vec![finding(id, "You concluded", &prose)],
+            weigh(&prose) - finding_cap,
+        );
     }
     let line = |(call, answer): (&Call, &Answer)| {
         let id = answer.id.unwrap_or(id);
         match answer.outcome.effect {
-            Effect::Report => finding(id, &format!("{} reported", describe(call, answer)), &answer.outcome.text),
-            _ => Line { id, turn, kind: LineKind::Step, text: describe(call, answer) },
+            Effect::Report => finding(
+                id,
+                &format!("{} reported", describe(call, answer)),
+                &answer.outcome.text,
+            ),
+            _ => Line {
+                id,
+                turn,
+                kind: LineKind::Step,
+                text: describe(call, answer),
+            },
         }
     };
     (round.calls().map(line).collect(), weigh(&prose))
@@ -119,16 +167,27 @@ fn ledger_lines(id: Id, turn: Id, round: &Round, finding_cap: Tokens) -> (Vec<Li
 /// What ran, on what, with what outcome.
 fn describe(call: &Call, answer: &Answer) -> String {
     let target = match &answer.outcome.effect {
-        Effect::Read(file) | Effect::Unchanged(file) => format!("{}:{}-{}", file.path, file.first, file.last),
+        Effect::Read(file) | Effect::Unchanged(file) => {
+            format!("{}:{}-{}", file.path, file.first, file.last)
+        }
         Effect::Wrote { path, .. } => path.clone(),
         Effect::Ran { command, .. } => gist(command, Tokens(30)),
         _ => {
-            let mut strings = call.input.as_object().into_iter().flatten().filter_map(|(_, value)| value.as_str());
+            let mut strings = call
+                .input
+                .as_object()
+                .into_iter()
+                .flatten()
+                .filter_map(|(_, value)| value.as_str());
             gist(strings.next().unwrap_or_default(), Tokens(24))
         }
     };
     match answer.outcome.is_error {
-        true => format!("{} {target} → failed: {}", call.name, failure_gist(&answer.outcome.text)),
+        true => format!(
+            "{} {target} → failed: {}",
+            call.name,
+            failure_gist(&answer.outcome.text)
+        ),
         false => format!("{} {target}", call.name),
     }
 }
@@ -143,13 +202,18 @@ fn drop_oldest_words(segment: &mut Segment, budget: Tokens) {
         }
         stays
     });
-    segment.unquoted = segment.unquoted.saturating_add((before - segment.said.len()) as u64);
+    segment.unquoted = segment
+        .unquoted
+        .saturating_add((before - segment.said.len()) as u64);
 }
 
 /// Keeps the newest lines within two thirds of `budget`, and one line a turn before them within the rest.
 fn age(mut lines: Vec<Line>, budget: Tokens) -> Vec<Line> {
     let recent = lines.split_off(first_within(&lines, budget.times(0.67)));
-    let mut turns: Vec<Line> = lines.chunk_by(|a, b| a.turn == b.turn).filter_map(one_line).collect();
+    let mut turns: Vec<Line> = lines
+        .chunk_by(|a, b| a.turn == b.turn)
+        .filter_map(one_line)
+        .collect();
     turns.drain(..first_within(&turns, budget - recent.iter().map(Line::weight).sum()));
     turns.extend(recent);
     turns
@@ -162,7 +226,10 @@ fn first_within(lines: &[Line], budget: Tokens) -> usize {
         spent += line.weight();
         spent > budget
     };
-    lines.iter().rposition(too_much).map_or(0, |index| index + 1)
+    lines
+        .iter()
+        .rposition(too_much)
+        .map_or(0, |index| index + 1)
 }
 
 fn one_line(turn: &[Line]) -> Option<Line> {
@@ -172,7 +239,15 @@ fn one_line(turn: &[Line]) -> Option<Line> {
         LineKind::Finding => 0,
         LineKind::Turn(steps) => steps,
     });
-    let upshot = turn.iter().rfind(|line| line.kind != LineKind::Step).map_or("", |line| &line.text);
+    let upshot = turn
+        .iter()
+        .rfind(|line| line.kind != LineKind::Step)
+        .map_or("", |line| &line.text);
     let kind = LineKind::Turn(steps.fold(0, u64::saturating_add));
-    Some(Line { id: last.id, turn: last.turn, kind, text: gist(upshot, Tokens(30)) })
+    Some(Line {
+        id: last.id,
+        turn: last.turn,
+        kind,
+        text: gist(upshot, Tokens(30)),
+    })
 }

@@ -8,8 +8,14 @@ use crate::{Effect, FileView, Id, Shape};
 
 /// Clears the results in `older`, but for reports, answers, the latest failure and the reads in `kept`.
 pub(crate) fn clear(older: &[Entry], kept: &[&FileView]) -> Vec<Edit> {
-    let failed = |answer: &&Answer| answer.outcome.is_error && matches!(answer.outcome.effect, Effect::Ran { .. });
-    let latest_failure = older.iter().flat_map(Entry::answers).rfind(failed).and_then(|answer| answer.id);
+    let failed = |answer: &&Answer| {
+        answer.outcome.is_error && matches!(answer.outcome.effect, Effect::Ran { .. })
+    };
+    let latest_failure = older
+        .iter()
+        .flat_map(Entry::answers)
+        .rfind(failed)
+        .and_then(|answer| answer.id);
     let mut edits = Vec::new();
     for entry in older {
         for answer in entry.answers() {
@@ -29,13 +35,30 @@ pub(crate) fn clear(older: &[Entry], kept: &[&FileView]) -> Vec<Edit> {
 /// Withdraws each "unchanged" in `entries`, since a cut may take away the content that it points to.
 pub(crate) fn withdraw_unchanged(entries: &[Entry]) -> Vec<Edit> {
     let said = |answer: &&Answer| {
-        matches!(answer.outcome.effect, Effect::Unchanged(_)) && answer.outcome.shape == Shape::Verbatim
+        matches!(answer.outcome.effect, Effect::Unchanged(_))
+            && answer.outcome.shape == Shape::Verbatim
     };
     let what = "a repeated read (read it again if it is not shown)";
-    entries.iter().flat_map(|entry| entry.answers().iter().filter(said).map(|a| cleared(entry.id, a, what))).collect()
+    entries
+        .iter()
+        .flat_map(|entry| {
+            entry
+                .answers()
+                .iter()
+                .filter(said)
+                .map(|a| cleared(entry.id, a, what))
+        })
+        .collect()
 }
 
 pub(crate) fn cleared(entry: Id, answer: &Answer, what: &str) -> Edit {
     let text = marker(what, answer.id.unwrap_or(entry));
-    Edit { entry, change: Change::Result { call: answer.outcome.call.clone(), text, shape: Shape::Marker } }
+    Edit {
+        entry,
+        change: Change::Result {
+            call: answer.outcome.call.clone(),
+            text,
+            shape: Shape::Marker,
+        },
+    }
 }

@@ -56,14 +56,30 @@ impl Context {
     /// fit, it is a shrunken copy.
     pub fn memo_request(&self, now: Timestamp, plan: &Plan) -> Option<Request<'_>> {
         let state = &self.0;
-        let focus = plan.focus().map(|focus| format!("\nThe user asks you to focus on: {focus}")).unwrap_or_default();
+        let focus = plan
+            .focus()
+            .map(|focus| format!("\nThe user asks you to focus on: {focus}"))
+            .unwrap_or_default();
         // Asking for well under the budget leaves room for a model that runs over.
-        let words = state.meter.tokens(state.budgets().memo).times(0.25).0.min(900);
-        let question = include_str!("../prompts/memo.md").replace("{words}", &words.to_string()) + &focus;
-        let end = state.cache.sent_entries().max(plan.memo_scope()?).min(state.view.entries.len());
+        let words = state
+            .meter
+            .tokens(state.budgets().memo)
+            .times(0.25)
+            .0
+            .min(900);
+        let question =
+            include_str!("../prompts/memo.md").replace("{words}", &words.to_string()) + &focus;
+        let end = state
+            .cache
+            .sent_entries()
+            .max(plan.memo_scope()?)
+            .min(state.view.entries.len());
         let entries = &state.view.entries[..end];
         let whole = state.fork_at(now, end, &question);
-        let has_thinking = entries.iter().filter_map(Entry::as_round).any(|round| round.has_thinking());
+        let has_thinking = entries
+            .iter()
+            .filter_map(Entry::as_round)
+            .any(|round| round.has_thinking());
         let fits = whole.max_output() >= state.meter.tokens(state.budgets().memo);
         Some(match fits && (state.is_warm(now) || has_thinking) {
             true => whole,
@@ -108,7 +124,11 @@ impl State {
         let room = self.meter.weight(self.ceiling()) - self.frame_weight();
         let (mut excess, mut entries) = (view.weight - room, view.entries);
         let is_file = |entry: &Entry| entry.as_note().is_some_and(|note| note.kind == Kind::File);
-        for droppable in [|entry: &Entry| entry.as_round().is_some(), is_file, |_: &Entry| true] {
+        for droppable in [
+            |entry: &Entry| entry.as_round().is_some(),
+            is_file,
+            |_: &Entry| true,
+        ] {
             entries.retain(|entry| {
                 let goes = excess > Tokens(0) && droppable(entry);
                 if goes {
@@ -123,12 +143,25 @@ impl State {
     /// Stands in for a memo: the last real one, and the latest of what the model has said since.
     pub(crate) fn digest_note(&self, folded: &[&Entry], budgets: &Budgets) -> Note {
         let share = budgets.memo.times(0.4);
-        let earlier = self.memo_note().map_or("", |note| match note.source.as_str() {
-            DIGEST_SOURCE => note.text.split_once(SINCE).map_or("", |(text, _)| text.trim_start_matches(LABEL)),
-            _ => &note.text,
-        });
-        let said: Vec<_> = folded.iter().filter_map(|entry| entry.as_round()).map(|r| log::prose(&r.parts)).collect();
-        let text = format!("{LABEL}{}{SINCE}{}", head(earlier, share), tail(said.join("\n").trim(), share));
+        let earlier = self
+            .memo_note()
+            .map_or("", |note| match note.source.as_str() {
+                DIGEST_SOURCE => note
+                    .text
+                    .split_once(SINCE)
+                    .map_or("", |(text, _)| text.trim_start_matches(LABEL)),
+                _ => &note.text,
+            });
+        let said: Vec<_> = folded
+            .iter()
+            .filter_map(|entry| entry.as_round())
+            .map(|r| log::prose(&r.parts))
+            .collect();
+        let text = format!(
+            "{LABEL}{}{SINCE}{}",
+            head(earlier, share),
+            tail(said.join("\n").trim(), share)
+        );
         Note::new(Kind::Memo, Origin::Assistant, DIGEST_SOURCE, text)
     }
 }
@@ -142,7 +175,10 @@ pub(crate) fn memo_note(memo: Memo) -> Note {
 }
 
 /// The skills that outlast a summary: the start of each, newest first until the budget is spent.
-pub(crate) fn restore_skills<'a>(skills: impl DoubleEndedIterator<Item = &'a Note>, budgets: &Budgets) -> Vec<Note> {
+pub(crate) fn restore_skills<'a>(
+    skills: impl DoubleEndedIterator<Item = &'a Note>,
+    budgets: &Budgets,
+) -> Vec<Note> {
     let mut left = budgets.skills;
     let mut restored: Vec<Note> = Vec::new();
     for skill in skills.rev() {
@@ -151,9 +187,15 @@ pub(crate) fn restore_skills<'a>(skills: impl DoubleEndedIterator<Item = &'a Not
             break;
         }
         left = left - weigh(start);
-        let rest =
-            if start.len() < skill.text.len() { "\n(The rest is left out. Load the skill again for it.)" } else { "" };
-        restored.push(Note { text: format!("{start}{rest}"), ..skill.clone() });
+        let rest = if start.len() < skill.text.len() {
+            "\n(The rest is left out. Load the skill again for it.)"
+        } else {
+            ""
+        };
+        restored.push(Note {
+            text: format!("{start}{rest}"),
+            ..skill.clone()
+        });
     }
     restored.reverse();
     restored
@@ -161,5 +203,8 @@ pub(crate) fn restore_skills<'a>(skills: impl DoubleEndedIterator<Item = &'a Not
 
 /// A memo that was written for a larger window is shortened like any other text.
 pub(crate) fn carried(memo: &Note, budgets: &Budgets, fold: crate::Id) -> Note {
-    Note { text: shorten(&memo.text, budgets.memo, fold), ..memo.clone() }
+    Note {
+        text: shorten(&memo.text, budgets.memo, fold),
+        ..memo.clone()
+    }
 }

@@ -34,7 +34,11 @@ pub struct Policy {
 
 impl Default for Policy {
     fn default() -> Self {
-        Self { economy: true, auto_compact: true, auto_compact_window: None }
+        Self {
+            economy: true,
+            auto_compact: true,
+            auto_compact_window: None,
+        }
     }
 }
 
@@ -81,7 +85,9 @@ impl Plan {
 
 /// No cut brings the prompt within the window.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
-#[error("the prompt needs {needed} tokens but there is room for {room}{remedy}; its largest part is {largest}")]
+#[error(
+    "the prompt needs {needed} tokens but there is room for {room}{remedy}; its largest part is {largest}"
+)]
 pub struct CannotFit {
     needed: Tokens,
     room: Tokens,
@@ -100,22 +106,40 @@ impl Context {
             return self.relieve(now, policy);
         }
         if let Some(draft) = state.excess_media() {
-            return Ok(Some(state.plan_of(now, draft, Trigger::Pressure, "too many images for one request".into())));
+            return Ok(Some(state.plan_of(
+                now,
+                draft,
+                Trigger::Pressure,
+                "too many images for one request".into(),
+            )));
         }
-        Ok(policy.economy.then(|| state.cut_for_price(now).ok()).flatten())
+        Ok(policy
+            .economy
+            .then(|| state.cut_for_price(now).ok())
+            .flatten())
     }
 
     /// The cut that meets `demand`, or `None` if there is nothing for it to remove.
     pub fn plan_for(&self, now: Timestamp, demand: Demand) -> Option<Plan> {
         let state = &self.0;
-        let refused = |draft, why: &str| state.plan_of(now, draft, Trigger::Refusal, why.to_owned());
+        let refused =
+            |draft, why: &str| state.plan_of(now, draft, Trigger::Refusal, why.to_owned());
         match demand {
-            Demand::DropThinking => Some(refused(state.without_thinking()?, "the provider cannot use the thinking")),
-            Demand::DropMedia => Some(refused(state.without_media(0)?, "the provider rejected an image")),
+            Demand::DropThinking => Some(refused(
+                state.without_thinking()?,
+                "the provider cannot use the thinking",
+            )),
+            Demand::DropMedia => Some(refused(
+                state.without_media(0)?,
+                "the provider rejected an image",
+            )),
             Demand::NewMemo => {
                 let draft = state.draft(Layer::Collapse, state.budgets());
                 let plan = state.plan_of(now, draft, Trigger::Manual, "the memo was edited".into());
-                Some(Plan { asks_for_memo: false, ..plan })
+                Some(Plan {
+                    asks_for_memo: false,
+                    ..plan
+                })
             }
             Demand::Summary(focus) => {
                 if state.cuts.just_summarised || state.view.last_round().is_none() {
@@ -123,7 +147,11 @@ impl Context {
                 }
                 let draft = state.deepest_needed(Layer::Summary, state.ceiling());
                 let plan = state.plan_of(now, draft, Trigger::Manual, "asked for".into());
-                Some(Plan { asks_for_memo: true, focus: Some(focus).filter(|focus| !focus.is_empty()), ..plan })
+                Some(Plan {
+                    asks_for_memo: true,
+                    focus: Some(focus).filter(|focus| !focus.is_empty()),
+                    ..plan
+                })
             }
         }
     }
@@ -138,28 +166,49 @@ impl Context {
     pub fn outlook(&self, now: Timestamp, policy: &Policy) -> String {
         let point = self.compaction_point(policy);
         match self.plan(now, policy) {
-            Ok(Some(Plan { decision, .. })) => format!("{decision} ({}); keeps {}", decision.why, decision.kept),
+            Ok(Some(Plan { decision, .. })) => {
+                format!("{decision} ({}); keeps {}", decision.why, decision.kept)
+            }
             Err(error) => error.to_string(),
             Ok(None) => {
                 let waiting = self.0.cut_for_price(now).err().filter(|_| policy.economy);
-                let why = waiting.map_or("the policy is to keep".to_owned(), |waiting| waiting.to_string());
-                format!("no cut at {} tokens: {why}; one is forced above {point}", self.tokens())
+                let why = waiting.map_or("the policy is to keep".to_owned(), |waiting| {
+                    waiting.to_string()
+                });
+                format!(
+                    "no cut at {} tokens: {why}; one is forced above {point}",
+                    self.tokens()
+                )
             }
         }
     }
 
     fn relieve(&self, now: Timestamp, policy: &Policy) -> Result<Option<Plan>, CannotFit> {
         let (state, limit) = (&self.0, self.compaction_point(policy));
-        let trigger = if state.learned_window.is_some() { Trigger::Refusal } else { Trigger::Pressure };
+        let trigger = if state.learned_window.is_some() {
+            Trigger::Refusal
+        } else {
+            Trigger::Pressure
+        };
         let why = format!("{} tokens is over the limit of {limit}", self.tokens());
-        let plan = |draft| Ok(Some(Plan { limit, ..state.plan_of(now, draft, trigger, why) }));
+        let plan = |draft| {
+            Ok(Some(Plan {
+                limit,
+                ..state.plan_of(now, draft, trigger, why)
+            }))
+        };
         let lighter = [Layer::Snip, Layer::MicroCompact, Layer::Collapse].into_iter();
-        if let Some(draft) =
-            lighter.map(|layer| state.draft(layer, state.budgets())).find(|d| state.is_enough(d, limit))
+        if let Some(draft) = lighter
+            .map(|layer| state.draft(layer, state.budgets()))
+            .find(|d| state.is_enough(d, limit))
         {
             return plan(draft);
         }
-        let heaviest = if policy.auto_compact { Layer::Summary } else { Layer::Collapse };
+        let heaviest = if policy.auto_compact {
+            Layer::Summary
+        } else {
+            Layer::Collapse
+        };
         let draft = state.deepest_needed(heaviest, limit);
         let after = state.meter.tokens(draft.weight);
         let thrashing = state.cuts.futile >= MOST_FUTILE_SUMMARIES;
@@ -172,7 +221,12 @@ impl Context {
                 (true, true) => " (three summaries in a row freed almost nothing)",
                 (true, false) => "",
             };
-            Err(CannotFit { needed: self.tokens(), room: state.ceiling(), remedy, largest: self.largest_item() })
+            Err(CannotFit {
+                needed: self.tokens(),
+                room: state.ceiling(),
+                remedy,
+                largest: self.largest_item(),
+            })
         } else {
             plan(draft)
         }
@@ -180,30 +234,50 @@ impl Context {
 
     fn largest_item(&self) -> String {
         let largest = self.items().into_iter().max_by_key(|item| item.tokens);
-        largest.map_or_else(String::new, |item| format!("{} ({} tokens)", item.source, item.tokens))
+        largest.map_or_else(String::new, |item| {
+            format!("{} ({} tokens)", item.source, item.tokens)
+        })
     }
 }
 
 impl State {
     fn is_enough(&self, draft: &Draft, limit: Tokens) -> bool {
         let (fixed, limit) = (self.fixed_weight(), self.meter.weight(limit));
-        draft.weight <= (fixed + (limit - fixed).times(1.0 - ROOM_TO_FREE)).min(limit) && draft.weight < self.weight()
+        draft.weight <= (fixed + (limit - fixed).times(1.0 - ROOM_TO_FREE)).min(limit)
+            && draft.weight < self.weight()
     }
 
     /// A fold that leaves as much as it can while still freeing enough room.
     fn deepest_needed(&self, layer: Layer, limit: Tokens) -> Draft {
         let squeezed = |factor| self.draft(layer, self.budgets().squeezed(factor));
         let roomy = |draft: &Draft| self.meter.tokens(draft.weight) <= limit.times(0.75);
-        [1.0, 0.6, 0.3].into_iter().map(squeezed).find(roomy).unwrap_or_else(|| squeezed(0.1))
+        [1.0, 0.6, 0.3]
+            .into_iter()
+            .map(squeezed)
+            .find(roomy)
+            .unwrap_or_else(|| squeezed(0.1))
     }
 
     fn excess_media(&self) -> Option<Draft> {
-        let sizes = self.view.live().iter().flat_map(Entry::images).map(|image| image.data.len());
+        let sizes = self
+            .view
+            .live()
+            .iter()
+            .flat_map(Entry::images)
+            .map(|image| image.data.len());
         let (count, bytes) = sizes.fold((0, 0), |(count, bytes), size| (count + 1, bytes + size));
         let too_many = count > MOST_IMAGES || bytes > MOST_IMAGE_BYTES;
         // Keep the newest entry's images if they are within the limits by themselves.
-        let newest: Vec<_> = self.view.live().last()?.images().map(|image| image.data.len()).collect();
-        let spared = usize::from(newest.len() <= MOST_IMAGES && newest.iter().sum::<usize>() <= MOST_IMAGE_BYTES);
+        let newest: Vec<_> = self
+            .view
+            .live()
+            .last()?
+            .images()
+            .map(|image| image.data.len())
+            .collect();
+        let spared = usize::from(
+            newest.len() <= MOST_IMAGES && newest.iter().sum::<usize>() <= MOST_IMAGE_BYTES,
+        );
         too_many.then(|| self.without_media(spared)).flatten()
     }
 
@@ -219,6 +293,12 @@ impl State {
             saving: self.model.prices.map(|_| self.appraise(now, &draft).saving),
         };
         let asks_for_memo = draft.needs_memo && self.cuts.memo_failures < MEMO_ATTEMPTS;
-        Plan { draft, decision, asks_for_memo, focus: None, limit: self.ceiling() }
+        Plan {
+            draft,
+            decision,
+            asks_for_memo,
+            focus: None,
+            limit: self.ceiling(),
+        }
     }
 }

@@ -56,7 +56,10 @@ impl fmt::Display for Waiting {
 
 impl State {
     pub(crate) fn prices(&self) -> Prices {
-        self.model.prices.unwrap_or(TYPICAL_PRICES).at(self.meter.total(self.weight()))
+        self.model
+            .prices
+            .unwrap_or(TYPICAL_PRICES)
+            .at(self.meter.total(self.weight()))
     }
 
     pub(crate) fn growth_per_step(&self) -> f64 {
@@ -69,53 +72,87 @@ impl State {
         if tokens < floor {
             return Err(Waiting::UnderFloor(floor));
         }
-        let can_refresh_memo = |draft: &Draft| draft.fold.is_some() && self.cuts.memo_failures < MEMO_ATTEMPTS;
+        let can_refresh_memo =
+            |draft: &Draft| draft.fold.is_some() && self.cuts.memo_failures < MEMO_ATTEMPTS;
         let candidates = [Layer::Snip, Layer::MicroCompact, Layer::Collapse]
             .into_iter()
             .map(|layer| self.draft(layer, self.budgets()))
             .filter(|draft| draft.weight <= self.weight().times(1.0 - LEAST_GAIN))
             .filter(|draft| !draft.needs_memo || can_refresh_memo(draft))
             .map(|draft| (self.appraise(now, &draft), draft));
-        let (best, draft) =
-            candidates.max_by(|(a, _), (b, _)| a.saving.0.total_cmp(&b.saving.0)).ok_or(Waiting::DoesNotPay)?;
+        let (best, draft) = candidates
+            .max_by(|(a, _), (b, _)| a.saving.0.total_cmp(&b.saving.0))
+            .ok_or(Waiting::DoesNotPay)?;
         let wasted = best.per_step.0 * best.cycle_steps / 2.0;
         if self.steps_left() == 0 || best.saving <= Dollars(0.0) || wasted < best.outlay.0 {
             return Err(Waiting::DoesNotPay);
         }
         let cache = if warm { "warm" } else { "cold" };
         let why = match self.model.prices {
-            Some(_) => format!("the cache is {cache}; it costs {} now and saves {} a step", best.outlay, best.per_step),
-            None => format!("the cache is {cache}, and at typical prices cutting is cheaper than keeping"),
+            Some(_) => format!(
+                "the cache is {cache}; it costs {} now and saves {} a step",
+                best.outlay, best.per_step
+            ),
+            None => format!(
+                "the cache is {cache}, and at typical prices cutting is cheaper than keeping"
+            ),
         };
         Ok(self.plan_of(now, draft, Trigger::Price, why))
     }
 
     fn steps_left(&self) -> u64 {
-        self.totals.steps.saturating_sub(SHORT_JOB_STEPS).min(LONGEST_HORIZON_STEPS)
+        self.totals
+            .steps
+            .saturating_sub(SHORT_JOB_STEPS)
+            .min(LONGEST_HORIZON_STEPS)
     }
 
     pub(super) fn appraise(&self, now: Timestamp, draft: &Draft) -> Appraisal {
         let prices = self.prices();
-        let write = if self.lifetimes(now).tail { prices.write_long } else { prices.write };
-        let send =
-            |prompt: Tokens, cached: Tokens, rest: f64| charge(cached, prices.read) + charge(prompt - cached, rest);
-        let (before, after) = (self.meter.tokens(self.weight()), self.meter.tokens(draft.weight));
+        let write = if self.lifetimes(now).tail {
+            prices.write_long
+        } else {
+            prices.write
+        };
+        let send = |prompt: Tokens, cached: Tokens, rest: f64| {
+            charge(cached, prices.read) + charge(prompt - cached, rest)
+        };
+        let (before, after) = (
+            self.meter.tokens(self.weight()),
+            self.meter.tokens(draft.weight),
+        );
         let cached = self.cached_within(now, self.view.entries.len());
         let keeping = send(before, cached, write);
-        let cutting = send(after, self.cached_within(now, draft.intact).min(after), write);
-        let memo_size = self.meter.tokens(self.memo_weight().unwrap_or(self.budgets().memo.times(0.25)));
+        let cutting = send(
+            after,
+            self.cached_within(now, draft.intact).min(after),
+            write,
+        );
+        let memo_size = self.meter.tokens(
+            self.memo_weight()
+                .unwrap_or(self.budgets().memo.times(0.25)),
+        );
         let memo = match draft.needs_memo {
             true => send(before, cached, prices.input) + charge(memo_size, prices.output),
             false => Dollars(0.0),
         };
         let step = charge(after, prices.read) + charge(REFETCH_OUTPUT, prices.output);
         let refetch = |weight| step + charge(self.meter.tokens(weight), write);
-        let refetches: f64 = draft.evicted.iter().map(|held| held.chance * refetch(held.weight).0).sum();
+        let refetches: f64 = draft
+            .evicted
+            .iter()
+            .map(|held| held.chance * refetch(held.weight).0)
+            .sum();
 
         let outlay = cutting + memo + Dollars(refetches * self.files.appetite()) - keeping;
         let per_step = charge(before - after, prices.read);
         let cycle_steps = (before - after).0 as f64 / self.growth_per_step();
         let saving = Dollars(per_step.0 * cycle_steps.min(self.steps_left() as f64)) - outlay;
-        Appraisal { outlay, per_step, saving, cycle_steps }
+        Appraisal {
+            outlay,
+            per_step,
+            saving,
+            cycle_steps,
+        }
     }
 }

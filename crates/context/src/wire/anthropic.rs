@@ -7,7 +7,11 @@ use crate::{Caching, Image, Outcome, Part, Request, Tool};
 impl Request<'_> {
     /// The streaming body for Anthropic's `/v1/messages`, with its cache markers.
     pub fn anthropic(&self) -> Value {
-        let mut system: Vec<Value> = self.system.iter().map(|text| json!({"type": "text", "text": text})).collect();
+        let mut system: Vec<Value> = self
+            .system
+            .iter()
+            .map(|text| json!({"type": "text", "text": text}))
+            .collect();
         if let Some(shared) = system.first_mut() {
             self.mark(shared, 0);
         }
@@ -18,11 +22,18 @@ impl Request<'_> {
                 self.mark(last, position + 1);
             }
         }
-        let message =
-            |(role, content): (&str, Vec<Value>)| object([("role", role.into()), ("content", content.into())]);
-        let mut body = json!({"model": self.model.id, "max_tokens": self.max_output, "stream": true});
+        let message = |(role, content): (&str, Vec<Value>)| {
+            object([("role", role.into()), ("content", content.into())])
+        };
+        let mut body =
+            json!({"model": self.model.id, "max_tokens": self.max_output, "stream": true});
         if !self.tools.is_empty() {
-            body["tools"] = self.tools.iter().map(definition).chain(self.deferred_tools()).collect();
+            body["tools"] = self
+                .tools
+                .iter()
+                .map(definition)
+                .chain(self.deferred_tools())
+                .collect();
         }
         if !system.is_empty() {
             body["system"] = system.into();
@@ -32,7 +43,10 @@ impl Request<'_> {
     }
 
     fn mark(&self, block: &mut Value, position: usize) {
-        let marker = self.markers().iter().find(|marker| marker.after == position);
+        let marker = self
+            .markers()
+            .iter()
+            .find(|marker| marker.after == position);
         if let Some(marker) = marker.filter(|_| self.model.caching == Caching::Markers) {
             block["cache_control"] = json!({"type": "ephemeral"});
             if marker.long {
@@ -43,10 +57,19 @@ impl Request<'_> {
 
     /// The tools that results in this request refer to. They stay out of the cached prefix.
     fn deferred_tools(&self) -> Vec<Value> {
-        let answers = self.entries.iter().flat_map(|entry| entry.answers()).filter(|_| self.model.defers_tools);
+        let answers = self
+            .entries
+            .iter()
+            .flat_map(|entry| entry.answers())
+            .filter(|_| self.model.defers_tools);
         let mut tools: Vec<&Tool> = Vec::new();
         for tool in answers.flat_map(|answer| &answer.outcome.tools) {
-            if !self.tools.iter().chain(tools.iter().copied()).any(|known| known.name == tool.name) {
+            if !self
+                .tools
+                .iter()
+                .chain(tools.iter().copied())
+                .any(|known| known.name == tool.name)
+            {
                 tools.push(tool);
             }
         }
@@ -67,14 +90,26 @@ impl Request<'_> {
             Block::Part(Part::Thinking(block)) => ("assistant", block.clone()),
             Block::Part(Part::Call(call)) => {
                 let (id, name) = (call.id.as_str().into(), call.name.as_str().into());
-                ("assistant", object([("type", "tool_use".into()), ("id", id), ("name", name), ("input", input(call))]))
+                (
+                    "assistant",
+                    object([
+                        ("type", "tool_use".into()),
+                        ("id", id),
+                        ("name", name),
+                        ("input", input(call)),
+                    ]),
+                )
             }
         }
     }
 
     fn result(&self, outcome: &Outcome) -> Value {
         let content = if self.model.defers_tools && !outcome.tools.is_empty() {
-            outcome.tools.iter().map(|tool| json!({"type": "tool_reference", "tool_name": tool.name})).collect()
+            outcome
+                .tools
+                .iter()
+                .map(|tool| json!({"type": "tool_reference", "tool_name": tool.name}))
+                .collect()
         } else if outcome.images.is_empty() {
             result_text(outcome).into()
         } else {
@@ -84,7 +119,11 @@ impl Request<'_> {
                 .collect()
         };
         let id = outcome.call.as_str().into();
-        let mut block = object([("type", "tool_result".into()), ("tool_use_id", id), ("content", content)]);
+        let mut block = object([
+            ("type", "tool_result".into()),
+            ("tool_use_id", id),
+            ("content", content),
+        ]);
         if outcome.is_error {
             block["is_error"] = true.into();
         }
@@ -94,7 +133,11 @@ impl Request<'_> {
 
 fn definition(tool: &Tool) -> Value {
     let (name, description) = (tool.name.as_str().into(), tool.description.as_str().into());
-    object([("name", name), ("description", description), ("input_schema", tool.schema.clone())])
+    object([
+        ("name", name),
+        ("description", description),
+        ("input_schema", tool.schema.clone()),
+    ])
 }
 
 fn image(image: &Image) -> Value {

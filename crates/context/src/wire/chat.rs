@@ -25,7 +25,10 @@ impl Request<'_> {
             }
             // A tool message holds only text, so images follow as the user's.
             for image in entry.images() {
-                say(&mut messages, json!({"type": "image_url", "image_url": {"url": data_url(image)}}));
+                say(
+                    &mut messages,
+                    json!({"type": "image_url", "image_url": {"url": data_url(image)}}),
+                );
             }
         }
         let mut body = json!({
@@ -77,6 +80,9 @@ fn say(messages: &mut Vec<Value>, part: Value) {
     let open = messages.last_mut().filter(|last| last["role"] == "user");
     match open.and_then(|message| message["content"].as_array_mut()) {
         Some(parts) => parts.push(part),
-        None => messages.push(object([("role", "user".into()), ("content", vec![part].into())])),
+        None => messages.push(object([
+            ("role", "user".into()),
+            ("content", vec![part].into()),
+        ])),
     }
 }

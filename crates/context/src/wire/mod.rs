@@ -9,11 +9,19 @@ use serde_json::{Value, json};
 use crate::{Call, Image, Outcome};
 
 fn input(call: &Call) -> Value {
-    if call.input.is_object() { call.input.clone() } else { json!({}) }
+    if call.input.is_object() {
+        call.input.clone()
+    } else {
+        json!({})
+    }
 }
 
 fn result_text(outcome: &Outcome) -> &str {
-    if outcome.text.trim().is_empty() { "(no output)" } else { &outcome.text }
+    if outcome.text.trim().is_empty() {
+        "(no output)"
+    } else {
+        &outcome.text
+    }
 }
 
 fn data_url(image: &Image) -> String {
@@ -22,7 +30,12 @@ fn data_url(image: &Image) -> String {
 
 /// An object that takes ownership of its values, where `json!` would copy them.
 fn object<const N: usize>(fields: [(&str, Value); N]) -> Value {
-    Value::Object(fields.into_iter().map(|(key, value)| (key.to_owned(), value)).collect())
+    Value::Object(
+        fields
+            .into_iter()
+            .map(|(key, value)| (key.to_owned(), value))
+            .collect(),
+    )
 }
 
 /// Groups parts into messages, one for each run of the same role.

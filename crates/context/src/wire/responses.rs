@@ -24,7 +24,9 @@ impl Request<'_> {
             let mut attributes = None;
             for block in entry.blocks() {
                 match block {
-                    Block::Part(Part::Thinking(item)) if item["type"] == "message" => attributes = item.as_object(),
+                    Block::Part(Part::Thinking(item)) if item["type"] == "message" => {
+                        attributes = item.as_object()
+                    }
                     _ => items.push(item(block, attributes.take())),
                 }
             }
@@ -36,12 +38,18 @@ impl Request<'_> {
 
 fn item(block: Block<'_>, attributes: Option<&serde_json::Map<String, Value>>) -> Value {
     let (mut item, extra) = match block {
-        Block::Text(text) => (json!({"role": "user", "content": [{"type": "input_text", "text": text}]}), None),
+        Block::Text(text) => (
+            json!({"role": "user", "content": [{"type": "input_text", "text": text}]}),
+            None,
+        ),
         Block::Image(picture) => (json!({"role": "user", "content": [image(picture)]}), None),
         Block::Part(Part::Thinking(item)) => (item.clone(), None),
         Block::Part(Part::Text(text)) => {
             let content = json!([{"type": "output_text", "text": text, "annotations": []}]);
-            (json!({"type": "message", "role": "assistant", "content": content}), attributes)
+            (
+                json!({"type": "message", "role": "assistant", "content": content}),
+                attributes,
+            )
         }
         Block::Part(Part::Call(call)) => {
             let arguments = input(call).to_string();
@@ -56,7 +64,10 @@ fn item(block: Block<'_>, attributes: Option<&serde_json::Map<String, Value>>) -
                 true => result_text(outcome).into(),
                 false => {
                     let text = json!({"type": "input_text", "text": result_text(outcome)});
-                    [text].into_iter().chain(outcome.images.iter().map(image)).collect()
+                    [text]
+                        .into_iter()
+                        .chain(outcome.images.iter().map(image))
+                        .collect()
                 }
             };
             (item, None)

@@ -8,8 +8,17 @@ use crate::job::{Job, MEMO, Use, model};
 fn work(job: &mut Job, steps: usize, lines: usize) {
     for _ in 0..steps {
         let file = job.log.len();
-        let uses =
-            [Use::Read { file, lines: lines * 2 }, Use::Run { lines, fails: false }, Use::Write { file, lines: 3 }];
+        let uses = [
+            Use::Read {
+                file,
+                lines: lines * 2,
+            },
+            Use::Run {
+                lines,
+                fails: false,
+            },
+            Use::Write { file, lines: 3 },
+        ];
         job.step(0, &[uses[job.context.totals().steps as usize % 3]]);
     }
 }
@@ -33,15 +42,22 @@ fn first_cut(job: &mut Job, lines: usize) -> Tokens {
 fn cheaper_reads_put_the_cut_off() {
     // A prompt that grows slowly has wasted enough by the floor to be cut there at either price.
     for (lines, delay) in [(130, 0), (200, 5_000), (300, 5_000)] {
-        let [usual, cheap] = [0.1, 0.025].map(|read| first_cut(&mut Job::new(model(1_000_000, read)), lines));
-        assert!(usual >= Tokens(64_000) && cheap >= usual + Tokens(delay), "{lines} lines: {usual}, then {cheap}");
+        let [usual, cheap] =
+            [0.1, 0.025].map(|read| first_cut(&mut Job::new(model(1_000_000, read)), lines));
+        assert!(
+            usual >= Tokens(64_000) && cheap >= usual + Tokens(delay),
+            "{lines} lines: {usual}, then {cheap}"
+        );
     }
 }
 
 #[test]
 fn economy_never_costs_more_than_keeping_on_a_short_job() {
     for (steps, lines) in [(5, 400), (12, 500), (20, 300), (25, 400), (30, 60)] {
-        assert!(bill(true, steps, lines) <= bill(false, steps, lines), "{steps} steps of {lines} lines");
+        assert!(
+            bill(true, steps, lines) <= bill(false, steps, lines),
+            "{steps} steps of {lines} lines"
+        );
     }
 }
 
@@ -60,7 +76,11 @@ fn a_cold_cache_is_cut_from_40k_and_a_warm_one_is_not() {
         }
         job.wait(pause);
         work(&mut job, 1, 1);
-        assert_eq!(job.cuts().len(), cuts, "{size} tokens after {pause} seconds");
+        assert_eq!(
+            job.cuts().len(),
+            cuts,
+            "{size} tokens after {pause} seconds"
+        );
     }
 }
 
@@ -69,10 +89,21 @@ fn a_cut_for_price_is_recallable_and_refreshes_the_memo_only_if_reasoning_would_
     for (thought, memo) in [(0, false), (30, true)] {
         let mut job = Job::new(model(200_000, 0.1));
         while job.cuts().is_empty() {
-            job.step(thought, &[Use::Run { lines: 130, fails: false }]);
+            job.step(
+                thought,
+                &[Use::Run {
+                    lines: 130,
+                    fails: false,
+                }],
+            );
         }
         let cut = job.cuts()[0];
-        assert!(cut.layer < Layer::Summary && cut.saving > Some(Dollars(0.0)) && cut.why.contains("warm"), "{cut:?}");
+        assert!(
+            cut.layer < Layer::Summary
+                && cut.saving > Some(Dollars(0.0))
+                && cut.why.contains("warm"),
+            "{cut:?}"
+        );
         assert_eq!(job.showed(MEMO), memo);
     }
 }
@@ -85,7 +116,12 @@ fn the_long_lifetime_is_chosen_only_when_pauses_are_frequent() {
             work(&mut job, 1, 60);
             job.wait(if step % steps_between == 0 { 900 } else { 0 });
         }
-        let Some(Event::Reply(last)) = job.log.iter().map(|r| &r.event).rfind(|e| matches!(e, Event::Reply(_))) else {
+        let Some(Event::Reply(last)) = job
+            .log
+            .iter()
+            .map(|r| &r.event)
+            .rfind(|e| matches!(e, Event::Reply(_)))
+        else {
             panic!("no reply")
         };
         assert_eq!(last.usage.unwrap().written_long > Tokens(0), long);
@@ -99,7 +135,13 @@ fn fetching_evicted_files_again_makes_the_next_cut_keep_more() {
         let mut files = 0..;
         let mut read_until = |job: &mut Job, cuts| {
             while job.cuts().len() < cuts {
-                job.step(0, &[Use::Read { file: files.next().unwrap(), lines: 100 }]);
+                job.step(
+                    0,
+                    &[Use::Read {
+                        file: files.next().unwrap(),
+                        lines: 100,
+                    }],
+                );
             }
         };
         read_until(&mut job, 1);
@@ -119,8 +161,16 @@ fn renewals_stop_at_their_cap() {
         assert!(Some(due) < job.context.cache_expiry());
         job.now = due;
         let sent = job.context.renewal_request(due).sent();
-        let reply = throughline_context::Reply::new(sent, Vec::new(), throughline_context::Stop::CutOff, None);
-        job.record(Event::Aside(throughline_context::Aside::new("keep-alive", &reply)));
+        let reply = throughline_context::Reply::new(
+            sent,
+            Vec::new(),
+            throughline_context::Stop::CutOff,
+            None,
+        );
+        job.record(Event::Aside(throughline_context::Aside::new(
+            "keep-alive",
+            &reply,
+        )));
         renewals += 1;
     }
     assert_eq!(renewals, 6);

@@ -25,7 +25,11 @@ fn action() -> impl Strategy<Value = Action> {
         3 => (lines(), any::<bool>()).prop_map(|(lines, fails)| Use::Run { lines, fails }),
     ];
     let uses = prop_oneof![9 => prop::collection::vec(used.clone(), 1..3), 1 => prop::collection::vec(used, 3..12)];
-    let demands = vec![Demand::Summary(String::new()), Demand::DropThinking, Demand::NewMemo];
+    let demands = vec![
+        Demand::Summary(String::new()),
+        Demand::DropThinking,
+        Demand::NewMemo,
+    ];
     prop_oneof![
         20 => (prop_oneof![Just(0), 1..30_usize], uses).prop_map(|(thought, uses)| Action::Step { thought, uses }),
         3 => (lines(), any::<bool>()).prop_map(|(pasted, finished)| Action::NextTask { pasted, finished }),
@@ -37,13 +41,26 @@ fn action() -> impl Strategy<Value = Action> {
 }
 
 fn jobs() -> impl Strategy<Value = (u64, f64, Vec<Action>)> {
-    (prop::sample::select(vec![8_000, 16_000, 32_000]), 3.0..4.5, prop::collection::vec(action(), 20..60))
+    (
+        prop::sample::select(vec![8_000, 16_000, 32_000]),
+        3.0..4.5,
+        prop::collection::vec(action(), 20..60),
+    )
 }
 
-fn run((window, bytes_per_token, actions): (u64, f64, Vec<Action>), mut after_each: impl FnMut(&Job)) -> Job {
+fn run(
+    (window, bytes_per_token, actions): (u64, f64, Vec<Action>),
+    mut after_each: impl FnMut(&Job),
+) -> Job {
     let mut job = Job::new(model(window, 0.1));
     job.provider.bytes_per_token = bytes_per_token;
-    job.step(0, &[Use::Run { lines: 1, fails: false }]);
+    job.step(
+        0,
+        &[Use::Run {
+            lines: 1,
+            fails: false,
+        }],
+    );
     for action in actions {
         match action {
             Action::Step { thought, uses } => job.step(thought, &uses),
@@ -53,7 +70,11 @@ fn run((window, bytes_per_token, actions): (u64, f64, Vec<Action>), mut after_ea
             }
             Action::Pause(seconds) => job.wait(seconds),
             Action::Reminder => job.record(Event::Note(Note::reminder("date", "It is tomorrow."))),
-            Action::Demand(demand) => job.context.plan_for(job.now, demand).into_iter().for_each(|p| job.carry_out(p)),
+            Action::Demand(demand) => job
+                .context
+                .plan_for(job.now, demand)
+                .into_iter()
+                .for_each(|p| job.carry_out(p)),
             Action::Memos(stop) => job.memo_stop = stop,
         }
         after_each(&job);
@@ -67,7 +88,12 @@ fn reread(record: &Record) -> Record {
 
 fn config() -> ProptestConfig {
     let cases = std::env::var("PROPTEST_CASES").map_or(12, |cases| cases.parse().unwrap());
-    ProptestConfig { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() }
+    ProptestConfig {
+        cases,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    }
 }
 
 proptest! {

@@ -10,16 +10,32 @@ const PERCENT_VARIABLE: &str = "CLAUDE_AUTOCOMPACT_PCT_OVERRIDE";
 
 impl Workspace {
     fn chosen_window(&self, model: &Model) -> Result<Choice> {
-        let given = window::choose(&self.settings, self.options.autocompact.as_deref(), &model.id)?;
-        Ok(self.project.saved_window.borrow().clone().filter(|saved| saved.rank >= given.rank).unwrap_or(given))
+        let given = window::choose(
+            &self.settings,
+            self.options.autocompact.as_deref(),
+            &model.id,
+        )?;
+        Ok(self
+            .project
+            .saved_window
+            .borrow()
+            .clone()
+            .filter(|saved| saved.rank >= given.rank)
+            .unwrap_or(given))
     }
 
     pub(super) fn policy_for(&self, model: &Model) -> Result<Policy> {
         let mut policy = Policy::default();
         policy.economy = match self.settings.find::<String>("contextPolicy")? {
             Some((layer, name)) => {
-                let known = ["economy", "keep"].iter().any(|known| name.eq_ignore_ascii_case(known));
-                ensure!(known, "{}: the setting `contextPolicy` must be economy or keep", layer.name());
+                let known = ["economy", "keep"]
+                    .iter()
+                    .any(|known| name.eq_ignore_ascii_case(known));
+                ensure!(
+                    known,
+                    "{}: the setting `contextPolicy` must be economy or keep",
+                    layer.name()
+                );
                 name.eq_ignore_ascii_case("economy")
             }
             None => true,
@@ -29,8 +45,14 @@ impl Workspace {
             policy.auto_compact_window = Some(tokens);
         }
         if let Some(percent) = self.settings.number(PERCENT_VARIABLE)? {
-            ensure!((1..=100).contains(&percent), "{PERCENT_VARIABLE} must be from 1 to 100");
-            let whole = policy.auto_compact_window.unwrap_or(model.window).min(model.window);
+            ensure!(
+                (1..=100).contains(&percent),
+                "{PERCENT_VARIABLE} must be from 1 to 100"
+            );
+            let whole = policy
+                .auto_compact_window
+                .unwrap_or(model.window)
+                .min(model.window);
             policy.auto_compact_window = Some(whole.times(percent as f64 / 100.0));
         }
         Ok(policy)
@@ -46,7 +68,10 @@ impl Agent {
         if value.is_empty() {
             return self.window_report();
         }
-        let (size, before) = (value.parse::<Size>()?, self.workspace.chosen_window(self.context().model())?);
+        let (size, before) = (
+            value.parse::<Size>()?,
+            self.workspace.chosen_window(self.context().model())?,
+        );
         if before.rank == Rank::Variable {
             return Ok(format!(
                 "Nothing was changed: {} is set, and overrides it. {}",
@@ -57,7 +82,10 @@ impl Agent {
         let saved = window::save(&self.workspace.dirs, size)?;
         let outcome = match saved.rank < before.rank {
             true => {
-                format!("Saved {size} in {}, but {} is a higher scope and overrides it.", saved.source, before.source)
+                format!(
+                    "Saved {size} in {}, but {} is a higher scope and overrides it.",
+                    saved.source, before.source
+                )
             }
             false => "Saved.".to_owned(),
         };
@@ -70,13 +98,20 @@ impl Agent {
         let context = self.context();
         let Choice { size, source, .. } = self.workspace.chosen_window(context.model())?;
         let capped = match size {
-            Size::Fixed(tokens) if tokens > context.window() => format!(", capped at the model's {}", context.window()),
+            Size::Fixed(tokens) if tokens > context.window() => {
+                format!(", capped at the model's {}", context.window())
+            }
             _ => String::new(),
         };
         let effect = match self.policy.auto_compact {
-            true => format!("A cut is forced above {} tokens.", context.compaction_point(&self.policy)),
+            true => format!(
+                "A cut is forced above {} tokens.",
+                context.compaction_point(&self.policy)
+            ),
             false => "Auto-compaction is off, so it has no effect.".to_owned(),
         };
-        Ok(format!("The auto-compact window is {size} ({source}){capped}. {effect}"))
+        Ok(format!(
+            "The auto-compact window is {size} ({source}){capped}. {effect}"
+        ))
     }
 }

@@ -13,24 +13,34 @@ use crate::tools::{self, Invocation, Output, Scope, mcp};
 impl Agent {
     pub(super) async fn run_calls(&mut self, calls: Vec<Call>) -> Result<()> {
         let calls: Vec<Call> = calls.into_iter().map(mcp::unwrap_dispatch).collect();
-        let concurrent = |call: &Call| Invocation::parse(call).is_ok_and(|invocation| invocation.is_concurrent());
+        let concurrent = |call: &Call| {
+            Invocation::parse(call).is_ok_and(|invocation| invocation.is_concurrent())
+        };
         for batch in calls.chunk_by(|a, b| concurrent(a) && concurrent(b)) {
             let mut admitted = Vec::new();
             for call in batch {
                 let subject = tools::subject(call, &self.workspace.dirs);
-                self.notify(Notice::Calling { call: call.clone(), subject });
+                self.notify(Notice::Calling {
+                    call: call.clone(),
+                    subject,
+                });
                 match self.admit(call.clone()).await? {
                     Ok(ready) => admitted.push(ready),
                     Err(refusal) => self.finish_call(&call.id, Output::error(refusal))?,
                 }
             }
-            if admitted.iter().any(|(_, invocation)| !invocation.is_read_only()) {
+            if admitted
+                .iter()
+                .any(|(_, invocation)| !invocation.is_read_only())
+            {
                 self.transcript.sync()?;
             }
             let renewals = RefCell::default();
             let runs = join_all(admitted.into_iter().map(async |(call, invocation)| {
-                let output =
-                    self.run(&call, invocation).await.unwrap_or_else(|error| Output::error(format!("{error:#}")));
+                let output = self
+                    .run(&call, invocation)
+                    .await
+                    .unwrap_or_else(|error| Output::error(format!("{error:#}")));
                 (call, output)
             }));
             let outputs = tokio::select! {
@@ -38,7 +48,10 @@ impl Agent {
                 outputs = runs => outputs,
                 never = self.keep_cache_alive(&renewals) => never,
             };
-            renewals.into_inner().into_iter().try_for_each(|event| self.record(event))?;
+            renewals
+                .into_inner()
+                .into_iter()
+                .try_for_each(|event| self.record(event))?;
             for (call, mut output) in outputs {
                 self.after_tool(&call, &mut output).await;
                 self.finish_call(&call.id, output)?;
@@ -72,20 +85,40 @@ impl Agent {
     }
 
     pub(super) fn scope(&self) -> Scope<'_> {
-        let history = [self.transcript.dir().to_owned()].into_iter().chain(self.role.inherited.clone()).collect();
-        Scope { dirs: &self.workspace.dirs, transcript: &self.transcript, guard: &self.workspace.guard, history }
+        let history = [self.transcript.dir().to_owned()]
+            .into_iter()
+            .chain(self.role.inherited.clone())
+            .collect();
+        Scope {
+            dirs: &self.workspace.dirs,
+            transcript: &self.transcript,
+            guard: &self.workspace.guard,
+            history,
+        }
     }
 
     /// Records a call's result and what goes with it.
-    pub(super) fn finish_call(&mut self, call: &str, Output { mut outcome, events, diff }: Output) -> Result<()> {
+    pub(super) fn finish_call(
+        &mut self,
+        call: &str,
+        Output {
+            mut outcome,
+            events,
+            diff,
+        }: Output,
+    ) -> Result<()> {
         outcome.call = call.to_owned();
         let rules = match &outcome.effect {
             Effect::Read(FileView { path, .. }) | Effect::Wrote { path, .. } => {
                 self.rules_for(&self.workspace.dirs.cwd.join(path))
             }
-            Effect::Ran { command, .. } => {
-                self.workspace.guard.files_named(command).iter().flat_map(|path| self.rules_for(path)).collect()
-            }
+            Effect::Ran { command, .. } => self
+                .workspace
+                .guard
+                .files_named(command)
+                .iter()
+                .flat_map(|path| self.rules_for(path))
+                .collect(),
             _ => Vec::new(),
         };
         if let Effect::Read(file) = &mut outcome.effect {
@@ -94,7 +127,9 @@ impl Agent {
         if let Event::Result(outcome) = self.transcript.record(Event::Result(outcome))? {
             self.notify(Notice::Returned { outcome, diff });
         }
-        events.into_iter().try_for_each(|event| self.record(event))?;
+        events
+            .into_iter()
+            .try_for_each(|event| self.record(event))?;
         self.show_rules(rules)
     }
 
@@ -105,9 +140,14 @@ impl Agent {
         while let Some(due) = copy.renewal_due() {
             tokio::time::sleep(due.since(now())).await;
             let alive = copy.cache_expiry().is_some_and(|expiry| expiry > now());
-            let renewal = if alive { self.provider.renew(&copy.renewal_request(now())).await } else { None };
+            let renewal = if alive {
+                self.provider.renew(&copy.renewal_request(now())).await
+            } else {
+                None
+            };
             let Some(reply) = renewal else { break };
-            self.workspace.bill(copy.model(), "keep-alive", &reply.usage.unwrap_or_default());
+            self.workspace
+                .bill(copy.model(), "keep-alive", &reply.usage.unwrap_or_default());
             let event = Event::Aside(Aside::new("keep-alive", &reply));
             renewals.borrow_mut().push(event.clone());
             copy.to_mut().record(now(), event);

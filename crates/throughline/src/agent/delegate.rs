@@ -9,10 +9,10 @@ use throughline_context::{Dollars, Effect, Event, Kind, Message, Note, Origin};
 use super::{Agent, End, Finish};
 use crate::base::text::one_line;
 use crate::project::AgentDefinition;
-use crate::transport::{Provider, Vendor};
 use crate::store::{Transcript, sessions};
 use crate::tools::Output;
 use crate::tools::conversation::Delegation;
+use crate::transport::{Provider, Vendor};
 
 pub const FORK: &str = "fork";
 const DEEPEST: u32 = 3;
@@ -38,7 +38,10 @@ pub struct Role {
 
 impl Role {
     pub fn main(max_turns: Option<u64>) -> Self {
-        Self { max_turns, ..Self::default() }
+        Self {
+            max_turns,
+            ..Self::default()
+        }
     }
 
     pub fn is_main(&self) -> bool {
@@ -48,11 +51,19 @@ impl Role {
     /// A fork is offered its parent's tools, since they are part of the prefix, so this is checked on each call too.
     pub fn may_use(&self, tool: &str) -> bool {
         let names = |list: &[String], tool: &str| {
-            list.iter().map(|entry| entry.split('(').next().unwrap_or_default().trim_end_matches("__*")).any(|name| {
-                name == tool
-                    || (name == "Task" && tool == "Agent")
-                    || tool.strip_prefix(name).is_some_and(|r| r.starts_with("__"))
-            })
+            list.iter()
+                .map(|entry| {
+                    entry
+                        .split('(')
+                        .next()
+                        .unwrap_or_default()
+                        .trim_end_matches("__*")
+                })
+                .any(|name| {
+                    name == tool
+                        || (name == "Task" && tool == "Agent")
+                        || tool.strip_prefix(name).is_some_and(|r| r.starts_with("__"))
+                })
         };
         // The means of getting back its own context, and of reaching the MCP tools that it is allowed, come unasked.
         let implied = |list: &[String]| {
@@ -61,7 +72,9 @@ impl Role {
                     && list.iter().any(|t| t.starts_with("mcp__")))
         };
         let may_delegate = self.depth < DEEPEST && self.kind.as_deref() != Some(FORK);
-        self.tools.as_deref().is_none_or(|list| names(list, tool) || implied(list))
+        self.tools
+            .as_deref()
+            .is_none_or(|list| names(list, tool) || implied(list))
             && !names(&self.disallowed, tool)
             && (self.is_main() || !MAIN_ONLY_TOOLS.contains(&tool))
             && (may_delegate || tool != "Agent")
@@ -80,7 +93,10 @@ impl Agent {
             tools: Some(["Read", "Grep", "Glob", "Bash"].map(str::to_owned).into()),
             model: self.cheaper_model(),
             read_only: true,
-            ..built_in("Explore", "finds things in the code; read-only, fast and cheap")
+            ..built_in(
+                "Explore",
+                "finds things in the code; read-only, fast and cheap",
+            )
         };
         let plan = AgentDefinition {
             prompt: include_str!("../prompts/planner.md").to_owned(),
@@ -88,11 +104,18 @@ impl Agent {
             read_only: true,
             ..built_in("Plan", "works out how to make a change; read-only")
         };
-        let mut types = vec![built_in("general-purpose", "any task, with your tools"), explore, plan];
+        let mut types = vec![
+            built_in("general-purpose", "any task, with your tools"),
+            explore,
+            plan,
+        ];
         let defined = self.workspace.project.agents();
         types.retain(|built_in| !defined.iter().any(|agent| agent.name == built_in.name));
         types.extend(defined.iter().cloned());
-        types.push(built_in(FORK, "a copy of you that has seen this conversation"));
+        types.push(built_in(
+            FORK,
+            "a copy of you that has seen this conversation",
+        ));
         types
     }
 
@@ -108,10 +131,20 @@ impl Agent {
     }
 
     pub(super) fn agent_listing(&self) -> Option<Note> {
-        let offered = self.role.may_use("Agent") && self.context().window() > crate::tools::SMALL_WINDOW;
-        let line = |agent: &AgentDefinition| format!("- {}: {}\n", agent.name, one_line(&agent.description, 400));
-        let origin = if self.workspace.project.agents().is_empty() { Origin::Engine } else { Origin::Project };
-        let text = format!("Values of subagent_type:\n{}", self.agent_types().iter().map(line).collect::<String>());
+        let offered =
+            self.role.may_use("Agent") && self.context().window() > crate::tools::SMALL_WINDOW;
+        let line = |agent: &AgentDefinition| {
+            format!("- {}: {}\n", agent.name, one_line(&agent.description, 400))
+        };
+        let origin = if self.workspace.project.agents().is_empty() {
+            Origin::Engine
+        } else {
+            Origin::Project
+        };
+        let text = format!(
+            "Values of subagent_type:\n{}",
+            self.agent_types().iter().map(line).collect::<String>()
+        );
         offered.then(|| Note::new(Kind::Listing, origin, "agents", text))
     }
 
@@ -119,31 +152,58 @@ impl Agent {
         ensure!(!delegation.prompt.trim().is_empty(), "the prompt is empty");
         let mut child = self.spawn(&delegation, call).await?;
         let finish = Box::pin(child.work()).await;
-        let (totals, cost) = (child.context().totals(), child.context().totals().cost + child.delegated_cost());
-        let trailer = format!("(agent {}: {} tokens, {cost})", child.id(), totals.usage.prompt() + totals.usage.output);
+        let (totals, cost) = (
+            child.context().totals(),
+            child.context().totals().cost + child.delegated_cost(),
+        );
+        let trailer = format!(
+            "(agent {}: {} tokens, {cost})",
+            child.id(),
+            totals.usage.prompt() + totals.usage.output
+        );
         let output = match finish {
-            Ok(Finish { end: End::Done, text }) => Output::text(format!("{text}\n{trailer}")),
-            Ok(Finish { end, text }) => Output::error(format!("{text}\n{trailer}\nThe subagent did not finish: {end}")),
+            Ok(Finish {
+                end: End::Done,
+                text,
+            }) => Output::text(format!("{text}\n{trailer}")),
+            Ok(Finish { end, text }) => Output::error(format!(
+                "{text}\n{trailer}\nThe subagent did not finish: {end}"
+            )),
             Err(error) => Output::error(format!("{trailer}\nThe subagent failed: {error:#}")),
         };
         // Subagents that run together end before any is recorded, so the running sum is kept in memory.
         self.delegated.set(Some(self.delegated_cost() + cost));
-        let spent = Event::Fact { key: DELEGATED_COST_FACT.to_owned(), value: self.delegated_cost().0.to_string() };
+        let spent = Event::Fact {
+            key: DELEGATED_COST_FACT.to_owned(),
+            value: self.delegated_cost().0.to_string(),
+        };
         Ok(output.with_effect(Effect::Report).with_events([spent]))
     }
 
     pub(super) fn delegated_cost(&self) -> Dollars {
-        let logged =
-            || Dollars(self.context().fact(DELEGATED_COST_FACT).and_then(|sum| sum.parse().ok()).unwrap_or(0.0));
+        let logged = || {
+            Dollars(
+                self.context()
+                    .fact(DELEGATED_COST_FACT)
+                    .and_then(|sum| sum.parse().ok())
+                    .unwrap_or(0.0),
+            )
+        };
         self.delegated.get().unwrap_or_else(logged)
     }
 
     async fn spawn(&self, delegation: &Delegation, call: &str) -> Result<Self> {
         let (workspace, types) = (&self.workspace, self.agent_types());
-        let definition =
-            types.iter().find(|agent| agent.name.eq_ignore_ascii_case(delegation.kind())).with_context(|| {
+        let definition = types
+            .iter()
+            .find(|agent| agent.name.eq_ignore_ascii_case(delegation.kind()))
+            .with_context(|| {
                 let names: Vec<_> = types.iter().map(|agent| agent.name.as_str()).collect();
-                format!("there is no agent type {}; there are {}", delegation.kind(), names.join(", "))
+                format!(
+                    "there is no agent type {}; there are {}",
+                    delegation.kind(),
+                    names.join(", ")
+                )
             })?;
         let forks = definition.name == FORK;
         let role = Role {
@@ -152,14 +212,23 @@ impl Agent {
             prompt: Some(definition.prompt.clone()).filter(|prompt| !prompt.trim().is_empty()),
             read_only: self.role.read_only || definition.read_only,
             max_turns: definition.max_turns,
-            inherited: if forks { self.scope().history } else { Vec::new() },
+            inherited: if forks {
+                self.scope().history
+            } else {
+                Vec::new()
+            },
             tools: definition.tools.clone().or(self.role.tools.clone()),
             disallowed: [&self.role.disallowed[..], &definition.disallowed_tools].concat(),
             depth: self.role.depth + 1,
         };
-        let provider = if forks { Rc::clone(&self.provider) } else { self.provider_of(delegation, definition).await? };
+        let provider = if forks {
+            Rc::clone(&self.provider)
+        } else {
+            self.provider_of(delegation, definition).await?
+        };
         let home = sessions::agents_home(self.transcript.dir());
-        let mut transcript = Transcript::create(&home, &workspace.dirs.cwd, workspace.secrets.clone())?;
+        let mut transcript =
+            Transcript::create(&home, &workspace.dirs.cwd, workspace.secrets.clone())?;
         if forks {
             transcript.inherit(self.context().fork());
             transcript.record(Event::Model(self.context().model().clone()))?;
@@ -167,12 +236,21 @@ impl Agent {
         let mut child = Self::new(Rc::clone(workspace), transcript, provider, role)?;
         child.set_fact(DELEGATED_COST_FACT, "")?;
         child.set_up()?;
-        child.pin_and_show(Note::reminder("subagent", include_str!("../prompts/subagent.md")))?;
-        child.record(Event::User(Message::new(throughline_context::quote(&delegation.prompt))))?;
+        child.pin_and_show(Note::reminder(
+            "subagent",
+            include_str!("../prompts/subagent.md"),
+        ))?;
+        child.record(Event::User(Message::new(throughline_context::quote(
+            &delegation.prompt,
+        ))))?;
         Ok(child)
     }
 
-    async fn provider_of(&self, delegation: &Delegation, definition: &AgentDefinition) -> Result<Rc<Provider>> {
+    async fn provider_of(
+        &self,
+        delegation: &Delegation,
+        definition: &AgentDefinition,
+    ) -> Result<Rc<Provider>> {
         let model = delegation
             .model
             .as_ref()
@@ -182,11 +260,17 @@ impl Agent {
         if model.is_none() && effort.is_none() {
             return Ok(Rc::clone(&self.provider));
         }
-        match self.workspace.provider(model.unwrap_or(&self.provider.choice.name), effort).await {
+        match self
+            .workspace
+            .provider(model.unwrap_or(&self.provider.choice.name), effort)
+            .await
+        {
             // A definition written for Claude Code names Claude's models, whichever provider is in use here.
             Err(error) if delegation.model.is_none() => {
-                self.workspace
-                    .warn(format!("the agent {} runs on the conversation's model: {error:#}", definition.name));
+                self.workspace.warn(format!(
+                    "the agent {} runs on the conversation's model: {error:#}",
+                    definition.name
+                ));
                 Ok(Rc::clone(&self.provider))
             }
             provider => provider.map(Rc::new),

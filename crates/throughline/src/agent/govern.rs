@@ -1,12 +1,14 @@
 //! Carries out the planner's decisions: asks for the memo, reads again what a cut restores, and records the cut.
 
 use anyhow::{Result, bail, ensure};
-use throughline_context::{Aside, Demand, Event, FileView, Layer, Memo, Note, Plan, Sources, Tokens, Trigger};
+use throughline_context::{
+    Aside, Demand, Event, FileView, Layer, Memo, Note, Plan, Sources, Tokens, Trigger,
+};
 
 use super::{Agent, Notice};
 use crate::base::now;
-use crate::transport::FailureKind;
 use crate::tools::read;
+use crate::transport::FailureKind;
 
 const MANUAL_ATTEMPTS: u32 = 3;
 
@@ -20,11 +22,16 @@ impl Agent {
                 && !std::mem::replace(&mut announced, true)
                 && let Some(reason) = self.compaction_is_blocked("auto", None).await?
             {
-                self.workspace.warn(format!("a hook blocked the compaction: {reason}"));
+                self.workspace
+                    .warn(format!("a hook blocked the compaction: {reason}"));
                 let mut hard_limit = self.policy;
                 (hard_limit.auto_compact, hard_limit.economy) = (false, false);
                 let lighter = self.context().plan(now(), &hard_limit)?;
-                return if let Some(plan) = lighter { self.commit(plan, None).await } else { Ok(()) };
+                return if let Some(plan) = lighter {
+                    self.commit(plan, None).await
+                } else {
+                    Ok(())
+                };
             }
             // The engine counts failures, and after three its plans stop asking.
             if let Ok(memo) = self.memo_for(&plan).await? {
@@ -42,7 +49,10 @@ impl Agent {
     pub(super) async fn compact(&mut self, focus: &str) -> Result<String> {
         let mut problem = String::new();
         for attempt in 0..MANUAL_ATTEMPTS {
-            let Some(plan) = self.context().plan_for(now(), Demand::Summary(focus.to_owned())) else {
+            let Some(plan) = self
+                .context()
+                .plan_for(now(), Demand::Summary(focus.to_owned()))
+            else {
                 return Ok("Nothing to compact yet.".to_owned());
             };
             if attempt == 0
@@ -54,7 +64,10 @@ impl Agent {
                 Ok(memo) => {
                     let before = plan.decision().before;
                     self.commit(plan, memo).await?;
-                    return Ok(format!("Compacted from {before} to {} tokens.", self.context().tokens()));
+                    return Ok(format!(
+                        "Compacted from {before} to {} tokens.",
+                        self.context().tokens()
+                    ));
                 }
                 Err(reason) => problem = reason,
             }
@@ -64,7 +77,9 @@ impl Agent {
 
     /// The memo that `plan` needs, if any, or why this attempt at one failed.
     async fn memo_for(&mut self, plan: &Plan) -> Result<Result<Option<Memo>, String>> {
-        let Some(request) = self.context().memo_request(now(), plan) else { return Ok(Ok(None)) };
+        let Some(request) = self.context().memo_request(now(), plan) else {
+            return Ok(Ok(None));
+        };
         self.notify(Notice::Summarising);
         let reason = match self.send(&request, "summary").await {
             Ok(reply) => {
@@ -75,13 +90,19 @@ impl Agent {
                 }
             }
             // Nothing else would get through either, so the history should not be given up for it.
-            Err(failure) if matches!(failure.kind, FailureKind::Fatal | FailureKind::Unreachable) => bail!(failure),
+            Err(failure)
+                if matches!(failure.kind, FailureKind::Fatal | FailureKind::Unreachable) =>
+            {
+                bail!(failure)
+            }
             Err(failure) => {
                 self.repair(&failure).await?;
                 failure.to_string()
             }
         };
-        self.record(Event::MemoFailed { reason: reason.clone() })?;
+        self.record(Event::MemoFailed {
+            reason: reason.clone(),
+        })?;
         self.notify(Notice::Warning(format!("no memo: {reason}")));
         Ok(Err(reason))
     }
@@ -90,11 +111,18 @@ impl Agent {
     pub(super) async fn commit(&mut self, plan: Plan, memo: Option<Memo>) -> Result<()> {
         let cut = self.context().cut(plan, memo, &mut Disk(self));
         self.record(cut)?;
-        let Some(decision) = self.context().last_decision().cloned() else { return Ok(()) };
+        let Some(decision) = self.context().last_decision().cloned() else {
+            return Ok(());
+        };
         self.notify(Notice::Cut(decision.clone()));
         self.restore_rules()?;
         if decision.layer == Layer::Summary {
-            self.compacted(if decision.trigger == Trigger::Manual { "manual" } else { "auto" }).await?;
+            self.compacted(if decision.trigger == Trigger::Manual {
+                "manual"
+            } else {
+                "auto"
+            })
+            .await?;
         }
         self.notify(Notice::Status(self.status()));
         Ok(())
@@ -108,9 +136,19 @@ impl Sources for Disk<'_> {
         let workspace = &self.0.workspace;
         let path = workspace.dirs.cwd.join(&old.path);
         // A path that now leads elsewhere is not the file that the model was allowed to read.
-        let (mut file, text) = read::again(old, &workspace.dirs).filter(|(file, _)| file.path == old.path)?;
-        file.rules = self.0.rules_for(&path).into_iter().map(|rule| rule.source).collect();
-        workspace.guard.read_filter().allows(&path).then_some((file, text))
+        let (mut file, text) =
+            read::again(old, &workspace.dirs).filter(|(file, _)| file.path == old.path)?;
+        file.rules = self
+            .0
+            .rules_for(&path)
+            .into_iter()
+            .map(|rule| rule.source)
+            .collect();
+        workspace
+            .guard
+            .read_filter()
+            .allows(&path)
+            .then_some((file, text))
     }
 
     fn preamble(&mut self) -> Option<Vec<Note>> {
@@ -118,11 +156,21 @@ impl Sources for Disk<'_> {
         // No cut could shrink them once they were in the prompt.
         let within_room = |notes: Vec<Note>| {
             let size: Tokens = notes.iter().map(|note| context.estimate(&note.text)).sum();
-            let largest = notes.iter().max_by_key(|note| note.text.len()).map_or("", |note| &note.source);
-            ensure!(size <= context.window().times(0.5), "they would take over half of the window; shorten {largest}");
+            let largest = notes
+                .iter()
+                .max_by_key(|note| note.text.len())
+                .map_or("", |note| &note.source);
+            ensure!(
+                size <= context.window().times(0.5),
+                "they would take over half of the window; shorten {largest}"
+            );
             Ok(notes)
         };
-        let kept = |error| self.0.workspace.warn(format!("the instructions were not reloaded: {error:#}"));
+        let kept = |error| {
+            self.0
+                .workspace
+                .warn(format!("the instructions were not reloaded: {error:#}"))
+        };
         self.0.preamble().and_then(within_room).map_err(kept).ok()
     }
 }

@@ -12,24 +12,37 @@ use crate::tools::files::Loaded;
 
 impl Agent {
     /// The call as it is to run, or the refusal to give the model.
-    pub(super) async fn admit(&mut self, mut call: Call) -> Result<Result<(Call, Invocation), String>> {
+    pub(super) async fn admit(
+        &mut self,
+        mut call: Call,
+    ) -> Result<Result<(Call, Invocation), String>> {
         if !self.role.may_use(&call.name) {
             return Ok(Err(format!("{} is not available to this agent", call.name)));
         }
         if self.workspace.hooks.halt.borrow().is_some() {
             return Ok(Err("Not run: a hook has stopped the work.".to_owned()));
         }
-        let opinion = if Invocation::parse(&call).is_ok() { self.before_tool(&mut call).await? } else { None };
+        let opinion = if Invocation::parse(&call).is_ok() {
+            self.before_tool(&mut call).await?
+        } else {
+            None
+        };
         // A hook may have changed the input, and the rules are about what will run.
         let invocation = match Invocation::parse(&call) {
             Ok(invocation) => invocation,
             Err(error) => return Ok(Err(format!("{error:#}"))),
         };
         let access = invocation.access(&self.workspace.dirs);
-        let verdict = match (opinion, self.workspace.guard.check(&call.name, &call.input, &access, self.role.read_only))
-        {
+        let verdict = match (
+            opinion,
+            self.workspace
+                .guard
+                .check(&call.name, &call.input, &access, self.role.read_only),
+        ) {
             // A hook can do what an allow rule could, and no more.
-            (Some(Verdict::Allow), Verdict::Ask { rules, .. }) if !rules.is_empty() => Verdict::Allow,
+            (Some(Verdict::Allow), Verdict::Ask { rules, .. }) if !rules.is_empty() => {
+                Verdict::Allow
+            }
             (opinion, verdict) => opinion.unwrap_or(Verdict::Allow).and(verdict),
         };
         match self.refusal(&call, &access, verdict).await? {
@@ -42,11 +55,18 @@ impl Agent {
     }
 
     /// Carries out a verdict, asking the user if it says to. Returns why the call may not go ahead, if it may not.
-    pub(super) async fn refusal(&mut self, call: &Call, access: &Access, verdict: Verdict) -> Result<Option<String>> {
+    pub(super) async fn refusal(
+        &mut self,
+        call: &Call,
+        access: &Access,
+        verdict: Verdict,
+    ) -> Result<Option<String>> {
         let refusal = match verdict {
             Verdict::Allow => None,
             Verdict::Deny(reason) => Some(reason),
-            Verdict::Ask { reason, rules } => self.seek_approval(call, access, &reason, &rules).await?,
+            Verdict::Ask { reason, rules } => {
+                self.seek_approval(call, access, &reason, &rules).await?
+            }
         };
         if refusal.is_none() {
             self.workspace.guard.admitted(access);
@@ -61,15 +81,27 @@ impl Agent {
         reason: &str,
         rules: &[String],
     ) -> Result<Option<String>> {
-        let always = (!rules.is_empty()).then(|| format!("Yes, and always allow {}", rules.join(", ")));
-        let options = ["Yes".to_owned()].into_iter().chain(always).chain(["No".to_owned()]).collect();
+        let always =
+            (!rules.is_empty()).then(|| format!("Yes, and always allow {}", rules.join(", ")));
+        let options = ["Yes".to_owned()]
+            .into_iter()
+            .chain(always)
+            .chain(["No".to_owned()])
+            .collect();
         let scrub = |text: &str| self.workspace.secrets.scrub(text).into_owned();
         let question = Question {
             title: format!("Allow {}?", call.name),
-            detail: scrub(&format!("{}\n\nAsking because {reason}.", describe(call, access, &self.workspace.dirs))),
+            detail: scrub(&format!(
+                "{}\n\nAsking because {reason}.",
+                describe(call, access, &self.workspace.dirs)
+            )),
             options,
         };
-        let answer = if self.workspace.guard.mode() == Mode::DontAsk { None } else { self.ask(question).await };
+        let answer = if self.workspace.guard.mode() == Mode::DontAsk {
+            None
+        } else {
+            self.ask(question).await
+        };
         Ok(match answer {
             Some(Answer::Chose(0)) => None,
             Some(Answer::Chose(1)) if !rules.is_empty() => {
@@ -82,15 +114,25 @@ impl Agent {
             }
             Some(_) => Some("the user said no. Do not try to do the same another way".to_owned()),
             None if rules.is_empty() => Some(format!("{reason}. No one is here to approve it")),
-            None => Some(format!("{reason}. --allowedTools {} would allow it", shell_words::quote(&rules.join(",")))),
+            None => Some(format!(
+                "{reason}. --allowedTools {} would allow it",
+                shell_words::quote(&rules.join(","))
+            )),
         })
     }
 
     fn remember(&self, rules: &[String]) {
         let workspace = &self.workspace;
-        let condition = if workspace.trusted { "" } else { "; later launches use it once you trust this folder" };
+        let condition = if workspace.trusted {
+            ""
+        } else {
+            "; later launches use it once you trust this folder"
+        };
         self.notify(match workspace.guard.remember(rules) {
-            Ok(path) => Notice::Info(format!("Saved in {}{condition}.", workspace.dirs.name(&path))),
+            Ok(path) => Notice::Info(format!(
+                "Saved in {}{condition}.",
+                workspace.dirs.name(&path)
+            )),
             Err(error) => Notice::Warning(format!("the rule was not saved: {error:#}")),
         });
     }
@@ -104,13 +146,27 @@ fn describe(call: &Call, access: &Access, dirs: &Dirs) -> String {
         Access::Read(path) => dirs.name(&resolve(path)),
         Access::Write(path) => {
             let change = if call.name == "Write" {
-                let old = Loaded::new(dirs, field("file_path")).ok().and_then(|file| file.bytes).unwrap_or_default();
+                let old = Loaded::new(dirs, field("file_path"))
+                    .ok()
+                    .and_then(|file| file.bytes)
+                    .unwrap_or_default();
                 diff(&String::from_utf8_lossy(&old), field("content"))
             } else {
-                diff(&format!("{}\n", field("old_string")), &format!("{}\n", field("new_string")))
+                diff(
+                    &format!("{}\n", field("old_string")),
+                    &format!("{}\n", field("new_string")),
+                )
             };
-            let everywhere = if call.input["replace_all"] == true { " (every occurrence)" } else { "" };
-            format!("{}{everywhere}\n{}", dirs.name(&resolve(path)), change.trim_end())
+            let everywhere = if call.input["replace_all"] == true {
+                " (every occurrence)"
+            } else {
+                ""
+            };
+            format!(
+                "{}{everywhere}\n{}",
+                dirs.name(&resolve(path)),
+                change.trim_end()
+            )
         }
         _ => format!("{:#}", call.input),
     }

@@ -8,9 +8,9 @@ use throughline_context::{Event, Fate, Kind, Note, Origin, Outcome, Policy, Setu
 use super::delegate::Role;
 use super::{Agent, Workspace};
 use crate::base::now;
-use crate::transport::Provider;
 use crate::store::{Transcript, sessions};
 use crate::tools::{self, SMALL_WINDOW};
+use crate::transport::Provider;
 
 const APPENDED_FACT: &str = "appended-system-prompt";
 
@@ -38,9 +38,14 @@ impl Agent {
                 .warn("this conversation was started in another directory; its relative paths now start from this one");
         }
         let (transcript, damage) = match fork {
-            true => {
-                Transcript::branch(&session.dir, &sessions::home(dirs), &dirs.cwd, secrets, |_| true)?.with_damage()
-            }
+            true => Transcript::branch(
+                &session.dir,
+                &sessions::home(dirs),
+                &dirs.cwd,
+                secrets,
+                |_| true,
+            )?
+            .with_damage(),
             false => Transcript::open(&session.dir, &dirs.cwd, secrets)?,
         };
         damage.into_iter().for_each(|damage| workspace.warn(damage));
@@ -56,7 +61,9 @@ impl Agent {
         source: &str,
     ) -> Result<Self> {
         let role = Role::main(workspace.options.max_turns);
-        let unused = transcript.is_disposable().then(|| transcript.dir().to_owned());
+        let unused = transcript
+            .is_disposable()
+            .then(|| transcript.dir().to_owned());
         let ready = async {
             let mut agent = Self::new(workspace, transcript, Rc::new(provider), role)?;
             agent.set_up()?;
@@ -65,7 +72,9 @@ impl Agent {
             agent.session_started(source).await?;
             Ok(agent)
         };
-        ready.await.inspect_err(|_| _ = unused.map(std::fs::remove_dir_all))
+        ready
+            .await
+            .inspect_err(|_| _ = unused.map(std::fs::remove_dir_all))
     }
 
     pub(super) fn new(
@@ -94,11 +103,20 @@ impl Agent {
 
     /// Fixes the tools, system prompt and preamble, unless the log already has.
     pub(super) fn set_up(&mut self) -> Result<()> {
-        let appended = self.workspace.options.append_system_prompt.clone().filter(|_| self.role.is_main());
+        let appended = self
+            .workspace
+            .options
+            .append_system_prompt
+            .clone()
+            .filter(|_| self.role.is_main());
         if self.context().tools().is_empty() {
             let mut tools = tools::definitions(self.context().window());
             tools.retain(|tool| self.role.may_use(&tool.name));
-            let system = self.system_prompt()?.into_iter().chain(appended.clone()).collect();
+            let system = self
+                .system_prompt()?
+                .into_iter()
+                .chain(appended.clone())
+                .collect();
             let preamble = self.preamble()?;
             self.record(Event::Setup(Setup::new(tools, system, preamble)))?;
             self.set_fact(APPENDED_FACT, &appended.unwrap_or_default())?;
@@ -108,7 +126,12 @@ impl Agent {
         if let Some(text) = appended
             && self.set_fact(APPENDED_FACT, &text)?
         {
-            self.pin_and_show(Note::new(Kind::Reminder, Origin::System, "--append-system-prompt", text))?;
+            self.pin_and_show(Note::new(
+                Kind::Reminder,
+                Origin::System,
+                "--append-system-prompt",
+                text,
+            ))?;
         }
         Ok(())
     }
@@ -118,13 +141,28 @@ impl Agent {
         let style = self.output_style()?.filter(|_| self.role.is_main());
         if self.context().window() <= SMALL_WINDOW {
             let own = style.map(|(text, _)| text).or(self.role.prompt.clone());
-            return Ok([include_str!("../prompts/brief.md").to_owned()].into_iter().chain(own).collect());
+            return Ok([include_str!("../prompts/brief.md").to_owned()]
+                .into_iter()
+                .chain(own)
+                .collect());
         }
-        let shared = concat!(include_str!("../prompts/system.md"), "\n", include_str!("../prompts/authority.md"));
-        let codes = style.as_ref().is_none_or(|(_, keeps_coding)| *keeps_coding) && self.role.prompt.is_none();
-        let shared =
-            if codes { format!("{shared}\n{}", include_str!("../prompts/coding.md")) } else { shared.to_owned() };
-        Ok([shared].into_iter().chain(style.map(|(text, _)| text)).chain(self.role.prompt.clone()).collect())
+        let shared = concat!(
+            include_str!("../prompts/system.md"),
+            "\n",
+            include_str!("../prompts/authority.md")
+        );
+        let codes = style.as_ref().is_none_or(|(_, keeps_coding)| *keeps_coding)
+            && self.role.prompt.is_none();
+        let shared = if codes {
+            format!("{shared}\n{}", include_str!("../prompts/coding.md"))
+        } else {
+            shared.to_owned()
+        };
+        Ok([shared]
+            .into_iter()
+            .chain(style.map(|(text, _)| text))
+            .chain(self.role.prompt.clone())
+            .collect())
     }
 
     /// What precedes the conversation, as it is now. The facts come last, since only they differ between conversations.
@@ -140,9 +178,17 @@ impl Agent {
     fn check_room(&self) -> Result<()> {
         let (context, policy) = (self.context(), Policy::default());
         let (needed, room) = (context.tokens(), context.compaction_point(&policy));
-        let largest =
-            context.items().into_iter().filter(|item| item.fate == Fate::Reloaded).max_by_key(|item| item.tokens);
-        let largest = largest.map(|item| format!("; the largest file is {} ({} tokens)", item.source, item.tokens));
+        let largest = context
+            .items()
+            .into_iter()
+            .filter(|item| item.fate == Fate::Reloaded)
+            .max_by_key(|item| item.tokens);
+        let largest = largest.map(|item| {
+            format!(
+                "; the largest file is {} ({} tokens)",
+                item.source, item.tokens
+            )
+        });
         let problem = format!(
             "the tools, system prompt and instructions take {needed} tokens of a {} window{}",
             context.window(),

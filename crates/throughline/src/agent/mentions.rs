@@ -19,8 +19,14 @@ impl Agent {
     pub(super) async fn mentioned_files(&mut self, message: &mut Message) -> Result<Vec<Note>> {
         let mut paths: Vec<PathBuf> = Vec::new();
         for mention in mentions(&message.text) {
-            let mut candidates = readings(&mention).into_iter().map(|name| self.workspace.dirs.absolute(name));
-            paths.extend(candidates.find(|path| path.is_file()).filter(|path| !paths.contains(path)));
+            let mut candidates = readings(&mention)
+                .into_iter()
+                .map(|name| self.workspace.dirs.absolute(name));
+            paths.extend(
+                candidates
+                    .find(|path| path.is_file())
+                    .filter(|path| !paths.contains(path)),
+            );
         }
         let (mut notes, mut spent) = (Vec::new(), Tokens(0));
         for (earlier, path) in paths.into_iter().enumerate() {
@@ -30,7 +36,11 @@ impl Agent {
                 false => Err("the files before it have taken the room".to_owned()),
             };
             match read {
-                Ok(Outcome { effect: Effect::Read(view), text, .. }) => {
+                Ok(Outcome {
+                    effect: Effect::Read(view),
+                    text,
+                    ..
+                }) => {
                     spent += self.context().estimate(&text);
                     let mut note = Note::new(Kind::File, Origin::Tool, view.path.clone(), text);
                     note.file = Some(view);
@@ -38,8 +48,15 @@ impl Agent {
                 }
                 Ok(outcome) => message.images.extend(outcome.images),
                 Err(reason) => {
-                    self.notify(Notice::Warning(format!("@{name} was not attached: {reason}")));
-                    notes.push(Note::new(Kind::Reminder, Origin::Tool, name, format!("Not attached: {reason}")));
+                    self.notify(Notice::Warning(format!(
+                        "@{name} was not attached: {reason}"
+                    )));
+                    notes.push(Note::new(
+                        Kind::Reminder,
+                        Origin::Tool,
+                        name,
+                        format!("Not attached: {reason}"),
+                    ));
                 }
             }
         }
@@ -49,12 +66,19 @@ impl Agent {
     /// Piped text can mention files too, so a mention is not itself an approval.
     async fn read_mention(&mut self, path: PathBuf) -> Result<Result<Outcome, String>> {
         let call = Call::new("", "Read", json!({"file_path": path.to_string_lossy()}));
-        let is_picture =
-            path.extension().is_some_and(|end| PICTURES.iter().any(|known| end.eq_ignore_ascii_case(known)));
+        let is_picture = path
+            .extension()
+            .is_some_and(|end| PICTURES.iter().any(|known| end.eq_ignore_ascii_case(known)));
         let access = Access::Read(path);
-        let verdict = match self.workspace.guard.check(&call.name, &call.input, &access, true) {
+        let verdict = match self
+            .workspace
+            .guard
+            .check(&call.name, &call.input, &access, true)
+        {
             // One that is dragged into the terminal is seldom in the project.
-            Verdict::Ask { rules, .. } if is_picture && self.workspace.options.interactive && !rules.is_empty() => {
+            Verdict::Ask { rules, .. }
+                if is_picture && self.workspace.options.interactive && !rules.is_empty() =>
+            {
                 Verdict::Allow
             }
             verdict => verdict,
@@ -63,7 +87,9 @@ impl Agent {
             return Ok(Err(reason));
         }
         let output = read::run(serde_json::from_value(call.input)?, &self.scope()).await;
-        Ok(output.map(|output| output.outcome).map_err(|error| format!("{error:#}")))
+        Ok(output
+            .map(|output| output.outcome)
+            .map_err(|error| format!("{error:#}")))
     }
 
     /// Shows a mentioned file, and the rules that apply to it.
@@ -80,10 +106,18 @@ impl Agent {
 
 /// What follows each `@` that starts a word: a path, or one with spaces in double quotes.
 fn mentions(text: &str) -> impl Iterator<Item = String> {
-    let starts_word = |at: &usize| text[..*at].chars().next_back().is_none_or(|c| c.is_whitespace() || c == '(');
-    text.match_indices('@').map(|(at, _)| at).filter(starts_word).map(|at| {
-        let rest = &text[at + 1..];
-        let quoted = rest.strip_prefix('"').and_then(|rest| rest.split_once('"'));
-        quoted.map_or_else(|| first_word(rest), |(path, _)| path.to_owned())
-    })
+    let starts_word = |at: &usize| {
+        text[..*at]
+            .chars()
+            .next_back()
+            .is_none_or(|c| c.is_whitespace() || c == '(')
+    };
+    text.match_indices('@')
+        .map(|(at, _)| at)
+        .filter(starts_word)
+        .map(|at| {
+            let rest = &text[at + 1..];
+            let quoted = rest.strip_prefix('"').and_then(|rest| rest.split_once('"'));
+            quoted.map_or_else(|| first_word(rest), |(path, _)| path.to_owned())
+        })
 }

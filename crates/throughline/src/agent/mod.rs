@@ -35,9 +35,9 @@ pub use switch::EFFORTS;
 use throughline_context::{Context, Dollars, Event, Message, Note, Policy, Stop};
 pub use workspace::{Options, Spend, Workspace, parse_window};
 
-use crate::transport::Provider;
 use crate::store::Transcript;
 use crate::tools::jobs::Jobs;
+use crate::transport::Provider;
 
 /// Replies in a row that are cut off or empty before the agent stops asking the model to go on.
 const MOST_FALSE_STOPS: u32 = 3;
@@ -92,11 +92,18 @@ impl Agent {
             self.remind().await?;
             let reply = self.next_reply().await?;
             turns += 1;
-            text = if false_stops > 0 { text + &reply.text() } else { reply.text() };
+            text = if false_stops > 0 {
+                text + &reply.text()
+            } else {
+                reply.text()
+            };
 
             if reply.stop == Stop::Refused {
                 self.settle()?;
-                return Ok(Finish { end: End::Stopped(format!("the model declined to go on. {text}")), text });
+                return Ok(Finish {
+                    end: End::Stopped(format!("the model declined to go on. {text}")),
+                    text,
+                });
             }
             if reply.calls().next().is_some() {
                 false_stops = 0;
@@ -104,12 +111,21 @@ impl Agent {
             } else if reply.stop != Stop::Done || (text.trim().is_empty() && false_stops == 0) {
                 false_stops += 1;
                 if false_stops > MOST_FALSE_STOPS {
-                    return Ok(Finish { end: End::Stopped("the model's replies keep being cut off".to_owned()), text });
+                    return Ok(Finish {
+                        end: End::Stopped("the model's replies keep being cut off".to_owned()),
+                        text,
+                    });
                 }
-                self.note(Note::reminder("unfinished reply", include_str!("../prompts/go_on.md")))?;
+                self.note(Note::reminder(
+                    "unfinished reply",
+                    include_str!("../prompts/go_on.md"),
+                ))?;
             } else if self.inbox.borrow().is_empty() {
                 if !self.stop_is_overruled(&text, stops_overruled).await? {
-                    return Ok(Finish { end: End::Done, text });
+                    return Ok(Finish {
+                        end: End::Done,
+                        text,
+                    });
                 }
                 stops_overruled += 1;
             }
@@ -117,10 +133,17 @@ impl Agent {
     }
 
     fn limit_reached(&self, turns: u64) -> Option<End> {
-        let over_budget =
-            self.workspace.options.max_budget.filter(|&most| self.workspace.spend.borrow().cost() >= most);
+        let over_budget = self
+            .workspace
+            .options
+            .max_budget
+            .filter(|&most| self.workspace.spend.borrow().cost() >= most);
         (self.halt_reason().map(End::Stopped))
-            .or(self.role.max_turns.filter(|&most| turns >= most).map(End::MaxTurns))
+            .or(self
+                .role
+                .max_turns
+                .filter(|&most| turns >= most)
+                .map(End::MaxTurns))
             .or(over_budget.map(End::Budget))
     }
 
@@ -152,7 +175,10 @@ impl Agent {
     fn set_fact(&mut self, key: &str, value: &str) -> Result<bool> {
         let changes = self.context().fact(key).unwrap_or_default() != value;
         if changes {
-            self.record(Event::Fact { key: key.to_owned(), value: value.to_owned() })?;
+            self.record(Event::Fact {
+                key: key.to_owned(),
+                value: value.to_owned(),
+            })?;
         }
         Ok(changes)
     }

@@ -87,11 +87,17 @@ pub struct Finish {
 
 impl Finish {
     pub fn done(text: impl Into<String>) -> Self {
-        Self { end: End::Done, text: text.into() }
+        Self {
+            end: End::Done,
+            text: text.into(),
+        }
     }
 
     pub fn ended(end: End) -> Self {
-        Self { end, text: String::new() }
+        Self {
+            end,
+            text: String::new(),
+        }
     }
 }
 
@@ -108,7 +114,11 @@ impl fmt::Display for End {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Done => f.write_str("done"),
-            Self::MaxTurns(most) => write!(f, "reached the limit of {}", counted(*most as usize, "turn")),
+            Self::MaxTurns(most) => write!(
+                f,
+                "reached the limit of {}",
+                counted(*most as usize, "turn")
+            ),
             Self::Budget(most) => write!(f, "reached the budget of {most}"),
             Self::Stopped(reason) => f.write_str(reason.trim()),
         }
@@ -123,14 +133,22 @@ impl Agent {
             tokens: context.tokens(),
             window: context.window(),
             hit_rate: context.totals().hit_rate(),
-            cost: context.model().prices.map(|_| context.totals().cost + self.delegated_cost()),
+            cost: context
+                .model()
+                .prices
+                .map(|_| context.totals().cost + self.delegated_cost()),
             cache_expiry: context.cache_expiry(),
         }
     }
 
     pub(super) fn notify(&self, notice: Notice) {
-        self.workspace
-            .notify(&Source { session: self.id().to_owned(), parent_call: self.role.parent_call.clone() }, notice);
+        self.workspace.notify(
+            &Source {
+                session: self.id().to_owned(),
+                parent_call: self.role.parent_call.clone(),
+            },
+            notice,
+        );
     }
 
     /// `None` if there is no user to ask.

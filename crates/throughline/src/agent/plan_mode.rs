@@ -22,11 +22,20 @@ impl Agent {
 
     /// Brings the conversation into line with the guard's mode, however that was changed.
     pub(super) fn remind_of_mode(&mut self) -> Result<()> {
-        match (self.context().pin(MODE_PIN).is_some(), self.workspace.guard.mode() == Mode::Plan) {
-            (false, true) => self.pin_and_show(Note::reminder(MODE_PIN, include_str!("../prompts/plan_mode.md"))),
+        match (
+            self.context().pin(MODE_PIN).is_some(),
+            self.workspace.guard.mode() == Mode::Plan,
+        ) {
+            (false, true) => self.pin_and_show(Note::reminder(
+                MODE_PIN,
+                include_str!("../prompts/plan_mode.md"),
+            )),
             (true, false) => {
                 self.record(Event::Pin(Note::reminder(MODE_PIN, "")))?;
-                self.note(Note::reminder(MODE_PIN, "Plan mode has ended. You may make changes."))
+                self.note(Note::reminder(
+                    MODE_PIN,
+                    "Plan mode has ended. You may make changes.",
+                ))
             }
             _ => Ok(()),
         }
@@ -35,39 +44,62 @@ impl Agent {
     pub(super) fn enter_plan_mode(&self) -> Output {
         self.workspace.guard.set_mode(Mode::Plan);
         let reminder = Note::reminder(MODE_PIN, include_str!("../prompts/plan_mode.md"));
-        Output::text("Entered plan mode.").with_events([Event::Pin(reminder.clone()), Event::Note(reminder)])
+        Output::text("Entered plan mode.")
+            .with_events([Event::Pin(reminder.clone()), Event::Note(reminder)])
     }
 
     pub(super) async fn propose(&self, call: &Call, Proposal { plan }: Proposal) -> Result<Output> {
         let guard = &self.workspace.guard;
         ensure!(guard.mode() == Mode::Plan, "you are not in plan mode");
         let pin = |status: &str| {
-            Event::Pin(Note::new(Kind::Pin, Origin::Assistant, "your plan", format!("({status})\n{plan}")))
+            Event::Pin(Note::new(
+                Kind::Pin,
+                Origin::Assistant,
+                "your plan",
+                format!("({status})\n{plan}"),
+            ))
         };
-        let options = ["Yes", "Yes, and accept edits without asking", "No, keep planning"].map(str::to_owned).into();
+        let options = [
+            "Yes",
+            "Yes, and accept edits without asking",
+            "No, keep planning",
+        ]
+        .map(str::to_owned)
+        .into();
         let answer = match self
-            .ask(Question { title: "Go ahead with this plan?".to_owned(), detail: plan.clone(), options })
+            .ask(Question {
+                title: "Go ahead with this plan?".to_owned(),
+                detail: plan.clone(),
+                options,
+            })
             .await
         {
             Some(answer) => answer,
-            None if guard.check(&call.name, &call.input, &Access::PlanApproval, false) == Verdict::Allow => {
+            None if guard.check(&call.name, &call.input, &Access::PlanApproval, false)
+                == Verdict::Allow =>
+            {
                 Answer::Chose(0)
             }
             None => {
                 self.notify(Notice::Info(format!("Proposed plan:\n{plan}")));
                 let refusal = "No one is here to approve the plan, so plan mode stays on. Give the plan as your answer. The user \
                                can approve it with --continue --permission-mode acceptEdits, or beforehand with --allowedTools ExitPlanMode.";
-                return Ok(Output::error(refusal).with_events([pin("proposed; wait for plan mode to end")]));
+                return Ok(Output::error(refusal)
+                    .with_events([pin("proposed; wait for plan mode to end")]));
             }
         };
         match answer {
             Answer::Chose(0) => guard.leave_plan_mode(),
             Answer::Chose(1) => guard.set_mode(Mode::AcceptEdits),
             Answer::Said(words) => {
-                let output = Output::text("Not approved. The user's reply follows.").with_events([pin("not approved")]);
+                let output = Output::text("Not approved. The user's reply follows.")
+                    .with_events([pin("not approved")]);
                 return Ok(output.with_events([said(words)]));
             }
-            _ => return Ok(Output::text("Not approved. Plan mode stays on.").with_events([pin("not approved")])),
+            _ => {
+                return Ok(Output::text("Not approved. Plan mode stays on.")
+                    .with_events([pin("not approved")]));
+            }
         }
         Ok(Output::text("The plan is approved.").with_events([pin("approved")]))
     }
@@ -76,12 +108,17 @@ impl Agent {
         ensure!(!questions.is_empty(), "there is no question");
         let (mut report, mut words) = (Vec::new(), Vec::new());
         for asked in questions {
-            let label = |option: &crate::tools::conversation::Choice| match option.description.as_str() {
-                "" => option.label.clone(),
-                description => format!("{}: {description}", option.label),
-            };
+            let label =
+                |option: &crate::tools::conversation::Choice| match option.description.as_str() {
+                    "" => option.label.clone(),
+                    description => format!("{}: {description}", option.label),
+                };
             let options: Vec<_> = asked.options.iter().map(label).collect();
-            let question = Question { title: asked.question.clone(), detail: String::new(), options: options.clone() };
+            let question = Question {
+                title: asked.question.clone(),
+                detail: String::new(),
+                options: options.clone(),
+            };
             let answer = match self.ask(question).await {
                 None => bail!(
                     "no one is here to answer. Take the safest reasonable course and say so, or stop and ask in your reply."
@@ -90,10 +127,22 @@ impl Agent {
                 Some(Answer::Said(words)) => Some(words),
                 Some(Answer::Declined) => None,
             };
-            report.push(format!("{}\n{}", asked.question, answer.as_deref().unwrap_or("(not answered)")));
-            words.extend(answer.map(|answer| format!("Asked {:?}, the user answered: {answer}", asked.question)));
+            report.push(format!(
+                "{}\n{}",
+                asked.question,
+                answer.as_deref().unwrap_or("(not answered)")
+            ));
+            words.extend(
+                answer.map(|answer| {
+                    format!("Asked {:?}, the user answered: {answer}", asked.question)
+                }),
+            );
         }
-        let effect = if words.is_empty() { Effect::None } else { Effect::Answer(words.join("\n")) };
+        let effect = if words.is_empty() {
+            Effect::None
+        } else {
+            Effect::Answer(words.join("\n"))
+        };
         Ok(Output::text(report.join("\n\n")).with_effect(effect))
     }
 }

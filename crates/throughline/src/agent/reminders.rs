@@ -21,7 +21,10 @@ impl Agent {
     pub(super) async fn remind(&mut self) -> Result<()> {
         let known_date = self.context().fact(DATE_FACT).is_some();
         if self.set_fact(DATE_FACT, &today())? && known_date {
-            self.note(Note::reminder("date", format!("The date is now {}.", today())))?;
+            self.note(Note::reminder(
+                "date",
+                format!("The date is now {}.", today()),
+            ))?;
         }
         self.remind_of_mode()?;
         self.remind_of_files()?;
@@ -29,7 +32,12 @@ impl Agent {
         self.remind_of_servers()?;
         for (notice, output) in self.jobs.take_ended() {
             self.note(Note::reminder("background command", notice))?;
-            self.note(Note::new(Kind::Reminder, Origin::Tool, "its last lines", output))?;
+            self.note(Note::new(
+                Kind::Reminder,
+                Origin::Tool,
+                "its last lines",
+                output,
+            ))?;
         }
         Ok(())
     }
@@ -39,17 +47,28 @@ impl Agent {
         let head = std::fs::read_to_string(dirs.root.join(".git/HEAD")).unwrap_or_default();
         let git = match head.trim().strip_prefix("ref: refs/heads/") {
             Some(branch) => format!("yes, on branch {}", text::one_line(branch, 100)),
-            None => if dirs.root.join(".git").exists() { "yes" } else { "no" }.to_owned(),
+            None => if dirs.root.join(".git").exists() {
+                "yes"
+            } else {
+                "no"
+            }
+            .to_owned(),
         };
         let (cwd, platform) = (dirs.cwd.display(), std::env::consts::OS);
-        let facts = format!("Working directory: {cwd}\nGit repository: {git}\nPlatform: {platform}\nDate: {}", today());
+        let facts = format!(
+            "Working directory: {cwd}\nGit repository: {git}\nPlatform: {platform}\nDate: {}",
+            today()
+        );
         Note::new(Kind::Facts, Origin::Engine, "session facts", facts)
     }
 
     fn remind_of_files(&mut self) -> Result<()> {
         let context = self.context();
-        let shown: BTreeSet<String> =
-            context.files().map(|f| f.path.clone()).filter(|path| !context.is_stale(path)).collect();
+        let shown: BTreeSet<String> = context
+            .files()
+            .map(|f| f.path.clone())
+            .filter(|path| !context.is_stale(path))
+            .collect();
         self.watch.0.retain(|path, _| shown.contains(path));
         for path in shown {
             let stamp = Stamp::at(&self.workspace.dirs.cwd.join(&path));
@@ -67,18 +86,41 @@ impl Agent {
         if bytes.is_some_and(|bytes| digest(bytes) == known) {
             return Ok(());
         }
-        let readable =
-            file.as_ref().is_some_and(|f| f.name == path && self.workspace.guard.read_filter().allows(&f.path));
-        let diff = self.transcript.version(known).zip(bytes).filter(|_| readable).map(|(old, new)| {
-            text::clip(&text::diff(&String::from_utf8_lossy(&old), &String::from_utf8_lossy(new)), MOST_DIFF_CHARS)
+        let readable = file
+            .as_ref()
+            .is_some_and(|f| f.name == path && self.workspace.guard.read_filter().allows(&f.path));
+        let diff = self
+            .transcript
+            .version(known)
+            .zip(bytes)
+            .filter(|_| readable)
+            .map(|(old, new)| {
+                text::clip(
+                    &text::diff(
+                        &String::from_utf8_lossy(&old),
+                        &String::from_utf8_lossy(new),
+                    ),
+                    MOST_DIFF_CHARS,
+                )
                 .into_owned()
-        });
-        let what = if bytes.is_some() { "has changed" } else { "is gone" };
-        let notice =
-            format!("{:?} {what} since you read it, so what you saw of it is stale. Read it before you edit it.", path);
+            });
+        let what = if bytes.is_some() {
+            "has changed"
+        } else {
+            "is gone"
+        };
+        let notice = format!(
+            "{:?} {what} since you read it, so what you saw of it is stale. Read it before you edit it.",
+            path
+        );
         self.note(Note::reminder("changed file", notice))?;
         if let Some(diff) = diff {
-            self.note(Note::new(Kind::Reminder, Origin::Tool, format!("diff of {path}"), diff))?;
+            self.note(Note::new(
+                Kind::Reminder,
+                Origin::Tool,
+                format!("diff of {path}"),
+                diff,
+            ))?;
         }
         self.record(Event::Stale { path })
     }

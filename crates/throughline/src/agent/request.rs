@@ -15,14 +15,20 @@ const MOST_REPAIRS: u32 = 8;
 impl Agent {
     /// Makes room, asks, and records the reply.
     pub(super) async fn next_reply(&mut self) -> Result<Reply> {
-        let reply = self.insist().await.or_else(|error| self.unlearn_limit(&error).and(Err(error)))?;
+        let reply = self
+            .insist()
+            .await
+            .or_else(|error| self.unlearn_limit(&error).and(Err(error)))?;
         let Event::Reply(reply) = self.transcript.record(Event::Reply(reply))? else {
             bail!("the reply was not recorded")
         };
         if self.role.is_main() {
             self.workspace.spend.borrow_mut().turns += 1;
         }
-        self.notify(Notice::Replied { reply: reply.clone(), model: self.context().model().id.clone() });
+        self.notify(Notice::Replied {
+            reply: reply.clone(),
+            model: self.context().model().id.clone(),
+        });
         self.watch_cache(&reply)?;
         self.notify(Notice::Status(self.status()));
         Ok(reply)
@@ -38,10 +44,14 @@ impl Agent {
             }
             let failure = match self.send(&self.context().request(now()), "work").await {
                 Ok(reply) => {
-                    let Some(failure) = self.truncation(&reply) else { return Ok(reply) };
+                    let Some(failure) = self.truncation(&reply) else {
+                        return Ok(reply);
+                    };
                     // The model answered without seeing the start of the prompt, so nothing that it asks for is run.
                     self.record(Event::Aside(Aside::new("truncated", &reply)))?;
-                    self.notify(Notice::Progress(Progress::Retrying("the reply is discarded".to_owned())));
+                    self.notify(Notice::Progress(Progress::Retrying(
+                        "the reply is discarded".to_owned(),
+                    )));
                     failure
                 }
                 Err(failure) => failure,
@@ -56,17 +66,27 @@ impl Agent {
     /// A limit under which no request gets through was misread, and would shut the conversation for good.
     fn unlearn_limit(&mut self, error: &anyhow::Error) -> Result<()> {
         let kind = error.downcast_ref::<Failure>().map(|failure| failure.kind);
-        let in_vain =
-            error.is::<CannotFit>() || matches!(kind, Some(FailureKind::Overflow { .. } | FailureKind::TooLarge));
+        let in_vain = error.is::<CannotFit>()
+            || matches!(
+                kind,
+                Some(FailureKind::Overflow { .. } | FailureKind::TooLarge)
+            );
         let window = self.context().model().window;
         if in_vain && self.context().window() < window {
-            self.record(Event::Limit { window, counted: None })?;
+            self.record(Event::Limit {
+                window,
+                counted: None,
+            })?;
         }
         Ok(())
     }
 
     /// Every request to the model goes through here. Only the conversation's own is shown as it streams.
-    pub(super) async fn send(&self, request: &Request<'_>, purpose: &str) -> Result<Reply, Failure> {
+    pub(super) async fn send(
+        &self,
+        request: &Request<'_>,
+        purpose: &str,
+    ) -> Result<Reply, Failure> {
         let observer = |progress| {
             if purpose == "work" || matches!(progress, Progress::Retrying(_)) {
                 self.notify(Notice::Progress(progress));
@@ -75,7 +95,10 @@ impl Agent {
         let started = Instant::now();
         let reply = self.provider.send(request, purpose, &observer).await;
         self.workspace.spend.borrow_mut().waited += started.elapsed();
-        if let Ok(Reply { usage: Some(usage), .. }) = &reply {
+        if let Ok(Reply {
+            usage: Some(usage), ..
+        }) = &reply
+        {
             self.workspace.bill(self.context().model(), purpose, usage);
         }
         reply
@@ -84,7 +107,9 @@ impl Agent {
     /// Asks `question` on the conversation's exact prefix. Only the bill is recorded, and no call is run.
     pub(super) async fn ask_aside(&mut self, purpose: &str, question: &str) -> Result<String> {
         self.govern().await?;
-        let reply = self.send(&self.context().side_request(now(), question), purpose).await?;
+        let reply = self
+            .send(&self.context().side_request(now(), question), purpose)
+            .await?;
         self.record(Event::Aside(Aside::new(purpose, &reply)))?;
         match reply.text() {
             text if text.trim().is_empty() => bail!("the model gave no answer"),
@@ -124,25 +149,45 @@ impl Agent {
         const SMALLEST_REAL_WINDOW: Tokens = Tokens(2_000);
         const REMEDY: &str = "raise its context length (for Ollama, OLLAMA_CONTEXT_LENGTH)";
         let (counted, choice) = (usage.as_ref()?.prompt(), &self.provider.choice);
-        if !matches!(choice.vendor, Vendor::Chat | Vendor::Ollama) || counted < SMALLEST_REAL_WINDOW {
+        if !matches!(choice.vendor, Vendor::Chat | Vendor::Ollama) || counted < SMALLEST_REAL_WINDOW
+        {
             return None;
         }
         // Chat templates leave out old thinking, and servers differ tenfold in what they count for an image.
         let uncertain = || {
-            let plans = [Demand::DropThinking, Demand::DropMedia].map(|demand| self.context().plan_for(now(), demand));
-            plans.iter().flatten().map(|plan| plan.decision().before - plan.decision().after).sum()
+            let plans = [Demand::DropThinking, Demand::DropMedia]
+                .map(|demand| self.context().plan_for(now(), demand));
+            plans
+                .iter()
+                .flatten()
+                .map(|plan| plan.decision().before - plan.decision().after)
+                .sum()
         };
         let within = |bound| counted <= bound && counted + uncertain() <= bound;
-        let finding = format!("the server counted {counted} tokens of a prompt of about {}", sent.estimate);
+        let finding = format!(
+            "the server counted {counted} tokens of a prompt of about {}",
+            sent.estimate
+        );
         // A hosted service with a stated window may spread requests over servers that count differently.
         let in_doubt = choice.vendor == Vendor::Ollama || !choice.window_known;
         let earlier = sent.predicted_read;
         if in_doubt && sent.calibrated && earlier < sent.estimate && within(earlier) {
-            let kind = FailureKind::Overflow { limit: Some(earlier), counted: None };
-            return Some(Failure { kind, message: format!("{finding}, so it is cutting prompts short: {REMEDY}") });
+            let kind = FailureKind::Overflow {
+                limit: Some(earlier),
+                counted: None,
+            };
+            return Some(Failure {
+                kind,
+                message: format!("{finding}, so it is cutting prompts short: {REMEDY}"),
+            });
         }
-        if within(sent.estimate.times(if sent.calibrated { 0.7 } else { 0.45 })) {
-            self.notify(Notice::Warning(format!("{finding}; if it is cutting prompts short, {REMEDY}")));
+        if within(
+            sent.estimate
+                .times(if sent.calibrated { 0.7 } else { 0.45 }),
+        ) {
+            self.notify(Notice::Warning(format!(
+                "{finding}; if it is cutting prompts short, {REMEDY}"
+            )));
         }
         None
     }

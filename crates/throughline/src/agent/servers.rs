@@ -26,26 +26,40 @@ impl Agent {
     pub(super) fn server_listing(&self) -> Vec<Note> {
         self.warn_of_servers();
         let servers = self.workspace.servers.all().iter();
-        servers.filter_map(|server| Some(listing_note(&server.name, self.listing(server)?))).collect()
+        servers
+            .filter_map(|server| Some(listing_note(&server.name, self.listing(server)?)))
+            .collect()
     }
 
     pub(super) fn remind_of_servers(&mut self) -> Result<()> {
         self.warn_of_servers();
         let listings = self.context().notes(Kind::Listing);
-        let mut told: BTreeMap<&str, &str> =
-            listings.filter_map(|note| Some((note.source.strip_prefix(SOURCE)?, note.text.as_str()))).collect();
+        let mut told: BTreeMap<&str, &str> = listings
+            .filter_map(|note| Some((note.source.strip_prefix(SOURCE)?, note.text.as_str())))
+            .collect();
         let mut news = Vec::new();
         for server in self.workspace.servers.all() {
-            let Some(listing) = self.listing(server) else { continue };
+            let Some(listing) = self.listing(server) else {
+                continue;
+            };
             // A resumed conversation's listing will most likely be right again in a moment.
-            if told.remove(server.name.as_str()).is_none_or(|old| old != listing && listing != STARTING) {
+            if told
+                .remove(server.name.as_str())
+                .is_none_or(|old| old != listing && listing != STARTING)
+            {
                 news.push(listing_note(&server.name, listing));
             }
         }
         told.retain(|_, old| *old != NOTHING);
-        news.extend(told.into_keys().map(|gone| listing_note(gone, NOTHING.to_owned())));
+        news.extend(
+            told.into_keys()
+                .map(|gone| listing_note(gone, NOTHING.to_owned())),
+        );
         for listing in news {
-            let notice = format!("What the {} offers has changed. This replaces any earlier list.", listing.source);
+            let notice = format!(
+                "What the {} offers has changed. This replaces any earlier list.",
+                listing.source
+            );
             self.note(Note::reminder("MCP", notice))?;
             self.note(listing)?;
         }
@@ -58,19 +72,29 @@ impl Agent {
         let Some(catalog) = server.catalog() else {
             return matches!(server.state(), State::Pending).then(|| STARTING.to_owned());
         };
-        let names: Vec<_> = catalog.tools.keys().filter(|name| self.role.may_use(name)).collect();
-        let room =
-            self.context().window().times(BYTES_PER_WINDOW_TOKEN).0 as usize / self.workspace.servers.all().len();
+        let names: Vec<_> = catalog
+            .tools
+            .keys()
+            .filter(|name| self.role.may_use(name))
+            .collect();
+        let room = self.context().window().times(BYTES_PER_WINDOW_TOKEN).0 as usize
+            / self.workspace.servers.all().len();
         let mut text = format!("Tools to load with {}:\n", mcp::SEARCH);
         for (shown, name) in names.iter().enumerate() {
             if text.len() > room {
-                text += &format!("and {} more, which keywords will find\n", names.len() - shown);
+                text += &format!(
+                    "and {} more, which keywords will find\n",
+                    names.len() - shown
+                );
                 break;
             }
             text.extend([name, "\n"]);
         }
         if !catalog.instructions.is_empty() {
-            text.extend(["\nThe server says: ", &clip(&catalog.instructions, room / 2)]);
+            text.extend([
+                "\nThe server says: ",
+                &clip(&catalog.instructions, room / 2),
+            ]);
         }
         (!names.is_empty()).then(|| self.workspace.secrets.scrub(&text).into_owned())
     }
@@ -84,12 +108,18 @@ impl Agent {
 
     fn warn_of_servers(&self) {
         let workspace = &self.workspace;
-        workspace.servers.warnings().iter().for_each(|warning| workspace.warn(warning));
+        workspace
+            .servers
+            .warnings()
+            .iter()
+            .for_each(|warning| workspace.warn(warning));
         for server in workspace.servers.all() {
             let problem = match server.state() {
                 State::Failed(_) => server.describe(),
                 State::Connected(_) if self.role.is_main() && !self.can_search() => {
-                    format!("is not used: the conversation needs to begin with a window above {SMALL_WINDOW} tokens")
+                    format!(
+                        "is not used: the conversation needs to begin with a window above {SMALL_WINDOW} tokens"
+                    )
                 }
                 _ => continue,
             };
@@ -101,9 +131,20 @@ impl Agent {
     pub(super) async fn search_tools(&self, search: mcp::Search) -> Result<Output> {
         let servers = self.workspace.servers.all();
         let look = || {
-            let catalogs: Vec<_> = servers.iter().filter_map(|server| server.catalog()).collect();
-            let tools = catalogs.iter().flat_map(|catalog| catalog.tools.values()).map(|offer| &offer.tool);
-            search.run(&tools.filter(|tool| self.role.may_use(&tool.name)).collect::<Vec<_>>(), self.context())
+            let catalogs: Vec<_> = servers
+                .iter()
+                .filter_map(|server| server.catalog())
+                .collect();
+            let tools = catalogs
+                .iter()
+                .flat_map(|catalog| catalog.tools.values())
+                .map(|offer| &offer.tool);
+            search.run(
+                &tools
+                    .filter(|tool| self.role.may_use(&tool.name))
+                    .collect::<Vec<_>>(),
+                self.context(),
+            )
         };
         if let Ok(found) = look() {
             return Ok(found);
@@ -111,7 +152,12 @@ impl Agent {
         join_all(servers.iter().map(|server| server.settled())).await;
         look().or_else(|error| {
             let absent = servers.iter().filter(|server| server.catalog().is_none());
-            bail!("{error}{}", absent.map(|server| format!("\n{}", status(server))).collect::<String>())
+            bail!(
+                "{error}{}",
+                absent
+                    .map(|server| format!("\n{}", status(server)))
+                    .collect::<String>()
+            )
         })
     }
 
@@ -123,16 +169,22 @@ impl Agent {
     pub(super) async fn mcp_command(&mut self, arguments: &str) -> Result<String> {
         let all = self.workspace.servers.all();
         let named = |name: &str| {
-            let found = all.iter().find(|server| server.name.eq_ignore_ascii_case(name));
+            let found = all
+                .iter()
+                .find(|server| server.name.eq_ignore_ascii_case(name));
             found.with_context(|| format!("there is no MCP server named {name}; /mcp lists them"))
         };
         let servers = match arguments.split_whitespace().collect::<Vec<_>>()[..] {
             [] if all.is_empty() => {
-                return Ok("No MCP servers. Add them to .mcp.json, or pass --mcp-config.".to_owned());
+                return Ok(
+                    "No MCP servers. Add them to .mcp.json, or pass --mcp-config.".to_owned(),
+                );
             }
             [] => all,
             [verb, ref name @ ..] if verb.eq_ignore_ascii_case("reconnect") && name.len() <= 1 => {
-                let servers = name.first().map_or(Ok(all), |name| named(name).map(std::slice::from_ref))?;
+                let servers = name
+                    .first()
+                    .map_or(Ok(all), |name| named(name).map(std::slice::from_ref))?;
                 servers.iter().for_each(Server::reconnect);
                 join_all(servers.iter().map(|server| server.settled())).await;
                 servers
@@ -140,20 +192,28 @@ impl Agent {
             [name] => {
                 let server = named(name)?;
                 let catalog = server.catalog().unwrap_or_default();
-                let tools = catalog
-                    .tools
-                    .iter()
-                    .map(|(name, offer)| format!("\n  {name}  {}", one_line(&offer.tool.description, 80)));
+                let tools = catalog.tools.iter().map(|(name, offer)| {
+                    format!("\n  {name}  {}", one_line(&offer.tool.description, 80))
+                });
                 return Ok(status(server) + &tools.collect::<String>());
             }
             _ => bail!("usage: /mcp, /mcp NAME or /mcp reconnect [NAME]"),
         };
-        Ok(servers.iter().map(|server| status(server)).collect::<Vec<_>>().join("\n"))
+        Ok(servers
+            .iter()
+            .map(|server| status(server))
+            .collect::<Vec<_>>()
+            .join("\n"))
     }
 }
 
 fn listing_note(server: &str, text: String) -> Note {
-    Note::new(Kind::Listing, Origin::Tool, format!("{SOURCE}{server}"), text)
+    Note::new(
+        Kind::Listing,
+        Origin::Tool,
+        format!("{SOURCE}{server}"),
+        text,
+    )
 }
 
 fn status(server: &Server) -> String {

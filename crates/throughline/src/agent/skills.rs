@@ -33,9 +33,15 @@ impl Agent {
 
     /// Read from disk each time, so that a skill can be used as soon as it is written.
     fn skills(&self) -> Vec<Skill> {
-        let listed = self.context().notes(Kind::Rule).filter_map(|note| note.source.strip_suffix(NESTED_SUFFIX));
-        let nested: Vec<_> = listed.map(|dir| self.workspace.dirs.cwd.join(dir)).collect();
-        self.workspace.loading(|loader| skills::load(loader, &nested))
+        let listed = self
+            .context()
+            .notes(Kind::Rule)
+            .filter_map(|note| note.source.strip_suffix(NESTED_SUFFIX));
+        let nested: Vec<_> = listed
+            .map(|dir| self.workspace.dirs.cwd.join(dir))
+            .collect();
+        self.workspace
+            .loading(|loader| skills::load(loader, &nested))
     }
 
     pub(super) fn skill_listing(&self) -> Result<Option<Note>> {
@@ -43,31 +49,61 @@ impl Agent {
         self.workspace.loading(|loader| {
             let skills = skills::load(loader, &[]);
             if window <= SMALL_WINDOW && skills.iter().any(|skill| skill.for_model) {
-                self.workspace
-                    .warn(format!("skills are not listed in a window of {window} tokens; /NAME still runs one"));
+                self.workspace.warn(format!(
+                    "skills are not listed in a window of {window} tokens; /NAME still runs one"
+                ));
             }
-            if self.has_skill_tool() { skills::listing(loader, &skills, "skills", window) } else { Ok(None) }
+            if self.has_skill_tool() {
+                skills::listing(loader, &skills, "skills", window)
+            } else {
+                Ok(None)
+            }
         })
     }
 
     /// The name and description of each skill that the user can run.
     pub fn skill_commands(&self) -> Vec<(String, String)> {
         let command = |skill: Skill| {
-            let hint = skill.hint.map(|hint| one_line(&hint, 60) + "  ").unwrap_or_default();
+            let hint = skill
+                .hint
+                .map(|hint| one_line(&hint, 60) + "  ")
+                .unwrap_or_default();
             (skill.name, hint + &one_line(&skill.description, 100))
         };
-        self.skills().into_iter().filter(|skill| skill.for_user).map(command).collect()
+        self.skills()
+            .into_iter()
+            .filter(|skill| skill.for_user)
+            .map(command)
+            .collect()
     }
 
     /// The Skill tool. Only the exact name will do, since that is what permission rules were checked against.
     pub(super) async fn load_skill(&self, input: skill::Input, call: &str) -> Result<Output> {
         let skills = self.skills();
         let Some(skill) = skills.iter().find(|skill| skill.name == input.skill) else {
-            let names: Vec<_> = skills.iter().filter(|skill| skill.for_model).map(|skill| &*skill.name).collect();
-            bail!("there is no skill named {}; the skills are [{}]", input.skill, names.join(", "));
+            let names: Vec<_> = skills
+                .iter()
+                .filter(|skill| skill.for_model)
+                .map(|skill| &*skill.name)
+                .collect();
+            bail!(
+                "there is no skill named {}; the skills are [{}]",
+                input.skill,
+                names.join(", ")
+            );
         };
-        ensure!(skill.for_model, "only the user can run {0}, by typing /{0}", skill.name);
-        let filled = self.fill(skill, input.args.unwrap_or_default().trim(), Origin::Assistant).await?;
+        ensure!(
+            skill.for_model,
+            "only the user can run {0}, by typing /{0}",
+            skill.name
+        );
+        let filled = self
+            .fill(
+                skill,
+                input.args.unwrap_or_default().trim(),
+                Origin::Assistant,
+            )
+            .await?;
         // An agent that may not delegate follows the skill itself.
         if let Some(fork) = skill.fork.as_ref().filter(|_| self.role.may_use("Agent")) {
             return self.run_forked(fork, filled, call).await;
@@ -80,28 +116,63 @@ impl Agent {
     }
 
     /// `None` if no skill or command has this name.
-    pub(super) async fn skill_command(&mut self, name: &str, arguments: &str) -> Result<Option<Finish>> {
-        let Some(skill) = skills::find(self.skills(), name) else { return Ok(None) };
-        ensure!(skill.for_user, "only the model can use the skill {}: it sets `user-invocable: false`", skill.name);
+    pub(super) async fn skill_command(
+        &mut self,
+        name: &str,
+        arguments: &str,
+    ) -> Result<Option<Finish>> {
+        let Some(skill) = skills::find(self.skills(), name) else {
+            return Ok(None);
+        };
+        ensure!(
+            skill.for_user,
+            "only the model can use the skill {}: it sets `user-invocable: false`",
+            skill.name
+        );
         let filled = self.fill(&skill, arguments, Origin::User).await?;
         let typed = format!("/{} {arguments}", skill.name);
         if let Some(refusal) = self.hear(Message::new(typed.trim_end())).await? {
             return Ok(Some(Finish::ended(End::Stopped(refusal))));
         }
         let Some(fork) = &skill.fork else {
-            self.news(filled).into_iter().try_for_each(|event| self.record(event))?;
+            self.news(filled)
+                .into_iter()
+                .try_for_each(|event| self.record(event))?;
             return self.work().await.map(Some);
         };
-        let Output { outcome, events, .. } = self.run_forked(fork, filled, &skill.name).await?;
-        events.into_iter().try_for_each(|event| self.record(event))?;
-        let source = format!("report of the subagent that has carried out /{}", skill.name);
-        self.note(Note::new(Kind::Reminder, Origin::Tool, source, &outcome.text))?;
+        let Output {
+            outcome, events, ..
+        } = self.run_forked(fork, filled, &skill.name).await?;
+        events
+            .into_iter()
+            .try_for_each(|event| self.record(event))?;
+        let source = format!(
+            "report of the subagent that has carried out /{}",
+            skill.name
+        );
+        self.note(Note::new(
+            Kind::Reminder,
+            Origin::Tool,
+            source,
+            &outcome.text,
+        ))?;
         ensure!(!outcome.is_error, "{}", outcome.text);
         Ok(Some(Finish::done(outcome.text)))
     }
 
-    fn news(&self, Filled { instructions, attachments }: Filled) -> Vec<Event> {
-        Some(instructions).filter(|note| !self.shows(note)).into_iter().chain(attachments).map(Event::Note).collect()
+    fn news(
+        &self,
+        Filled {
+            instructions,
+            attachments,
+        }: Filled,
+    ) -> Vec<Event> {
+        Some(instructions)
+            .filter(|note| !self.shows(note))
+            .into_iter()
+            .chain(attachments)
+            .map(Event::Note)
+            .collect()
     }
 
     async fn run_forked(&self, fork: &Fork, filled: Filled, call: &str) -> Result<Output> {
@@ -110,15 +181,29 @@ impl Agent {
         if let Some(name) = &fork.model
             && let Err(error) = self.workspace.provider(name, None).await
         {
-            self.workspace.warn(format!("{} runs on the conversation's model: {error:#}", filled.instructions.source));
+            self.workspace.warn(format!(
+                "{} runs on the conversation's model: {error:#}",
+                filled.instructions.source
+            ));
             model = None;
         }
         // A brief has the user's authority, so files go by name and the subagent reads them as data.
         let prompt = filled.instructions.text;
-        let delegation = Delegation { prompt, subagent_type: fork.agent.clone(), model, effort: fork.effort.clone() };
-        let (input, access) =
-            (json!({"subagent_type": delegation.kind()}), Access::Agent(delegation.kind().to_owned()));
-        if let Verdict::Deny(reason) = self.workspace.guard.check("Agent", &input, &access, self.role.read_only) {
+        let delegation = Delegation {
+            prompt,
+            subagent_type: fork.agent.clone(),
+            model,
+            effort: fork.effort.clone(),
+        };
+        let (input, access) = (
+            json!({"subagent_type": delegation.kind()}),
+            Access::Agent(delegation.kind().to_owned()),
+        );
+        if let Verdict::Deny(reason) =
+            self.workspace
+                .guard
+                .check("Agent", &input, &access, self.role.read_only)
+        {
             bail!("the skill's subagent was refused: {reason}");
         }
         self.delegate(delegation, call).await
@@ -128,9 +213,16 @@ impl Agent {
     async fn fill(&self, skill: &Skill, arguments: &str, caller: Origin) -> Result<Filled> {
         let (workspace, file) = (&self.workspace, self.workspace.dirs.name(&skill.path));
         let warn = |problem: String| workspace.warn(format!("{file}: {problem}"));
-        skill.ignored.iter().for_each(|key| warn(format!("`{key}` has no effect in this skill")));
+        skill
+            .ignored
+            .iter()
+            .for_each(|key| warn(format!("`{key}` has no effect in this skill")));
         let trusted = workspace.trusted || skill.origin != Origin::Project;
-        let distrust = |what| warn(format!("its {what} skipped, because this folder is not trusted (see --trust)"));
+        let distrust = |what| {
+            warn(format!(
+                "its {what} skipped, because this folder is not trusted (see --trust)"
+            ))
+        };
         if trusted {
             workspace.guard.grant(&skill.allowed_tools);
             workspace.guard.open_for_reading(skill.dir());
@@ -139,17 +231,33 @@ impl Agent {
         }
         let variables = [
             ("CLAUDE_SKILL_DIR", skill.dir().display().to_string()),
-            ("CLAUDE_PROJECT_DIR", workspace.dirs.root.display().to_string()),
+            (
+                "CLAUDE_PROJECT_DIR",
+                workspace.dirs.root.display().to_string(),
+            ),
             ("CLAUDE_SESSION_ID", self.id().to_owned()),
-            ("CLAUDE_EFFORT", self.provider.effort.clone().unwrap_or_default()),
+            (
+                "CLAUDE_EFFORT",
+                self.provider.effort.clone().unwrap_or_default(),
+            ),
         ];
         let pieces = template::fill(skill, arguments, &variables);
-        let (mut text, mut prose) = (format!("Skill {}, from {file}:\n\n", skill.name), String::new());
+        let (mut text, mut prose) = (
+            format!("Skill {}, from {file}:\n\n", skill.name),
+            String::new(),
+        );
         for piece in &pieces {
             match piece {
-                Piece::Text(words) => [&mut text, &mut prose].into_iter().for_each(|whole| *whole += words),
-                Piece::Command { script, has_arguments } if trusted => {
-                    let output = self.run_inline(script, *has_arguments && caller != Origin::User).await;
+                Piece::Text(words) => [&mut text, &mut prose]
+                    .into_iter()
+                    .for_each(|whole| *whole += words),
+                Piece::Command {
+                    script,
+                    has_arguments,
+                } if trusted => {
+                    let output = self
+                        .run_inline(script, *has_arguments && caller != Origin::User)
+                        .await;
                     text += &output.with_context(|| format!("{file}: the command `{script}`"))?;
                 }
                 Piece::Command { script, .. } => {
@@ -160,40 +268,87 @@ impl Agent {
         }
         // A command's output and the model's arguments must not pass as the words of the user or of policy.
         let is_authored = pieces.len() == 1 && (arguments.is_empty() || caller == skill.origin);
-        let origin = if is_authored { skill.origin } else { Origin::Project };
-        let attachments = mentions(&prose).iter().filter_map(|mention| self.attachment(skill, mention)).collect();
-        Ok(Filled { instructions: self.fitted(Note::new(Kind::Skill, origin, file, text)), attachments })
+        let origin = if is_authored {
+            skill.origin
+        } else {
+            Origin::Project
+        };
+        let attachments = mentions(&prose)
+            .iter()
+            .filter_map(|mention| self.attachment(skill, mention))
+            .collect();
+        Ok(Filled {
+            instructions: self.fitted(Note::new(Kind::Skill, origin, file, text)),
+            attachments,
+        })
     }
 
     /// A trusted skill's own commands need no allow rule, as hooks need none. One with the model's words in it does.
     async fn run_inline(&self, script: &str, has_models_words: bool) -> Result<String> {
         let guard = &self.workspace.guard;
-        match guard.check("Bash", &json!({"command": script}), &Access::Shell(script.to_owned()), self.role.read_only) {
+        match guard.check(
+            "Bash",
+            &json!({"command": script}),
+            &Access::Shell(script.to_owned()),
+            self.role.read_only,
+        ) {
             Verdict::Deny(reason) => bail!("refused: {reason}"),
             Verdict::Ask { reason, rules } if has_models_words || rules.is_empty() => {
-                let (title, options) = ("Run this command for a skill?".to_owned(), vec!["Yes".into(), "No".into()]);
-                let answer = self.ask(Question { title, detail: script.to_owned(), options }).await;
+                let (title, options) = (
+                    "Run this command for a skill?".to_owned(),
+                    vec!["Yes".into(), "No".into()],
+                );
+                let answer = self
+                    .ask(Question {
+                        title,
+                        detail: script.to_owned(),
+                        options,
+                    })
+                    .await;
                 ensure!(answer == Some(Answer::Chose(0)), "refused: {reason}");
             }
             _ => {}
         }
         let (running, mut capture) = (Running::spawn(guard.shell(script)?)?, Capture::default());
-        let exit = tokio::time::timeout(COMMAND_TIMEOUT, running.finish(|bytes| capture.push(bytes))).await;
-        let code = exit.ok().with_context(|| format!("timed out after {} seconds", COMMAND_TIMEOUT.as_secs()))??;
-        let output = clip(&self.workspace.secrets.scrub(capture.text().trim_end()), MOST_OUTPUT_CHARS).into_owned();
+        let exit =
+            tokio::time::timeout(COMMAND_TIMEOUT, running.finish(|bytes| capture.push(bytes)))
+                .await;
+        let code = exit
+            .ok()
+            .with_context(|| format!("timed out after {} seconds", COMMAND_TIMEOUT.as_secs()))??;
+        let output = clip(
+            &self.workspace.secrets.scrub(capture.text().trim_end()),
+            MOST_OUTPUT_CHARS,
+        )
+        .into_owned();
         // A silent 1 is how grep, test and diff say "no".
-        ensure!(code == 0 || (code == 1 && output.is_empty()), "failed with exit code {code}: {}", clip(&output, 2000));
+        ensure!(
+            code == 0 || (code == 1 && output.is_empty()),
+            "failed with exit code {code}: {}",
+            clip(&output, 2000)
+        );
         Ok(output)
     }
 
     fn attachment(&self, skill: &Skill, mention: &str) -> Option<Note> {
         let dirs = &self.workspace.dirs;
-        let mut paths = readings(mention).into_iter().flat_map(|name| [dirs.absolute(name), skill.dir().join(name)]);
+        let mut paths = readings(mention)
+            .into_iter()
+            .flat_map(|name| [dirs.absolute(name), skill.dir().join(name)]);
         let path = paths.find(|path| path.is_file())?;
         let input = json!({"file_path": path});
         self.workspace.loading(|loader| {
-            match self.workspace.guard.check("Read", &input, &Access::Read(path.clone()), true) {
-                Verdict::Allow => Some(Note::new(Kind::Reminder, Origin::Tool, dirs.name(&path), loader.text(&path)?)),
+            match self
+                .workspace
+                .guard
+                .check("Read", &input, &Access::Read(path.clone()), true)
+            {
+                Verdict::Allow => Some(Note::new(
+                    Kind::Reminder,
+                    Origin::Tool,
+                    dirs.name(&path),
+                    loader.text(&path)?,
+                )),
                 Verdict::Ask { reason, .. } | Verdict::Deny(reason) => loader.skip(&path, reason),
             }
         })

@@ -7,8 +7,8 @@ use throughline_context::{Context, Event, Kind, Model, Note, Origin, Tokens, Usa
 
 use super::{Agent, Answer, Notice, Question, Workspace};
 use crate::base::now;
-use crate::transport::Provider;
 use crate::tools::conversation::Delegation;
+use crate::transport::Provider;
 
 pub const EFFORTS: [&str; 5] = ["low", "medium", "high", "xhigh", "max"];
 const MODEL_FACT: &str = "model";
@@ -25,7 +25,11 @@ impl Workspace {
         };
         let effort = match kept("effortLevel") {
             Some(context) => context.fact(EFFORT_FACT).map(str::to_owned),
-            None => self.settings.get::<String>("effortLevel")?.map(|level| effort(&level)).transpose()?,
+            None => self
+                .settings
+                .get::<String>("effortLevel")?
+                .map(|level| effort(&level))
+                .transpose()?,
         };
         self.provider(&model, effort).await
     }
@@ -33,7 +37,11 @@ impl Workspace {
 
 fn effort(level: &str) -> Result<String> {
     let level = level.trim().to_ascii_lowercase();
-    ensure!(EFFORTS.contains(&level.as_str()), "`{level}` is not an effort level; there are {}", EFFORTS.join(", "));
+    ensure!(
+        EFFORTS.contains(&level.as_str()),
+        "`{level}` is not an effort level; there are {}",
+        EFFORTS.join(", ")
+    );
     Ok(level)
 }
 
@@ -42,12 +50,20 @@ impl Agent {
     pub(super) fn adopt_model(&mut self) -> Result<()> {
         let provider = Rc::clone(&self.provider);
         let model = provider.choice.model.clone();
-        if let Some(cost) = self.cost_of_switching(&model).filter(|_| !self.workspace.options.interactive) {
-            self.notify(Notice::Info(format!("{cost} `/handoff MODEL TASK` would leave the cache as it is.")));
+        if let Some(cost) = self
+            .cost_of_switching(&model)
+            .filter(|_| !self.workspace.options.interactive)
+        {
+            self.notify(Notice::Info(format!(
+                "{cost} `/handoff MODEL TASK` would leave the cache as it is."
+            )));
         }
         // One model's thinking has another form on each wire format.
         let vendor = |name: &str| name.split('/').next().map(str::to_owned);
-        let moved = self.context().fact(MODEL_FACT).is_some_and(|name| vendor(name) != vendor(&provider.choice.name));
+        let moved = self
+            .context()
+            .fact(MODEL_FACT)
+            .is_some_and(|name| vendor(name) != vendor(&provider.choice.name));
         if moved && model.id == self.context().model().id {
             self.record(Event::Model(Model::new("", model.window)))?;
         }
@@ -74,18 +90,44 @@ impl Agent {
             ),
             None => String::new(),
         };
-        let smaller = if tokens > new.window { ", and must first be cut to fit its window" } else { "" };
-        Some(format!("Switching means that {tokens} tokens are cached again for {}{smaller}{price}.", new.id))
+        let smaller = if tokens > new.window {
+            ", and must first be cut to fit its window"
+        } else {
+            ""
+        };
+        Some(format!(
+            "Switching means that {tokens} tokens are cached again for {}{smaller}{price}.",
+            new.id
+        ))
     }
 
     /// `/model` and `/effort`.
-    pub(super) async fn switch(&mut self, model: Option<&str>, level: Option<&str>) -> Result<String> {
-        let level = level.map(effort).transpose()?.or(self.provider.effort.clone());
-        let provider = self.workspace.provider(model.unwrap_or(&self.provider.choice.name), level).await?;
+    pub(super) async fn switch(
+        &mut self,
+        model: Option<&str>,
+        level: Option<&str>,
+    ) -> Result<String> {
+        let level = level
+            .map(effort)
+            .transpose()?
+            .or(self.provider.effort.clone());
+        let provider = self
+            .workspace
+            .provider(model.unwrap_or(&self.provider.choice.name), level)
+            .await?;
         if let Some(detail) = self.cost_of_switching(&provider.choice.model) {
-            let options =
-                ["Switch", "Hand the next step to a subagent on it instead", "Stay"].map(str::to_owned).into();
-            let question = Question { title: format!("Switch to {}?", describe(&provider)), detail, options };
+            let options = [
+                "Switch",
+                "Hand the next step to a subagent on it instead",
+                "Stay",
+            ]
+            .map(str::to_owned)
+            .into();
+            let question = Question {
+                title: format!("Switch to {}?", describe(&provider)),
+                detail,
+                options,
+            };
             let task = match self.ask(question).await {
                 None | Some(Answer::Chose(0)) => None,
                 Some(Answer::Chose(1)) => Some("the next step of the current task".to_owned()),
@@ -93,7 +135,9 @@ impl Agent {
                 _ => return Ok(self.model_report()),
             };
             if let Some(task) = task {
-                return self.hand_off(&provider.choice.name, provider.effort, &task).await;
+                return self
+                    .hand_off(&provider.choice.name, provider.effort, &task)
+                    .await;
             }
         }
         self.provider = Rc::new(provider);
@@ -103,23 +147,47 @@ impl Agent {
     }
 
     pub(super) fn model_report(&self) -> String {
-        format!("Using {}, with a window of {} tokens.", describe(&self.provider), self.context().window())
+        format!(
+            "Using {}, with a window of {} tokens.",
+            describe(&self.provider),
+            self.context().window()
+        )
     }
 
     /// `/handoff MODEL TASK`.
     pub(super) async fn hand_off_command(&mut self, arguments: &str) -> Result<String> {
-        let (model, task) = arguments.split_once(char::is_whitespace).context("usage: /handoff MODEL TASK")?;
+        let (model, task) = arguments
+            .split_once(char::is_whitespace)
+            .context("usage: /handoff MODEL TASK")?;
         self.workspace.provider(model, None).await?;
         self.hand_off(model, None, task).await
     }
 
     /// The current model writes a brief from its warm cache, and a subagent on `model` does the work.
-    async fn hand_off(&mut self, model: &str, effort: Option<String>, task: &str) -> Result<String> {
-        let prompt = self.ask_aside("hand-off", &format!("{}{task}", include_str!("../prompts/hand_off.md"))).await?;
-        let delegation = Delegation { prompt, subagent_type: None, model: Some(model.to_owned()), effort };
+    async fn hand_off(
+        &mut self,
+        model: &str,
+        effort: Option<String>,
+        task: &str,
+    ) -> Result<String> {
+        let prompt = self
+            .ask_aside(
+                "hand-off",
+                &format!("{}{task}", include_str!("../prompts/hand_off.md")),
+            )
+            .await?;
+        let delegation = Delegation {
+            prompt,
+            subagent_type: None,
+            model: Some(model.to_owned()),
+            effort,
+        };
         let output = self.delegate(delegation, "hand-off").await?;
         let report = output.outcome.text;
-        output.events.into_iter().try_for_each(|event| self.record(event))?;
+        output
+            .events
+            .into_iter()
+            .try_for_each(|event| self.record(event))?;
         let source = format!(
             "report of a subagent on {model}, to which the user handed: {}",
             crate::base::text::one_line(task, 200)
@@ -132,5 +200,8 @@ impl Agent {
 
 fn describe(provider: &Provider) -> String {
     let id = &provider.choice.model.id;
-    provider.effort.as_ref().map_or(id.clone(), |effort| format!("{id} at {effort} effort"))
+    provider
+        .effort
+        .as_ref()
+        .map_or(id.clone(), |effort| format!("{id} at {effort} effort"))
 }

@@ -9,9 +9,9 @@ use throughline_context::{Context, Fate, Kind, Origin, Policy, Tokens};
 
 use super::delegate::Role;
 use super::{Agent, Start, Workspace};
-use crate::transport::{Failure, Provider};
 use crate::store::reader::Reader;
 use crate::store::{Transcript, sessions};
+use crate::transport::{Failure, Provider};
 
 const BAR_CELLS: usize = 64;
 
@@ -74,8 +74,15 @@ impl WindowMap {
         let mut items: Vec<Row> = Vec::new();
         for item in context.items() {
             let (kind, origin) = (item.kind, item.origin);
-            let source = if kind == Kind::Tool { "tool definitions" } else { &item.source };
-            match items.iter_mut().find(|row| (row.kind, row.origin, &*row.source) == (kind, origin, source)) {
+            let source = if kind == Kind::Tool {
+                "tool definitions"
+            } else {
+                &item.source
+            };
+            match items
+                .iter_mut()
+                .find(|row| (row.kind, row.origin, &*row.source) == (kind, origin, source))
+            {
                 Some(row) => (row.count, row.tokens) = (row.count + 1, row.tokens + item.tokens),
                 None => {
                     let source = source.to_owned();
@@ -90,14 +97,27 @@ impl WindowMap {
                 }
             }
         }
-        let (model, compaction_point) = (context.model().id.clone(), context.compaction_point(policy));
-        Self { model, window: context.window(), tokens: context.tokens(), compaction_point, items }
+        let (model, compaction_point) =
+            (context.model().id.clone(), context.compaction_point(policy));
+        Self {
+            model,
+            window: context.window(),
+            tokens: context.tokens(),
+            compaction_point,
+            items,
+        }
     }
 
     /// The whole window from start to end, always as the same areas in the same order.
     pub fn areas(&self) -> [Area; AREAS.len()] {
-        let mut areas = AREAS.map(|(name, symbol)| Area { name, symbol, tokens: Tokens(0) });
-        self.items.iter().for_each(|row| areas[area_of(row.kind)].tokens += row.tokens);
+        let mut areas = AREAS.map(|(name, symbol)| Area {
+            name,
+            symbol,
+            tokens: Tokens(0),
+        });
+        self.items
+            .iter()
+            .for_each(|row| areas[area_of(row.kind)].tokens += row.tokens);
         let [.., free, reserve] = &mut areas;
         free.tokens = self.compaction_point - self.tokens;
         reserve.tokens = self.window - self.compaction_point.max(self.tokens);
@@ -109,7 +129,11 @@ impl WindowMap {
         let width = |area: Area| (area.tokens.share_of(self.window) * cells as f64).ceil() as usize;
         let mut widths = self.areas().map(width);
         let excess = widths.iter().sum::<usize>().saturating_sub(cells);
-        widths.iter_mut().max().into_iter().for_each(|widest| *widest = widest.saturating_sub(excess));
+        widths
+            .iter_mut()
+            .max()
+            .into_iter()
+            .for_each(|widest| *widest = widest.saturating_sub(excess));
         widths
     }
 
@@ -117,13 +141,23 @@ impl WindowMap {
     pub fn table(&self) -> String {
         let line = |row: &Row| {
             let kind = format!("{:?}", row.kind).to_lowercase();
-            let count = if row.count > 1 { format!(" ({})", row.count) } else { String::new() };
+            let count = if row.count > 1 {
+                format!(" ({})", row.count)
+            } else {
+                String::new()
+            };
             let (origin, fate) = (row.origin.as_str(), fate(row.after_compaction));
-            format!("\n{:>6}  {kind:<12}  {origin:<9}  {fate:<19}  {}{count}", row.tokens, row.source)
+            format!(
+                "\n{:>6}  {kind:<12}  {origin:<9}  {fate:<19}  {}{count}",
+                row.tokens, row.source
+            )
         };
         let mut rows: Vec<_> = self.items.iter().collect();
         rows.sort_by_key(|row| area_of(row.kind));
-        let heading = format!("Tokens  {:<12}  {:<9}  {:<19}  Source", "Kind", "Origin", "After a compaction");
+        let heading = format!(
+            "Tokens  {:<12}  {:<9}  {:<19}  Source",
+            "Kind", "Origin", "After a compaction"
+        );
         heading + &rows.into_iter().map(line).collect::<String>()
     }
 }
@@ -141,10 +175,25 @@ fn fate(fate: Fate) -> &'static str {
 
 impl fmt::Display for WindowMap {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { model, window, tokens, compaction_point, .. } = self;
-        writeln!(f, "{model}: {tokens} of {window} tokens; a cut is forced above {compaction_point}\n")?;
+        let Self {
+            model,
+            window,
+            tokens,
+            compaction_point,
+            ..
+        } = self;
+        writeln!(
+            f,
+            "{model}: {tokens} of {window} tokens; a cut is forced above {compaction_point}\n"
+        )?;
         let stretches = self.areas().into_iter().zip(self.widths(BAR_CELLS));
-        writeln!(f, "{}", stretches.map(|(area, cells)| area.symbol.to_string().repeat(cells)).collect::<String>())?;
+        writeln!(
+            f,
+            "{}",
+            stretches
+                .map(|(area, cells)| area.symbol.to_string().repeat(cells))
+                .collect::<String>()
+        )?;
         for area in self.areas().iter().filter(|area| area.tokens > Tokens(0)) {
             writeln!(f, "{} {:>6}  {}", area.symbol, area.tokens, area.name)?;
         }
@@ -157,17 +206,21 @@ impl Workspace {
     pub fn preview(self: &Rc<Self>, start: Start) -> Result<WindowMap> {
         let dirs = &self.dirs;
         if let Start::Resume { id, .. } = start {
-            let session = id.map_or_else(|| sessions::latest(dirs), |id| sessions::find(dirs, &id))?;
+            let session =
+                id.map_or_else(|| sessions::latest(dirs), |id| sessions::find(dirs, &id))?;
             let mut context = Context::new();
-            Reader::open(&session.transcript())?.try_for_each(|record| record.map(|record| context.apply(record)))?;
+            Reader::open(&session.transcript())?
+                .try_for_each(|record| record.map(|record| context.apply(record)))?;
             return Ok(WindowMap::new(&context, &self.policy_for(context.model())?));
         }
         let scratch = tempfile::tempdir()?;
         let transcript = Transcript::create(scratch.path(), &dirs.cwd, self.secrets.clone())?;
         let mut choice = self.models.resolve(&self.settings.model()?)?;
         choice.model.window = self.given_window()?.unwrap_or(choice.model.window);
-        let provider =
-            Rc::new(Provider::scripted(choice, Rc::new(|_, _| Err(Failure::fatal("a preview sends no request")))));
+        let provider = Rc::new(Provider::scripted(
+            choice,
+            Rc::new(|_, _| Err(Failure::fatal("a preview sends no request"))),
+        ));
         let mut agent = Agent::new(Rc::clone(self), transcript, provider, Role::main(None))?;
         // Instructions that are too large to work with are just what the map is for.
         match agent.set_up() {
@@ -186,8 +239,15 @@ impl Agent {
 
     /// `/context`.
     pub(super) fn context_command(&self, arguments: &str) -> Result<String> {
-        ensure!(["", "all", "--json"].contains(&arguments), "usage: /context [plan | --json]");
+        ensure!(
+            ["", "all", "--json"].contains(&arguments),
+            "usage: /context [plan | --json]"
+        );
         let map = self.window_map();
-        Ok(if arguments == "--json" { serde_json::to_string(&map)? } else { map.to_string() })
+        Ok(if arguments == "--json" {
+            serde_json::to_string(&map)?
+        } else {
+            map.to_string()
+        })
     }
 }

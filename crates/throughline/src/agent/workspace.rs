@@ -18,9 +18,9 @@ use crate::guard::hooks::Hooks;
 use crate::guard::{Guard, trust};
 use crate::project::Project;
 use crate::project::settings::Settings;
-use crate::transport::{ModelTable, Progress, Provider, Script};
 use crate::telemetry::Telemetry;
 use crate::tools::mcp::Servers;
+use crate::transport::{ModelTable, Progress, Provider, Script};
 
 const WINDOW_VARIABLE: &str = "CLAUDE_CODE_MAX_CONTEXT_TOKENS";
 
@@ -94,7 +94,12 @@ impl Spend {
 impl Workspace {
     pub async fn load(dirs: Dirs, options: Options, listener: Listener) -> Result<Rc<Self>> {
         let trusted = trust::decide(&dirs, options.trust, options.interactive)?;
-        let settings = Settings::load(&dirs, options.flags.clone(), options.extra_settings.as_deref(), trusted)?;
+        let settings = Settings::load(
+            &dirs,
+            options.flags.clone(),
+            options.extra_settings.as_deref(),
+            trusted,
+        )?;
         Ok(Rc::new(Self {
             secrets: settings.secrets(),
             models: ModelTable::new(settings.trusted_layers().map(|layer| &layer.values))?,
@@ -102,7 +107,9 @@ impl Workspace {
             guard: Guard::new(&dirs, &settings)?,
             hooks: Hooks::new(&dirs, &settings)?,
             servers: Servers::start(&dirs, &settings, &options.mcp_config, trusted).await?,
-            telemetry: Telemetry::start(&settings, &|warning| listener(&Source::default(), Notice::Warning(warning))),
+            telemetry: Telemetry::start(&settings, &|warning| {
+                listener(&Source::default(), Notice::Warning(warning))
+            }),
             spend: RefCell::default(),
             warned: RefCell::default(),
             dirs,
@@ -130,13 +137,23 @@ impl Workspace {
             return Ok(Provider::scripted(choice, Rc::clone(script)));
         }
         let cache_key = digest(self.dirs.cwd.as_os_str().as_encoded_bytes());
-        Provider::connect(choice, effort, window, cache_key, &|name| self.settings.var(name)).await
+        Provider::connect(choice, effort, window, cache_key, &|name| {
+            self.settings.var(name)
+        })
+        .await
     }
 
     /// The window that a flag or a variable gives every model.
     pub(super) fn given_window(&self) -> Result<Option<Tokens>> {
-        let from_variable = self.settings.var(WINDOW_VARIABLE).map(|value| parse_window(&value)).transpose();
-        Ok(self.options.context_window.or(from_variable.context(WINDOW_VARIABLE)?))
+        let from_variable = self
+            .settings
+            .var(WINDOW_VARIABLE)
+            .map(|value| parse_window(&value))
+            .transpose();
+        Ok(self
+            .options
+            .context_window
+            .or(from_variable.context(WINDOW_VARIABLE)?))
     }
 
     pub(super) fn bill(&self, model: &Model, purpose: &str, usage: &Usage) {
@@ -153,7 +170,9 @@ impl Workspace {
         if let Notice::Warning(text)
         | Notice::Info(text)
         | Notice::Calling { subject: text, .. }
-        | Notice::Returned { diff: Some(text), .. }
+        | Notice::Returned {
+            diff: Some(text), ..
+        }
         | Notice::Progress(Progress::Retrying(text) | Progress::Text(text)) = &mut notice
         {
             *text = self.secrets.scrub(text).into_owned();
@@ -182,9 +201,12 @@ pub fn parse_window(text: &str) -> Result<Tokens> {
         Some(b'm') => (&plain[..plain.len() - 1], 1_000_000),
         _ => (plain.as_str(), 1),
     };
-    let tokens = digits.parse::<u64>().ok().and_then(|count| count.checked_mul(unit));
+    let tokens = digits
+        .parse::<u64>()
+        .ok()
+        .and_then(|count| count.checked_mul(unit));
     let tokens = tokens.filter(|tokens| (2_000..=100_000_000).contains(tokens));
-    tokens
-        .map(Tokens)
-        .with_context(|| format!("`{text}` is not a window: give 2000 tokens or more, as in 32768, 200k or 1M"))
+    tokens.map(Tokens).with_context(|| {
+        format!("`{text}` is not a window: give 2000 tokens or more, as in 32768, 200k or 1M")
+    })
 }

@@ -28,24 +28,44 @@ pub struct Dirs {
 
 impl Dirs {
     pub fn from_env() -> Result<Self> {
-        let var = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-        let cwd = env::current_dir().and_then(|cwd| cwd.canonicalize()).context("cannot read the current directory")?;
+        let var = |name| {
+            env::var_os(name)
+                .filter(|value| !value.is_empty())
+                .map(PathBuf::from)
+        };
+        let cwd = env::current_dir()
+            .and_then(|cwd| cwd.canonicalize())
+            .context("cannot read the current directory")?;
         let home = dirs::home_dir().context("cannot find the home directory: set HOME")?;
         let own = var("THROUGHLINE_HOME").map(|dir| cwd.join(dir));
         let ours = |platform: Option<PathBuf>| {
-            own.clone().unwrap_or_else(|| platform.unwrap_or(home.clone()).join("throughline"))
+            own.clone()
+                .unwrap_or_else(|| platform.unwrap_or(home.clone()).join("throughline"))
         };
-        let managed =
-            if cfg!(target_os = "macos") { "/Library/Application Support/ClaudeCode" } else { "/etc/claude-code" };
-        let root = cwd.ancestors().find(|dir| dir.join(".git").exists()).unwrap_or(&cwd);
+        let managed = if cfg!(target_os = "macos") {
+            "/Library/Application Support/ClaudeCode"
+        } else {
+            "/etc/claude-code"
+        };
+        let root = cwd
+            .ancestors()
+            .find(|dir| dir.join(".git").exists())
+            .unwrap_or(&cwd);
         Ok(Self {
-            project: if resolve(&home).starts_with(root) { &cwd } else { root }.to_owned(),
+            project: if resolve(&home).starts_with(root) {
+                &cwd
+            } else {
+                root
+            }
+            .to_owned(),
             root: root.to_owned(),
             data: ours(dirs::data_dir()),
             config: ours(dirs::config_dir()),
             claude: var("CLAUDE_CONFIG_DIR").unwrap_or_else(|| home.join(".claude")),
             // The variable cannot displace a policy that an administrator has installed.
-            managed: var("THROUGHLINE_MANAGED_DIR").filter(|_| !Path::new(managed).exists()).unwrap_or(managed.into()),
+            managed: var("THROUGHLINE_MANAGED_DIR")
+                .filter(|_| !Path::new(managed).exists())
+                .unwrap_or(managed.into()),
             cwd,
             home,
         })
@@ -54,9 +74,15 @@ impl Dirs {
     /// Our directory for what belongs to `project`.
     pub fn project_data(&self, project: &Path) -> PathBuf {
         let name = project.file_name().unwrap_or_default().to_string_lossy();
-        let name: String = name.chars().filter(char::is_ascii_alphanumeric).take(40).collect();
+        let name: String = name
+            .chars()
+            .filter(char::is_ascii_alphanumeric)
+            .take(40)
+            .collect();
         let digest = super::digest(project.as_os_str().as_encoded_bytes());
-        self.data.join("projects").join(format!("{name}-{}", &digest[..12]))
+        self.data
+            .join("projects")
+            .join(format!("{name}-{}", &digest[..12]))
     }
 
     /// Our auto memory for this repository, shared by its worktrees. It need not exist.
@@ -66,7 +92,10 @@ impl Dirs {
 
     /// Claude Code's auto memory for this repository. Never written.
     pub fn claude_memory(&self) -> PathBuf {
-        let name = self.repository().to_string_lossy().replace(|c: char| !c.is_ascii_alphanumeric(), "-");
+        let name = self
+            .repository()
+            .to_string_lossy()
+            .replace(|c: char| !c.is_ascii_alphanumeric(), "-");
         self.claude.join("projects").join(name).join("memory")
     }
 
@@ -75,10 +104,15 @@ impl Dirs {
         let marker = self.root.join(".git");
         let target = |file: &Path| {
             let text = std::fs::read_to_string(file).ok()?;
-            Some(resolve(&file.parent()?.join(text.trim_start_matches("gitdir:").trim())))
+            Some(resolve(
+                &file
+                    .parent()?
+                    .join(text.trim_start_matches("gitdir:").trim()),
+            ))
         };
         // Without the link back, any unpacked archive could claim another repository's memory.
-        let private = target(&marker).filter(|dir| target(&dir.join("gitdir")).as_ref() == Some(&marker));
+        let private =
+            target(&marker).filter(|dir| target(&dir.join("gitdir")).as_ref() == Some(&marker));
         match private.and_then(|dir| target(&dir.join("commondir"))) {
             Some(common) if common.ends_with(".git") => resolve(&common.join("..")),
             Some(bare) => bare,
@@ -88,12 +122,16 @@ impl Dirs {
 
     /// `path` as written, made absolute: from the home directory after `~/`, otherwise from `cwd`.
     pub fn absolute(&self, path: &str) -> PathBuf {
-        path.strip_prefix("~/").map_or_else(|| self.cwd.join(path), |rest| self.home.join(rest))
+        path.strip_prefix("~/")
+            .map_or_else(|| self.cwd.join(path), |rest| self.home.join(rest))
     }
 
     /// How the model and the log name a file: relative to `cwd` when inside it.
     pub fn name(&self, path: &Path) -> String {
-        let inside = path.strip_prefix(&self.cwd).ok().filter(|rest| !rest.as_os_str().is_empty());
+        let inside = path
+            .strip_prefix(&self.cwd)
+            .ok()
+            .filter(|rest| !rest.as_os_str().is_empty());
         inside.unwrap_or(path).to_string_lossy().into_owned()
     }
 }

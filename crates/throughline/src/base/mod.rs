@@ -26,13 +26,27 @@ pub fn digest(bytes: &[u8]) -> String {
 /// An HTTP client builder with TLS set up. Reading the system's certificates is most of the start-up time, so it is
 /// skipped when `url` is plain HTTP.
 pub fn http_client(url: &reqwest::Url) -> reqwest::ClientBuilder {
-    #[expect(deprecated, reason = "ring lacks post-quantum key exchange, but builds far faster than aws-lc")]
+    #[expect(
+        deprecated,
+        reason = "ring lacks post-quantum key exchange, but builds far faster than aws-lc"
+    )]
     let _ = rustls::crypto::ring::default_provider().install_default();
     let builder = reqwest::Client::builder()
         .user_agent(concat!("throughline/", env!("CARGO_PKG_VERSION")))
         .connect_timeout(std::time::Duration::from_secs(20));
     // A company's HTTP_PROXY cannot reach a server on this machine.
-    let is_local = matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "0.0.0.0" | "[::1]"));
-    let builder = if is_local { builder.no_proxy() } else { builder };
-    if url.scheme() == "http" { builder.tls_certs_only([]) } else { builder }
+    let is_local = matches!(
+        url.host_str(),
+        Some("localhost" | "127.0.0.1" | "0.0.0.0" | "[::1]")
+    );
+    let builder = if is_local {
+        builder.no_proxy()
+    } else {
+        builder
+    };
+    if url.scheme() == "http" {
+        builder.tls_certs_only([])
+    } else {
+        builder
+    }
 }

@@ -23,7 +23,10 @@ impl Group {
     pub fn spawn(mut command: Command) -> io::Result<Self> {
         command.process_group(0);
         let child = tokio::process::Command::from(command).spawn()?;
-        Ok(Self { id: child.id().and_then(|id| Pid::from_raw(id.cast_signed())), child })
+        Ok(Self {
+            id: child.id().and_then(|id| Pid::from_raw(id.cast_signed())),
+            child,
+        })
     }
 }
 
@@ -54,8 +57,11 @@ impl Capture {
     }
 
     pub fn text(&self) -> String {
-        let gap =
-            if self.dropped > 0 { format!("\n[{} bytes were not captured]\n", self.dropped) } else { String::new() };
+        let gap = if self.dropped > 0 {
+            format!("\n[{} bytes were not captured]\n", self.dropped)
+        } else {
+            String::new()
+        };
         let (front, back) = self.tail.as_slices();
         String::from_utf8_lossy(&[&self.head, gap.as_bytes(), front, back].concat()).into_owned()
     }
@@ -70,14 +76,23 @@ pub struct Running {
 impl Running {
     pub fn spawn(mut command: Command) -> io::Result<Self> {
         let (reader, writer) = io::pipe()?;
-        command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer);
-        Ok(Self { group: Group::spawn(command)?, output: pipe::Receiver::from_owned_fd(reader.into())? })
+        command
+            .stdin(Stdio::null())
+            .stdout(writer.try_clone()?)
+            .stderr(writer);
+        Ok(Self {
+            group: Group::spawn(command)?,
+            output: pipe::Receiver::from_owned_fd(reader.into())?,
+        })
     }
 
     /// Passes on the output until the command exits, then ends whatever it left running. Returns its exit code, as a
     /// shell would report it.
     pub async fn finish(self, mut output: impl FnMut(&[u8])) -> io::Result<i32> {
-        let Self { mut group, output: mut pipe } = self;
+        let Self {
+            mut group,
+            output: mut pipe,
+        } = self;
         let mut chunk = vec![0; CHUNK_BYTES];
         let status = loop {
             tokio::select! {
@@ -91,8 +106,12 @@ impl Running {
         drop(group);
         // A daemon may hold the pipe open for ever, so take only what is already in it.
         let mut rest = Vec::new();
-        let _ = std::fs::File::from(pipe.into_nonblocking_fd()?).take(TAIL_BYTES as u64).read_to_end(&mut rest);
+        let _ = std::fs::File::from(pipe.into_nonblocking_fd()?)
+            .take(TAIL_BYTES as u64)
+            .read_to_end(&mut rest);
         output(&rest);
-        Ok(status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or(0)))
+        Ok(status
+            .code()
+            .unwrap_or_else(|| 128 + status.signal().unwrap_or(0)))
     }
 }

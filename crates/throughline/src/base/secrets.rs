@@ -4,7 +4,11 @@ use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-pub const KEY_VARIABLES: [&str; 3] = ["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "OPENAI_API_KEY"];
+pub const KEY_VARIABLES: [&str; 3] = [
+    "ANTHROPIC_API_KEY",
+    "ANTHROPIC_AUTH_TOKEN",
+    "OPENAI_API_KEY",
+];
 pub const REDACTED: &str = concat!("[redacted", " key]");
 /// Local servers take placeholders such as `none` or `ollama`, and redacting those would corrupt ordinary text.
 const SHORTEST_KEY: usize = 10;
@@ -17,7 +21,10 @@ pub struct Secrets(Vec<String>);
 
 impl Secrets {
     pub fn new(keys: impl IntoIterator<Item = String>) -> Self {
-        let keys = keys.into_iter().map(|key| key.trim().to_owned()).filter(|key| key.len() >= SHORTEST_KEY);
+        let keys = keys
+            .into_iter()
+            .map(|key| key.trim().to_owned())
+            .filter(|key| key.len() >= SHORTEST_KEY);
         Self(keys.collect::<BTreeSet<_>>().into_iter().rev().collect())
     }
 
@@ -31,13 +38,20 @@ impl Secrets {
         for key in &self.0 {
             let start = &key[..key.ceil_char_boundary(SHORTEST_START)];
             let end = &key[key.floor_char_boundary(key.len().saturating_sub(SHORTEST_END))..];
-            text = redact(text, start, |text, at| at..at + shared(text[at..].chars(), key.chars()));
+            text = redact(text, start, |text, at| {
+                at..at + shared(text[at..].chars(), key.chars())
+            });
             text = redact(text, end, |text, at| {
-                let before = shared(text[..at].chars().rev(), key[..key.len() - end.len()].chars().rev());
+                let before = shared(
+                    text[..at].chars().rev(),
+                    key[..key.len() - end.len()].chars().rev(),
+                );
                 // The text may be JSON, and an escape such as `\u000a` has to stay whole.
-                let is_free = |from: &usize| !text.as_bytes()[from.saturating_sub(5)..*from].contains(&b'\\');
-                (at - before..at).find(|from| text.is_char_boundary(*from) && is_free(from)).unwrap_or(at)
-                    ..at + end.len()
+                let is_free =
+                    |from: &usize| !text.as_bytes()[from.saturating_sub(5)..*from].contains(&b'\\');
+                (at - before..at)
+                    .find(|from| text.is_char_boundary(*from) && is_free(from))
+                    .unwrap_or(at)..at + end.len()
             });
         }
         text
@@ -45,7 +59,11 @@ impl Secrets {
 }
 
 /// Replaces each `piece` in `text`, together with as much around it as `extent` says.
-fn redact<'a>(text: Cow<'a, str>, piece: &str, extent: impl Fn(&str, usize) -> Range<usize>) -> Cow<'a, str> {
+fn redact<'a>(
+    text: Cow<'a, str>,
+    piece: &str,
+    extent: impl Fn(&str, usize) -> Range<usize>,
+) -> Cow<'a, str> {
     if !text.contains(piece) {
         return text;
     }
@@ -59,7 +77,10 @@ fn redact<'a>(text: Cow<'a, str>, piece: &str, extent: impl Fn(&str, usize) -> R
 
 /// The bytes for which two runs of characters agree.
 fn shared(one: impl Iterator<Item = char>, other: impl Iterator<Item = char>) -> usize {
-    one.zip(other).take_while(|(a, b)| a == b).map(|(c, _)| c.len_utf8()).sum()
+    one.zip(other)
+        .take_while(|(a, b)| a == b)
+        .map(|(c, _)| c.len_utf8())
+        .sum()
 }
 
 #[cfg(test)]

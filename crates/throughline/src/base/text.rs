@@ -6,17 +6,28 @@ use std::borrow::Cow;
 pub fn inert(text: &str) -> Cow<'_, str> {
     let reorders = |c| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     let active = |c: char| (c.is_control() && c != '\n' && c != '\t') || reorders(c);
-    if text.contains(active) { text.replace("\r\n", "\n").replace(active, "\u{fffd}").into() } else { text.into() }
+    if text.contains(active) {
+        text.replace("\r\n", "\n")
+            .replace(active, "\u{fffd}")
+            .into()
+    } else {
+        text.into()
+    }
 }
 
 /// At most `most` characters of `text`, with an ellipsis if there were more.
 pub fn clip(text: &str, most: usize) -> Cow<'_, str> {
-    text.char_indices().nth(most).map_or(text.into(), |(end, _)| format!("{}…", &text[..end]).into())
+    text.char_indices()
+        .nth(most)
+        .map_or(text.into(), |(end, _)| format!("{}…", &text[..end]).into())
 }
 
 /// The start of `text` on one line.
 pub fn one_line(text: &str, most: usize) -> String {
-    clip(text.trim(), most).split_whitespace().collect::<Vec<_>>().join(" ")
+    clip(text.trim(), most)
+        .split_whitespace()
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 /// "1 line", "2 lines".
@@ -27,5 +38,10 @@ pub fn counted(count: usize, noun: &str) -> String {
 /// A unified diff with two lines of context and no header.
 pub fn diff(old: &str, new: &str) -> String {
     let patience = std::time::Duration::from_millis(200);
-    similar::TextDiff::configure().timeout(patience).diff_lines(old, new).unified_diff().context_radius(2).to_string()
+    similar::TextDiff::configure()
+        .timeout(patience)
+        .diff_lines(old, new)
+        .unified_diff()
+        .context_radius(2)
+        .to_string()
 }

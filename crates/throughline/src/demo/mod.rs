@@ -17,8 +17,8 @@ use throughline_context::{Message, Tokens, Usage};
 
 use crate::agent::{Agent, End, Notice, Options, Source, Start, Workspace};
 use crate::base::dirs::Dirs;
-use crate::transport::Script;
 use crate::store::sessions;
+use crate::transport::Script;
 
 const MOST_TURNS: u64 = 120;
 
@@ -26,14 +26,20 @@ const MOST_TURNS: u64 = 120;
 pub struct Args {}
 
 pub async fn run(_: Args) -> Result<()> {
-    let scratch = tempfile::Builder::new().prefix("throughline-demo-").tempdir();
+    let scratch = tempfile::Builder::new()
+        .prefix("throughline-demo-")
+        .tempdir();
     let scratch = scratch.context("cannot create a temporary directory")?;
     let dirs = dirs_within(&scratch.path().canonicalize()?);
     story::create_project(&dirs.cwd).context("cannot create the demo's project")?;
 
-    let (model, screen) = (Rc::new(RefCell::new(ScriptedModel::default())), Rc::new(RefCell::new(Screen::new())));
+    let (model, screen) = (
+        Rc::new(RefCell::new(ScriptedModel::default())),
+        Rc::new(RefCell::new(Screen::new())),
+    );
     let (speaker, hearer, display) = (Rc::clone(&model), Rc::clone(&model), Rc::clone(&screen));
-    let script: Script = Rc::new(move |request, purpose| speaker.borrow_mut().answer(request, purpose));
+    let script: Script =
+        Rc::new(move |request, purpose| speaker.borrow_mut().answer(request, purpose));
     let listener = move |_: &Source, notice: Notice| {
         if matches!(notice, Notice::Cut(_)) {
             hearer.borrow_mut().notice_cut();
@@ -44,13 +50,28 @@ pub async fn run(_: Args) -> Result<()> {
     let workspace = Workspace::load(dirs.clone(), options(script), Rc::new(listener)).await?;
     let mut agent = Agent::open(Rc::clone(&workspace), Start::New).await?;
     let finish = agent.submit(Message::new(story::TASK)).await?;
-    ensure!(finish.end == End::Done, "the demo did not finish: {}", finish.end);
+    ensure!(
+        finish.end == End::Done,
+        "the demo did not finish: {}",
+        finish.end
+    );
     agent.close("other").await?;
 
     // The model's word that the tests pass is scripted, so they are run again.
-    let tests = workspace.guard.shell("bash test.sh")?.output().context("the demo needs bash")?;
-    let verdict = String::from_utf8_lossy(&tests.stdout).lines().last().unwrap_or_default().to_owned();
-    ensure!(tests.status.success(), "the demo's tests still fail: {verdict}");
+    let tests = workspace
+        .guard
+        .shell("bash test.sh")?
+        .output()
+        .context("the demo needs bash")?;
+    let verdict = String::from_utf8_lossy(&tests.stdout)
+        .lines()
+        .last()
+        .unwrap_or_default()
+        .to_owned();
+    ensure!(
+        tests.status.success(),
+        "the demo's tests still fail: {verdict}"
+    );
     let report = scratch.path().join("report.html");
     crate::inspect::write_report(&sessions::latest(&dirs)?.transcript(), &report)?;
     let _ = scratch.keep();
@@ -76,7 +97,10 @@ fn dirs_within(scratch: &Path) -> Dirs {
 fn options(script: Script) -> Options {
     // A blank variable counts as unset, so nothing in the user's environment steers the agent or exports its figures.
     let names = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
-    let blanked: Map<_, _> = names.filter(|name| name != "PATH").map(|name| (name, Value::from(""))).collect();
+    let blanked: Map<_, _> = names
+        .filter(|name| name != "PATH")
+        .map(|name| (name, Value::from("")))
+        .collect();
     let flags = json!({
         "model": "anthropic/scripted",
         "models": {"scripted": {"window": WINDOW, "maxOutput": 8000, "input": 3, "output": 15, "read": 0.3}},
@@ -85,15 +109,24 @@ fn options(script: Script) -> Options {
         "autoMemoryEnabled": false,
         "env": blanked,
     });
-    Options { flags, script: Some(script), max_turns: Some(MOST_TURNS), ..Options::default() }
+    Options {
+        flags,
+        script: Some(script),
+        max_turns: Some(MOST_TURNS),
+        ..Options::default()
+    }
 }
 
 fn introduce(screen: &Screen) {
     screen.line(["Throughline demo".bold()]);
-    screen.line(["The model is a script, wasteful on purpose, and its provider is simulated.".stylize()]);
-    screen.line([format!("The loop, tools and context engine are real. The window is {WINDOW} tokens.")
-        .as_str()
-        .stylize()]);
+    screen.line([
+        "The model is a script, wasteful on purpose, and its provider is simulated.".stylize(),
+    ]);
+    screen.line([format!(
+        "The loop, tools and context engine are real. The window is {WINDOW} tokens."
+    )
+    .as_str()
+    .stylize()]);
     screen.line([
         "Each bar is one request: ".stylize(),
         "█".green(),
@@ -110,24 +143,71 @@ fn introduce(screen: &Screen) {
 fn conclude(screen: &Screen, agent: &Agent, model: &ScriptedModel, verdict: &str, report: &Path) {
     let (context, totals) = (agent.context(), agent.context().totals());
     let requests = model.answered.len();
-    let largest = model.answered.iter().map(|(size, _)| *size).max().unwrap_or_default();
-    let with_task = model.answered.iter().filter(|(_, has_task)| *has_task).count();
-    let uncached = context.model().cost(&Usage::new(totals.usage.prompt(), None, Tokens(0), totals.usage.output));
+    let largest = model
+        .answered
+        .iter()
+        .map(|(size, _)| *size)
+        .max()
+        .unwrap_or_default();
+    let with_task = model
+        .answered
+        .iter()
+        .filter(|(_, has_task)| *has_task)
+        .count();
+    let uncached = context.model().cost(&Usage::new(
+        totals.usage.prompt(),
+        None,
+        Tokens(0),
+        totals.usage.output,
+    ));
     let hit_rate = totals.hit_rate().unwrap_or_default() * 100.0;
     let figures = [
         ("Tests", verdict.to_owned()),
-        ("Layers", format!("{} of 6 acted, with {} cuts", screen.layers.len(), totals.cuts)),
-        ("Window", format!("the largest of {requests} prompts took {largest} of {WINDOW} tokens")),
-        ("Your task", format!("word for word in {with_task} of {requests} prompts")),
-        ("Cache", format!("{hit_rate:.0}% of {} prompt tokens were read from it", totals.usage.prompt())),
-        ("Cost", format!("{} at Sonnet-like prices, against {uncached} with no cache", totals.cost)),
+        (
+            "Layers",
+            format!(
+                "{} of 6 acted, with {} cuts",
+                screen.layers.len(),
+                totals.cuts
+            ),
+        ),
+        (
+            "Window",
+            format!("the largest of {requests} prompts took {largest} of {WINDOW} tokens"),
+        ),
+        (
+            "Your task",
+            format!("word for word in {with_task} of {requests} prompts"),
+        ),
+        (
+            "Cache",
+            format!(
+                "{hit_rate:.0}% of {} prompt tokens were read from it",
+                totals.usage.prompt()
+            ),
+        ),
+        (
+            "Cost",
+            format!(
+                "{} at Sonnet-like prices, against {uncached} with no cache",
+                totals.cost
+            ),
+        ),
         ("Report", report.display().to_string()),
     ];
     screen.line([]);
-    screen.line(["Measured in this run".bold(), ", as the simulated provider counts".stylize()]);
+    screen.line([
+        "Measured in this run".bold(),
+        ", as the simulated provider counts".stylize(),
+    ]);
     for (name, figure) in figures {
-        screen.line([format!("  {name:<11}").as_str().bold(), figure.as_str().stylize()]);
+        screen.line([
+            format!("  {name:<11}").as_str().bold(),
+            figure.as_str().stylize(),
+        ]);
     }
     screen.line([]);
-    screen.line(["For real work, set ANTHROPIC_API_KEY or OPENAI_API_KEY and run `throughline`.".stylize()]);
+    screen.line([
+        "For real work, set ANTHROPIC_API_KEY or OPENAI_API_KEY and run `throughline`.".stylize(),
+    ]);
 }

@@ -28,7 +28,11 @@ pub struct ScriptedModel {
 impl ScriptedModel {
     /// Tells it that the engine has made a cut.
     pub fn notice_cut(&mut self) {
-        if self.step > 0 && ACTS.get(self.act).is_some_and(|act| !matches!(act.length, Length::Steps(_))) {
+        if self.step > 0
+            && ACTS
+                .get(self.act)
+                .is_some_and(|act| !matches!(act.length, Length::Steps(_)))
+        {
             (self.act, self.step) = (self.act + 1, 0);
         }
     }
@@ -38,26 +42,54 @@ impl ScriptedModel {
         let has_task = body["messages"].to_string().contains(TASK);
         let (prompt, read, marked) = self.measure(&mut body);
         if let Some(limit) = self.limit.filter(|&limit| prompt > limit) {
-            let message = format!("prompt is too long: {} tokens > {} maximum", prompt.0, limit.0);
-            return Err(Failure { kind: FailureKind::Overflow { limit: Some(limit), counted: Some(prompt) }, message });
+            let message = format!(
+                "prompt is too long: {} tokens > {} maximum",
+                prompt.0, limit.0
+            );
+            return Err(Failure {
+                kind: FailureKind::Overflow {
+                    limit: Some(limit),
+                    counted: Some(prompt),
+                },
+                message,
+            });
         }
         let written = marked.last().map_or(Tokens(0), |&(_, end)| end - read);
-        self.cache.extend(marked.into_iter().map(|(digest, _)| digest));
+        self.cache
+            .extend(marked.into_iter().map(|(digest, _)| digest));
         self.answered.push((prompt, has_task));
 
-        let (words, calls) = if purpose == "summary" { (MEMO, Vec::new()) } else { self.next_step() };
+        let (words, calls) = if purpose == "summary" {
+            (MEMO, Vec::new())
+        } else {
+            self.next_step()
+        };
         let mut parts = vec![Part::Text(words.to_owned())];
         for (tool, input) in calls {
             self.calls += 1;
-            parts.push(Part::Call(Call::new(format!("c{}", self.calls), tool, input)));
+            parts.push(Part::Call(Call::new(
+                format!("c{}", self.calls),
+                tool,
+                input,
+            )));
         }
         let output = count(&serde_json::json!(parts).to_string());
-        Ok(Reply::new(request.sent(), parts, Stop::Done, Some(Usage::inclusive(prompt, Some(read), written, output))))
+        Ok(Reply::new(
+            request.sent(),
+            parts,
+            Stop::Done,
+            Some(Usage::inclusive(prompt, Some(read), written, output)),
+        ))
     }
 
     fn next_step(&mut self) -> (&'static str, Calls) {
-        let Some(act) = ACTS.get(self.act) else { return (LAST_WORDS, Vec::new()) };
-        let step = (if self.step == 0 { act.words } else { "" }, (act.step)(self.step));
+        let Some(act) = ACTS.get(self.act) else {
+            return (LAST_WORDS, Vec::new());
+        };
+        let step = (
+            if self.step == 0 { act.words } else { "" },
+            (act.step)(self.step),
+        );
         self.step += 1;
         match act.length {
             Length::Steps(steps) if self.step == steps => (self.act, self.step) = (self.act + 1, 0),
@@ -70,10 +102,19 @@ impl ScriptedModel {
     /// The size of the prompt, how much of it is cached, and the digest and size of each prefix that it marks.
     fn measure(&self, body: &mut Value) -> (Tokens, Tokens, Vec<(u64, Tokens)>) {
         let list = |value: &mut Value| value.as_array_mut().map(std::mem::take).unwrap_or_default();
-        let messages = list(&mut body["messages"]).into_iter().flat_map(|mut message| list(&mut message["content"]));
-        let (mut hasher, mut size, mut read, mut marked) = (DefaultHasher::new(), Tokens(0), Tokens(0), Vec::new());
-        for mut block in list(&mut body["tools"]).into_iter().chain(list(&mut body["system"])).chain(messages) {
-            let marker = block.as_object_mut().and_then(|fields| fields.shift_remove("cache_control"));
+        let messages = list(&mut body["messages"])
+            .into_iter()
+            .flat_map(|mut message| list(&mut message["content"]));
+        let (mut hasher, mut size, mut read, mut marked) =
+            (DefaultHasher::new(), Tokens(0), Tokens(0), Vec::new());
+        for mut block in list(&mut body["tools"])
+            .into_iter()
+            .chain(list(&mut body["system"]))
+            .chain(messages)
+        {
+            let marker = block
+                .as_object_mut()
+                .and_then(|fields| fields.shift_remove("cache_control"));
             let text = block.to_string();
             text.hash(&mut hasher);
             size += count(&text);

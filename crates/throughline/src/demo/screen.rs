@@ -25,15 +25,24 @@ pub struct Screen {
 impl Screen {
     pub fn new() -> Self {
         let is_terminal = io::stdout().is_terminal();
-        let coloured = is_terminal && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
-        Self { is_terminal, coloured, layers: BTreeSet::new() }
+        let coloured =
+            is_terminal && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
+        Self {
+            is_terminal,
+            coloured,
+            layers: BTreeSet::new(),
+        }
     }
 
     /// Prints one line. The demo is still worth finishing if no one is reading.
     pub fn line<const N: usize>(&self, spans: [StyledContent<&str>; N]) {
         let show = |span: StyledContent<&str>| {
             let text = inert(span.content());
-            if self.coloured { span.style().apply(text).to_string() } else { text.into_owned() }
+            if self.coloured {
+                span.style().apply(text).to_string()
+            } else {
+                text.into_owned()
+            }
         };
         let _ = writeln!(io::stdout(), "{}", spans.map(show).concat());
     }
@@ -61,21 +70,29 @@ impl Screen {
             self.line(["model  ".bold(), reply.text().as_str().stylize()]);
             self.pause(READING_PAUSE / 2);
         }
-        let Some(call) = reply.calls().next() else { return };
-        let subject = call.input["file_path"].as_str().or(call.input["command"].as_str()).unwrap_or_default();
+        let Some(call) = reply.calls().next() else {
+            return;
+        };
+        let subject = call.input["file_path"]
+            .as_str()
+            .or(call.input["command"].as_str())
+            .unwrap_or_default();
         let what = match reply.calls().count() {
             1 => one_line(subject, 34),
             count => format!("{} and {} more", one_line(subject, 21), count - 1),
         };
         let usage = reply.usage.unwrap_or_default();
-        let cells = |tokens: Tokens| (tokens.share_of(WINDOW) * GAUGE_CELLS as f64).round() as usize;
+        let cells =
+            |tokens: Tokens| (tokens.share_of(WINDOW) * GAUGE_CELLS as f64).round() as usize;
         let (cached, sent) = (cells(usage.read.unwrap_or_default()), cells(usage.prompt()));
         self.line([
             "       ".stylize(),
             "█".repeat(cached).as_str().green(),
             "▒".repeat(sent - cached).as_str().yellow(),
             "·".repeat(GAUGE_CELLS.saturating_sub(sent)).as_str().dim(),
-            format!("{:>6}  {:<6}", usage.prompt(), call.name).as_str().stylize(),
+            format!("{:>6}  {:<6}", usage.prompt(), call.name)
+                .as_str()
+                .stylize(),
             what.as_str().dim(),
         ]);
         self.pause(STEP_PAUSE);
@@ -83,14 +100,30 @@ impl Screen {
 
     fn result(&mut self, outcome: &Outcome, diff: Option<&str>) {
         if holds_marker(&outcome.text) {
-            self.layer(1, "budget", "long output enters as its head, its tail and its errors");
+            self.layer(
+                1,
+                "budget",
+                "long output enters as its head, its tail and its errors",
+            );
             let telling = |line: &&str| line.starts_with("not ok") || holds_marker(line);
-            outcome.text.lines().filter(telling).for_each(|line| self.detail(line.dim()));
+            outcome
+                .text
+                .lines()
+                .filter(telling)
+                .for_each(|line| self.detail(line.dim()));
         } else if outcome.is_error {
-            self.detail(one_line(outcome.text.lines().next().unwrap_or_default(), 72).as_str().red());
+            self.detail(
+                one_line(outcome.text.lines().next().unwrap_or_default(), 72)
+                    .as_str()
+                    .red(),
+            );
         }
         // A new file's diff is the whole file, which is not worth showing.
-        for line in diff.filter(|diff| diff.contains("\n-")).unwrap_or_default().lines() {
+        for line in diff
+            .filter(|diff| diff.contains("\n-"))
+            .unwrap_or_default()
+            .lines()
+        {
             match line.chars().next() {
                 Some('-') => self.detail(line.red()),
                 Some('+') => self.detail(line.green()),
@@ -108,17 +141,28 @@ impl Screen {
         };
         // Once the provider has refused, every cut is made on that account.
         match decision.trigger {
-            Trigger::Refusal => self.layer(6, "reactive", "learn the real limit, cut, and send again"),
+            Trigger::Refusal => {
+                self.layer(6, "reactive", "learn the real limit, cut, and send again")
+            }
             _ => self.layer(number, &decision.layer.to_string(), what),
         }
-        let account = format!("{} → {} tokens; dropped {}", decision.before, decision.after, decision.dropped);
+        let account = format!(
+            "{} → {} tokens; dropped {}",
+            decision.before, decision.after, decision.dropped
+        );
         self.detail(account.as_str().dim());
         self.pause(READING_PAUSE);
     }
 
     fn layer(&mut self, number: u8, name: &str, what: &str) {
         self.layers.insert(number);
-        self.line([format!("     ▸ Layer {number}, {name}: ").as_str().cyan().bold(), what.cyan()]);
+        self.line([
+            format!("     ▸ Layer {number}, {name}: ")
+                .as_str()
+                .cyan()
+                .bold(),
+            what.cyan(),
+        ]);
     }
 
     fn detail(&self, text: StyledContent<&str>) {

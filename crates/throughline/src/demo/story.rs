@@ -33,13 +33,21 @@ pub enum Length {
 }
 
 pub const ACTS: [Act; 7] = [
-    Act { words: "I'll run the tests first.", length: Length::Steps(1), step: |_| vec![bash("bash test.sh")] },
+    Act {
+        words: "I'll run the tests first.",
+        length: Length::Steps(1),
+        step: |_| vec![bash("bash test.sh")],
+    },
     Act {
         words: "One case in 400 fails. I'll write out probe orders to narrow it down.",
         length: Length::UntilCut,
         step: |n| vec![write_probe(n, 400)],
     },
-    Act { words: "Real orders may show a pattern.", length: Length::UntilCut, step: |n| read_orders(n * 2, 2) },
+    Act {
+        words: "Real orders may show a pattern.",
+        length: Length::UntilCut,
+        step: |n| read_orders(n * 2, 2),
+    },
     Act {
         words: "I'll try prices one by one.",
         length: Length::UntilCut,
@@ -50,7 +58,11 @@ pub const ACTS: [Act; 7] = [
         length: Length::UntilCut,
         step: |n| [read_orders(16 + n * 5, 5), vec![write_probe(20 + n, 220)]].concat(),
     },
-    Act { words: "A few more, to be sure.", length: Length::UntilRefused, step: |n| read_orders(40 + n * 2, 2) },
+    Act {
+        words: "A few more, to be sure.",
+        length: Length::UntilRefused,
+        step: |n| read_orders(40 + n * 2, 2),
+    },
     Act {
         words: "Only 4.09 fails, so I'll look at its error.",
         length: Length::Steps(4),
@@ -59,7 +71,10 @@ pub const ACTS: [Act; 7] = [
             vec![match n {
                 0 => bash(". ./total.sh; total 4.09 3"),
                 1 => ("Read", json!({"file_path": "total.sh"})),
-                2 => ("Edit", json!({"file_path": "total.sh", "old_string": old, "new_string": new})),
+                2 => (
+                    "Edit",
+                    json!({"file_path": "total.sh", "old_string": old, "new_string": new}),
+                ),
                 _ => bash("set -o pipefail; bash test.sh | tail -n 1"),
             }]
         },
@@ -78,15 +93,22 @@ fn bash(command: &str) -> (&'static str, Value) {
 }
 
 fn write_probe(n: usize, lines: usize) -> (&'static str, Value) {
-    ("Write", json!({"file_path": format!("probes/{}.csv", n + 1), "content": orders(n, lines)}))
+    (
+        "Write",
+        json!({"file_path": format!("probes/{}.csv", n + 1), "content": orders(n, lines)}),
+    )
 }
 
 fn try_prices(dollars: usize) -> (&'static str, Value) {
-    bash(&format!("for p in {dollars}.{{10..15}}; do . ./total.sh; echo \"$p comes to $(total $p 1) cents\"; done"))
+    bash(&format!(
+        "for p in {dollars}.{{10..15}}; do . ./total.sh; echo \"$p comes to $(total $p 1) cents\"; done"
+    ))
 }
 
 fn read_orders(first_day: usize, days: usize) -> Calls {
-    (first_day..first_day + days).map(|day| ("Read", json!({"file_path": orders_path(day)}))).collect()
+    (first_day..first_day + days)
+        .map(|day| ("Read", json!({"file_path": orders_path(day)})))
+        .collect()
 }
 
 fn orders_path(day: usize) -> String {
@@ -94,7 +116,21 @@ fn orders_path(day: usize) -> String {
 }
 
 fn orders(day: usize, lines: usize) -> String {
-    const GOODS: [&str; 5] = ["green tea", "oat biscuits", "marmalade", "rye bread", "blue cheese"];
-    let line = |n: usize| format!("{n},{},{}.{},{}\n", GOODS[n % 5], n % 23, 10 + n % 89, 1 + n % 7);
+    const GOODS: [&str; 5] = [
+        "green tea",
+        "oat biscuits",
+        "marmalade",
+        "rye bread",
+        "blue cheese",
+    ];
+    let line = |n: usize| {
+        format!(
+            "{n},{},{}.{},{}\n",
+            GOODS[n % 5],
+            n % 23,
+            10 + n % 89,
+            1 + n % 7
+        )
+    };
     (day * lines..(day + 1) * lines).map(line).collect()
 }

@@ -10,7 +10,9 @@ use crate::base::dirs::Dirs;
 use crate::cli::Cli;
 
 #[derive(clap::Args)]
-#[command(after_help = "It shows how a new conversation would start. With --continue or --resume, it shows that one.")]
+#[command(
+    after_help = "It shows how a new conversation would start. With --continue or --resume, it shows that one."
+)]
 pub struct Args {
     /// Print one JSON object
     #[arg(long)]
@@ -23,5 +25,9 @@ pub async fn run(args: Args, cli: &Cli) -> Result<()> {
     let map = workspace.preview(cli.start());
     workspace.shut_down().await;
     let map = map?;
-    Ok(if args.json { print_json(&serde_json::to_value(map)?) } else { say(&map.to_string()) }?)
+    Ok(if args.json {
+        print_json(&serde_json::to_value(map)?)
+    } else {
+        say(&map.to_string())
+    }?)
 }

@@ -15,9 +15,9 @@ use crate::base::now;
 use crate::base::text::counted;
 use crate::cli::Cli;
 use crate::guard::sandbox;
-use crate::transport::{Progress, Provider, Vendor};
 use crate::tools::SMALL_WINDOW;
 use crate::tools::mcp::State;
+use crate::transport::{Progress, Provider, Vendor};
 
 /// Long enough for a local server to load its model.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -37,14 +37,18 @@ struct Report {
 
 impl Report {
     fn add(&self, grade: Grade, topic: &str, finding: &str) {
-        self.failures.update(|count| count + usize::from(grade == Grade::Failure));
+        self.failures
+            .update(|count| count + usize::from(grade == Grade::Failure));
         let mark = match grade {
             Grade::Fine => "ok",
             Grade::Warning => "warn",
             Grade::Failure => "FAIL",
         };
         // The exit code still tells, if no one is reading.
-        let _ = say(&format!("{mark:<6}{topic:<10}{}", finding.replace('\n', &format!("\n{:16}", ""))));
+        let _ = say(&format!(
+            "{mark:<6}{topic:<10}{}",
+            finding.replace('\n', &format!("\n{:16}", ""))
+        ));
     }
 }
 
@@ -62,12 +66,21 @@ pub async fn run(cli: &Cli) -> Result<ExitCode> {
     match Workspace::load(Dirs::from_env()?, options, Rc::new(listener)).await {
         Ok(workspace) => {
             examine(&workspace, &report).await;
-            let reported = |warning: &str| workspace.servers.all().iter().any(|s| warning.ends_with(&s.describe()));
+            let reported = |warning: &str| {
+                workspace
+                    .servers
+                    .all()
+                    .iter()
+                    .any(|s| warning.ends_with(&s.describe()))
+            };
             warnings.borrow_mut().retain(|warning| !reported(warning));
         }
         Err(error) => report.add(Grade::Failure, "settings", &format!("{error:#}")),
     }
-    warnings.borrow().iter().for_each(|warning| report.add(Grade::Warning, "note", warning));
+    warnings
+        .borrow()
+        .iter()
+        .for_each(|warning| report.add(Grade::Warning, "note", warning));
     let failures = report.failures.get();
     let _ = say(&match failures {
         0 => "\nReady.".to_owned(),
@@ -77,15 +90,25 @@ pub async fn run(cli: &Cli) -> Result<ExitCode> {
 }
 
 async fn examine(workspace: &Rc<Workspace>, report: &Report) {
-    let add = |grade, topic: &str, finding: &str| report.add(grade, topic, &workspace.secrets.scrub(finding));
+    let add = |grade, topic: &str, finding: &str| {
+        report.add(grade, topic, &workspace.secrets.scrub(finding))
+    };
     let check = |topic, outcome: Result<String>| match outcome {
         Ok(finding) => add(Grade::Fine, topic, &finding),
         Err(error) => add(Grade::Failure, topic, &format!("{error:#}")),
     };
-    let files = workspace.settings.layers().iter().filter(|layer| layer.path.is_some());
+    let files = workspace
+        .settings
+        .layers()
+        .iter()
+        .filter(|layer| layer.path.is_some());
     let files = files.map(|layer| layer.name() + if layer.trusted { "" } else { " (not trusted)" });
     let files = files.reduce(|list, file| format!("{list}\n{file}"));
-    add(Grade::Fine, "settings", files.as_deref().unwrap_or("no files, so the defaults hold"));
+    add(
+        Grade::Fine,
+        "settings",
+        files.as_deref().unwrap_or("no files, so the defaults hold"),
+    );
 
     for server in workspace.servers.all() {
         let grade = match server.settled().await {
@@ -93,7 +116,11 @@ async fn examine(workspace: &Rc<Workspace>, report: &Report) {
             State::Untrusted => Grade::Warning,
             _ => Grade::Fine,
         };
-        add(grade, "mcp", &format!("{}: {}", server.name, server.describe()));
+        add(
+            grade,
+            "mcp",
+            &format!("{}: {}", server.name, server.describe()),
+        );
     }
     if workspace.servers.all().is_empty() {
         add(Grade::Fine, "mcp", "no servers");
@@ -116,7 +143,11 @@ async fn examine(workspace: &Rc<Workspace>, report: &Report) {
         (Ok(()), true) => add(Grade::Fine, "sandbox", "on"),
         (Ok(()), false) => add(Grade::Fine, "sandbox", "off; --sandbox turns it on"),
         (Err(error), true) => check("sandbox", Err(error)),
-        (Err(error), false) => add(Grade::Warning, "sandbox", &format!("off, and not available here: {error:#}")),
+        (Err(error), false) => add(
+            Grade::Warning,
+            "sandbox",
+            &format!("off, and not available here: {error:#}"),
+        ),
     }
     check("shell", shell(workspace));
     workspace.shut_down().await;
@@ -128,8 +159,13 @@ fn key(workspace: &Workspace, vendor: Vendor) -> String {
         Vendor::OpenAi | Vendor::Chat => &["OPENAI_API_KEY"],
         Vendor::Ollama => &[],
     };
-    let set = variables.iter().find(|name| workspace.settings.var(name).is_some());
-    set.map_or("none, which a server of your own may allow".to_owned(), |name| format!("{name} is set"))
+    let set = variables
+        .iter()
+        .find(|name| workspace.settings.var(name).is_some());
+    set.map_or(
+        "none, which a server of your own may allow".to_owned(),
+        |name| format!("{name} is set"),
+    )
 }
 
 /// Only a real request shows that the address, the key and the model's name are all right.
@@ -144,20 +180,41 @@ async fn probe(provider: &Provider) -> Result<String> {
             trouble.replace(reason);
         }
     };
-    match tokio::time::timeout(PATIENCE, provider.send(&context.request(now()), "doctor", &observer)).await {
+    match tokio::time::timeout(
+        PATIENCE,
+        provider.send(&context.request(now()), "doctor", &observer),
+    )
+    .await
+    {
         Ok(Ok(_)) => Ok(format!("{name} answered a one-line request")),
         Ok(Err(failure)) => Err(anyhow!("{name}: {failure}")),
-        Err(_) => Err(anyhow!("{name}: gave up after {} seconds: {}", PATIENCE.as_secs(), trouble.borrow())),
+        Err(_) => Err(anyhow!(
+            "{name}: gave up after {} seconds: {}",
+            PATIENCE.as_secs(),
+            trouble.borrow()
+        )),
     }
 }
 
 fn window(workspace: &Workspace, provider: &Provider) -> (Grade, String) {
     let (choice, window) = (&provider.choice, provider.choice.model.window);
-    let fallback = workspace.models.resolve(&choice.name).ok().filter(|listed| !listed.window_known);
-    if workspace.options.context_window.is_none() && fallback.is_some_and(|listed| listed.model.window == window) {
-        (Grade::Warning, format!("{window} tokens is assumed; pass --context-window if that is wrong"))
+    let fallback = workspace
+        .models
+        .resolve(&choice.name)
+        .ok()
+        .filter(|listed| !listed.window_known);
+    if workspace.options.context_window.is_none()
+        && fallback.is_some_and(|listed| listed.model.window == window)
+    {
+        (
+            Grade::Warning,
+            format!("{window} tokens is assumed; pass --context-window if that is wrong"),
+        )
     } else if window <= SMALL_WINDOW {
-        (Grade::Warning, format!("{window} tokens, which leaves room for the essential tools only"))
+        (
+            Grade::Warning,
+            format!("{window} tokens, which leaves room for the essential tools only"),
+        )
     } else {
         (Grade::Fine, format!("{window} tokens"))
     }
@@ -172,13 +229,29 @@ async fn first_prompt(workspace: &Rc<Workspace>, has_provider: bool) -> Result<S
     } else {
         workspace.preview(Start::New)?
     };
-    let loaded = map.items.iter().filter(|row| !matches!(row.kind, Kind::Tool | Kind::System | Kind::Facts));
-    let rows: String = loaded.map(|row| format!("\n{:>6}  {}", row.tokens, row.source)).collect();
+    let loaded = map
+        .items
+        .iter()
+        .filter(|row| !matches!(row.kind, Kind::Tool | Kind::System | Kind::Facts));
+    let rows: String = loaded
+        .map(|row| format!("\n{:>6}  {}", row.tokens, row.source))
+        .collect();
     Ok(format!("about {} tokens{rows}", map.tokens))
 }
 
 fn shell(workspace: &Workspace) -> Result<String> {
-    let output = workspace.guard.shell("echo $BASH_VERSION")?.output().map_err(|e| anyhow!("cannot run bash: {e}"))?;
-    ensure!(output.status.success(), "bash failed: {}", String::from_utf8_lossy(&output.stderr).trim());
-    Ok(format!("bash {}", String::from_utf8_lossy(&output.stdout).trim()))
+    let output = workspace
+        .guard
+        .shell("echo $BASH_VERSION")?
+        .output()
+        .map_err(|e| anyhow!("cannot run bash: {e}"))?;
+    ensure!(
+        output.status.success(),
+        "bash failed: {}",
+        String::from_utf8_lossy(&output.stderr).trim()
+    );
+    Ok(format!(
+        "bash {}",
+        String::from_utf8_lossy(&output.stdout).trim()
+    ))
 }

@@ -34,25 +34,40 @@ pub async fn run(cli: &Cli) -> Result<ExitCode> {
     };
     let (mut finish, signal) = match outcome {
         Ok(finish) => (finish, None),
-        Err(signal) => (Err(anyhow!("interrupted; --continue resumes the conversation")), Some(signal)),
+        Err(signal) => (
+            Err(anyhow!("interrupted; --continue resumes the conversation")),
+            Some(signal),
+        ),
     };
     if let Some(agent) = &mut opened {
         let closed = agent.close("other").await;
-        finish = finish.and_then(|finish| closed.map(|()| finish)).map_err(|error| agent.workspace().scrubbed(&error));
+        finish = finish
+            .and_then(|finish| closed.map(|()| finish))
+            .map_err(|error| agent.workspace().scrubbed(&error));
         agent.workspace().shut_down().await;
     }
     json.result(&finish, opened.as_ref())?;
     match &finish {
-        Ok(Finish { end: End::Done, text }) if cli.output_format == OutputFormat::Text => answer(text)?,
+        Ok(Finish {
+            end: End::Done,
+            text,
+        }) if cli.output_format == OutputFormat::Text => answer(text)?,
         Ok(Finish { end: End::Done, .. }) => {}
         Ok(Finish { end, .. }) => remark(&format!("error: {end}")),
         Err(error) => remark(&format!("error: {error:#}")),
     }
     let failed = !matches!(finish, Ok(Finish { end: End::Done, .. }));
-    Ok(ExitCode::from(signal.map_or(u8::from(failed), |number| 128 + number)))
+    Ok(ExitCode::from(
+        signal.map_or(u8::from(failed), |number| 128 + number),
+    ))
 }
 
-async fn work(cli: &Cli, prompt: String, json: &Rc<JsonOutput>, opened: &mut Option<Agent>) -> Result<Finish> {
+async fn work(
+    cli: &Cli,
+    prompt: String,
+    json: &Rc<JsonOutput>,
+    opened: &mut Option<Agent>,
+) -> Result<Finish> {
     let stream = Rc::clone(json);
     let listener = move |source: &Source, notice: Notice| {
         progress(source, &notice);
@@ -66,9 +81,15 @@ async fn work(cli: &Cli, prompt: String, json: &Rc<JsonOutput>, opened: &mut Opt
 
 /// Waits for a signal to stop, and returns its number.
 async fn terminated() -> Result<u8> {
-    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    let (mut interrupt, mut terminate) = (
+        signal(SignalKind::interrupt())?,
+        signal(SignalKind::terminate())?,
+    );
     // Listening for a hang-up would undo `nohup`, which also takes stderr away from the terminal.
-    let mut hangup = io::stderr().is_terminal().then(|| signal(SignalKind::hangup())).transpose()?;
+    let mut hangup = io::stderr()
+        .is_terminal()
+        .then(|| signal(SignalKind::hangup()))
+        .transpose()?;
     Ok(tokio::select! {
         Some(()) = async { hangup.as_mut()?.recv().await } => 1,
         _ = interrupt.recv() => 2,
@@ -79,16 +100,29 @@ async fn terminated() -> Result<u8> {
 fn prompt(argument: Option<&str>) -> Result<String> {
     let mut piped = Vec::new();
     if !io::stdin().is_terminal() && (argument.is_none() || input_begins()) {
-        io::stdin().take(MOST_PIPED_BYTES + 1).read_to_end(&mut piped).context("cannot read the piped input")?;
+        io::stdin()
+            .take(MOST_PIPED_BYTES + 1)
+            .read_to_end(&mut piped)
+            .context("cannot read the piped input")?;
         ensure!(
             piped.len() as u64 <= MOST_PIPED_BYTES,
             "the piped input is over the limit of 32 MiB; name a file instead"
         );
     }
     let piped = String::from_utf8_lossy(&piped);
-    let parts = [argument.unwrap_or_default(), piped.trim_start_matches('\u{feff}').trim_end()];
-    let prompt = parts.into_iter().filter(|part| !part.trim().is_empty()).collect::<Vec<_>>().join("\n\n");
-    ensure!(!prompt.is_empty(), "there is no prompt: give one as an argument, or pipe one in");
+    let parts = [
+        argument.unwrap_or_default(),
+        piped.trim_start_matches('\u{feff}').trim_end(),
+    ];
+    let prompt = parts
+        .into_iter()
+        .filter(|part| !part.trim().is_empty())
+        .collect::<Vec<_>>()
+        .join("\n\n");
+    ensure!(
+        !prompt.is_empty(),
+        "there is no prompt: give one as an argument, or pipe one in"
+    );
     Ok(prompt)
 }
 
@@ -97,14 +131,20 @@ fn input_begins() -> bool {
     let (stdin, patience) = (io::stdin(), Timespec::try_from(PIPE_PATIENCE).ok());
     let silent = poll(&mut [PollFd::new(&stdin, PollFlags::IN)], patience.as_ref()) == Ok(0);
     if silent {
-        remark("warning: nothing was piped in within 10 seconds, so the prompt goes alone; </dev/null skips the wait");
+        remark(
+            "warning: nothing was piped in within 10 seconds, so the prompt goes alone; </dev/null skips the wait",
+        );
     }
     !silent
 }
 
 /// A file or a pipe gets the answer exactly; a terminal gets it without control characters.
 fn answer(text: &str) -> io::Result<()> {
-    if io::stdout().is_terminal() { say(text) } else { writeln!(io::stdout(), "{text}") }
+    if io::stdout().is_terminal() {
+        say(text)
+    } else {
+        writeln!(io::stdout(), "{text}")
+    }
 }
 
 /// Reports on stderr what the agent is doing.
@@ -112,14 +152,26 @@ pub fn progress(source: &Source, notice: &Notice) {
     let line = match notice {
         Notice::Calling { call, subject } => format!("{} {subject}", call.name),
         Notice::Returned { outcome, .. } if outcome.is_error => {
-            format!("  failed: {}", one_line(outcome.text.lines().last().unwrap_or_default(), 300))
+            format!(
+                "  failed: {}",
+                one_line(outcome.text.lines().last().unwrap_or_default(), 300)
+            )
         }
         Notice::Cut(decision) => format!("cut, {decision}"),
         Notice::Miss(miss) if !miss.cause.is_planned() => format!("warning: {miss}"),
         Notice::LowHitRate(low) => format!("warning: {low}"),
-        Notice::Warning(text) | Notice::Progress(Progress::Retrying(text)) => format!("warning: {text}"),
+        Notice::Warning(text) | Notice::Progress(Progress::Retrying(text)) => {
+            format!("warning: {text}")
+        }
         Notice::Info(text) => text.clone(),
         _ => return,
     };
-    remark(&format!("{}{line}", if source.parent_call.is_some() { "  > " } else { "" }));
+    remark(&format!(
+        "{}{line}",
+        if source.parent_call.is_some() {
+            "  > "
+        } else {
+            ""
+        }
+    ));
 }

@@ -21,14 +21,22 @@ pub struct JsonOutput {
 
 impl JsonOutput {
     pub fn new(format: OutputFormat) -> Self {
-        Self { format, started: Instant::now(), session: RefCell::default(), stop_reason: RefCell::default() }
+        Self {
+            format,
+            started: Instant::now(),
+            session: RefCell::default(),
+            stop_reason: RefCell::default(),
+        }
     }
 
     pub fn init(&self, agent: &Agent) {
         self.session.replace(Some(agent.id().to_owned()));
         let workspace = agent.workspace();
-        let servers =
-            workspace.servers.statuses().into_iter().map(|(name, status)| json!({"name": name, "status": status}));
+        let servers = workspace
+            .servers
+            .statuses()
+            .into_iter()
+            .map(|(name, status)| json!({"name": name, "status": status}));
         self.stream(|| {
             json!({
                 "type": "system",
@@ -89,18 +97,35 @@ impl JsonOutput {
         if self.format == OutputFormat::Text {
             return Ok(());
         }
-        let spend = agent.map(|agent| agent.workspace().spend.borrow().clone()).unwrap_or_default();
+        let spend = agent
+            .map(|agent| agent.workspace().spend.borrow().clone())
+            .unwrap_or_default();
         let (subtype, key, value) = match finish {
-            Ok(Finish { end: End::Done, text }) => ("success", "result", json!(text)),
-            Ok(Finish { end: end @ End::MaxTurns(_), .. }) => ("error_max_turns", "errors", json!([end.to_string()])),
-            Ok(Finish { end: end @ End::Budget(_), .. }) => {
-                ("error_max_budget_usd", "errors", json!([end.to_string()]))
+            Ok(Finish {
+                end: End::Done,
+                text,
+            }) => ("success", "result", json!(text)),
+            Ok(Finish {
+                end: end @ End::MaxTurns(_),
+                ..
+            }) => ("error_max_turns", "errors", json!([end.to_string()])),
+            Ok(Finish {
+                end: end @ End::Budget(_),
+                ..
+            }) => ("error_max_budget_usd", "errors", json!([end.to_string()])),
+            Ok(Finish { end, .. }) => {
+                ("error_during_execution", "errors", json!([end.to_string()]))
             }
-            Ok(Finish { end, .. }) => ("error_during_execution", "errors", json!([end.to_string()])),
-            Err(error) => ("error_during_execution", "errors", json!([format!("{error:#}")])),
+            Err(error) => (
+                "error_during_execution",
+                "errors",
+                json!([format!("{error:#}")]),
+            ),
         };
-        let denials =
-            spend.denials.iter().map(|c| json!({"tool_name": c.name, "tool_use_id": c.id, "tool_input": c.input}));
+        let denials = spend
+            .denials
+            .iter()
+            .map(|c| json!({"tool_name": c.name, "tool_use_id": c.id, "tool_input": c.input}));
         self.print(json!({
             "type": "result",
             "subtype": subtype,
@@ -134,7 +159,9 @@ impl JsonOutput {
 fn block(part: &Part) -> Option<Value> {
     match part {
         Part::Text(text) => Some(json!({"type": "text", "text": text})),
-        Part::Call(call) => Some(json!({"type": "tool_use", "id": call.id, "name": call.name, "input": call.input})),
+        Part::Call(call) => {
+            Some(json!({"type": "tool_use", "id": call.id, "name": call.name, "input": call.input}))
+        }
         Part::Thinking(block) if block["type"] == "thinking" => Some(block.clone()),
         _ => None,
     }

@@ -46,19 +46,34 @@ enum Action {
 
 pub fn run(args: Args) -> Result<()> {
     let dirs = Dirs::from_env()?;
-    let sessions = if args.all { sessions::everywhere(&dirs) } else { sessions::here(&dirs) };
+    let sessions = if args.all {
+        sessions::everywhere(&dirs)
+    } else {
+        sessions::here(&dirs)
+    };
     let line = |session: &Session| line(session, args.all);
     match args.action.unwrap_or(Action::List) {
         Action::List if args.json => print_json(&sessions)?,
-        Action::List if sessions.is_empty() => say("No conversations here. --all lists every project's.")?,
-        Action::List => sessions.iter().try_for_each(|session| say(&line(session)))?,
+        Action::List if sessions.is_empty() => {
+            say("No conversations here. --all lists every project's.")?
+        }
+        Action::List => sessions
+            .iter()
+            .try_for_each(|session| say(&line(session)))?,
         Action::Export { id } => {
-            let session = id.map_or_else(|| sessions::latest(&dirs), |id| sessions::find(&dirs, &id))?;
+            let session =
+                id.map_or_else(|| sessions::latest(&dirs), |id| sessions::find(&dirs, &id))?;
             export::markdown(&session, &mut std::io::stdout().lock())?;
         }
-        Action::Prune { older_than, dry_run } => {
+        Action::Prune {
+            older_than,
+            dry_run,
+        } => {
             let age = Duration::from_secs(u64::from(older_than) * 24 * 3600);
-            for session in sessions.iter().filter(|session| session.modified.elapsed().is_ok_and(|idle| idle >= age)) {
+            for session in sessions
+                .iter()
+                .filter(|session| session.modified.elapsed().is_ok_and(|idle| idle >= age))
+            {
                 let fate = if dry_run {
                     "would delete"
                 } else if session.remove()? {
@@ -74,8 +89,17 @@ pub fn run(args: Args) -> Result<()> {
 }
 
 fn line(session: &Session, with_directory: bool) -> String {
-    let Session { id, title, modified, bytes, .. } = session;
-    let directory = with_directory.then(|| session.cwd()).flatten().map(|cwd| format!("{}  ", cwd.display()));
+    let Session {
+        id,
+        title,
+        modified,
+        bytes,
+        ..
+    } = session;
+    let directory = with_directory
+        .then(|| session.cwd())
+        .flatten()
+        .map(|cwd| format!("{}  ", cwd.display()));
     let directory = directory.unwrap_or_default();
     format!(
         "{id}  {}  {:>7} kB  {directory}{title}",
@@ -86,7 +110,10 @@ fn line(session: &Session, with_directory: bool) -> String {
 
 fn print_json(sessions: &[Session]) -> std::io::Result<()> {
     let row = |session: &Session| {
-        let (modified, path) = (timestamp(session.modified), session.transcript().display().to_string());
+        let (modified, path) = (
+            timestamp(session.modified),
+            session.transcript().display().to_string(),
+        );
         json!({"id": session.id, "title": session.title, "cwd": session.cwd(), "modified_ms": modified, "bytes": session.bytes, "transcript": path})
     };
     super::print_json(&sessions.iter().map(row).collect::<Value>())

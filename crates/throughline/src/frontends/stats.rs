@@ -27,10 +27,17 @@ pub struct Args {
 pub fn run(args: Args) -> Result<()> {
     let dirs = Dirs::from_env()?;
     let (mut rows, mut total) = (Vec::new(), Tally::default());
-    for session in if args.all { sessions::everywhere(&dirs) } else { sessions::here(&dirs) } {
+    for session in if args.all {
+        sessions::everywhere(&dirs)
+    } else {
+        sessions::here(&dirs)
+    } {
         let mut tally = Tally::default();
         if let Err(error) = tally.read(&session, Timestamp(0)) {
-            remark(&format!("warning: {} is not counted in full: {error:#}", session.id));
+            remark(&format!(
+                "warning: {} is not counted in full: {error:#}",
+                session.id
+            ));
         }
         total.add(&tally);
         rows.push((session, tally));
@@ -42,7 +49,11 @@ pub fn run(args: Args) -> Result<()> {
         let conversations: Value = rows.iter().map(row).collect();
         print_json(&json!({"conversations": conversations, "total": total.json(json!({}))}))?;
     } else if rows.is_empty() {
-        say(if args.all { "No conversations yet." } else { "No conversations here. --all counts every project's." })?;
+        say(if args.all {
+            "No conversations yet."
+        } else {
+            "No conversations here. --all counts every project's."
+        })?;
     } else {
         say(&table(&rows, &total))?;
     }
@@ -75,7 +86,12 @@ impl Tally {
     /// records, which were paid for there, so nothing from before it started counts.
     fn read(&mut self, session: &Session, since: Timestamp) -> Result<()> {
         let mut reader = Reader::open(&session.transcript())?;
-        let since = since.max(reader.header.as_ref().map_or(since, |header| header.started));
+        let since = since.max(
+            reader
+                .header
+                .as_ref()
+                .map_or(since, |header| header.started),
+        );
         let mut model = Model::new("", Tokens(0));
         for record in &mut reader {
             let record = record?;
@@ -87,8 +103,15 @@ impl Tally {
                 Event::Reply(reply) => {
                     self.bill(&model, reply.usage);
                     if let Some(miss) = reply.miss {
-                        let misses = Misses { count: 1, cost: miss.cost, planned: miss.cause.is_planned() };
-                        self.missed(json!(miss.cause)["kind"].as_str().unwrap_or_default(), misses);
+                        let misses = Misses {
+                            count: 1,
+                            cost: miss.cost,
+                            planned: miss.cause.is_planned(),
+                        };
+                        self.missed(
+                            json!(miss.cause)["kind"].as_str().unwrap_or_default(),
+                            misses,
+                        );
                     }
                 }
                 _ => {}
@@ -97,7 +120,9 @@ impl Tally {
         if let Some(damage) = reader.damage() {
             remark(&format!("warning: {}: {damage}", session.id));
         }
-        sessions::under([sessions::agents_home(&session.dir)]).iter().try_for_each(|agent| self.read(agent, since))
+        sessions::under([sessions::agents_home(&session.dir)])
+            .iter()
+            .try_for_each(|agent| self.read(agent, since))
     }
 
     fn bill(&mut self, model: &Model, usage: Option<Usage>) {
@@ -111,7 +136,11 @@ impl Tally {
 
     fn missed(&mut self, cause: &str, more: Misses) {
         let known = self.misses.entry(cause.to_owned()).or_default();
-        *known = Misses { count: known.count + more.count, cost: known.cost + more.cost, ..more };
+        *known = Misses {
+            count: known.count + more.count,
+            cost: known.cost + more.cost,
+            ..more
+        };
     }
 
     fn add(&mut self, other: &Self) {
@@ -121,7 +150,10 @@ impl Tally {
         self.measured += other.measured;
         self.cost += other.cost;
         self.cuts += other.cuts;
-        other.misses.iter().for_each(|(cause, misses)| self.missed(cause, *misses));
+        other
+            .misses
+            .iter()
+            .for_each(|(cause, misses)| self.missed(cause, *misses));
     }
 
     fn hit_rate(&self) -> Option<f64> {
@@ -130,13 +162,28 @@ impl Tally {
 
     /// `fields`, with the figures after them.
     fn json(&self, mut fields: Value) -> Value {
-        let Usage { fresh, read, written, written_long, output, .. } = self.usage;
-        let misses = self.misses.iter().map(|(cause, Misses { count, cost, planned })| {
-            json!({"cause": cause, "planned": planned, "count": count, "cost_usd": cost})
-        });
+        let Usage {
+            fresh,
+            read,
+            written,
+            written_long,
+            output,
+            ..
+        } = self.usage;
+        let misses = self.misses.iter().map(
+            |(
+                cause,
+                Misses {
+                    count,
+                    cost,
+                    planned,
+                },
+            )| {
+                json!({"cause": cause, "planned": planned, "count": count, "cost_usd": cost})
+            },
+        );
         fields["requests"] = self.requests.into();
-        fields["tokens"] =
-            json!({"fresh": fresh, "cache_read": read, "cache_write": written + written_long, "output": output});
+        fields["tokens"] = json!({"fresh": fresh, "cache_read": read, "cache_write": written + written_long, "output": output});
         fields["hit_rate"] = self.hit_rate().into();
         fields["cost_usd"] = self.cost.0.into();
         fields["unpriced_requests"] = self.unpriced.into();
@@ -155,9 +202,14 @@ impl Tally {
             self.requests.to_string(),
             self.usage.prompt().to_string(),
             self.usage.output.to_string(),
-            self.hit_rate().map_or("unknown".to_owned(), |rate| format!("{:.1}%", rate * 100.0)),
+            self.hit_rate()
+                .map_or("unknown".to_owned(), |rate| format!("{:.1}%", rate * 100.0)),
             self.cuts.to_string(),
-            self.misses.values().map(|misses| misses.count).sum::<u64>().to_string(),
+            self.misses
+                .values()
+                .map(|misses| misses.count)
+                .sum::<u64>()
+                .to_string(),
             cost,
         ]
     }
@@ -165,20 +217,43 @@ impl Tally {
 
 fn table(rows: &[(Session, Tally)], total: &Tally) -> String {
     let line = |label: &str, cells: [String; 7], title: &str| {
-        format!("{label:<20}{}  {title}", cells.map(|cell| format!("{cell:>9}")).concat()).trim_end().to_owned()
+        format!(
+            "{label:<20}{}  {title}",
+            cells.map(|cell| format!("{cell:>9}")).concat()
+        )
+        .trim_end()
+        .to_owned()
     };
-    let headings = ["Requests", "In", "Out", "Hit rate", "Cuts", "Misses", "Cost"].map(str::to_owned);
+    let headings = [
+        "Requests", "In", "Out", "Hit rate", "Cuts", "Misses", "Cost",
+    ]
+    .map(str::to_owned);
     let mut lines = vec![line("Conversation", headings, "")];
     for (session, tally) in rows {
-        let label = format!("{:.8}  {}", session.id, DateTime::<Local>::from(session.modified).format("%Y-%m-%d"));
+        let label = format!(
+            "{:.8}  {}",
+            session.id,
+            DateTime::<Local>::from(session.modified).format("%Y-%m-%d")
+        );
         lines.push(line(&label, tally.cells(), &one_line(&session.title, 30)));
     }
     lines.push(line("Total", total.cells(), ""));
     if !total.misses.is_empty() {
         lines.push("\nMisses by cause".to_owned());
     }
-    for (cause, Misses { count, cost, planned }) in &total.misses {
-        lines.push(format!("  {cause:<18}{count:>9}{cost:>9}{}", if *planned { "" } else { "  unplanned" }));
+    for (
+        cause,
+        Misses {
+            count,
+            cost,
+            planned,
+        },
+    ) in &total.misses
+    {
+        lines.push(format!(
+            "  {cause:<18}{count:>9}{cost:>9}{}",
+            if *planned { "" } else { "  unplanned" }
+        ));
     }
     lines.join("\n")
 }

@@ -3,7 +3,12 @@
 use throughline_context::{Kind, Note, Origin};
 
 /// Highest first. What the model saved for itself ranks last, and tools' output has no rank at all.
-const ORDER: [Origin; 4] = [Origin::Policy, Origin::User, Origin::Project, Origin::Assistant];
+const ORDER: [Origin; 4] = [
+    Origin::Policy,
+    Origin::User,
+    Origin::Project,
+    Origin::Assistant,
+];
 
 /// Puts standing instructions and memory in order of authority, and the rest after them. Equals keep their order.
 pub fn resolve(notes: &mut [Note]) {

@@ -16,8 +16,14 @@ impl Environment {
     pub fn new(settings: &Settings) -> Result<Self> {
         let passed: Vec<String> = super::trusted_lists(settings, "passKeys")?;
         Ok(Self {
-            set: settings.env().map(|(name, value)| (name.to_owned(), value)).collect(),
-            withheld: KEY_VARIABLES.into_iter().filter(|name| !passed.iter().any(|key| key == name)).collect(),
+            set: settings
+                .env()
+                .map(|(name, value)| (name.to_owned(), value))
+                .collect(),
+            withheld: KEY_VARIABLES
+                .into_iter()
+                .filter(|name| !passed.iter().any(|key| key == name))
+                .collect(),
         })
     }
 

@@ -55,11 +55,17 @@ impl ReadFilter {
         match self.policy.read(&file, self.mode) {
             Verdict::Allow => true,
             // Approving a search of a directory does not answer an ask rule about one file in it.
-            Verdict::Ask { rules, .. } => {
-                self.approved.iter().filter(|dir| file.real.starts_with(dir)).any(|dir| {
-                    !rules.is_empty() || self.policy.file_restriction(&Located::new(dir), Use::Read).is_some()
-                })
-            }
+            Verdict::Ask { rules, .. } => self
+                .approved
+                .iter()
+                .filter(|dir| file.real.starts_with(dir))
+                .any(|dir| {
+                    !rules.is_empty()
+                        || self
+                            .policy
+                            .file_restriction(&Located::new(dir), Use::Read)
+                            .is_some()
+                }),
             Verdict::Deny(_) => false,
         }
     }
@@ -104,15 +110,25 @@ impl Guard {
     /// Whether `hook` is for this call: its `if` rule, were it the only deny rule, would have stopped it.
     pub fn concerns(&self, hook: &Hook, tool: &str, input: &Value, access: &Access) -> bool {
         hook.condition.as_ref().is_none_or(|rule| {
-            let policy = Policy { rules: vec![rule.clone()], ..Policy::clone(&self.policy.borrow()) };
+            let policy = Policy {
+                rules: vec![rule.clone()],
+                ..Policy::clone(&self.policy.borrow())
+            };
             let is_about = rule.is_about(tool) || (tool == "Write" && rule.is_about("Edit"));
-            is_about && access.verdict(tool, input, &policy, Mode::BypassPermissions, false) != Verdict::Allow
+            is_about
+                && access.verdict(tool, input, &policy, Mode::BypassPermissions, false)
+                    != Verdict::Allow
         })
     }
 
     /// The verdict on following a redirect to `url`.
     pub fn check_url(&self, url: &Url) -> Verdict {
-        self.check("WebFetch", &json!({"url": url.as_str()}), &Access::Fetch(url.to_string()), false)
+        self.check(
+            "WebFetch",
+            &json!({"url": url.as_str()}),
+            &Access::Fetch(url.to_string()),
+            false,
+        )
     }
 
     /// Whether an allow rule names exactly this host.
@@ -121,19 +137,39 @@ impl Guard {
     }
 
     pub fn denies_read(&self, path: &Path) -> bool {
-        matches!(self.policy.borrow().restrict(&Located::new(path), Use::Read), Verdict::Deny(_))
+        matches!(
+            self.policy
+                .borrow()
+                .restrict(&Located::new(path), Use::Read),
+            Verdict::Deny(_)
+        )
     }
 
     /// The files that `script` plainly reads or writes, with links resolved.
     pub fn files_named(&self, script: &str) -> Vec<PathBuf> {
         let parsed = shell::parse(script, &self.policy.borrow().dirs);
-        let touches = parsed.commands.into_iter().flat_map(|command| command.touches).chain(parsed.redirects);
-        touches.filter_map(|touch| touch.path).filter(|path| path.is_file()).map(|path| resolve(&path)).collect()
+        let touches = parsed
+            .commands
+            .into_iter()
+            .flat_map(|command| command.touches)
+            .chain(parsed.redirects);
+        touches
+            .filter_map(|touch| touch.path)
+            .filter(|path| path.is_file())
+            .map(|path| resolve(&path))
+            .collect()
     }
 
     pub fn read_filter(&self) -> ReadFilter {
-        let (policy, approved) = (Arc::clone(&self.policy.borrow()), self.approved.borrow().clone());
-        ReadFilter { policy, mode: self.mode(), approved }
+        let (policy, approved) = (
+            Arc::clone(&self.policy.borrow()),
+            self.approved.borrow().clone(),
+        );
+        ReadFilter {
+            policy,
+            mode: self.mode(),
+            approved,
+        }
     }
 
     /// Notes that a call is going ahead, so that the filter does not hide what it was allowed to read.
@@ -157,16 +193,38 @@ impl Guard {
 
     /// Allows `rules` from now on, and saves them for later launches. Returns the file that they are in.
     pub fn remember(&self, rules: &[String]) -> Result<PathBuf> {
-        ensure!(!self.policy.borrow().managed_only, "managed policy allows no rules but its own");
+        ensure!(
+            !self.policy.borrow().managed_only,
+            "managed policy allows no rules but its own"
+        );
         let parsed = self.allow_rules(rules);
         self.change(|policy| policy.rules.extend(parsed));
-        let path = self.policy.borrow().dirs.root.join(".throughline/settings.local.json");
-        ensure!(resolve(&path) == path, "{} leads elsewhere through a link", path.display());
+        let path = self
+            .policy
+            .borrow()
+            .dirs
+            .root
+            .join(".throughline/settings.local.json");
+        ensure!(
+            resolve(&path) == path,
+            "{} leads elsewhere through a link",
+            path.display()
+        );
         settings::update(&path, |values| {
-            let permissions = values.as_object_mut().map(|all| all.entry("permissions").or_insert(json!({})));
-            let list = permissions.and_then(Value::as_object_mut).map(|all| all.entry("allow").or_insert(json!([])));
-            let list = list.and_then(Value::as_array_mut).context("`permissions.allow` is not a list")?;
-            let new: Vec<_> = rules.iter().map(|rule| json!(rule)).filter(|rule| !list.contains(rule)).collect();
+            let permissions = values
+                .as_object_mut()
+                .map(|all| all.entry("permissions").or_insert(json!({})));
+            let list = permissions
+                .and_then(Value::as_object_mut)
+                .map(|all| all.entry("allow").or_insert(json!([])));
+            let list = list
+                .and_then(Value::as_array_mut)
+                .context("`permissions.allow` is not a list")?;
+            let new: Vec<_> = rules
+                .iter()
+                .map(|rule| json!(rule))
+                .filter(|rule| !list.contains(rule))
+                .collect();
             list.extend(new);
             Ok(())
         })?;
@@ -175,8 +233,13 @@ impl Guard {
 
     fn allow_rules(&self, rules: &[String]) -> Vec<Rule> {
         let policy = self.policy.borrow();
-        let anchors = Anchors { dirs: &policy.dirs, source: &policy.dirs.root };
-        let parsed = rules.iter().filter_map(|text| Rule::parse(text, Effect::Allow, &anchors).ok());
+        let anchors = Anchors {
+            dirs: &policy.dirs,
+            source: &policy.dirs.root,
+        };
+        let parsed = rules
+            .iter()
+            .filter_map(|text| Rule::parse(text, Effect::Allow, &anchors).ok());
         parsed.filter(|_| !policy.managed_only).collect()
     }
 
@@ -191,8 +254,13 @@ impl Guard {
 
     /// A command that runs `script` in the working directory, without provider keys, in the sandbox if there is one.
     pub fn shell(&self, script: &str) -> Result<Command> {
-        let mut command = self.sandbox.as_ref().map_or_else(|| Command::new("bash"), |sandbox| sandbox.command("bash"));
-        command.args(["-c", "--", script]).current_dir(&self.policy.borrow().dirs.cwd);
+        let mut command = self
+            .sandbox
+            .as_ref()
+            .map_or_else(|| Command::new("bash"), |sandbox| sandbox.command("bash"));
+        command
+            .args(["-c", "--", script])
+            .current_dir(&self.policy.borrow().dirs.cwd);
         self.environment.apply(&mut command);
         // With it, `cd` could lead elsewhere than where it was checked to.
         command.env_remove("CDPATH");
@@ -228,11 +296,20 @@ impl Guard {
 
 /// Whether an administrator has turned `key` on.
 fn managed_switch(settings: &Settings, key: &str) -> Result<bool> {
-    Ok(settings.find::<bool>(key)?.is_some_and(|(layer, on)| on && layer.scope == Scope::Managed))
+    Ok(settings
+        .find::<bool>(key)?
+        .is_some_and(|(layer, on)| on && layer.scope == Scope::Managed))
 }
 
 /// The entries of the list `key` in every trusted layer.
 fn trusted_lists<T: DeserializeOwned>(settings: &Settings, key: &str) -> Result<Vec<T>> {
-    let lists = settings.trusted_layers().map(|layer| layer.get::<Vec<T>>(key));
-    Ok(lists.collect::<Result<Vec<_>>>()?.into_iter().flatten().flatten().collect())
+    let lists = settings
+        .trusted_layers()
+        .map(|layer| layer.get::<Vec<T>>(key));
+    Ok(lists
+        .collect::<Result<Vec<_>>>()?
+        .into_iter()
+        .flatten()
+        .flatten()
+        .collect())
 }

@@ -57,7 +57,10 @@ pub struct Located {
 
 impl Located {
     pub fn new(path: &Path) -> Self {
-        Self { given: tidy(path), real: resolve(path) }
+        Self {
+            given: tidy(path),
+            real: resolve(path),
+        }
     }
 
     pub fn is_in(&self, dirs: &[PathBuf]) -> bool {
@@ -70,11 +73,19 @@ impl Policy {
         let managed_only = super::managed_switch(settings, "allowManagedPermissionRulesOnly")?;
         let (mut rules, mut working) = (Vec::new(), vec![dirs.project.clone()]);
         for layer in settings.layers() {
-            let list = |key| layer.get::<Vec<String>>(&format!("permissions.{key}")).map(Option::unwrap_or_default);
+            let list = |key| {
+                layer
+                    .get::<Vec<String>>(&format!("permissions.{key}"))
+                    .map(Option::unwrap_or_default)
+            };
             layer.get::<serde_json::Map<_, _>>("permissions")?;
-            let anchors = Anchors { dirs, source: source_dir(layer, dirs) };
+            let anchors = Anchors {
+                dirs,
+                source: source_dir(layer, dirs),
+            };
             let parse = |text: &str, effect| {
-                Rule::parse(text, effect, &anchors).with_context(|| format!("{}: bad rule `{text}`", layer.name()))
+                Rule::parse(text, effect, &anchors)
+                    .with_context(|| format!("{}: bad rule `{text}`", layer.name()))
             };
             for (key, effect) in [("deny", Effect::Deny), ("ask", Effect::Ask)] {
                 for text in list(key)? {
@@ -87,7 +98,10 @@ impl Policy {
             for text in list("allow")? {
                 match parse(&text, Effect::Allow) {
                     Ok(_) if managed_only && layer.scope != Scope::Managed => {
-                        warnings.push(format!("{}: allow rules are ignored, by managed policy", layer.name()));
+                        warnings.push(format!(
+                            "{}: allow rules are ignored, by managed policy",
+                            layer.name()
+                        ));
                     }
                     Ok(rule) => rules.push(rule),
                     Err(error) => warnings.push(format!("{error:#}; it is ignored")),
@@ -95,32 +109,61 @@ impl Policy {
             }
             for name in list("additionalDirectories")? {
                 let dir = resolve(&dirs.absolute(&name));
-                ensure!(dir.is_dir() || layer.path.is_some(), "--add-dir: {name} is not a directory");
+                ensure!(
+                    dir.is_dir() || layer.path.is_some(),
+                    "--add-dir: {name} is not a directory"
+                );
                 working.push(dir);
             }
         }
-        let skills = [&dirs.claude, &dirs.config, &dirs.home.join(".agents"), &dirs.managed.join(".claude")];
-        let readable =
-            skills.map(|dir| dir.join("skills")).into_iter().chain([memory::claude_directory(dirs, settings)?]);
-        let (readable, writable) = (readable.map(|dir| resolve(&dir)).collect(), vec![resolve(&dirs.memory())]);
-        Ok(Self { dirs: dirs.clone(), rules, grants: Vec::new(), managed_only, working, readable, writable })
+        let skills = [
+            &dirs.claude,
+            &dirs.config,
+            &dirs.home.join(".agents"),
+            &dirs.managed.join(".claude"),
+        ];
+        let readable = skills
+            .map(|dir| dir.join("skills"))
+            .into_iter()
+            .chain([memory::claude_directory(dirs, settings)?]);
+        let (readable, writable) = (
+            readable.map(|dir| resolve(&dir)).collect(),
+            vec![resolve(&dirs.memory())],
+        );
+        Ok(Self {
+            dirs: dirs.clone(),
+            rules,
+            grants: Vec::new(),
+            managed_only,
+            working,
+            readable,
+            writable,
+        })
     }
 
     /// The first deny rule that `matches`, or else the first ask rule.
     pub fn restriction(&self, matches: impl Fn(&Rule) -> bool) -> Option<&Rule> {
-        let first = |effect| self.rules.iter().find(|rule| rule.effect == effect && matches(rule));
+        let first = |effect| {
+            self.rules
+                .iter()
+                .find(|rule| rule.effect == effect && matches(rule))
+        };
         first(Effect::Deny).or_else(|| first(Effect::Ask))
     }
 
     pub fn allows(&self, matches: impl Fn(&Rule) -> bool) -> bool {
-        self.rules.iter().chain(&self.grants).any(|rule| rule.effect == Effect::Allow && matches(rule))
+        self.rules
+            .iter()
+            .chain(&self.grants)
+            .any(|rule| rule.effect == Effect::Allow && matches(rule))
     }
 
     /// What may not be read may not be written either.
     pub fn file_restriction(&self, file: &Located, usage: Use) -> Option<&Rule> {
         self.restriction(|rule| {
             let names = |tool| {
-                rule.matches_path(tool, &file.real) || (file.given != file.real && rule.matches_path(tool, &file.given))
+                rule.matches_path(tool, &file.real)
+                    || (file.given != file.real && rule.matches_path(tool, &file.given))
             };
             match usage {
                 Use::Read => rule.covers("Read") || names("Read"),
@@ -131,16 +174,27 @@ impl Policy {
 
     /// What the deny and ask rules alone say.
     pub fn restrict(&self, file: &Located, usage: Use) -> Verdict {
-        let verb = if usage == Use::Read { "reading" } else { "changing" };
+        let verb = if usage == Use::Read {
+            "reading"
+        } else {
+            "changing"
+        };
         let by = |rule| Verdict::by(rule, &format!("{verb} {}", self.dirs.name(&file.given)));
-        self.file_restriction(file, usage).map_or(Verdict::Allow, by)
+        self.file_restriction(file, usage)
+            .map_or(Verdict::Allow, by)
     }
 
     pub fn read(&self, file: &Located, mode: Mode) -> Verdict {
-        let allowed = [&self.working, &self.readable, &self.writable].iter().any(|dirs| file.is_in(dirs))
+        let allowed = [&self.working, &self.readable, &self.writable]
+            .iter()
+            .any(|dirs| file.is_in(dirs))
             || mode == Mode::BypassPermissions
             || self.allows(|rule| rule.covers("Read") || rule.matches_path("Read", &file.real));
-        self.restrict(file, Use::Read).and(if allowed { Verdict::Allow } else { outside("Read", file) })
+        self.restrict(file, Use::Read).and(if allowed {
+            Verdict::Allow
+        } else {
+            outside("Read", file)
+        })
     }
 
     /// `tool` is `Write` or `Edit`. Without a path, their rules reach no further than the working directories.
@@ -148,33 +202,55 @@ impl Policy {
         let inside = file.is_in(&self.working);
         let allowed = file.is_in(&self.writable)
             || mode == Mode::BypassPermissions
-            || (inside && (mode == Mode::AcceptEdits || self.allows(|rule| rule.covers("Edit") || rule.covers(tool))))
+            || (inside
+                && (mode == Mode::AcceptEdits
+                    || self.allows(|rule| rule.covers("Edit") || rule.covers(tool))))
             || self.allows(|rule| rule.matches_path("Edit", &file.real));
         let unless_allowed = match (allowed, inside) {
             (true, _) => Verdict::Allow,
-            (false, true) => Verdict::ask(format!("changing {} needs permission", self.dirs.name(&file.real)), "Edit"),
+            (false, true) => Verdict::ask(
+                format!("changing {} needs permission", self.dirs.name(&file.real)),
+                "Edit",
+            ),
             (false, false) => outside("Edit", file),
         };
-        self.restrict(file, Use::Write).and(self.protect(file, mode, false)).and(unless_allowed)
+        self.restrict(file, Use::Write)
+            .and(self.protect(file, mode, false))
+            .and(unless_allowed)
     }
 
     /// Keeps the model from widening its own permissions. Whoever `may_run_git` can change `.git` anyway.
     pub fn protect(&self, file: &Located, mode: Mode, may_run_git: bool) -> Verdict {
         let dirs = &self.dirs;
-        let names: Vec<_> = PROTECTED.into_iter().chain((!may_run_git).then_some(".git")).collect();
+        let names: Vec<_> = PROTECTED
+            .into_iter()
+            .chain((!may_run_git).then_some(".git"))
+            .collect();
         let by_name = |path: &PathBuf| {
-            let below = self.working.iter().find_map(|dir| path.strip_prefix(dir).ok()).unwrap_or(path);
+            let below = self
+                .working
+                .iter()
+                .find_map(|dir| path.strip_prefix(dir).ok())
+                .unwrap_or(path);
             let parts: Vec<_> = below.iter().collect();
             parts.iter().enumerate().any(|(at, part)| {
-                let is_prose =
-                    *part == ".claude" && parts.get(at + 1).is_some_and(|next| PROSE.iter().any(|p| next == p));
+                let is_prose = *part == ".claude"
+                    && parts
+                        .get(at + 1)
+                        .is_some_and(|next| PROSE.iter().any(|p| next == p));
                 !is_prose && names.iter().any(|name| part.eq_ignore_ascii_case(name))
             })
         };
         let own = [&dirs.data, &dirs.config, &dirs.claude, &dirs.managed].map(PathBuf::clone);
-        let places = own.into_iter().chain(PROTECTED_AT_HOME.map(|name| dirs.home.join(name)));
-        let mut places = places.map(|place| resolve(&place)).filter(|place| !dirs.cwd.starts_with(place));
-        let protected = by_name(&file.given) || by_name(&file.real) || places.any(|place| file.real.starts_with(place));
+        let places = own
+            .into_iter()
+            .chain(PROTECTED_AT_HOME.map(|name| dirs.home.join(name)));
+        let mut places = places
+            .map(|place| resolve(&place))
+            .filter(|place| !dirs.cwd.starts_with(place));
+        let protected = by_name(&file.given)
+            || by_name(&file.real)
+            || places.any(|place| file.real.starts_with(place));
         if !protected || mode == Mode::BypassPermissions || file.is_in(&self.writable) {
             return Verdict::Allow;
         }
@@ -188,7 +264,10 @@ impl Policy {
 fn outside(tool: &str, file: &Located) -> Verdict {
     let path = file.real.to_string_lossy();
     let rule = format!("{tool}(/{})", globset::escape(&path));
-    Verdict::ask(format!("{path} is outside the project (--add-dir adds a directory to it)"), rule)
+    Verdict::ask(
+        format!("{path} is outside the project (--add-dir adds a directory to it)"),
+        rule,
+    )
 }
 
 /// The directory that a rule's leading `/` stands for.
@@ -198,5 +277,9 @@ fn source_dir<'a>(layer: &'a Layer, dirs: &'a Dirs) -> &'a Path {
         Scope::Managed => return &dirs.root,
         _ => 1,
     };
-    layer.path.as_deref().and_then(|path| path.ancestors().nth(up)).unwrap_or(&dirs.cwd)
+    layer
+        .path
+        .as_deref()
+        .and_then(|path| path.ancestors().nth(up))
+        .unwrap_or(&dirs.cwd)
 }

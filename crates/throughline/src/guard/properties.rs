@@ -103,40 +103,75 @@ const FORMS: &[&str] = &[
 
 fn config() -> ProptestConfig {
     let chosen = std::env::var_os("PROPTEST_CASES").is_some();
-    let usual = ProptestConfig { failure_persistence: None, ..ProptestConfig::default() };
-    if chosen { usual } else { ProptestConfig { rng_seed: RngSeed::Fixed(1), ..usual } }
+    let usual = ProptestConfig {
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    };
+    if chosen {
+        usual
+    } else {
+        ProptestConfig {
+            rng_seed: RngSeed::Fixed(1),
+            ..usual
+        }
+    }
 }
 
 /// A well-formed script, then up to three fragments dropped into it anywhere.
 fn scripts() -> impl Strategy<Value = String> {
     let leaf = select(&["mkdir made", "echo a", "true"][..]).prop_map(str::to_owned);
     let formed = leaf.prop_recursive(3, 8, 2, |inner| {
-        let fill = |(form, a, b): (&str, String, String)| form.replacen('@', &a, 1).replacen('@', &b, 1);
+        let fill =
+            |(form, a, b): (&str, String, String)| form.replacen('@', &a, 1).replacen('@', &b, 1);
         (select(FORMS), inner.clone(), inner).prop_map(fill)
     });
     let strays = prop::collection::vec((any::<prop::sample::Index>(), select(FRAGMENTS)), 0..4);
     (formed, strays).prop_map(|(mut script, strays)| {
         for (place, fragment) in strays {
-            script.insert_str(script.floor_char_boundary(place.index(script.len() + 1)), fragment);
+            script.insert_str(
+                script.floor_char_boundary(place.index(script.len() + 1)),
+                fragment,
+            );
         }
         script
     })
 }
 
 fn dirs(cwd: &Path) -> Dirs {
-    let [home, data, config, claude, managed] = ["home", "data", "config", "claude", "managed"].map(|n| cwd.join(n));
-    Dirs { cwd: cwd.to_owned(), root: cwd.to_owned(), project: cwd.to_owned(), home, data, config, claude, managed }
+    let [home, data, config, claude, managed] =
+        ["home", "data", "config", "claude", "managed"].map(|n| cwd.join(n));
+    Dirs {
+        cwd: cwd.to_owned(),
+        root: cwd.to_owned(),
+        project: cwd.to_owned(),
+        home,
+        data,
+        config,
+        claude,
+        managed,
+    }
 }
 
 fn verdict(cwd: &Path, permissions: Value, access: Access) -> Verdict {
-    let settings = Settings::load(&dirs(cwd), json!({"permissions": permissions}), None, true).unwrap();
-    let tool = if matches!(access, Access::Shell(_)) { "Bash" } else { "Write" };
-    Guard::new(&dirs(cwd), &settings).unwrap().check(tool, &json!({}), &access, false)
+    let settings =
+        Settings::load(&dirs(cwd), json!({"permissions": permissions}), None, true).unwrap();
+    let tool = if matches!(access, Access::Shell(_)) {
+        "Bash"
+    } else {
+        "Write"
+    };
+    Guard::new(&dirs(cwd), &settings)
+        .unwrap()
+        .check(tool, &json!({}), &access, false)
 }
 
 fn run(script: &str, cwd: &Path) {
     let mut bash = Command::new("bash");
-    bash.args(["-c", "--", script]).current_dir(cwd).env_clear().env("PATH", "/usr/bin:/bin").stdin(Stdio::null());
+    bash.args(["-c", "--", script])
+        .current_dir(cwd)
+        .env_clear()
+        .env("PATH", "/usr/bin:/bin")
+        .stdin(Stdio::null());
     bash.output().unwrap();
 }
 

@@ -38,12 +38,23 @@ impl Rule {
     pub fn parse(text: &str, effect: Effect, anchors: &Anchors) -> Result<Self> {
         let text = text.trim();
         let (tool, specifier) = match text.split_once('(') {
-            Some((tool, rest)) => (tool.trim(), rest.strip_suffix(')').context("it does not end with `)`")?.trim()),
+            Some((tool, rest)) => (
+                tool.trim(),
+                rest.strip_suffix(')')
+                    .context("it does not end with `)`")?
+                    .trim(),
+            ),
             None => (text, ""),
         };
-        let is_name = !tool.is_empty() && tool.chars().all(|c| c.is_alphanumeric() || "_-.*".contains(c));
+        let is_name = !tool.is_empty()
+            && tool
+                .chars()
+                .all(|c| c.is_alphanumeric() || "_-.*".contains(c));
         ensure!(is_name, "a rule is Tool or Tool(specifier)");
-        ensure!(!text.contains('(') || !specifier.is_empty(), "there is nothing between its parentheses");
+        ensure!(
+            !text.contains('(') || !specifier.is_empty(),
+            "there is nothing between its parentheses"
+        );
         let specifier = if specifier == "*" { "" } else { specifier };
         let tool = match (tool.to_lowercase().as_str(), specifier.is_empty()) {
             ("task", _) => "agent",
@@ -52,23 +63,40 @@ impl Rule {
             (tool, _) => tool,
         }
         .to_owned();
-        let one_server = tool.strip_prefix("mcp__").and_then(|rest| rest.split_once("__"));
+        let one_server = tool
+            .strip_prefix("mcp__")
+            .and_then(|rest| rest.split_once("__"));
         ensure!(
-            effect != Effect::Allow || !tool.contains('*') || one_server.is_some_and(|(name, _)| !name.contains('*')),
+            effect != Effect::Allow
+                || !tool.contains('*')
+                || one_server.is_some_and(|(name, _)| !name.contains('*')),
             "an allow rule must name its tool or MCP server"
         );
         let subject = match tool.as_str() {
             _ if specifier.is_empty() => Subject::Text,
-            "read" | "edit" => Subject::Path(PathPattern::new(specifier, effect != Effect::Allow, anchors)?),
+            "read" | "edit" => Subject::Path(PathPattern::new(
+                specifier,
+                effect != Effect::Allow,
+                anchors,
+            )?),
             "webfetch" if !specifier.starts_with("url:") => host(specifier)?,
             _ => Subject::Text,
         };
-        Ok(Self { effect, text: text.to_owned(), tool, specifier: specifier.to_owned(), subject })
+        Ok(Self {
+            effect,
+            text: text.to_owned(),
+            tool,
+            specifier: specifier.to_owned(),
+            subject,
+        })
     }
 
     pub fn is_about(&self, tool: &str) -> bool {
         let tool = tool.to_lowercase();
-        let is_server = self.tool.strip_prefix("mcp__").is_some_and(|name| !name.contains("__"));
+        let is_server = self
+            .tool
+            .strip_prefix("mcp__")
+            .is_some_and(|name| !name.contains("__"));
         wildcard(&self.tool, &tool) || (is_server && wildcard(&format!("{}__*", self.tool), &tool))
     }
 
@@ -79,15 +107,24 @@ impl Rule {
 
     /// `Tool(parameter:value)`, which can only restrict.
     pub fn matches_input(&self, tool: &str, input: &Value) -> bool {
-        let Some((name, pattern)) = self.specifier.split_once(':') else { return false };
-        let value = input.get(name.trim()).map(|value| value.as_str().map_or(value.to_string(), str::to_owned));
-        self.effect != Effect::Allow && self.is_about(tool) && value.is_some_and(|v| wildcard(pattern.trim(), &v))
+        let Some((name, pattern)) = self.specifier.split_once(':') else {
+            return false;
+        };
+        let value = input
+            .get(name.trim())
+            .map(|value| value.as_str().map_or(value.to_string(), str::to_owned));
+        self.effect != Effect::Allow
+            && self.is_about(tool)
+            && value.is_some_and(|v| wildcard(pattern.trim(), &v))
     }
 
     /// For a command or a skill with its arguments. `ls *` and `ls:*` match `ls` and `ls -l`, but not `lsof`.
     pub fn matches_line(&self, tool: &str, line: &str) -> bool {
         let line = line.trim();
-        let start = self.specifier.strip_suffix(":*").or(self.specifier.strip_suffix(" *"));
+        let start = self
+            .specifier
+            .strip_suffix(":*")
+            .or(self.specifier.strip_suffix(" *"));
         self.is_about(tool)
             && match start {
                 Some(start) => wildcard(start, line) || wildcard(&format!("{start} *"), line),
@@ -102,7 +139,10 @@ impl Rule {
 
     /// Whether it could match a command of which only the first words, `known`, are known.
     pub fn could_match_command(&self, known: &str) -> bool {
-        let rest = self.specifier.strip_prefix(known).and_then(|rest| rest.strip_prefix(' '));
+        let rest = self
+            .specifier
+            .strip_prefix(known)
+            .and_then(|rest| rest.strip_prefix(' '));
         self.is_about("Bash") && (known.is_empty() || rest.is_some())
     }
 
@@ -116,12 +156,16 @@ impl Rule {
     }
 
     pub fn matches_path(&self, tool: &str, path: &Path) -> bool {
-        self.is_about_paths(tool) && matches!(&self.subject, Subject::Path(pattern) if pattern.matches(path))
+        self.is_about_paths(tool)
+            && matches!(&self.subject, Subject::Path(pattern) if pattern.matches(path))
     }
 
     pub fn matches_url(&self, url: &Url) -> bool {
-        let Subject::Host { name, port } = &self.subject else { return false };
-        wildcard(name, host_name(url)) && port.is_none_or(|port| url.port_or_known_default() == Some(port))
+        let Subject::Host { name, port } = &self.subject else {
+            return false;
+        };
+        wildcard(name, host_name(url))
+            && port.is_none_or(|port| url.port_or_known_default() == Some(port))
     }
 
     /// Whether it matches `url` without the help of a wildcard.
@@ -131,11 +175,19 @@ impl Rule {
 }
 
 fn host(specifier: &str) -> Result<Subject> {
-    let domain = specifier.strip_prefix("domain:").unwrap_or(specifier).trim();
+    let domain = specifier
+        .strip_prefix("domain:")
+        .unwrap_or(specifier)
+        .trim();
     // Parsed as a URL, so that case, punycode and the spellings of an address compare as they do in one.
-    let url = Url::parse(&format!("http://{domain}")).ok().filter(|_| !domain.contains(['/', '@']));
+    let url = Url::parse(&format!("http://{domain}"))
+        .ok()
+        .filter(|_| !domain.contains(['/', '@']));
     let url = url.context("name a host, as in WebFetch(domain:example.com)")?;
-    Ok(Subject::Host { name: host_name(&url).to_owned(), port: url.port().or(domain.ends_with(":80").then_some(80)) })
+    Ok(Subject::Host {
+        name: host_name(&url).to_owned(),
+        port: url.port().or(domain.ends_with(":80").then_some(80)),
+    })
 }
 
 pub fn host_name(url: &Url) -> &str {
@@ -146,8 +198,15 @@ pub fn host_name(url: &Url) -> &str {
 pub fn split_rules(list: &str) -> Vec<String> {
     let mut depth = 0_u32;
     let separates = |c: char| {
-        depth = if c == '(' { depth + 1 } else { depth.saturating_sub(u32::from(c == ')')) };
+        depth = if c == '(' {
+            depth + 1
+        } else {
+            depth.saturating_sub(u32::from(c == ')'))
+        };
         depth == 0 && (c == ',' || c.is_whitespace())
     };
-    list.split(separates).filter(|rule| !rule.is_empty()).map(str::to_owned).collect()
+    list.split(separates)
+        .filter(|rule| !rule.is_empty())
+        .map(str::to_owned)
+        .collect()
 }

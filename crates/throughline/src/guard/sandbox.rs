@@ -45,7 +45,11 @@ pub struct Sandbox {
 
 impl Sandbox {
     /// An untrusted repository may turn the sandbox on, but not off, and nothing overrules `--sandbox`.
-    pub(super) fn if_asked_for(dirs: &Dirs, settings: &Settings, working: &[PathBuf]) -> Result<Option<Self>> {
+    pub(super) fn if_asked_for(
+        dirs: &Dirs,
+        settings: &Settings,
+        working: &[PathBuf],
+    ) -> Result<Option<Self>> {
         let (mut enabled, mut by_flag, mut limits) = (false, false, Limits::default());
         for layer in settings.layers() {
             layer.get::<serde_json::Map<_, _>>("sandbox")?;
@@ -53,7 +57,10 @@ impl Sandbox {
                 by_flag |= on && layer.path.is_none();
                 enabled = on || by_flag || (enabled && !layer.trusted);
             }
-            match layer.get("sandbox.network.allowTcp")?.filter(|_| layer.trusted) {
+            match layer
+                .get("sandbox.network.allowTcp")?
+                .filter(|_| layer.trusted)
+            {
                 Some(Tcp::All(any)) => (limits.any_port, limits.port) = (any, Vec::new()),
                 Some(Tcp::Ports(ports)) => (limits.any_port, limits.port) = (false, ports),
                 None => {}
@@ -62,23 +69,33 @@ impl Sandbox {
         if !enabled {
             return Ok(None);
         }
-        let scratch = TempDir::with_prefix("throughline-").context("cannot make the sandbox's temporary directory")?;
+        let scratch = TempDir::with_prefix("throughline-")
+            .context("cannot make the sandbox's temporary directory")?;
         let more: Vec<String> = super::trusted_lists(settings, "sandbox.filesystem.allowWrite")?;
-        limits.write = working.iter().cloned().chain(more.iter().map(|dir| dirs.absolute(dir))).collect();
+        limits.write = working
+            .iter()
+            .cloned()
+            .chain(more.iter().map(|dir| dirs.absolute(dir)))
+            .collect();
         limits.write.push(scratch.path().to_owned());
-        kernel::ruleset(&limits).context("the sandbox was asked for and cannot be had, so nothing was run")?;
+        kernel::ruleset(&limits)
+            .context("the sandbox was asked for and cannot be had, so nothing was run")?;
         Ok(Some(Self { limits, scratch }))
     }
 
     pub(super) fn command(&self, program: &str) -> Command {
         // Not the binary's path: a confined command may be able to replace the file that is there.
         let mut command = Command::new("/proc/self/exe");
-        command.arg("__confine").args(self.limits.any_port.then_some("--any-port"));
+        command
+            .arg("__confine")
+            .args(self.limits.any_port.then_some("--any-port"));
         for dir in &self.limits.write {
             command.arg("--write").arg(dir);
         }
         command.args(self.limits.port.iter().map(|port| format!("--port={port}")));
-        command.args(["--", program]).env("TMPDIR", self.scratch.path());
+        command
+            .args(["--", program])
+            .env("TMPDIR", self.scratch.path());
         command
     }
 }
@@ -91,16 +108,19 @@ pub fn availability() -> Result<()> {
 /// Returns only if the program could not be confined or started.
 pub fn exec(Args { limits, program }: Args) -> Result<ExitCode> {
     kernel::confine(&limits).context("cannot enter the sandbox")?;
-    let (name, arguments) = program.split_first().context("there is no program to run")?;
-    Err(Command::new(name).args(arguments).exec()).with_context(|| format!("cannot start {}", name.display()))
+    let (name, arguments) = program
+        .split_first()
+        .context("there is no program to run")?;
+    Err(Command::new(name).args(arguments).exec())
+        .with_context(|| format!("cannot start {}", name.display()))
 }
 
 #[cfg(target_os = "linux")]
 mod kernel {
     use anyhow::{Context, Result};
     use landlock::{
-        ABI, Access, AccessFs, AccessNet, CompatLevel, Compatible, NetPort, Ruleset, RulesetAttr, RulesetCreated,
-        RulesetCreatedAttr, path_beneath_rules,
+        ABI, Access, AccessFs, AccessNet, CompatLevel, Compatible, NetPort, Ruleset, RulesetAttr,
+        RulesetCreated, RulesetCreatedAttr, path_beneath_rules,
     };
 
     use super::Limits;
@@ -110,12 +130,18 @@ mod kernel {
     pub fn ruleset(limits: &Limits) -> Result<RulesetCreated> {
         let (writing, tcp) = (AccessFs::from_write(ABI::V3), AccessNet::from_all(ABI::V4));
         let strict = Ruleset::default().set_compatibility(CompatLevel::HardRequirement);
-        let mut handled = strict.handle_access(writing).context("it needs Linux 6.2 or later with Landlock enabled")?;
+        let mut handled = strict
+            .handle_access(writing)
+            .context("it needs Linux 6.2 or later with Landlock enabled")?;
         if !limits.any_port {
-            handled = handled.handle_access(tcp).context("turning TCP off needs Linux 6.7 or later")?;
+            handled = handled
+                .handle_access(tcp)
+                .context("turning TCP off needs Linux 6.7 or later")?;
         }
         let places = limits.write.iter().cloned().chain(DEVICES.map(Into::into));
-        let mut ruleset = handled.create()?.add_rules(path_beneath_rules(places, writing))?;
+        let mut ruleset = handled
+            .create()?
+            .add_rules(path_beneath_rules(places, writing))?;
         for &port in &limits.port {
             ruleset = ruleset.add_rule(NetPort::new(port, tcp))?;
         }

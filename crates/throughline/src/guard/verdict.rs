@@ -15,18 +15,27 @@ pub enum Verdict {
 
 impl Verdict {
     pub(super) fn ask(reason: String, rule: impl Into<String>) -> Self {
-        Self::Ask { reason, rules: vec![rule.into()] }
+        Self::Ask {
+            reason,
+            rules: vec![rule.into()],
+        }
     }
 
     pub fn insist(reason: String) -> Self {
-        Self::Ask { reason, rules: Vec::new() }
+        Self::Ask {
+            reason,
+            rules: Vec::new(),
+        }
     }
 
     /// What a deny or ask rule says of `deed`.
     pub(super) fn by(rule: &Rule, deed: &str) -> Self {
         match rule.effect {
             Effect::Deny => Self::Deny(format!("{deed} is denied by the rule {}", rule.text)),
-            _ => Self::insist(format!("{deed} needs approval each time, by the ask rule {}", rule.text)),
+            _ => Self::insist(format!(
+                "{deed} needs approval each time, by the ask rule {}",
+                rule.text
+            )),
         }
     }
 
@@ -35,10 +44,17 @@ impl Verdict {
         match (self, other) {
             (Self::Deny(reason), _) | (_, Self::Deny(reason)) => Self::Deny(reason),
             (Self::Allow, verdict) | (verdict, Self::Allow) => verdict,
-            (Self::Ask { reason, rules }, _) | (_, Self::Ask { reason, rules }) if rules.is_empty() => {
+            (Self::Ask { reason, rules }, _) | (_, Self::Ask { reason, rules })
+                if rules.is_empty() =>
+            {
                 Self::insist(reason)
             }
-            (Self::Ask { reason, mut rules }, Self::Ask { rules: mut more, .. }) => {
+            (
+                Self::Ask { reason, mut rules },
+                Self::Ask {
+                    rules: mut more, ..
+                },
+            ) => {
                 more.retain(|rule| !rules.contains(rule));
                 rules.extend(more);
                 Self::Ask { reason, rules }

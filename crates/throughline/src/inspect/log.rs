@@ -4,7 +4,9 @@ use std::iter::successors;
 use std::rc::Rc;
 
 use serde::Serialize;
-use throughline_context::{Call, Event, Kind, Miss, Model, Origin, Part, Shape, Temperature, Timestamp, Tokens, Usage};
+use throughline_context::{
+    Call, Event, Kind, Miss, Model, Origin, Part, Shape, Temperature, Timestamp, Tokens, Usage,
+};
 
 use crate::base::text::{inert, one_line};
 
@@ -128,7 +130,9 @@ impl Source {
     pub fn of(kind: Kind) -> Self {
         match kind {
             Kind::System | Kind::Tool => Self::System,
-            Kind::Instructions | Kind::Memory | Kind::Listing | Kind::Rule | Kind::Skill => Self::Instructions,
+            Kind::Instructions | Kind::Memory | Kind::Listing | Kind::Rule | Kind::Skill => {
+                Self::Instructions
+            }
             Kind::Words => Self::User,
             Kind::Prose | Kind::Thinking => Self::Replies,
             Kind::Call => Self::Calls,
@@ -157,29 +161,59 @@ impl Thread {
     /// Adds a step after the head, and makes it the head.
     pub fn push(&mut self, at: Timestamp, body: Body) -> usize {
         let (index, restarts) = (self.steps.len(), matches!(body, Body::Cut(_)));
-        self.steps.push(Step { at, parent: self.head.replace(index), items: Vec::new(), restarts, body });
+        self.steps.push(Step {
+            at,
+            parent: self.head.replace(index),
+            items: Vec::new(),
+            restarts,
+            body,
+        });
         index
     }
 
     /// `from` and the steps before it, newest first, back to where the window last restarted.
     pub fn lineage(&self, from: Option<usize>) -> impl Iterator<Item = usize> {
-        successors(from, |&index| self.steps[index].parent.filter(|_| !self.steps[index].restarts))
+        successors(from, |&index| {
+            self.steps[index]
+                .parent
+                .filter(|_| !self.steps[index].restarts)
+        })
     }
 
     /// The items of a request made just after the step `last`.
     pub fn window(&self, last: Option<usize>) -> Vec<usize> {
-        let newest_first = self.lineage(last).flat_map(|index| self.steps[index].items.iter().rev());
-        let mut window: Vec<_> = newest_first.chain(self.frame.iter().rev()).copied().collect();
+        let newest_first = self
+            .lineage(last)
+            .flat_map(|index| self.steps[index].items.iter().rev());
+        let mut window: Vec<_> = newest_first
+            .chain(self.frame.iter().rev())
+            .copied()
+            .collect();
         window.reverse();
         window
     }
 
     /// The tool, and what it was used on.
     pub fn describe(&self, call: &Call) -> String {
-        const SUBJECTS: [&str; 8] = ["file_path", "command", "cmd", "pattern", "path", "url", "query", "description"];
+        const SUBJECTS: [&str; 8] = [
+            "file_path",
+            "command",
+            "cmd",
+            "pattern",
+            "path",
+            "url",
+            "query",
+            "description",
+        ];
         let subject = field(&call.input, &SUBJECTS).unwrap_or_default();
-        let inside = subject.strip_prefix(&self.cwd).and_then(|rest| rest.strip_prefix('/'));
-        label(&format!("{} {}", call.name, inside.filter(|_| !self.cwd.is_empty()).unwrap_or(subject)))
+        let inside = subject
+            .strip_prefix(&self.cwd)
+            .and_then(|rest| rest.strip_prefix('/'));
+        label(&format!(
+            "{} {}",
+            call.name,
+            inside.filter(|_| !self.cwd.is_empty()).unwrap_or(subject)
+        ))
     }
 
     /// The start of the first thing that the user said.
@@ -188,13 +222,20 @@ impl Thread {
             Body::Event(Event::User(message)) => Some(message.text.trim()),
             _ => None,
         });
-        label(said.find(|text| !text.is_empty() && !text.starts_with('/')).unwrap_or("Untitled"))
+        label(
+            said.find(|text| !text.is_empty() && !text.starts_with('/'))
+                .unwrap_or("Untitled"),
+        )
     }
 }
 
 impl Step {
     pub fn response(&self) -> Option<&Response> {
-        if let Body::Response(response) = &self.body { Some(response) } else { None }
+        if let Body::Response(response) = &self.body {
+            Some(response)
+        } else {
+            None
+        }
     }
 
     pub fn is_user(&self) -> bool {
@@ -204,11 +245,24 @@ impl Step {
 
 impl Response {
     pub fn new(model: Rc<Model>, usage: Option<Usage>) -> Self {
-        Self { model, parts: Vec::new(), usage, aside: None, settings: String::new(), verdict: None }
+        Self {
+            model,
+            parts: Vec::new(),
+            usage,
+            aside: None,
+            settings: String::new(),
+            verdict: None,
+        }
     }
 
     pub fn calls(&self) -> impl Iterator<Item = &Call> {
-        self.parts.iter().filter_map(|part| if let Part::Call(call) = part { Some(call) } else { None })
+        self.parts.iter().filter_map(|part| {
+            if let Part::Call(call) = part {
+                Some(call)
+            } else {
+                None
+            }
+        })
     }
 }
 

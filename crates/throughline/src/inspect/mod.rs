@@ -27,8 +27,8 @@ use crate::base::dirs::{self, Dirs};
 use crate::base::text::inert;
 use crate::guard::trust;
 use crate::project::settings::Settings;
-use crate::transport::ModelTable;
 use crate::store::{TRANSCRIPT_FILE, sessions};
+use crate::transport::ModelTable;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -60,16 +60,26 @@ pub fn run(args: Args) -> Result<()> {
     let models = ModelTable::new(settings.trusted_layers().map(|layer| &layer.values))?;
     // `inspect --html LOG` is an easy slip.
     if let Some(html) = &args.html {
-        ensure!(html.extension().is_none_or(|end| !end.eq_ignore_ascii_case("jsonl")), not_a_page(html));
+        ensure!(
+            html.extension()
+                .is_none_or(|end| !end.eq_ignore_ascii_case("jsonl")),
+            not_a_page(html)
+        );
     }
     let path = locate(args.log.or(args.resume.map(PathBuf::from)), &dirs)?;
 
     let log = import::read(&path, &models)?;
     let timelines: Vec<_> = log.threads.iter().map(Timeline::new).collect();
     let mut summary = Summary::new(&log, &timelines);
-    summary.replay = args.replay.then(|| replay::estimate(&timelines, args.context_window));
+    summary.replay = args
+        .replay
+        .then(|| replay::estimate(&timelines, args.context_window));
 
-    let mut output = if args.json { serde_json::to_string(&summary)? } else { text::render(&summary) };
+    let mut output = if args.json {
+        serde_json::to_string(&summary)?
+    } else {
+        text::render(&summary)
+    };
     if let Some(html) = &args.html {
         save(&page::render(&summary, &timelines), html, &path)?;
         if !args.json {
@@ -83,15 +93,25 @@ pub fn run(args: Args) -> Result<()> {
 pub fn write_report(log: &Path, html: &Path) -> Result<()> {
     let conversation = import::read(log, &ModelTable::new([])?)?;
     let timelines: Vec<_> = conversation.threads.iter().map(Timeline::new).collect();
-    save(&page::render(&Summary::new(&conversation, &timelines), &timelines), html, log)
+    save(
+        &page::render(&Summary::new(&conversation, &timelines), &timelines),
+        html,
+        log,
+    )
 }
 
 fn locate(given: Option<PathBuf>, dirs: &Dirs) -> Result<PathBuf> {
     let is_id = |id: &&str| !id.is_empty() && id.chars().all(|c| c.is_ascii_hexdigit() || c == '-');
-    let Some(path) = given else { return Ok(sessions::latest(dirs)?.transcript()) };
+    let Some(path) = given else {
+        return Ok(sessions::latest(dirs)?.transcript());
+    };
     if path.is_dir() {
         let transcript = path.join(TRANSCRIPT_FILE);
-        ensure!(transcript.exists(), "{} is a directory: name one .jsonl log", path.display());
+        ensure!(
+            transcript.exists(),
+            "{} is a directory: name one .jsonl log",
+            path.display()
+        );
         return Ok(transcript);
     }
     match path.to_str().filter(is_id) {
@@ -102,13 +122,25 @@ fn locate(given: Option<PathBuf>, dirs: &Dirs) -> Result<PathBuf> {
 
 /// The page quotes the conversation, so it is as private as a transcript.
 fn save(page: &str, html: &Path, log: &Path) -> Result<()> {
-    let real = |path: &Path| std::path::absolute(path).map(|path| dirs::resolve(&path)).ok();
+    let real = |path: &Path| {
+        std::path::absolute(path)
+            .map(|path| dirs::resolve(&path))
+            .ok()
+    };
     ensure!(real(html) != real(log), not_a_page(html));
-    let file = OpenOptions::new().write(true).create(true).truncate(true).mode(0o600).open(html);
+    let file = OpenOptions::new()
+        .write(true)
+        .create(true)
+        .truncate(true)
+        .mode(0o600)
+        .open(html);
     file.and_then(|mut file| file.write_all(page.as_bytes()))
         .with_context(|| format!("cannot write {}", html.display()))
 }
 
 fn not_a_page(path: &Path) -> String {
-    format!("{} is a log; --html takes the page to write, such as report.html", path.display())
+    format!(
+        "{} is a log; --html takes the page to write, such as report.html",
+        path.display()
+    )
 }

@@ -109,23 +109,41 @@ impl Summary {
     pub fn new(log: &Log, timelines: &[Timeline]) -> Self {
         let calls = || timelines.iter().flat_map(|timeline| &timeline.calls);
         let total = Bill::of(calls());
-        let measured: Tokens = calls().map(Call::usage).filter(|usage| usage.read.is_some()).map(|u| u.prompt()).sum();
+        let measured: Tokens = calls()
+            .map(Call::usage)
+            .filter(|usage| usage.read.is_some())
+            .map(|u| u.prompt())
+            .sum();
         let mut models: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for call in calls().filter(|call| call.response.usage.is_some()) {
-            models.entry(call.response.model.id.clone()).or_default().push(call);
+            models
+                .entry(call.response.model.id.clone())
+                .or_default()
+                .push(call);
         }
-        let thread =
-            |timeline: &Timeline| ThreadBill { title: timeline.thread.title(), bill: Bill::of(&timeline.calls) };
+        let thread = |timeline: &Timeline| ThreadBill {
+            title: timeline.thread.title(),
+            bill: Bill::of(&timeline.calls),
+        };
         Self {
             agent: log.agent,
-            title: log.threads.first().map_or("Untitled".to_owned(), |thread| thread.title()),
+            title: log
+                .threads
+                .first()
+                .map_or("Untitled".to_owned(), |thread| thread.title()),
             hit_rate: (measured > Tokens(0)).then(|| total.cache_read_tokens.share_of(measured)),
-            peak_prompt_tokens: calls().map(|call| call.usage().prompt()).max().unwrap_or_default(),
+            peak_prompt_tokens: calls()
+                .map(|call| call.usage().prompt())
+                .max()
+                .unwrap_or_default(),
             cuts: calls().map(|call| call.cuts.len()).sum(),
             skipped_lines: log.skipped,
             unpriced_calls: calls().filter(|call| call.cost().is_none()).count(),
             calls_without_usage: calls().filter(|call| call.response.usage.is_none()).count(),
-            models: models.into_iter().map(|(id, calls)| (id, Bill::of(calls))).collect(),
+            models: models
+                .into_iter()
+                .map(|(id, calls)| (id, Bill::of(calls)))
+                .collect(),
             threads: timelines.iter().map(thread).collect(),
             sources: shares(timelines, &total),
             costliest_items: costliest(timelines),
@@ -160,13 +178,22 @@ impl Bill {
 
 impl Prediction {
     fn of<'a>(calls: impl Iterator<Item = &'a Call<'a>>) -> Option<Self> {
-        let compared = |call: &Call| Some([call.predicted_read?, call.usage().read?, call.usage().prompt()]);
+        let compared = |call: &Call| {
+            Some([
+                call.predicted_read?,
+                call.usage().read?,
+                call.usage().prompt(),
+            ])
+        };
         let rows: Vec<_> = calls.filter_map(compared).collect();
         let sum = |column: usize| rows.iter().map(|row| row[column]).sum::<Tokens>();
         let error = |&[predicted, read, _]: &[Tokens; 3]| Tokens(predicted.0.abs_diff(read.0));
         (!rows.is_empty()).then(|| Self {
             calls: rows.len(),
-            calls_right: rows.iter().filter(|row| error(row).share_of(row[2]) <= TOLERANCE).count(),
+            calls_right: rows
+                .iter()
+                .filter(|row| error(row).share_of(row[2]) <= TOLERANCE)
+                .count(),
             predicted_read_tokens: sum(0),
             recorded_read_tokens: sum(1),
             error: rows.iter().map(error).sum::<Tokens>().share_of(sum(2)),
@@ -176,26 +203,47 @@ impl Prediction {
 
 /// Costliest first. Tokens and dollars both add up to the total.
 fn shares(timelines: &[Timeline], total: &Bill) -> Vec<Share> {
-    let row =
-        |source, label| Share { source, label, tokens: Tokens(0), cost_usd: total.cost_usd.map(|_| Dollars(0.0)) };
+    let row = |source, label| Share {
+        source,
+        label,
+        tokens: Tokens(0),
+        cost_usd: total.cost_usd.map(|_| Dollars(0.0)),
+    };
     let mut window = Source::ALL.map(|source| row(Outlet::Window(source), source.label()));
-    let (mut asides, mut output) = (row(Outlet::SideCalls, "Side calls"), row(Outlet::Output, "Output"));
+    let (mut asides, mut output) = (
+        row(Outlet::SideCalls, "Side calls"),
+        row(Outlet::Output, "Output"),
+    );
     for timeline in timelines {
         window[Source::Unlogged as usize].add(Tokens(0), timeline.unlogged_cost);
         for (item, &cost) in timeline.thread.items.iter().zip(&timeline.carried) {
             window[item.source as usize].add(Tokens(0), cost);
         }
-        for call in timeline.calls.iter().filter(|call| call.response.usage.is_some()) {
+        for call in timeline
+            .calls
+            .iter()
+            .filter(|call| call.response.usage.is_some())
+        {
             let (mut usage, cost) = (call.usage(), call.cost().unwrap_or_default());
             if call.response.aside.is_some() {
                 asides.add(usage.prompt() + usage.output, cost);
             } else {
-                output.add(std::mem::take(&mut usage.output), cost - call.response.model.cost(&usage));
-                window.iter_mut().zip(call.by_source).for_each(|(share, tokens)| share.tokens += tokens);
+                output.add(
+                    std::mem::take(&mut usage.output),
+                    cost - call.response.model.cost(&usage),
+                );
+                window
+                    .iter_mut()
+                    .zip(call.by_source)
+                    .for_each(|(share, tokens)| share.tokens += tokens);
             }
         }
     }
-    let mut shares: Vec<_> = window.into_iter().chain([asides, output]).filter(|s| s.tokens > Tokens(0)).collect();
+    let mut shares: Vec<_> = window
+        .into_iter()
+        .chain([asides, output])
+        .filter(|s| s.tokens > Tokens(0))
+        .collect();
     let cost = |share: &Share| share.cost_usd.unwrap_or_default().0;
     shares.sort_by(|a, b| cost(b).total_cmp(&cost(a)).then(b.tokens.cmp(&a.tokens)));
     shares
@@ -210,7 +258,14 @@ impl Share {
 
 fn costliest(timelines: &[Timeline]) -> Vec<CostlyItem> {
     let mut items: Vec<_> = (timelines.iter())
-        .flat_map(|timeline| timeline.thread.items.iter().zip(&timeline.sizes).zip(&timeline.carried))
+        .flat_map(|timeline| {
+            timeline
+                .thread
+                .items
+                .iter()
+                .zip(&timeline.sizes)
+                .zip(&timeline.carried)
+        })
         .filter(|(_, cost)| cost.0 > 0.0)
         .collect();
     items.sort_by(|(_, a), (_, b)| b.0.total_cmp(&a.0));
@@ -228,7 +283,12 @@ fn misses(timelines: &[Timeline]) -> Vec<PlacedMiss> {
     let mut misses = Vec::new();
     for (thread, timeline) in timelines.iter().enumerate() {
         for (number, call) in (1..).zip(&timeline.calls) {
-            misses.extend(call.miss.clone().map(|miss| PlacedMiss { thread, call: number, at_ms: call.at, miss }));
+            misses.extend(call.miss.clone().map(|miss| PlacedMiss {
+                thread,
+                call: number,
+                at_ms: call.at,
+                miss,
+            }));
         }
     }
     misses

@@ -49,7 +49,9 @@ impl Call<'_> {
 
     /// `None` if the model has no price. A call without usage is taken to be free.
     pub fn cost(&self) -> Option<Dollars> {
-        self.response.usage.map_or(Some(Dollars(0.0)), |usage| Some(self.response.model.prices?.cost(&usage)))
+        self.response.usage.map_or(Some(Dollars(0.0)), |usage| {
+            Some(self.response.model.prices?.cost(&usage))
+        })
     }
 }
 
@@ -66,14 +68,26 @@ struct Previous {
 
 impl<'a> Timeline<'a> {
     pub fn new(thread: &'a Thread) -> Self {
-        let (sizes, carried) = (vec![None; thread.items.len()], vec![Dollars(0.0); thread.items.len()]);
-        let mut timeline = Self { thread, calls: Vec::new(), sizes, carried, unlogged_cost: Dollars(0.0) };
-        let (mut previous, mut watch, mut cuts) = (Previous::default(), Watch::default(), Vec::new());
+        let (sizes, carried) = (
+            vec![None; thread.items.len()],
+            vec![Dollars(0.0); thread.items.len()],
+        );
+        let mut timeline = Self {
+            thread,
+            calls: Vec::new(),
+            sizes,
+            carried,
+            unlogged_cost: Dollars(0.0),
+        };
+        let (mut previous, mut watch, mut cuts) =
+            (Previous::default(), Watch::default(), Vec::new());
         for (index, step) in thread.steps.iter().enumerate() {
             if let Body::Cut(description) = &step.body {
                 cuts.push(description.as_str());
             }
-            let Some(response) = step.response() else { continue };
+            let Some(response) = step.response() else {
+                continue;
+            };
             let mut call = Call {
                 step: index,
                 at: step.at,
@@ -97,9 +111,18 @@ impl<'a> Timeline<'a> {
     }
 
     /// Fills in a call of the conversation itself.
-    fn measure(&mut self, call: &mut Call<'a>, previous: &Previous, watch: &mut Watch<'a>) -> Previous {
+    fn measure(
+        &mut self,
+        call: &mut Call<'a>,
+        previous: &Previous,
+        watch: &mut Watch<'a>,
+    ) -> Previous {
         let window = self.thread.window(self.thread.steps[call.step].parent);
-        call.kept = window.iter().zip(&previous.window).take_while(|(now, before)| now == before).count();
+        call.kept = window
+            .iter()
+            .zip(&previous.window)
+            .take_while(|(now, before)| now == before)
+            .count();
         call.added = window[call.kept..].to_vec();
         call.hot_after = self.hot_after(&window);
         let change = match call.kept < previous.window.len() {
@@ -107,18 +130,30 @@ impl<'a> Timeline<'a> {
             true => Change::Rewound,
             false => Change::Extended,
         };
-        let (prompt, unlogged) =
-            (call.response.usage.map(|usage| usage.prompt()), previous.by_source[Source::Unlogged as usize]);
+        let (prompt, unlogged) = (
+            call.response.usage.map(|usage| usage.prompt()),
+            previous.by_source[Source::Unlogged as usize],
+        );
         let extended = previous.prompt.filter(|_| change == Change::Extended);
-        call.growth = prompt.zip(extended).filter(|(now, before)| now >= before).map(|(now, before)| now - before);
+        call.growth = prompt
+            .zip(extended)
+            .filter(|(now, before)| now >= before)
+            .map(|(now, before)| now - before);
 
         // Until a prompt has been reported, there is no telling how much of one the log lacks.
         let can_fit = self.thread.is_whole || previous.is_measured;
-        self.fit(&window, prompt.filter(|_| can_fit).map(|prompt| prompt - unlogged));
+        self.fit(
+            &window,
+            prompt.filter(|_| can_fit).map(|prompt| prompt - unlogged),
+        );
         let logged = self.size(&window);
         let prompt_or_estimate = prompt.unwrap_or(logged + unlogged);
         let fills = logged > Tokens(0) && (self.thread.is_whole || logged > prompt_or_estimate);
-        let scale = if fills { prompt_or_estimate.share_of(logged) } else { 1.0 };
+        let scale = if fills {
+            prompt_or_estimate.share_of(logged)
+        } else {
+            1.0
+        };
         call.by_source = self.apportion(call, &window, prompt_or_estimate, scale);
 
         let shared = unlogged + self.size(&window[..call.kept]);
@@ -139,18 +174,39 @@ impl<'a> Timeline<'a> {
 
     /// Sizes the items that are sent for the first time, so that the window comes to `target`.
     fn fit(&mut self, window: &[usize], target: Option<Tokens>) {
-        let new: Vec<_> = window.iter().copied().filter(|&item| self.sizes[item].is_none()).collect();
-        let estimate = new.iter().map(|&item| self.thread.items[item].estimate).sum();
+        let new: Vec<_> = window
+            .iter()
+            .copied()
+            .filter(|&item| self.sizes[item].is_none())
+            .collect();
+        let estimate = new
+            .iter()
+            .map(|&item| self.thread.items[item].estimate)
+            .sum();
         let (least, most) = PLAUSIBLE_ERROR;
-        let factor = target.map_or(1.0, |target| (target - self.size(window)).share_of(estimate).clamp(least, most));
+        let factor = target.map_or(1.0, |target| {
+            (target - self.size(window))
+                .share_of(estimate)
+                .clamp(least, most)
+        });
         for item in new {
             self.sizes[item] = Some(self.thread.items[item].estimate.times(factor));
         }
     }
 
     /// Splits a prompt by source and charges each item for its place in it: the cache serves a prefix.
-    fn apportion(&mut self, call: &Call, window: &[usize], prompt: Tokens, scale: f64) -> BySource<Tokens> {
-        let rates = call.response.usage.and_then(|usage| Rates::new(&call.response.model, usage)).unwrap_or_default();
+    fn apportion(
+        &mut self,
+        call: &Call,
+        window: &[usize],
+        prompt: Tokens,
+        scale: f64,
+    ) -> BySource<Tokens> {
+        let rates = call
+            .response
+            .usage
+            .and_then(|usage| Rates::new(&call.response.model, usage))
+            .unwrap_or_default();
         let mut cached = call.usage().read.unwrap_or_default().0 as f64;
         let mut charge = |tokens: f64| {
             let read = tokens.min(cached);
@@ -178,6 +234,10 @@ impl<'a> Timeline<'a> {
         let items = window.iter().rev().map(|&item| &self.thread.items[item]);
         let mut last = None;
         let replies = items.filter(|item| matches!(item.source, Source::Replies | Source::Calls));
-        replies.map(|item| item.entry).filter(|&entry| last.replace(entry) != Some(entry)).nth(HOT_ROUNDS).unwrap_or(0)
+        replies
+            .map(|item| item.entry)
+            .filter(|&entry| last.replace(entry) != Some(entry))
+            .nth(HOT_ROUNDS)
+            .unwrap_or(0)
     }
 }

@@ -27,7 +27,11 @@ fn is<T: DeserializeOwned>(layer: &Layer, key: &str) -> Result<()> {
 /// A key stands for everything under it too.
 const KEYS: &[(&str, Setter, Check)] = &[
     ("allowManagedHooksOnly", Setter::Managed, is::<bool>),
-    ("allowManagedPermissionRulesOnly", Setter::Managed, is::<bool>),
+    (
+        "allowManagedPermissionRulesOnly",
+        Setter::Managed,
+        is::<bool>,
+    ),
     ("autoCompactEnabled", Setter::Anyone, is::<bool>),
     ("autoCompactWindow", Setter::Anyone, is::<Value>),
     ("autoMemoryDirectory", Setter::Trusted, is::<String>),
@@ -41,23 +45,43 @@ const KEYS: &[(&str, Setter, Check)] = &[
     ("env", Setter::Trusted, is::<Map<String, Value>>),
     ("hooks", Setter::Trusted, is::<Map<String, Value>>),
     ("model", Setter::Anyone, is::<String>),
-    ("modelAliases", Setter::Trusted, is::<HashMap<String, String>>),
+    (
+        "modelAliases",
+        Setter::Trusted,
+        is::<HashMap<String, String>>,
+    ),
     ("modelSettings", Setter::Anyone, is::<Map<String, Value>>),
     ("models", Setter::Trusted, is::<Map<String, Value>>),
     ("outputStyle", Setter::Anyone, is::<String>),
     ("passKeys", Setter::Trusted, is::<Value>),
-    ("permissions.additionalDirectories", Setter::Trusted, is::<Vec<String>>),
+    (
+        "permissions.additionalDirectories",
+        Setter::Trusted,
+        is::<Vec<String>>,
+    ),
     ("permissions.allow", Setter::Trusted, is::<Vec<String>>),
     ("permissions.ask", Setter::Anyone, is::<Vec<String>>),
     ("permissions.defaultMode", Setter::Trusted, is::<String>),
     ("permissions.deny", Setter::Anyone, is::<Vec<String>>),
-    ("permissions.disableBypassPermissionsMode", Setter::Anyone, is::<String>),
+    (
+        "permissions.disableBypassPermissionsMode",
+        Setter::Anyone,
+        is::<String>,
+    ),
     ("sandbox.enabled", Setter::Anyone, is::<bool>),
-    ("sandbox.filesystem.allowWrite", Setter::Trusted, is::<Vec<String>>),
+    (
+        "sandbox.filesystem.allowWrite",
+        Setter::Trusted,
+        is::<Vec<String>>,
+    ),
     ("sandbox.network.allowTcp", Setter::Trusted, is::<Value>),
     ("skillListingBudgetFraction", Setter::Anyone, is::<f64>),
     ("skillListingMaxDescChars", Setter::Anyone, is::<usize>),
-    ("skillOverrides", Setter::Anyone, is::<HashMap<String, Shown>>),
+    (
+        "skillOverrides",
+        Setter::Anyone,
+        is::<HashMap<String, Shown>>,
+    ),
 ];
 
 /// Those that change what the agent does, and not only how it looks.
@@ -87,12 +111,17 @@ pub const VARIABLES: &[&str] = &[
 
 /// Fails on a key that is misspelt or has a value of the wrong type, even if a higher layer overrides it.
 pub(super) fn check(layer: &Layer) -> Result<()> {
-    let misplaced =
-        ["deny", "ask", "permission", "disallowedTools"].into_iter().find(|key| !layer.values[key].is_null());
+    let misplaced = ["deny", "ask", "permission", "disallowedTools"]
+        .into_iter()
+        .find(|key| !layer.values[key].is_null());
     if let Some(key) = misplaced {
-        bail!(r#"{}: `{key}` is not read; rules go in "permissions": {{"deny": [...], "ask": [...]}}"#, layer.name());
+        bail!(
+            r#"{}: `{key}` is not read; rules go in "permissions": {{"deny": [...], "ask": [...]}}"#,
+            layer.name()
+        );
     }
-    KEYS.iter().try_for_each(|(key, _, check)| check(layer, key))
+    KEYS.iter()
+        .try_for_each(|(key, _, check)| check(layer, key))
 }
 
 pub fn defaults() -> [(&'static str, Value); 6] {
@@ -108,17 +137,28 @@ pub fn defaults() -> [(&'static str, Value); 6] {
 
 /// Why `layer` setting the dotted `key` to `value` has no effect, if it has none.
 pub fn why_ignored(key: &str, value: &Value, layer: &Layer) -> Option<&'static str> {
-    let covers = |known: &str| key.strip_prefix(known).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'));
+    let covers = |known: &str| {
+        key.strip_prefix(known)
+            .is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+    };
     let loosens = value == "acceptEdits" || value == "bypassPermissions";
-    match KEYS.iter().find(|(known, ..)| covers(known)).map(|(_, from, _)| from) {
+    match KEYS
+        .iter()
+        .find(|(known, ..)| covers(known))
+        .map(|(_, from, _)| from)
+    {
         _ if key == "permissions.defaultMode" && value == "plan" => None,
         _ if key == "permissions.defaultMode" && layer.scope == Scope::Project && loosens => {
             Some("a repository cannot choose it")
         }
-        _ if key == "sandbox.enabled" && value == false && !layer.trusted => Some("this folder is not trusted"),
+        _ if key == "sandbox.enabled" && value == false && !layer.trusted => {
+            Some("this folder is not trusted")
+        }
         None => Some("Throughline does not read it"),
         Some(Setter::Trusted) if !layer.trusted => Some("this folder is not trusted"),
-        Some(Setter::Managed) if layer.scope != Scope::Managed => Some("only managed settings may set it"),
+        Some(Setter::Managed) if layer.scope != Scope::Managed => {
+            Some("only managed settings may set it")
+        }
         Some(_) => None,
     }
 }

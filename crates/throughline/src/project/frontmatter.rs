@@ -18,44 +18,71 @@ pub struct Document {
 
 impl Document {
     pub fn parse(text: &str) -> Self {
-        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
-        let lines: Vec<&str> = text.lines().skip_while(|line| line.trim().is_empty()).collect();
+        let text = text
+            .trim_start_matches('\u{feff}')
+            .replace("\r\n", "\n")
+            .replace('\r', "\n");
+        let lines: Vec<&str> = text
+            .lines()
+            .skip_while(|line| line.trim().is_empty())
+            .collect();
         let mut document = Self::default();
         let body = match &lines[..] {
-            [fence, rest @ ..] if fence.trim() == "---" => document.read_header(rest).unwrap_or(&lines),
+            [fence, rest @ ..] if fence.trim() == "---" => {
+                document.read_header(rest).unwrap_or(&lines)
+            }
             all => all,
         };
-        document.body = body.join("\n").trim_start_matches('\n').trim_end().to_owned();
+        document.body = body
+            .join("\n")
+            .trim_start_matches('\n')
+            .trim_end()
+            .to_owned();
         document
     }
 
     /// Reads the lines after an opening fence. Returns the body, or `None` if that fence opened no header.
     fn read_header<'a>(&mut self, lines: &'a [&'a str]) -> Option<&'a [&'a str]> {
-        let is_content = |line: &str| !line.trim().is_empty() && !line.trim_start().starts_with('#');
+        let is_content =
+            |line: &str| !line.trim().is_empty() && !line.trim_start().starts_with('#');
         let first = lines.iter().find(|line| is_content(line))?;
         let margin = &first[..first.len() - first.trim_start().len()];
-        let closes = |line: &&str| ["---", "..."].contains(&line.strip_prefix(margin).unwrap_or(line).trim_end());
+        let closes = |line: &&str| {
+            ["---", "..."].contains(&line.strip_prefix(margin).unwrap_or(line).trim_end())
+        };
         let Some(end) = lines.iter().position(closes) else {
-            self.problems.extend(key_of(first.trim_start()).map(|_| "its header has no closing `---`".to_owned()));
+            self.problems.extend(
+                key_of(first.trim_start()).map(|_| "its header has no closing `---`".to_owned()),
+            );
             return None;
         };
-        let header = lines[..end].iter().map(|line| line.strip_prefix(margin).unwrap_or(line));
+        let header = lines[..end]
+            .iter()
+            .map(|line| line.strip_prefix(margin).unwrap_or(line));
         if header.clone().any(is_content) && !header.clone().any(|line| line.contains(':')) {
             return None;
         }
         let mut current = None;
         for line in header.filter(|line| !line.starts_with('#')) {
-            let continues = line.is_empty() || line.starts_with(|c: char| c.is_whitespace() || "-]".contains(c));
+            let continues = line.is_empty()
+                || line.starts_with(|c: char| c.is_whitespace() || "-]".contains(c));
             if let Some((key, value)) = key_of(line) {
                 if self.fields.insert(plain(key), value.to_owned()).is_some() {
-                    self.problems.push(format!("its header sets `{key}` twice; the last one counts"));
+                    self.problems.push(format!(
+                        "its header sets `{key}` twice; the last one counts"
+                    ));
                 }
                 current = Some(plain(key));
-            } else if let Some(value) = current.as_ref().filter(|_| continues).and_then(|key| self.fields.get_mut(key))
+            } else if let Some(value) = current
+                .as_ref()
+                .filter(|_| continues)
+                .and_then(|key| self.fields.get_mut(key))
             {
                 *value += &format!("\n{line}");
             } else if is_content(line) {
-                self.problems.push(format!("the header line `{line}` is not `key: value`, so it is ignored"));
+                self.problems.push(format!(
+                    "the header line `{line}` is not `key: value`, so it is ignored"
+                ));
             }
         }
         Some(&lines[end + 1..])
@@ -70,36 +97,61 @@ impl Document {
         let written = self.fields.get(&plain(key))?;
         let text = match yaml(written) {
             Some(Value::String(text)) => text,
-            _ => written.lines().map(without_comment).collect::<Vec<_>>().join(" "),
+            _ => written
+                .lines()
+                .map(without_comment)
+                .collect::<Vec<_>>()
+                .join(" "),
         };
         Some(unquoted(&text).to_owned()).filter(|text| !["", "~", "null"].contains(&text.as_str()))
     }
 
     /// A YAML list or a text, split at the commas that are outside any brackets.
     pub fn list(&self, key: &str) -> Vec<String> {
-        let Some(written) = self.fields.get(&plain(key)) else { return Vec::new() };
+        let Some(written) = self.fields.get(&plain(key)) else {
+            return Vec::new();
+        };
         let text = match yaml(written).map(serde_json::from_value) {
             Some(Ok(Texts::One(text))) if !text.starts_with(['-', '\u{a0}']) => text,
             Some(Ok(Texts::Many(items))) => items.join("\n"),
             _ => {
-                let items = written.lines().map(|line| without_comment(line).trim_start_matches('-').trim());
-                let text = items.filter(|item| !["~", "null", "|", ">"].contains(item)).collect::<Vec<_>>().join("\n");
-                text.trim().strip_prefix('[').and_then(|rest| rest.strip_suffix(']')).unwrap_or(&text).to_owned()
+                let items = written
+                    .lines()
+                    .map(|line| without_comment(line).trim_start_matches('-').trim());
+                let text = items
+                    .filter(|item| !["~", "null", "|", ">"].contains(item))
+                    .collect::<Vec<_>>()
+                    .join("\n");
+                text.trim()
+                    .strip_prefix('[')
+                    .and_then(|rest| rest.strip_suffix(']'))
+                    .unwrap_or(&text)
+                    .to_owned()
             }
         };
         let mut depth = 0_u32;
         let separates = |c: char| {
-            depth = if "{[(".contains(c) { depth + 1 } else { depth.saturating_sub(u32::from("}])".contains(c))) };
+            depth = if "{[(".contains(c) {
+                depth + 1
+            } else {
+                depth.saturating_sub(u32::from("}])".contains(c)))
+            };
             depth *= u32::from(c != '\n');
             depth == 0 && (c == ',' || c == '\n')
         };
-        text.split(separates).map(unquoted).filter(|item| !item.is_empty()).map(str::to_owned).collect()
+        text.split(separates)
+            .map(unquoted)
+            .filter(|item| !item.is_empty())
+            .map(str::to_owned)
+            .collect()
     }
 
     /// A yes or no, or why the value is neither.
     pub fn flag(&self, key: &str) -> Result<Option<bool>, String> {
         self.text(key)
-            .map(|text| super::yes_or_no(&text).ok_or(format!("`{key}: {text}` is not true or false")))
+            .map(|text| {
+                super::yes_or_no(&text).ok_or(format!("`{key}: {text}` is not true or false"))
+            })
             .transpose()
     }
 }
@@ -114,9 +166,14 @@ enum Texts {
 /// `None` if it is to be taken as written.
 fn yaml(written: &str) -> Option<Value> {
     // To YAML, the `!` that negates a glob starts a tag, and the glob would be lost.
-    let tagged = written.lines().any(|line| line.trim_start_matches([' ', '-', '[']).starts_with('!'));
+    let tagged = written
+        .lines()
+        .any(|line| line.trim_start_matches([' ', '-', '[']).starts_with('!'));
     // Most values are a line of plain words, and starting a parser for each would slow the start.
-    let is_plain = written.trim_start_matches(' ').starts_with(char::is_alphanumeric) && !written.contains('\n');
+    let is_plain = written
+        .trim_start_matches(' ')
+        .starts_with(char::is_alphanumeric)
+        && !written.contains('\n');
     if tagged || is_plain {
         return None;
     }
@@ -127,7 +184,8 @@ fn yaml(written: &str) -> Option<Value> {
 fn key_of(line: &str) -> Option<(&str, &str)> {
     let (key, value) = line.split_once(':')?;
     let key = key.trim_end().trim_matches(['"', '\'']);
-    let is_key = key.starts_with(char::is_alphabetic) && key.chars().all(|c| c.is_alphanumeric() || "-_".contains(c));
+    let is_key = key.starts_with(char::is_alphabetic)
+        && key.chars().all(|c| c.is_alphanumeric() || "-_".contains(c));
     is_key.then_some((key, value))
 }
 
@@ -142,8 +200,15 @@ fn without_comment(line: &str) -> &str {
 
 fn unquoted(text: &str) -> &str {
     let text = text.trim();
-    let inside = |(open, close)| text.strip_prefix(open)?.strip_suffix(close).filter(|inner| !inner.contains(close));
-    [('"', '"'), ('\'', '\''), ('“', '”')].into_iter().find_map(inside).unwrap_or(text)
+    let inside = |(open, close)| {
+        text.strip_prefix(open)?
+            .strip_suffix(close)
+            .filter(|inner| !inner.contains(close))
+    };
+    [('"', '"'), ('\'', '\''), ('“', '”')]
+        .into_iter()
+        .find_map(inside)
+        .unwrap_or(text)
 }
 
 #[cfg(test)]
@@ -154,13 +219,24 @@ mod tests {
 
     fn glob() -> impl Strategy<Value = String> {
         let part = r"(\*\*|\*|[a-zé文]{1,4}|\{[a-z]{1,3},[a-z]{1,3}\}|\[[a-z]{2}\]x|\([a-z]{2}\)|[0-9]{1,2})";
-        (any::<bool>(), prop::collection::vec(part, 1..4), r"(\.ts|\.\{c,h\}|/\*\*)")
-            .prop_map(|(negated, parts, end)| format!("{}{}{end}", if negated { "!" } else { "" }, parts.join("/")))
+        (
+            any::<bool>(),
+            prop::collection::vec(part, 1..4),
+            r"(\.ts|\.\{c,h\}|/\*\*)",
+        )
+            .prop_map(|(negated, parts, end)| {
+                format!("{}{}{end}", if negated { "!" } else { "" }, parts.join("/"))
+            })
     }
 
     /// The ways in which people write a list after a key's colon.
     fn spellings(items: &[String]) -> Vec<String> {
-        let each = |before: &str, after: &str| items.iter().map(|i| format!("{before}{i}{after}")).collect::<Vec<_>>();
+        let each = |before: &str, after: &str| {
+            items
+                .iter()
+                .map(|i| format!("{before}{i}{after}"))
+                .collect::<Vec<_>>()
+        };
         vec![
             each("\n  - ", "").concat(),
             each("\n- \"", "\"").concat(),
@@ -214,9 +290,16 @@ mod tests {
     fn texts_are_yaml_where_they_can_be() {
         let header = "a: >\n  one\n  two\n# note\nb: \"x: \\\"y\\\"\"\nc: [file] [n]\nd: [file]\ne: 1.10\nf:\ng: No";
         let document = Document::parse(&format!("---\n{header}\n---"));
-        let texts = ["a", "b", "c", "d", "e", "f"].map(|key| document.text(key).unwrap_or_default());
-        assert_eq!(texts, ["one two", "x: \"y\"", "[file] [n]", "[file]", "1.10", ""]);
-        assert_eq!((document.flag("g"), document.flag("f")), (Ok(Some(false)), Ok(None)));
+        let texts =
+            ["a", "b", "c", "d", "e", "f"].map(|key| document.text(key).unwrap_or_default());
+        assert_eq!(
+            texts,
+            ["one two", "x: \"y\"", "[file] [n]", "[file]", "1.10", ""]
+        );
+        assert_eq!(
+            (document.flag("g"), document.flag("f")),
+            (Ok(Some(false)), Ok(None))
+        );
         assert!(document.flag("a").is_err());
     }
 
@@ -228,7 +311,11 @@ mod tests {
 
     #[test]
     fn a_broken_header_is_reported() {
-        for text in ["---\npaths: a\nBody", "---\npaths: a\npaths: b\n---", "---\na: 1\npaths = b\n---"] {
+        for text in [
+            "---\npaths: a\nBody",
+            "---\npaths: a\npaths: b\n---",
+            "---\na: 1\npaths = b\n---",
+        ] {
             assert_eq!(Document::parse(text).problems.len(), 1, "{text}");
         }
     }

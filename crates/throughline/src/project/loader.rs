@@ -50,28 +50,57 @@ impl<'a> Loader<'a> {
         denies: &'a dyn Fn(&Path) -> bool,
         warn: &'a dyn Fn(String),
     ) -> Self {
-        Self { dirs, settings, trusted, denies, warn, looked_at: RefCell::default() }
+        Self {
+            dirs,
+            settings,
+            trusted,
+            denies,
+            warn,
+            looked_at: RefCell::default(),
+        }
     }
 
     pub fn managed(&self) -> Place {
-        Place { dir: self.dirs.managed.join(".claude"), origin: Origin::Policy, boundary: None }
+        Place {
+            dir: self.dirs.managed.join(".claude"),
+            origin: Origin::Policy,
+            boundary: None,
+        }
     }
 
     pub fn user(&self) -> Place {
-        Place { dir: self.dirs.claude.clone(), origin: Origin::User, boundary: None }
+        Place {
+            dir: self.dirs.claude.clone(),
+            origin: Origin::User,
+            boundary: None,
+        }
     }
 
     /// The `.claude` in `dir`, which is inside the repository or above it.
     pub fn project(&self, dir: &Path) -> Place {
         let project = &self.dirs.project;
-        let boundary = if dir.starts_with(project) { project } else { dir };
-        Place { dir: dir.join(".claude"), origin: Origin::Project, boundary: Some(boundary.to_owned()) }
+        let boundary = if dir.starts_with(project) {
+            project
+        } else {
+            dir
+        };
+        Place {
+            dir: dir.join(".claude"),
+            origin: Origin::Project,
+            boundary: Some(boundary.to_owned()),
+        }
     }
 
     /// From the working directory up to the repository's root.
     pub fn projects(&self) -> impl Iterator<Item = Place> {
-        let inside = self.dirs.cwd.ancestors().take_while(|dir| dir.starts_with(&self.dirs.root));
-        inside.map(|dir| self.project(dir)).filter(|place| place.dir != self.dirs.claude)
+        let inside = self
+            .dirs
+            .cwd
+            .ancestors()
+            .take_while(|dir| dir.starts_with(&self.dirs.root));
+        inside
+            .map(|dir| self.project(dir))
+            .filter(|place| place.dir != self.dirs.claude)
     }
 
     pub fn warn(&self, path: &Path, problem: impl std::fmt::Display) {
@@ -95,7 +124,10 @@ impl<'a> Loader<'a> {
     /// What is at `path`, if anything.
     pub fn look(&self, path: &Path) -> Option<fs::Metadata> {
         let metadata = path.metadata().ok();
-        self.looked_at.borrow_mut().0.push((path.to_owned(), metadata.as_ref().and_then(Stamp::of)));
+        self.looked_at
+            .borrow_mut()
+            .0
+            .push((path.to_owned(), metadata.as_ref().and_then(Stamp::of)));
         if metadata.is_none() && path.is_symlink() {
             return self.skip(path, "it is a link that leads nowhere");
         }
@@ -108,7 +140,10 @@ impl<'a> Loader<'a> {
             self.admit(path, place)?;
         }
         let document = Document::parse(&self.text(path)?);
-        document.problems.iter().for_each(|problem| self.warn(path, problem));
+        document
+            .problems
+            .iter()
+            .for_each(|problem| self.warn(path, problem));
         Some(document)
     }
 
@@ -117,9 +152,10 @@ impl<'a> Loader<'a> {
         let bytes = match self.look(path)? {
             file if !file.is_file() => return self.skip(path, "it is not a regular file"),
             file if file.len() > MOST_BYTES => return self.skip(path, "it is over 4 MiB"),
-            _ => {
-                fs::read(path).map_or_else(|error| self.skip(path, format_args!("it cannot be read: {error}")), Some)?
-            }
+            _ => fs::read(path).map_or_else(
+                |error| self.skip(path, format_args!("it cannot be read: {error}")),
+                Some,
+            )?,
         };
         if bytes.contains(&0) {
             return self.skip(path, "it is not UTF-8 text");
@@ -133,8 +169,16 @@ impl<'a> Loader<'a> {
 
     fn admit(&self, path: &Path, place: &Place) -> Option<()> {
         let target = resolve(path);
-        if !self.trusted && place.boundary.as_ref().is_some_and(|boundary| !target.starts_with(boundary)) {
-            return self.skip(path, "it leads outside the project and this folder is not trusted (see --trust)");
+        if !self.trusted
+            && place
+                .boundary
+                .as_ref()
+                .is_some_and(|boundary| !target.starts_with(boundary))
+        {
+            return self.skip(
+                path,
+                "it leads outside the project and this folder is not trusted (see --trust)",
+            );
         }
         if target != path && place.boundary.is_some() && self.denies(&target) {
             return self.skip(path, "a deny rule forbids reading what it links to");
@@ -144,11 +188,25 @@ impl<'a> Loader<'a> {
 
     /// What is in `dir`, in order of name.
     pub fn entries(&self, dir: &Path, place: &Place) -> Vec<PathBuf> {
-        let listing = self.look(dir).and_then(|_| self.admit(dir, place)).and_then(|()| {
-            dir.read_dir().map_or_else(|error| self.skip(dir, format_args!("it cannot be listed: {error}")), Some)
+        let listing = self
+            .look(dir)
+            .and_then(|_| self.admit(dir, place))
+            .and_then(|()| {
+                dir.read_dir().map_or_else(
+                    |error| self.skip(dir, format_args!("it cannot be listed: {error}")),
+                    Some,
+                )
+            });
+        let mut paths: Vec<_> = listing
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|entry| entry.path())
+            .collect();
+        paths.retain(|path| {
+            path.file_name()
+                .is_some_and(|name| !name.as_encoded_bytes().starts_with(b"."))
         });
-        let mut paths: Vec<_> = listing.into_iter().flatten().flatten().map(|entry| entry.path()).collect();
-        paths.retain(|path| path.file_name().is_some_and(|name| !name.as_encoded_bytes().starts_with(b".")));
         paths.sort();
         paths
     }
@@ -165,7 +223,10 @@ impl<'a> Loader<'a> {
                 if visited.insert(resolve(&path)) {
                     waiting.extend(self.entries(&path, place));
                 }
-            } else if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("md")) {
+            } else if path
+                .extension()
+                .is_some_and(|extension| extension.eq_ignore_ascii_case("md"))
+            {
                 files.push(path);
             } else if self.look(&path).is_some() && kind == "rules" {
                 self.skip::<()>(&path, "a rule's name must end in .md");
@@ -177,6 +238,9 @@ impl<'a> Loader<'a> {
 
     /// A yes or no in the header of the file at `path`.
     pub fn flag(&self, path: &Path, document: &Document, key: &str) -> Option<bool> {
-        document.flag(key).map_err(|problem| self.warn(path, format_args!("{problem}, so it is ignored"))).ok()?
+        document
+            .flag(key)
+            .map_err(|problem| self.warn(path, format_args!("{problem}, so it is ignored")))
+            .ok()?
     }
 }

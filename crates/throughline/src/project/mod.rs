@@ -39,7 +39,12 @@ impl Project {
         let warnings = RefCell::new(Vec::new());
         let warn = |warning| warnings.borrow_mut().push(warning);
         let agents = agents::load(&Loader::new(dirs, settings, trusted, &|_| false, &warn));
-        Ok(Self { agents, warnings, instructions: RefCell::default(), saved_window: RefCell::default() })
+        Ok(Self {
+            agents,
+            warnings,
+            instructions: RefCell::default(),
+            saved_window: RefCell::default(),
+        })
     }
 
     pub fn agents(&self) -> &[AgentDefinition] {
@@ -53,7 +58,10 @@ impl Project {
 
     /// The instructions as they are on disk. They are read again only if one of their files has changed.
     pub fn instructions(&self, loader: &Loader) -> Result<Rc<Instructions>> {
-        let current = self.instructions.take().filter(|known| known.stamps.are_current());
+        let current = self
+            .instructions
+            .take()
+            .filter(|known| known.stamps.are_current());
         let current = current.map_or_else(|| Instructions::load(loader).map(Rc::new), Ok)?;
         self.instructions.replace(Some(Rc::clone(&current)));
         Ok(current)

@@ -22,32 +22,60 @@ pub struct Pattern {
 impl Pattern {
     /// `written` is relative to `base`, unless it is absolute.
     pub fn new(base: &Path, written: &str) -> Result<Self, globset::Error> {
-        let (excludes, text) = written.strip_prefix('!').map_or((false, written), |text| (true, text));
-        let fixed = text.find(WILDCARDS).map_or(text.len(), |at| text[..at].rfind('/').map_or(0, |slash| slash + 1));
+        let (excludes, text) = written
+            .strip_prefix('!')
+            .map_or((false, written), |text| (true, text));
+        let fixed = text.find(WILDCARDS).map_or(text.len(), |at| {
+            text[..at].rfind('/').map_or(0, |slash| slash + 1)
+        });
         let (start, rest) = (&text[..fixed], text[fixed..].trim_end_matches('/'));
         let mut forms = Vec::from_iter((!rest.is_empty()).then(|| rest.to_owned()));
         if text.ends_with('/') || !rest.rsplit('/').next().unwrap_or_default().contains('*') {
             forms.extend(forms.first().map(|directory| format!("{directory}/**")));
         }
-        let glob = |form: &String| GlobBuilder::new(form).literal_separator(true).empty_alternates(true).build();
+        let glob = |form: &String| {
+            GlobBuilder::new(form)
+                .literal_separator(true)
+                .empty_alternates(true)
+                .build()
+        };
         let mut rest = forms.iter().map(glob).collect::<Result<Vec<_>, _>>()?;
         // Routers name directories `[id]`, and people write those as they are.
-        let literal = forms.iter().filter(|form| form.contains('[')).map(|form| form.replace('[', "\\["));
+        let literal = forms
+            .iter()
+            .filter(|form| form.contains('['))
+            .map(|form| form.replace('[', "\\["));
         rest.extend(literal.filter_map(|form| glob(&form).ok()));
-        Ok(Self { excludes, start: resolve(&base.join(start)), rest, compiled: OnceCell::new() })
+        Ok(Self {
+            excludes,
+            start: resolve(&base.join(start)),
+            rest,
+            compiled: OnceCell::new(),
+        })
     }
 
     pub fn matches(&self, path: &Path) -> bool {
-        let compiled = || self.compiled.get_or_init(|| GlobSet::new(&self.rest).ok()).as_ref();
+        let compiled = || {
+            self.compiled
+                .get_or_init(|| GlobSet::new(&self.rest).ok())
+                .as_ref()
+        };
         let under = path.strip_prefix(&self.start);
-        under.is_ok_and(|rest| self.rest.is_empty() || compiled().is_some_and(|set| set.is_match(rest)))
+        under.is_ok_and(|rest| {
+            self.rest.is_empty() || compiled().is_some_and(|set| set.is_match(rest))
+        })
     }
 }
 
 /// Whether `path` matches one of `patterns` and none of those that start with `!`.
 pub fn select(patterns: &[Pattern], path: &Path) -> bool {
-    let any = |excludes| patterns.iter().any(|pattern| pattern.excludes == excludes && pattern.matches(path));
-    (any(false) || (!patterns.is_empty() && patterns.iter().all(|pattern| pattern.excludes))) && !any(true)
+    let any = |excludes| {
+        patterns
+            .iter()
+            .any(|pattern| pattern.excludes == excludes && pattern.matches(path))
+    };
+    (any(false) || (!patterns.is_empty() && patterns.iter().all(|pattern| pattern.excludes)))
+        && !any(true)
 }
 
 #[cfg(test)]
@@ -69,8 +97,15 @@ mod tests {
             ("src/** !**/*.gen.rs", "src/a.rs", "src/a.gen.rs"),
             ("!docs/**", "a.rs", "docs/a.md"),
         ] {
-            let patterns: Vec<_> = globs.split(' ').map(|glob| Pattern::new(base, glob).unwrap()).collect();
-            assert_eq!([selected, other].map(|path| select(&patterns, &base.join(path))), [true, false], "{globs}");
+            let patterns: Vec<_> = globs
+                .split(' ')
+                .map(|glob| Pattern::new(base, glob).unwrap())
+                .collect();
+            assert_eq!(
+                [selected, other].map(|path| select(&patterns, &base.join(path))),
+                [true, false],
+                "{globs}"
+            );
         }
     }
 }

@@ -22,16 +22,27 @@ pub fn fill(skill: &Skill, arguments: &str, variables: &[(&str, String)]) -> Vec
         Regex::new(r"(?m)^[ \t]*```![ \t]*\n((?s:.*?))\n[ \t]*```|(?:^|[ \t])!`([^`\n]+)`")
             .expect("the pattern is valid")
     });
-    let words =
-        shell_words::split(arguments).unwrap_or_else(|_| arguments.split_whitespace().map(str::to_owned).collect());
-    let values = Values { arguments, words, names: &skill.argument_names, variables };
+    let words = shell_words::split(arguments)
+        .unwrap_or_else(|_| arguments.split_whitespace().map(str::to_owned).collect());
+    let values = Values {
+        arguments,
+        words,
+        names: &skill.argument_names,
+        variables,
+    };
     let (mut pieces, mut done, mut used) = (Vec::new(), 0, false);
     for found in COMMAND.captures_iter(&skill.body) {
         let (whole, [command]) = found.extract();
         let start = found.get_match().end() - whole.trim_start().len();
         let (text, in_text) = values.substitute(&skill.body[done..start], false);
         let (script, has_arguments) = values.substitute(command, true);
-        pieces.extend([Piece::Text(text), Piece::Command { script, has_arguments }]);
+        pieces.extend([
+            Piece::Text(text),
+            Piece::Command {
+                script,
+                has_arguments,
+            },
+        ]);
         (done, used) = (found.get_match().end(), used || in_text || has_arguments);
     }
     let (mut text, in_text) = values.substitute(&skill.body[done..], false);
@@ -58,9 +69,21 @@ impl Values<'_> {
         });
         let mut used = false;
         let filled = PLACEHOLDER.replace_all(template, |found: &Captures| {
-            let name = found.iter().skip(2).flatten().next().map_or("", |name| name.as_str());
-            let position = name.parse().ok().or_else(|| self.names.iter().position(|known| known == name));
-            let variable = self.variables.iter().find(|(known, _)| *known == name).map(|(_, value)| value);
+            let name = found
+                .iter()
+                .skip(2)
+                .flatten()
+                .next()
+                .map_or("", |name| name.as_str());
+            let position = name
+                .parse()
+                .ok()
+                .or_else(|| self.names.iter().position(|known| known == name));
+            let variable = self
+                .variables
+                .iter()
+                .find(|(known, _)| *known == name)
+                .map(|(_, value)| value);
             let is_argument = name == "ARGUMENTS" || position.is_some();
             if !found[1].is_empty() {
                 return found[0][usize::from(is_argument || variable.is_some())..].to_owned();

@@ -12,7 +12,10 @@ use crate::base::dirs::{Dirs, resolve};
 
 pub const KEY: &str = "autoCompactWindow";
 /// Strongest first.
-pub const VARIABLES: [&str; 2] = ["THROUGHLINE_AUTO_COMPACT_WINDOW", "CLAUDE_CODE_AUTO_COMPACT_WINDOW"];
+pub const VARIABLES: [&str; 2] = [
+    "THROUGHLINE_AUTO_COMPACT_WINDOW",
+    "CLAUDE_CODE_AUTO_COMPACT_WINDOW",
+];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Size {
@@ -81,16 +84,35 @@ pub struct Choice {
 /// The window in force for `model`. Every place that sets one must be valid, in force or not.
 pub fn choose(settings: &Settings, flag: Option<&str>, model: &str) -> Result<Choice> {
     let in_layer = |layer: &Layer| {
-        let values = [&layer.values["modelSettings"][model][KEY], &layer.values[KEY]];
-        let text = values.into_iter().find(|value| !value.is_null()).map(settings::plain_text)?;
+        let values = [
+            &layer.values["modelSettings"][model][KEY],
+            &layer.values[KEY],
+        ];
+        let text = values
+            .into_iter()
+            .find(|value| !value.is_null())
+            .map(settings::plain_text)?;
         Some((text, Rank::Settings(layer.scope), layer.name()))
     };
     let given = (settings.layers().iter().filter_map(in_layer))
         .chain(flag.map(|text| (text.to_owned(), Rank::Flag, "--autocompact".to_owned())))
-        .chain(VARIABLES.into_iter().rev().filter_map(|name| Some((settings.var(name)?, Rank::Variable, name.into()))));
-    let mut choice = Choice { size: Size::Auto, rank: Rank::Default, source: "default".to_owned() };
+        .chain(
+            VARIABLES
+                .into_iter()
+                .rev()
+                .filter_map(|name| Some((settings.var(name)?, Rank::Variable, name.into()))),
+        );
+    let mut choice = Choice {
+        size: Size::Auto,
+        rank: Rank::Default,
+        source: "default".to_owned(),
+    };
     for (text, rank, source) in given {
-        choice = Choice { size: text.parse().context(source.clone())?, rank, source };
+        choice = Choice {
+            size: text.parse().context(source.clone())?,
+            rank,
+            source,
+        };
     }
     Ok(choice)
 }
@@ -114,5 +136,9 @@ pub fn save(dirs: &Dirs, size: Size) -> Result<Choice> {
         values[KEY] = size.to_json();
         Ok(())
     })?;
-    Ok(Choice { size, rank: Rank::Settings(Scope::User), source: path.display().to_string() })
+    Ok(Choice {
+        size,
+        rank: Rank::Settings(Scope::User),
+        source: path.display().to_string(),
+    })
 }

@@ -24,16 +24,23 @@ pub fn markdown(session: &Session, out: &mut impl Write) -> Result<()> {
                 for part in reply.parts {
                     match part {
                         Part::Text(text) => write(contained(&inert(&text)))?,
-                        Part::Call(call) => {
-                            write(format!("**{}**\n\n{}", call.name, fenced(&format!("{:#}", call.input))))?
-                        }
+                        Part::Call(call) => write(format!(
+                            "**{}**\n\n{}",
+                            call.name,
+                            fenced(&format!("{:#}", call.input))
+                        ))?,
                         _ => {}
                     }
                 }
             }
             Event::Result(outcome) => {
-                let text = fs::read_to_string(output_path(&session.dir, record.id)).unwrap_or(outcome.text);
-                write(format!("{}:\n\n{}", if outcome.is_error { "Error" } else { "Result" }, fenced(&text)))?;
+                let text = fs::read_to_string(output_path(&session.dir, record.id))
+                    .unwrap_or(outcome.text);
+                write(format!(
+                    "{}:\n\n{}",
+                    if outcome.is_error { "Error" } else { "Result" },
+                    fenced(&text)
+                ))?;
             }
             Event::Cut(cut) => {
                 write(format!("## Cut\n\n{}", cut.decision()))?;
@@ -42,15 +49,24 @@ pub fn markdown(session: &Session, out: &mut impl Write) -> Result<()> {
             _ => {}
         }
     }
-    reader.damage().map(|damage| write(format!("The transcript is damaged: {damage}."))).transpose()?;
+    reader
+        .damage()
+        .map(|damage| write(format!("The transcript is damaged: {damage}.")))
+        .transpose()?;
     Ok(())
 }
 
 /// The model's Markdown as a quotation, which ends whatever it leaves open. With HTML in it, it is shown as text.
 fn contained(text: &str) -> String {
     use pulldown_cmark::Event::{Html, InlineHtml};
-    let quoted = text.trim_end().lines().map(|line| format!("> {line}")).collect::<Vec<_>>().join("\n");
-    let has_html = pulldown_cmark::Parser::new(&quoted).any(|event| matches!(event, Html(_) | InlineHtml(_)));
+    let quoted = text
+        .trim_end()
+        .lines()
+        .map(|line| format!("> {line}"))
+        .collect::<Vec<_>>()
+        .join("\n");
+    let has_html =
+        pulldown_cmark::Parser::new(&quoted).any(|event| matches!(event, Html(_) | InlineHtml(_)));
     if has_html { fenced(text) } else { quoted }
 }
 

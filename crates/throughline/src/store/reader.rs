@@ -49,14 +49,22 @@ pub struct Reader<R = BufReader<File>> {
 impl Reader {
     pub fn open(path: &Path) -> Result<Self> {
         let file = File::open(path).with_context(|| format!("cannot open {}", path.display()))?;
-        Self::new(BufReader::with_capacity(64 << 10, file)).with_context(|| format!("cannot read {}", path.display()))
+        Self::new(BufReader::with_capacity(64 << 10, file))
+            .with_context(|| format!("cannot read {}", path.display()))
     }
 }
 
 impl<R: BufRead + Seek> Reader<R> {
     pub fn new(source: R) -> Result<Self> {
-        let mut reader =
-            Self { source, header: None, damaged: Vec::new(), offset: 0, gaps: 0, previous: None, line: Vec::new() };
+        let mut reader = Self {
+            source,
+            header: None,
+            damaged: Vec::new(),
+            offset: 0,
+            gaps: 0,
+            previous: None,
+            line: Vec::new(),
+        };
         reader.next_line()?;
         let first: serde_json::Value = reader.parse().unwrap_or_default();
         let format = first["throughline"].as_u64().unwrap_or(FORMAT);
@@ -72,24 +80,35 @@ impl<R: BufRead + Seek> Reader<R> {
     }
 
     pub fn seek(&mut self, offset: u64) -> io::Result<()> {
-        self.source.seek(SeekFrom::Start(offset)).map(|offset| self.offset = offset)
+        self.source
+            .seek(SeekFrom::Start(offset))
+            .map(|offset| self.offset = offset)
     }
 
     /// In words, what has been found missing so far.
     pub fn damage(&self) -> Option<String> {
-        let lines = self
-            .damaged
-            .first()
-            .map(|first| format!("skipped {} damaged record(s), the first at byte {first}", self.damaged.len()));
-        let gaps = (self.gaps > 0).then(|| format!("records are missing in {} place(s)", self.gaps));
+        let lines = self.damaged.first().map(|first| {
+            format!(
+                "skipped {} damaged record(s), the first at byte {first}",
+                self.damaged.len()
+            )
+        });
+        let gaps =
+            (self.gaps > 0).then(|| format!("records are missing in {} place(s)", self.gaps));
         let problems: Vec<_> = lines.into_iter().chain(gaps).collect();
-        (!problems.is_empty()).then(|| format!("{}; the rest was recovered", problems.join(", and ")))
+        (!problems.is_empty())
+            .then(|| format!("{}; the rest was recovered", problems.join(", and ")))
     }
 
     fn check_sequence(&mut self, record: &Record) {
-        let skips = self.previous.replace(record.id).is_some_and(|previous| record.id.0.saturating_sub(previous.0) > 1);
+        let skips = self
+            .previous
+            .replace(record.id)
+            .is_some_and(|previous| record.id.0.saturating_sub(previous.0) > 1);
         match &record.event {
-            Event::Fact { key, value } if key == TORN_FACT => self.damaged.retain(|at| at.to_string() != *value),
+            Event::Fact { key, value } if key == TORN_FACT => {
+                self.damaged.retain(|at| at.to_string() != *value)
+            }
             Event::Fact { key, .. } if key == LEFT_OUT_FACT => {}
             _ => self.gaps += usize::from(skips),
         }
@@ -97,7 +116,11 @@ impl<R: BufRead + Seek> Reader<R> {
 
     fn next_line(&mut self) -> io::Result<bool> {
         self.line.clear();
-        self.offset += self.source.by_ref().take(MOST_LINE_BYTES).read_until(b'\n', &mut self.line)? as u64;
+        self.offset += self
+            .source
+            .by_ref()
+            .take(MOST_LINE_BYTES)
+            .read_until(b'\n', &mut self.line)? as u64;
         Ok(!self.line.is_empty())
     }
 

@@ -27,7 +27,13 @@ impl Session {
         let log = dir.join(TRANSCRIPT_FILE).metadata().ok()?;
         let title = fs::read_to_string(dir.join(TITLE_FILE)).unwrap_or_default();
         let id = dir.file_name()?.to_string_lossy().into_owned();
-        Some(Self { id, title, modified: log.modified().ok()?, bytes: log.len(), dir })
+        Some(Self {
+            id,
+            title,
+            modified: log.modified().ok()?,
+            bytes: log.len(),
+            dir,
+        })
     }
 
     pub fn transcript(&self) -> PathBuf {
@@ -38,7 +44,11 @@ impl Session {
     pub fn cwd(&self) -> Option<PathBuf> {
         const MOST_HEADER_BYTES: u64 = 8 << 10;
         let mut start = Vec::new();
-        File::open(self.transcript()).ok()?.take(MOST_HEADER_BYTES).read_to_end(&mut start).ok()?;
+        File::open(self.transcript())
+            .ok()?
+            .take(MOST_HEADER_BYTES)
+            .read_to_end(&mut start)
+            .ok()?;
         Some(Reader::new(Cursor::new(start)).ok()?.header?.cwd)
     }
 
@@ -48,7 +58,9 @@ impl Session {
         if log.try_lock().is_err() {
             return Ok(false);
         }
-        fs::remove_dir_all(&self.dir).with_context(|| format!("cannot remove {}", self.dir.display())).map(|()| true)
+        fs::remove_dir_all(&self.dir)
+            .with_context(|| format!("cannot remove {}", self.dir.display()))
+            .map(|()| true)
     }
 }
 
@@ -64,7 +76,11 @@ pub fn agents_home(dir: &Path) -> PathBuf {
 
 /// The conversations directly under each of `homes`, newest first.
 pub fn under(homes: impl IntoIterator<Item = PathBuf>) -> Vec<Session> {
-    let mut sessions: Vec<_> = homes.into_iter().flat_map(|home| children(&home)).filter_map(Session::at).collect();
+    let mut sessions: Vec<_> = homes
+        .into_iter()
+        .flat_map(|home| children(&home))
+        .filter_map(Session::at)
+        .collect();
     sessions.sort_by_key(|session| std::cmp::Reverse(session.modified));
     sessions
 }
@@ -81,7 +97,9 @@ pub fn everywhere(dirs: &Dirs) -> Vec<Session> {
 
 /// The last conversation in this directory. One in which nothing was said counts only if there is no other.
 pub fn latest(dirs: &Dirs) -> Result<Session> {
-    let first_used = here(dirs).into_iter().min_by_key(|session| session.title.is_empty());
+    let first_used = here(dirs)
+        .into_iter()
+        .min_by_key(|session| session.title.is_empty());
     first_used.with_context(|| format!("there is no conversation yet in {}", dirs.cwd.display()))
 }
 
@@ -89,14 +107,22 @@ pub fn latest(dirs: &Dirs) -> Result<Session> {
 pub fn find(dirs: &Dirs, id: &str) -> Result<Session> {
     let wanted = id.trim().to_ascii_lowercase();
     ensure!(!wanted.is_empty(), "the conversation's id is empty");
-    let mut matching = everywhere(dirs).into_iter().filter(|session| session.id.starts_with(&wanted));
+    let mut matching = everywhere(dirs)
+        .into_iter()
+        .filter(|session| session.id.starts_with(&wanted));
     match (matching.next(), matching.next()) {
         (Some(session), None) => Ok(session),
-        (Some(_), Some(_)) => bail!("more than one conversation's id starts with `{id}`: give more of it"),
+        (Some(_), Some(_)) => {
+            bail!("more than one conversation's id starts with `{id}`: give more of it")
+        }
         (None, _) => bail!("no conversation has the id `{id}`; `throughline sessions` lists them"),
     }
 }
 
 fn children(dir: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.path())
+    fs::read_dir(dir)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|entry| entry.path())
 }

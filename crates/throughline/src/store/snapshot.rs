@@ -16,7 +16,10 @@ const CHECKED_BYTES: u64 = 4096;
 pub fn save(dir: &Path, log: &File, context: &Context) -> io::Result<()> {
     let (offset, state) = (log.metadata()?.len(), context.snapshot());
     let label = format!("{offset} {}\n", seal(log, offset, &state)?);
-    super::write_private(&dir.join(SNAPSHOT_FILE), &[label.as_bytes(), &state].concat())
+    super::write_private(
+        &dir.join(SNAPSHOT_FILE),
+        &[label.as_bytes(), &state].concat(),
+    )
 }
 
 /// The saved state and the offset to replay from, if it is whole and still belongs to this log.

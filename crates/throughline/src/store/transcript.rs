@@ -32,7 +32,10 @@ impl Transcript {
     pub fn create(parent: &Path, cwd: &Path, secrets: Secrets) -> Result<Self> {
         let dir = parent.join(uuid::Uuid::new_v4().to_string());
         create_private_dir(&dir).with_context(|| {
-            format!("cannot create a transcript in {} (THROUGHLINE_HOME chooses another place)", parent.display())
+            format!(
+                "cannot create a transcript in {} (THROUGHLINE_HOME chooses another place)",
+                parent.display()
+            )
         })?;
         let (mut transcript, _) = Self::open(&dir, cwd, secrets)?;
         transcript.is_new = true;
@@ -46,13 +49,21 @@ impl Transcript {
     /// Resumes the conversation in `dir`. Also returns a warning if some of the log was damaged.
     pub fn open(dir: &Path, cwd: &Path, secrets: Secrets) -> Result<(Self, Option<String>)> {
         let path = dir.join(TRANSCRIPT_FILE);
-        let id = dir.file_name().unwrap_or_default().to_string_lossy().into_owned();
-        let log = open_log(&path).with_context(|| format!("cannot open {} for writing", path.display()))?;
+        let id = dir
+            .file_name()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .into_owned();
+        let log = open_log(&path)
+            .with_context(|| format!("cannot open {} for writing", path.display()))?;
         if let Err(TryLockError::WouldBlock) = log.try_lock() {
-            bail!("conversation {id} is open in another process. Close that one, or branch it with --fork-session.");
+            bail!(
+                "conversation {id} is open in another process. Close that one, or branch it with --fork-session."
+            );
         }
         let mut reader = Reader::open(&path)?;
-        let (mut context, offset) = snapshot::load(dir, &log).unwrap_or((Context::new(), reader.offset));
+        let (mut context, offset) =
+            snapshot::load(dir, &log).unwrap_or((Context::new(), reader.offset));
         reader.seek(offset)?;
         for record in &mut reader {
             context.apply(record.with_context(|| format!("cannot read {}", path.display()))?);
@@ -87,16 +98,29 @@ impl Transcript {
             self.log.set_len(0)?;
             self.torn = false;
             let cwd = PathBuf::from(cwd.to_string_lossy().into_owned());
-            let header = Header { throughline: FORMAT, id: self.id.clone(), cwd, started: now() };
+            let header = Header {
+                throughline: FORMAT,
+                id: self.id.clone(),
+                cwd,
+                started: now(),
+            };
             self.append(&serde_json::to_string(&header)?)?;
         } else if let Some(damage) = reader.damage() {
             if let Some(last) = reader.damaged.last().filter(|_| self.torn) {
-                self.record(Event::Fact { key: TORN_FACT.to_owned(), value: last.to_string() })?;
+                self.record(Event::Fact {
+                    key: TORN_FACT.to_owned(),
+                    value: last.to_string(),
+                })?;
             }
             return Ok(Some(format!("{}: {damage}", path.display())));
         }
         let emptied = self.context.next_id() == Id(1) && self.is_used();
-        Ok(emptied.then(|| format!("{} has lost all of its records, so the conversation starts again", path.display())))
+        Ok(emptied.then(|| {
+            format!(
+                "{} has lost all of its records, so the conversation starts again",
+                path.display()
+            )
+        }))
     }
 
     /// Whether the log holds nothing but the start of a header, and so may be begun again.
@@ -118,7 +142,9 @@ impl Transcript {
     ) -> Result<Self> {
         let mut branch = Self::create(parent, cwd, secrets)?;
         // Half a copy would be taken for the latest conversation.
-        branch.copy(source, keep).inspect_err(|_| drop(fs::remove_dir_all(&branch.dir)))?;
+        branch
+            .copy(source, keep)
+            .inspect_err(|_| drop(fs::remove_dir_all(&branch.dir)))?;
         Ok(branch)
     }
 
@@ -132,21 +158,33 @@ impl Transcript {
                 continue;
             }
             if record.id > self.context.next_id() {
-                let event = Event::Fact { key: LEFT_OUT_FACT.to_owned(), value: String::new() };
+                let event = Event::Fact {
+                    key: LEFT_OUT_FACT.to_owned(),
+                    value: String::new(),
+                };
                 let mut filler = self.context.prepare(record.at, event);
                 filler.id = Id(record.id.0 - 1);
                 self.commit(filler)?;
             }
             // Only those of kept records, since later records take the ids of the rest.
-            share(&output_path(source, record.id), &output_path(&self.dir, record.id))?;
+            share(
+                &output_path(source, record.id),
+                &output_path(&self.dir, record.id),
+            )?;
             self.commit(record)?;
         }
-        ensure!(readable || reader.header.is_some(), "{} is not a readable transcript", path.display());
+        ensure!(
+            readable || reader.header.is_some(),
+            "{} is not a readable transcript",
+            path.display()
+        );
         for kind in ["files", "agents"] {
             share(&source.join(kind), &self.dir.join(kind))?;
         }
         self.save_snapshot();
-        self.inherited_damage = reader.damage().map(|damage| format!("{}: {damage}", path.display()));
+        self.inherited_damage = reader
+            .damage()
+            .map(|damage| format!("{}: {damage}", path.display()));
         Ok(())
     }
 
@@ -183,7 +221,10 @@ impl Transcript {
             // Before it is cut short, so that no piece of a key escapes.
             outcome.text = self.secrets.scrub(&outcome.text).into_owned();
             if let Some(whole) = self.context.budget(outcome) {
-                self.save(&output_path(&self.dir, self.context.next_id()), whole.as_bytes())?;
+                self.save(
+                    &output_path(&self.dir, self.context.next_id()),
+                    whole.as_bytes(),
+                )?;
             }
         }
         let event = self.commit(self.context.prepare(now(), event))?;
@@ -206,7 +247,12 @@ impl Transcript {
         }
         let event = record.event.clone();
         // The title comes first: a log that holds the user's words must never pass for an unused one.
-        if let Event::User(Message { text, .. }) | Event::Pin(Note { origin: Origin::User, text, .. }) = &event
+        if let Event::User(Message { text, .. })
+        | Event::Pin(Note {
+            origin: Origin::User,
+            text,
+            ..
+        }) = &event
             && !self.is_used()
         {
             self.save(&self.dir.join(TITLE_FILE), one_line(text, 100).as_bytes())?;
@@ -217,8 +263,14 @@ impl Transcript {
     }
 
     fn append(&mut self, line: &str) -> Result<()> {
-        let start = if std::mem::replace(&mut self.torn, true) { "\n" } else { "" };
-        self.log.write_all([start, line, "\n"].concat().as_bytes()).with_context(|| self.cannot_write())?;
+        let start = if std::mem::replace(&mut self.torn, true) {
+            "\n"
+        } else {
+            ""
+        };
+        self.log
+            .write_all([start, line, "\n"].concat().as_bytes())
+            .with_context(|| self.cannot_write())?;
         self.torn = false;
         Ok(())
     }
@@ -258,7 +310,10 @@ impl Transcript {
     }
 
     fn cannot_write(&self) -> String {
-        format!("stopped, because the transcript in {} cannot be written", self.dir.display())
+        format!(
+            "stopped, because the transcript in {} cannot be written",
+            self.dir.display()
+        )
     }
 }
 
@@ -266,7 +321,8 @@ impl Transcript {
 /// of subagents, which have ended.
 fn share(from: &Path, to: &Path) -> io::Result<()> {
     if from.is_dir() {
-        fs::read_dir(from)?.try_for_each(|entry| entry.and_then(|e| share(&e.path(), &to.join(e.file_name()))))
+        fs::read_dir(from)?
+            .try_for_each(|entry| entry.and_then(|e| share(&e.path(), &to.join(e.file_name()))))
     } else if from.exists() {
         create_private_dir(to.parent().unwrap_or(to))?;
         fs::hard_link(from, to).or_else(|_| fs::copy(from, to).map(drop))

@@ -27,18 +27,33 @@ pub fn tool() -> Tool {
         "description": {"type": "string"},
         "run_in_background": {"type": "boolean"},
     });
-    define("Bash", include_str!("../prompts/tools/bash.md"), &["command"], properties)
+    define(
+        "Bash",
+        include_str!("../prompts/tools/bash.md"),
+        &["command"],
+        properties,
+    )
 }
 
 pub async fn run(input: Input, guard: &Guard, jobs: &Jobs) -> Result<Output> {
     let running = Running::spawn(guard.shell(&input.command)?).context("cannot start bash")?;
     if input.run_in_background == Some(true) {
         let id = jobs.start(input.command, running);
-        return Ok(Output::text(format!("Running in the background as {id}. You will be told when it ends.")));
+        return Ok(Output::text(format!(
+            "Running in the background as {id}. You will be told when it ends."
+        )));
     }
-    let limit = input.timeout.filter(|&ms| ms > 0).unwrap_or(DEFAULT_TIMEOUT_MS).min(LONGEST_TIMEOUT_MS);
+    let limit = input
+        .timeout
+        .filter(|&ms| ms > 0)
+        .unwrap_or(DEFAULT_TIMEOUT_MS)
+        .min(LONGEST_TIMEOUT_MS);
     let mut capture = Capture::default();
-    let exit = tokio::time::timeout(Duration::from_millis(limit), running.finish(|bytes| capture.push(bytes))).await;
+    let exit = tokio::time::timeout(
+        Duration::from_millis(limit),
+        running.finish(|bytes| capture.push(bytes)),
+    )
+    .await;
     let text = capture.text();
     let text = text.trim_end();
     let output = match exit.ok().transpose()? {
@@ -48,5 +63,8 @@ pub async fn run(input: Input, guard: &Guard, jobs: &Jobs) -> Result<Output> {
         Some(code) => Output::error(format!("{text}\nExit code {code}")),
         None => Output::error(format!("{text}\nKilled: timed out after {limit} ms")),
     };
-    Ok(output.with_effect(Effect::Ran { command: input.command, uncaptured: capture.dropped }))
+    Ok(output.with_effect(Effect::Ran {
+        command: input.command,
+        uncaptured: capture.dropped,
+    }))
 }

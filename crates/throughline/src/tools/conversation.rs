@@ -16,7 +16,10 @@ pub struct Delegation {
 
 impl Delegation {
     pub fn kind(&self) -> &str {
-        self.subagent_type.as_deref().filter(|kind| !kind.is_empty()).unwrap_or("general-purpose")
+        self.subagent_type
+            .as_deref()
+            .filter(|kind| !kind.is_empty())
+            .unwrap_or("general-purpose")
     }
 }
 
@@ -48,17 +51,35 @@ pub struct Proposal {
 pub fn tools() -> [Tool; 4] {
     let string = json!({"type": "string"});
     let list = |fields| json!({"type": "array", "items": {"type": "object", "properties": fields}});
-    let delegation = json!({"description": string, "prompt": string, "subagent_type": string, "model": string});
-    let questions = list(json!({"question": string, "options": list(json!({"label": string, "description": string}))}));
+    let delegation =
+        json!({"description": string, "prompt": string, "subagent_type": string, "model": string});
+    let questions = list(
+        json!({"question": string, "options": list(json!({"label": string, "description": string}))}),
+    );
     [
-        define("Agent", include_str!("../prompts/tools/agent.md"), &["description", "prompt"], delegation),
+        define(
+            "Agent",
+            include_str!("../prompts/tools/agent.md"),
+            &["description", "prompt"],
+            delegation,
+        ),
         define(
             "AskUserQuestion",
             include_str!("../prompts/tools/ask.md"),
             &["questions"],
             json!({"questions": questions}),
         ),
-        define("EnterPlanMode", include_str!("../prompts/tools/enter_plan_mode.md"), &[], json!({})),
-        define("ExitPlanMode", include_str!("../prompts/tools/exit_plan_mode.md"), &["plan"], json!({"plan": string})),
+        define(
+            "EnterPlanMode",
+            include_str!("../prompts/tools/enter_plan_mode.md"),
+            &[],
+            json!({}),
+        ),
+        define(
+            "ExitPlanMode",
+            include_str!("../prompts/tools/exit_plan_mode.md"),
+            &["plan"],
+            json!({"plan": string}),
+        ),
     ]
 }

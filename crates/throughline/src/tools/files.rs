@@ -47,8 +47,11 @@ impl Loaded {
             Ok(found) if !found.is_file() => bail!("{name} is not a regular file"),
             found => {
                 // The size on record is only a hint: a file may be growing, or made up by the kernel.
-                let mut bytes = Vec::with_capacity(found.map_or(0, |found| found.len().min(MOST_FILE_BYTES)) as usize);
-                let read = File::open(&path).and_then(|file| file.take(MOST_FILE_BYTES + 1).read_to_end(&mut bytes));
+                let mut bytes = Vec::with_capacity(
+                    found.map_or(0, |found| found.len().min(MOST_FILE_BYTES)) as usize,
+                );
+                let read = File::open(&path)
+                    .and_then(|file| file.take(MOST_FILE_BYTES + 1).read_to_end(&mut bytes));
                 let length = read.with_context(|| format!("cannot read {name}"))? as u64;
                 ensure!(
                     length <= MOST_FILE_BYTES,
@@ -61,12 +64,16 @@ impl Loaded {
     }
 
     pub fn existing(&self) -> Result<&[u8]> {
-        self.bytes.as_deref().with_context(|| format!("{} does not exist", self.name))
+        self.bytes
+            .as_deref()
+            .with_context(|| format!("{} does not exist", self.name))
     }
 
     /// Refuses unless the model has seen this version. Seeing `excerpt` in another result, such as a search, will do.
     pub fn check_seen(&self, scope: &Scope, excerpt: Option<&str>) -> Result<()> {
-        let (Some(bytes), context, name) = (&self.bytes, scope.context(), &self.name) else { return Ok(()) };
+        let (Some(bytes), context, name) = (&self.bytes, scope.context(), &self.name) else {
+            return Ok(());
+        };
         match context.known_digest(name) {
             Some(known) if known != digest(bytes) => {
                 bail!("{name} has changed since you read it. Read it again first.")
@@ -87,20 +94,41 @@ impl Loaded {
             self.name
         );
         let placeholder = |line: &str| holds_marker(line) || line.contains(REDACTED);
-        if let Some(line) = new.lines().find(|line| placeholder(line) && !old.contains(line)) {
+        if let Some(line) = new
+            .lines()
+            .find(|line| placeholder(line) && !old.contains(line))
+        {
             bail!(
                 "this is a placeholder from your context, not file content: {}\nWrite the real text.",
                 text::one_line(line, 200)
             );
         }
-        let before = self.bytes.as_deref().map(|bytes| scope.transcript.keep_version(bytes)).transpose()?;
+        let before = self
+            .bytes
+            .as_deref()
+            .map(|bytes| scope.transcript.keep_version(bytes))
+            .transpose()?;
         let after = scope.transcript.keep_version(new.as_bytes())?;
-        write_atomically(&self.path, new.as_bytes()).with_context(|| format!("cannot write {}", self.name))?;
-        let value = serde_json::to_string(&Replaced { path: self.path.clone(), before, after: after.clone() })?;
-        let output = Output { diff: Some(text::diff(&old, new)), ..Output::text(report) };
+        write_atomically(&self.path, new.as_bytes())
+            .with_context(|| format!("cannot write {}", self.name))?;
+        let value = serde_json::to_string(&Replaced {
+            path: self.path.clone(),
+            before,
+            after: after.clone(),
+        })?;
+        let output = Output {
+            diff: Some(text::diff(&old, new)),
+            ..Output::text(report)
+        };
         Ok(output
-            .with_effect(Effect::Wrote { path: self.name.clone(), digest: after })
-            .with_events([Event::Fact { key: REPLACED_FACT.to_owned(), value }]))
+            .with_effect(Effect::Wrote {
+                path: self.name.clone(),
+                digest: after,
+            })
+            .with_events([Event::Fact {
+                key: REPLACED_FACT.to_owned(),
+                value,
+            }]))
     }
 }
 
@@ -109,7 +137,9 @@ pub fn write_atomically(path: &Path, bytes: &[u8]) -> Result<()> {
     let dir = path.parent().context("it has no parent directory")?;
     fs::create_dir_all(dir)?;
     // The umask narrows this, as it would for any new file.
-    let mut file = tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(dir)?;
+    let mut file = tempfile::Builder::new()
+        .permissions(Permissions::from_mode(0o666))
+        .tempfile_in(dir)?;
     if let Ok(old) = path.metadata() {
         ensure!(!old.permissions().readonly(), "it is read-only");
         let _ = fchown(file.as_file(), Some(old.uid()), Some(old.gid()));
@@ -124,5 +154,9 @@ pub fn write_atomically(path: &Path, bytes: &[u8]) -> Result<()> {
 /// `text` with the line ending that most of `model` has.
 pub fn with_endings_of(model: &str, text: &str) -> String {
     let mostly_crlf = model.matches("\r\n").count() * 2 > model.matches('\n').count();
-    if mostly_crlf { text.replace("\r\n", "\n").replace('\n', "\r\n") } else { text.to_owned() }
+    if mostly_crlf {
+        text.replace("\r\n", "\n").replace('\n', "\r\n")
+    } else {
+        text.to_owned()
+    }
 }

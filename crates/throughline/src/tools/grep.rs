@@ -57,26 +57,39 @@ enum Mode {
 }
 
 pub fn tool() -> Tool {
-    let (string, integer, boolean) =
-        (json!({"type": "string"}), json!({"type": "integer"}), json!({"type": "boolean"}));
+    let (string, integer, boolean) = (
+        json!({"type": "string"}),
+        json!({"type": "integer"}),
+        json!({"type": "boolean"}),
+    );
     let properties = json!({
         "pattern": string, "path": string, "glob": string, "type": string,
         "output_mode": {"type": "string", "enum": ["files_with_matches", "content", "count"]},
         "-A": integer, "-B": integer, "-C": integer, "-i": boolean,
         "head_limit": integer, "offset": integer, "multiline": boolean,
     });
-    define("Grep", include_str!("../prompts/tools/grep.md"), &["pattern"], properties)
+    define(
+        "Grep",
+        include_str!("../prompts/tools/grep.md"),
+        &["pattern"],
+        properties,
+    )
 }
 
 pub async fn run(input: Input, scope: &Scope<'_>) -> Result<Output> {
     let (dirs, filter) = (scope.dirs.clone(), scope.guard.read_filter());
-    tokio::task::spawn_blocking(move || search(&input, &dirs, filter)).await?.map(Output::text)
+    tokio::task::spawn_blocking(move || search(&input, &dirs, filter))
+        .await?
+        .map(Output::text)
 }
 
 fn search(input: &Input, dirs: &Dirs, filter: ReadFilter) -> Result<String> {
     let root = dirs.absolute(input.path.as_deref().unwrap_or("."));
     ensure!(root.exists(), "{} does not exist", dirs.name(&root));
-    let (ignore_case, multiline) = (input.ignore_case == Some(true), input.multiline == Some(true));
+    let (ignore_case, multiline) = (
+        input.ignore_case == Some(true),
+        input.multiline == Some(true),
+    );
     let matcher = RegexMatcherBuilder::new()
         .case_insensitive(ignore_case)
         .multi_line(true)
@@ -86,7 +99,12 @@ fn search(input: &Input, dirs: &Dirs, filter: ReadFilter) -> Result<String> {
         .build(&input.pattern)
         .context("invalid pattern")?;
     let mode = input.output_mode.unwrap_or(Mode::FilesWithMatches);
-    let context = |side: Option<usize>| side.or(input.around).filter(|_| mode == Mode::Content).unwrap_or(0).min(1000);
+    let context = |side: Option<usize>| {
+        side.or(input.around)
+            .filter(|_| mode == Mode::Content)
+            .unwrap_or(0)
+            .min(1000)
+    };
     let mut searcher = SearcherBuilder::new()
         .binary_detection(BinaryDetection::quit(0))
         .heap_limit(Some(MOST_BUFFER_BYTES))
@@ -102,16 +120,39 @@ fn search(input: &Input, dirs: &Dirs, filter: ReadFilter) -> Result<String> {
         walk.overrides(OverrideBuilder::new(&root).add(glob)?.build()?);
     }
     if let Some(file_type) = input.file_type.as_ref().filter(given) {
-        walk.types(TypesBuilder::new().add_defaults().select(file_type).build()?);
+        walk.types(
+            TypesBuilder::new()
+                .add_defaults()
+                .select(file_type)
+                .build()?,
+        );
     }
     let skipped = input.offset.unwrap_or(0).min(MOST_ENTRIES);
-    let wanted = input
-        .head_limit
-        .map_or(DEFAULT_ENTRIES, |limit| if limit == 0 { MOST_ENTRIES } else { limit.min(MOST_ENTRIES) });
-    let locator = RegexBuilder::new(&input.pattern).case_insensitive(ignore_case).multi_line(true).build()?;
-    let mut found =
-        Found { input, mode, locator, name: String::new(), matches: 0, entries: Vec::new(), most: skipped + wanted };
-    for file in walk.build().flatten().filter(|entry| entry.file_type().is_some_and(|kind| kind.is_file())) {
+    let wanted = input.head_limit.map_or(DEFAULT_ENTRIES, |limit| {
+        if limit == 0 {
+            MOST_ENTRIES
+        } else {
+            limit.min(MOST_ENTRIES)
+        }
+    });
+    let locator = RegexBuilder::new(&input.pattern)
+        .case_insensitive(ignore_case)
+        .multi_line(true)
+        .build()?;
+    let mut found = Found {
+        input,
+        mode,
+        locator,
+        name: String::new(),
+        matches: 0,
+        entries: Vec::new(),
+        most: skipped + wanted,
+    };
+    for file in walk
+        .build()
+        .flatten()
+        .filter(|entry| entry.file_type().is_some_and(|kind| kind.is_file()))
+    {
         if found.entries.len() > found.most {
             break;
         } else if filter.allows(file.path()) {
@@ -119,9 +160,23 @@ fn search(input: &Input, dirs: &Dirs, filter: ReadFilter) -> Result<String> {
         }
     }
     let more = found.entries.len() > found.most;
-    let mut shown: Vec<_> = found.entries.into_iter().skip(skipped).take(wanted).collect();
-    shown.extend(more.then(|| format!("(There are more. Continue with offset={}.)", skipped + wanted)));
-    Ok(if shown.is_empty() { "No matches".to_owned() } else { shown.join("\n") })
+    let mut shown: Vec<_> = found
+        .entries
+        .into_iter()
+        .skip(skipped)
+        .take(wanted)
+        .collect();
+    shown.extend(more.then(|| {
+        format!(
+            "(There are more. Continue with offset={}.)",
+            skipped + wanted
+        )
+    }));
+    Ok(if shown.is_empty() {
+        "No matches".to_owned()
+    } else {
+        shown.join("\n")
+    })
 }
 
 struct Found<'a> {
@@ -135,12 +190,24 @@ struct Found<'a> {
 }
 
 impl Found<'_> {
-    fn search(&mut self, searcher: &mut Searcher, matcher: &RegexMatcher, path: &Path, dirs: &Dirs) {
+    fn search(
+        &mut self,
+        searcher: &mut Searcher,
+        matcher: &RegexMatcher,
+        path: &Path,
+        dirs: &Dirs,
+    ) {
         (self.name, self.matches) = (dirs.name(path), 0);
         match (searcher.search_path(matcher, path, &mut *self), self.mode) {
-            (Err(error), _) => self.entries.push(format!("{}: not searched: {error}", self.name)),
-            (Ok(()), Mode::FilesWithMatches) if self.matches > 0 => self.entries.push(self.name.clone()),
-            (Ok(()), Mode::Count) if self.matches > 0 => self.entries.push(format!("{}:{}", self.name, self.matches)),
+            (Err(error), _) => self
+                .entries
+                .push(format!("{}: not searched: {error}", self.name)),
+            (Ok(()), Mode::FilesWithMatches) if self.matches > 0 => {
+                self.entries.push(self.name.clone())
+            }
+            (Ok(()), Mode::Count) if self.matches > 0 => {
+                self.entries.push(format!("{}:{}", self.name, self.matches))
+            }
             _ => {}
         }
     }
@@ -148,21 +215,42 @@ impl Found<'_> {
     fn line(&mut self, separator: char, number: Option<u64>, bytes: &[u8]) -> bool {
         let line = String::from_utf8_lossy(bytes);
         let line = line.trim_end_matches(['\r', '\n']);
-        let window = |start: usize, end: usize| start..end.min(line.ceil_char_boundary(start + LINE_BYTES));
+        let window =
+            |start: usize, end: usize| start..end.min(line.ceil_char_boundary(start + LINE_BYTES));
         let mut places = self.locator.find_iter(line);
         let shown: Vec<_> = match self.input.only_matching {
-            Some(true) => places.take(self.most + 1).map(|place| window(place.start(), place.end())).collect(),
+            Some(true) => places
+                .take(self.most + 1)
+                .map(|place| window(place.start(), place.end()))
+                .collect(),
             _ => {
-                let at = places.next().filter(|_| line.len() > LINE_BYTES).map_or(0, |place| place.start());
-                [window(line.floor_char_boundary(at.saturating_sub(LINE_BYTES / 2)), line.len())].into()
+                let at = places
+                    .next()
+                    .filter(|_| line.len() > LINE_BYTES)
+                    .map_or(0, |place| place.start());
+                [window(
+                    line.floor_char_boundary(at.saturating_sub(LINE_BYTES / 2)),
+                    line.len(),
+                )]
+                .into()
             }
         };
         let number = number.filter(|_| self.input.numbered != Some(false));
-        let label =
-            format!("{}{separator}{}", self.name, number.map(|n| format!("{n}{separator}")).unwrap_or_default());
+        let label = format!(
+            "{}{separator}{}",
+            self.name,
+            number
+                .map(|n| format!("{n}{separator}"))
+                .unwrap_or_default()
+        );
         for Range { start, end } in shown {
-            let note = (line.len() > LINE_BYTES).then(|| format!(" (bytes {start}-{end} of {})", line.len()));
-            self.entries.push(format!("{label}{}{}", &line[start..end], note.unwrap_or_default()));
+            let note = (line.len() > LINE_BYTES)
+                .then(|| format!(" (bytes {start}-{end} of {})", line.len()));
+            self.entries.push(format!(
+                "{label}{}{}",
+                &line[start..end],
+                note.unwrap_or_default()
+            ));
         }
         self.entries.len() <= self.most
     }
@@ -176,9 +264,9 @@ impl Sink for Found<'_> {
         Ok(match self.mode {
             Mode::FilesWithMatches => false,
             Mode::Count => true,
-            Mode::Content => {
-                (0..).zip(found.lines()).all(|(n, line)| self.line(':', found.line_number().map(|at| at + n), line))
-            }
+            Mode::Content => (0..)
+                .zip(found.lines())
+                .all(|(n, line)| self.line(':', found.line_number().map(|at| at + n), line)),
         })
     }
 

@@ -32,10 +32,27 @@ pub const SMALL_WINDOW: Tokens = Tokens(16_384);
 
 /// The built-in tools for a conversation with this window.
 pub fn definitions(window: Tokens) -> Vec<Tool> {
-    let mut tools = vec![read::tool(), write::tool(), edit::tool(), bash::tool(), recall::tool()];
+    let mut tools = vec![
+        read::tool(),
+        write::tool(),
+        edit::tool(),
+        bash::tool(),
+        recall::tool(),
+    ];
     if window > SMALL_WINDOW {
-        tools.extend([grep::tool(), glob::tool(), todo::tool(), skill::tool(), web_fetch::tool()]);
-        tools.extend(jobs::tools().into_iter().chain(conversation::tools()).chain(mcp::tools()));
+        tools.extend([
+            grep::tool(),
+            glob::tool(),
+            todo::tool(),
+            skill::tool(),
+            web_fetch::tool(),
+        ]);
+        tools.extend(
+            jobs::tools()
+                .into_iter()
+                .chain(conversation::tools())
+                .chain(mcp::tools()),
+        );
     }
     tools
 }
@@ -68,7 +85,10 @@ impl Invocation {
             T::deserialize(&call.input).with_context(|| format!("invalid input for {}", call.name))
         }
         if !call.input.is_object() {
-            bail!("the input for {} is not a JSON object. If it was cut off, send less at a time.", call.name);
+            bail!(
+                "the input for {} is not a JSON object. If it was cut off, send less at a time.",
+                call.name
+            );
         }
         Ok(match call.name.as_str() {
             "Read" => Self::Read(input(call)?),
@@ -88,14 +108,18 @@ impl Invocation {
             "EnterPlanMode" => Self::EnterPlanMode,
             "ExitPlanMode" => Self::ExitPlanMode(input(call)?),
             "ToolSearch" => Self::ToolSearch(input(call)?),
-            name if name.starts_with("mcp__") => Self::Mcp { name: name.to_owned(), arguments: call.input.clone() },
+            name if name.starts_with("mcp__") => Self::Mcp {
+                name: name.to_owned(),
+                arguments: call.input.clone(),
+            },
             name => bail!("there is no tool named {name}"),
         })
     }
 
     /// What the guard has to decide on.
     pub fn access(&self, dirs: &Dirs) -> Access {
-        let searched = |path: &Option<String>| Access::Read(dirs.absolute(path.as_deref().unwrap_or(".")));
+        let searched =
+            |path: &Option<String>| Access::Read(dirs.absolute(path.as_deref().unwrap_or(".")));
         match self {
             Self::Read(input) => Access::Read(dirs.absolute(&input.file_path)),
             Self::Grep(input) => searched(&input.path),
@@ -104,7 +128,10 @@ impl Invocation {
             Self::Edit(input) => Access::Write(dirs.absolute(&input.file_path)),
             Self::Bash(input) => Access::Shell(input.command.clone()),
             Self::WebFetch(input) => Access::Fetch(input.url.clone()),
-            Self::Skill(input) => Access::Skill { name: input.skill.clone(), arguments: input.args.clone() },
+            Self::Skill(input) => Access::Skill {
+                name: input.skill.clone(),
+                arguments: input.args.clone(),
+            },
             Self::Agent(input) => Access::Agent(input.kind().to_owned()),
             Self::Mcp { .. } => Access::Mcp,
             _ => Access::Internal,
@@ -115,7 +142,12 @@ impl Invocation {
     pub fn is_read_only(&self) -> bool {
         matches!(
             self,
-            Self::Read(_) | Self::Grep(_) | Self::Glob(_) | Self::Recall(_) | Self::WebFetch(_) | Self::ToolSearch(_)
+            Self::Read(_)
+                | Self::Grep(_)
+                | Self::Glob(_)
+                | Self::Recall(_)
+                | Self::WebFetch(_)
+                | Self::ToolSearch(_)
         )
     }
 
@@ -128,9 +160,22 @@ impl Invocation {
 /// What a call is about, in a few words, for people.
 pub fn subject(call: &Call, dirs: &Dirs) -> String {
     let field = |key| call.input[key].as_str();
-    let others = ["command", "pattern", "query", "url", "skill", "description", "task_id"];
+    let others = [
+        "command",
+        "pattern",
+        "query",
+        "url",
+        "skill",
+        "description",
+        "task_id",
+    ];
     let path = field("file_path").map(|path| dirs.name(&dirs.absolute(path)));
-    one_line(path.as_deref().or_else(|| others.into_iter().find_map(field)).unwrap_or_default(), 160)
+    one_line(
+        path.as_deref()
+            .or_else(|| others.into_iter().find_map(field))
+            .unwrap_or_default(),
+        160,
+    )
 }
 
 /// What a tool may look at.
@@ -160,11 +205,17 @@ pub struct Output {
 
 impl Output {
     pub fn text(text: impl Into<String>) -> Self {
-        Self { outcome: Outcome::new("", text), ..Self::default() }
+        Self {
+            outcome: Outcome::new("", text),
+            ..Self::default()
+        }
     }
 
     pub fn error(text: impl Into<String>) -> Self {
-        Self { outcome: Outcome::error("", text), ..Self::default() }
+        Self {
+            outcome: Outcome::error("", text),
+            ..Self::default()
+        }
     }
 
     pub fn with_effect(mut self, effect: Effect) -> Self {
@@ -180,5 +231,9 @@ impl Output {
 
 /// A definition whose input is an object with these `properties`.
 fn define(name: &str, description: &str, required: &[&str], properties: Value) -> Tool {
-    Tool::new(name, description.trim(), json!({"type": "object", "properties": properties, "required": required}))
+    Tool::new(
+        name,
+        description.trim(),
+        json!({"type": "object", "properties": properties, "required": required}),
+    )
 }

@@ -12,5 +12,10 @@ pub struct Input {
 
 pub fn tool() -> Tool {
     let properties = json!({"skill": {"type": "string"}, "args": {"type": "string"}});
-    define("Skill", include_str!("../prompts/tools/skill.md"), &["skill"], properties)
+    define(
+        "Skill",
+        include_str!("../prompts/tools/skill.md"),
+        &["skill"],
+        properties,
+    )
 }

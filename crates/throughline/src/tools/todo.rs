@@ -25,11 +25,18 @@ enum Status {
 }
 
 pub fn tool() -> Tool {
-    let status = json!({"type": "string", "enum": ["pending", "in_progress", "completed", "cancelled"]});
-    let fields = json!({"content": {"type": "string"}, "status": status, "activeForm": {"type": "string"}});
+    let status =
+        json!({"type": "string", "enum": ["pending", "in_progress", "completed", "cancelled"]});
+    let fields =
+        json!({"content": {"type": "string"}, "status": status, "activeForm": {"type": "string"}});
     let todo = json!({"type": "object", "properties": fields, "required": ["content", "status"]});
     let properties = json!({"todos": {"type": "array", "items": todo}});
-    define("TodoWrite", include_str!("../prompts/tools/todo.md"), &["todos"], properties)
+    define(
+        "TodoWrite",
+        include_str!("../prompts/tools/todo.md"),
+        &["todos"],
+        properties,
+    )
 }
 
 pub fn run(input: &Input) -> Output {
@@ -42,7 +49,11 @@ pub fn run(input: &Input) -> Output {
         };
         format!("[{status}] {content}\n")
     };
-    let list =
-        Note::new(Kind::Pin, Origin::Assistant, "your to-do list", input.todos.iter().map(line).collect::<String>());
+    let list = Note::new(
+        Kind::Pin,
+        Origin::Assistant,
+        "your to-do list",
+        input.todos.iter().map(line).collect::<String>(),
+    );
     Output::text("Saved").with_events([Event::Pin(list)])
 }

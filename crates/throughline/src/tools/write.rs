@@ -14,7 +14,12 @@ pub struct Input {
 
 pub fn tool() -> Tool {
     let properties = json!({"file_path": {"type": "string"}, "content": {"type": "string"}});
-    define("Write", include_str!("../prompts/tools/write.md"), &["file_path", "content"], properties)
+    define(
+        "Write",
+        include_str!("../prompts/tools/write.md"),
+        &["file_path", "content"],
+        properties,
+    )
 }
 
 pub fn run(input: &Input, scope: &Scope) -> Result<Output> {
@@ -22,8 +27,16 @@ pub fn run(input: &Input, scope: &Scope) -> Result<Output> {
     file.check_seen(scope, None)?;
     let old = String::from_utf8_lossy(file.bytes.as_deref().unwrap_or_default());
     // Read shows neither the byte order mark nor the line endings, so the model cannot be expected to keep them.
-    let mark = if old.starts_with('\u{feff}') && !input.content.starts_with('\u{feff}') { "\u{feff}" } else { "" };
+    let mark = if old.starts_with('\u{feff}') && !input.content.starts_with('\u{feff}') {
+        "\u{feff}"
+    } else {
+        ""
+    };
     let content = format!("{mark}{}", with_endings_of(&old, &unquote(&input.content)));
-    let verb = if file.bytes.is_some() { "Replaced" } else { "Created" };
+    let verb = if file.bytes.is_some() {
+        "Replaced"
+    } else {
+        "Created"
+    };
     file.replace(scope, &content, format!("{verb} {}", file.name))
 }

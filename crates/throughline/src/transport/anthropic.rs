@@ -43,8 +43,13 @@ pub struct Messages {
 impl Messages {
     /// Counts are cumulative, and a later event may leave some null.
     fn update_usage(&mut self, usage: &Value) {
-        let reported = usage.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null());
-        self.usage.extend(reported.map(|(key, value)| (key.clone(), value.clone())));
+        let reported = usage
+            .as_object()
+            .into_iter()
+            .flatten()
+            .filter(|(_, value)| !value.is_null());
+        self.usage
+            .extend(reported.map(|(key, value)| (key.clone(), value.clone())));
     }
 }
 
@@ -54,12 +59,20 @@ impl Assembler for Messages {
         match text(&event["type"]) {
             "message_start" => self.update_usage(&event["message"]["usage"]),
             "content_block_start" => {
-                self.blocks.insert(index, event["content_block"].as_object().cloned().unwrap_or_default());
+                self.blocks.insert(
+                    index,
+                    event["content_block"]
+                        .as_object()
+                        .cloned()
+                        .unwrap_or_default(),
+                );
             }
             "content_block_delta" => {
                 let block = self.blocks.entry(index).or_default();
                 for key in ["text", "thinking", "signature", "partial_json"] {
-                    let Some(more) = delta[key].as_str() else { continue };
+                    let Some(more) = delta[key].as_str() else {
+                        continue;
+                    };
                     append(block, key, more);
                     match key {
                         "text" => observer(Progress::Text(more.to_owned())),
@@ -79,15 +92,26 @@ impl Assembler for Messages {
     }
 
     fn finish(self: Box<Self>) -> Option<Assembled> {
-        let parts = self.blocks.into_values().map(Value::Object).filter_map(part).collect();
-        Some(Assembled { parts, stop: self.stop?, usage: usage(&Value::Object(self.usage)) })
+        let parts = self
+            .blocks
+            .into_values()
+            .map(Value::Object)
+            .filter_map(part)
+            .collect();
+        Some(Assembled {
+            parts,
+            stop: self.stop?,
+            usage: usage(&Value::Object(self.usage)),
+        })
     }
 }
 
 fn stop(reason: &str) -> Stop {
     match reason {
         "max_tokens" | "model_context_window_exceeded" => Stop::CutOff,
-        "pause_turn" | "server_timeout" | "compaction" | "schema_enforcement_failed" => Stop::Paused,
+        "pause_turn" | "server_timeout" | "compaction" | "schema_enforcement_failed" => {
+            Stop::Paused
+        }
         "refusal" => Stop::Refused,
         _ => Stop::Done,
     }
@@ -102,7 +126,11 @@ fn part(block: Value) -> Option<Part> {
                 "" if block["input"].is_object() => arguments(&block["input"].to_string()),
                 raw => arguments(raw),
             };
-            Some(Part::Call(Call::new(text(&block["id"]), text(&block["name"]), input)))
+            Some(Part::Call(Call::new(
+                text(&block["id"]),
+                text(&block["name"]),
+                input,
+            )))
         }
         _ => None,
     }
@@ -113,7 +141,12 @@ pub fn usage(counts: &Value) -> Option<Usage> {
     let long = optional(&counts["cache_creation"]["ephemeral_1h_input_tokens"]);
     let written = optional(&counts["cache_creation_input_tokens"]) - long;
     let read = count(&counts["cache_read_input_tokens"]);
-    let mut usage = Usage::new(count(&counts["input_tokens"])?, read, written, optional(&counts["output_tokens"]));
+    let mut usage = Usage::new(
+        count(&counts["input_tokens"])?,
+        read,
+        written,
+        optional(&counts["output_tokens"]),
+    );
     usage.written_long = long;
     Some(usage)
 }

@@ -29,18 +29,42 @@ const OFFERS: [(Concession, &[&str]); 15] = [
     (Concession::RenamedOutputCap, &["max_completion_tokens"]),
     (Concession::Without("ttl"), &["ttl"]),
     (Concession::Without("cache_control"), &["cache_control"]),
-    (Concession::Without("prompt_cache_key"), &["prompt_cache_key"]),
-    (Concession::Without("stream_options"), &["stream_options", "include_usage"]),
+    (
+        Concession::Without("prompt_cache_key"),
+        &["prompt_cache_key"],
+    ),
+    (
+        Concession::Without("stream_options"),
+        &["stream_options", "include_usage"],
+    ),
     (Concession::NoEffort, &["tools with reasoning_effort"]),
-    (Concession::Without("reasoning_effort"), &["reasoning_effort"]),
-    (Concession::Without("output_config"), &["output_config", "effort"]),
-    (Concession::BlankReasoning, &["must be passed back", "reasoning_content is missing"]),
+    (
+        Concession::Without("reasoning_effort"),
+        &["reasoning_effort"],
+    ),
+    (
+        Concession::Without("output_config"),
+        &["output_config", "effort"],
+    ),
+    (
+        Concession::BlankReasoning,
+        &["must be passed back", "reasoning_content is missing"],
+    ),
     (Concession::Without("thinking"), &["thinking"]),
-    (Concession::Without("include"), &["'include'", "encrypted_content"]),
+    (
+        Concession::Without("include"),
+        &["'include'", "encrypted_content"],
+    ),
     (Concession::Without("reasoning"), &["reasoning"]),
     (Concession::NoPastReasoning, &["reasoning"]),
-    (Concession::AlternatingRoles, &["must alternate", "after role 'tool'"]),
-    (Concession::NoDeferredTools, &["defer_loading", "tool_reference"]),
+    (
+        Concession::AlternatingRoles,
+        &["must alternate", "after role 'tool'"],
+    ),
+    (
+        Concession::NoDeferredTools,
+        &["defer_loading", "tool_reference"],
+    ),
 ];
 
 #[derive(Default)]
@@ -54,13 +78,19 @@ impl Concessions {
     /// Gives way on what `refusal` names in `body`, and says how. `None` if there is nothing to give.
     pub fn concede(&mut self, refusal: &str, body: &mut Value) -> Option<String> {
         let refusal = refusal.to_lowercase();
-        let named = OFFERS.into_iter().filter(|(_, words)| words.iter().any(|word| refusal.contains(word)));
-        let offers = named.map(|(offer, _)| offer).chain(lower_cap(&refusal, body));
+        let named = OFFERS
+            .into_iter()
+            .filter(|(_, words)| words.iter().any(|word| refusal.contains(word)));
+        let offers = named
+            .map(|(offer, _)| offer)
+            .chain(lower_cap(&refusal, body));
         let refused = body.clone();
-        let made = offers.filter(|offer| !self.0.contains(offer)).find(|offer| {
-            offer.apply(body);
-            *body != refused
-        })?;
+        let made = offers
+            .filter(|offer| !self.0.contains(offer))
+            .find(|offer| {
+                offer.apply(body);
+                *body != refused
+            })?;
         self.0.push(made);
         Some(made.to_string())
     }
@@ -68,21 +98,31 @@ impl Concessions {
 
 /// The longest reply that `body` asks for.
 pub fn output_cap(body: &Value) -> u64 {
-    OUTPUT_CAPS.iter().find_map(|key| body[key].as_u64()).unwrap_or_default()
+    OUTPUT_CAPS
+        .iter()
+        .find_map(|key| body[key].as_u64())
+        .unwrap_or_default()
 }
 
 pub fn cap_output(body: &mut Value, most: u64) {
     let cap = output_cap(body).min(most);
     for key in OUTPUT_CAPS {
-        body.get_mut(key).into_iter().for_each(|asked| *asked = cap.into());
+        body.get_mut(key)
+            .into_iter()
+            .for_each(|asked| *asked = cap.into());
     }
 }
 
 /// The cap that `refusal` names, or else half of the one refused.
 fn lower_cap(refusal: &str, body: &Value) -> Option<Concession> {
     let asked = output_cap(body);
-    let numbers = refusal.split(|c: char| !c.is_ascii_digit()).filter_map(|digits| digits.parse().ok());
-    let cap = numbers.filter(|cap| (LEAST_OUTPUT_CAP..asked).contains(cap)).max().unwrap_or(asked / 2);
+    let numbers = refusal
+        .split(|c: char| !c.is_ascii_digit())
+        .filter_map(|digits| digits.parse().ok());
+    let cap = numbers
+        .filter(|cap| (LEAST_OUTPUT_CAP..asked).contains(cap))
+        .max()
+        .unwrap_or(asked / 2);
     (OUTPUT_CAPS.iter().any(|key| refusal.contains(key)) && asked > LEAST_OUTPUT_CAP)
         .then_some(Concession::OutputCap(cap))
 }
@@ -103,16 +143,21 @@ impl Concession {
             Self::Without(field) => remove(body, field),
             Self::NoEffort => body["reasoning_effort"] = "none".into(),
             Self::RenamedOutputCap => {
-                if let Some(cap) = body.as_object_mut().and_then(|fields| fields.shift_remove("max_tokens")) {
+                if let Some(cap) = body
+                    .as_object_mut()
+                    .and_then(|fields| fields.shift_remove("max_tokens"))
+                {
                     body["max_completion_tokens"] = cap;
                 }
             }
             Self::OutputCap(most) => cap_output(body, most),
-            Self::BlankReasoning => each(body, "messages")
-                .filter(is_reply)
-                .for_each(|reply| reply["reasoning_content"] = text(&reply["reasoning_content"]).into()),
+            Self::BlankReasoning => each(body, "messages").filter(is_reply).for_each(|reply| {
+                reply["reasoning_content"] = text(&reply["reasoning_content"]).into()
+            }),
             Self::NoPastReasoning => each(body, "messages").filter(is_reply).for_each(|reply| {
-                ["reasoning", "reasoning_content", "reasoning_details"].iter().for_each(|field| remove(reply, field));
+                ["reasoning", "reasoning_content", "reasoning_details"]
+                    .iter()
+                    .for_each(|field| remove(reply, field));
             }),
             Self::AlternatingRoles => {
                 if let Some(Value::Array(messages)) = body.get_mut("messages") {
@@ -148,18 +193,28 @@ impl fmt::Display for Concession {
 /// Adds a user message's text to the tool's message before it. Returns whether it did.
 fn join_to_earlier(message: &mut Value, earlier: &mut Value) -> bool {
     let follows = message["role"] == "user" && earlier["role"] == "tool";
-    let texts: Option<Vec<_>> = each(message, "content").map(|part| part["text"].as_str()).collect();
-    let Some(texts) = texts.filter(|_| follows) else { return false };
+    let texts: Option<Vec<_>> = each(message, "content")
+        .map(|part| part["text"].as_str())
+        .collect();
+    let Some(texts) = texts.filter(|_| follows) else {
+        return false;
+    };
     earlier["content"] = format!("{}\n\n{}", text(&earlier["content"]), texts.join("\n\n")).into();
     true
 }
 
 fn remove(holder: &mut Value, field: &str) {
-    holder.as_object_mut().and_then(|fields| fields.shift_remove(field));
+    holder
+        .as_object_mut()
+        .and_then(|fields| fields.shift_remove(field));
 }
 
 fn each<'a>(holder: &'a mut Value, list: &str) -> impl Iterator<Item = &'a mut Value> + use<'a> {
-    holder.get_mut(list).and_then(Value::as_array_mut).into_iter().flatten()
+    holder
+        .get_mut(list)
+        .and_then(Value::as_array_mut)
+        .into_iter()
+        .flatten()
 }
 
 fn blocks(body: &mut Value) -> impl Iterator<Item = &mut Value> {
@@ -178,13 +233,34 @@ mod tests {
     #[test]
     fn only_what_is_refused_is_given_up_and_only_once() {
         let reference = json!({"type": "tool_reference", "tool_name": "t"});
-        let original = body(json!({"type": "ephemeral", "ttl": "1h"}), json!({"defer_loading": true}), reference);
-        let (mut concessions, mut sent, mut next) = (Concessions::default(), original.clone(), original);
-        assert_eq!(concessions.concede("cache_control.ttl: not permitted", &mut sent).unwrap(), "without `ttl`");
-        assert!(concessions.concede("unknown block: tool_reference", &mut sent).is_some());
-        assert_eq!(concessions.concede("unknown block: tool_reference", &mut sent), None);
+        let original = body(
+            json!({"type": "ephemeral", "ttl": "1h"}),
+            json!({"defer_loading": true}),
+            reference,
+        );
+        let (mut concessions, mut sent, mut next) =
+            (Concessions::default(), original.clone(), original);
+        assert_eq!(
+            concessions
+                .concede("cache_control.ttl: not permitted", &mut sent)
+                .unwrap(),
+            "without `ttl`"
+        );
+        assert!(
+            concessions
+                .concede("unknown block: tool_reference", &mut sent)
+                .is_some()
+        );
+        assert_eq!(
+            concessions.concede("unknown block: tool_reference", &mut sent),
+            None
+        );
         concessions.apply(&mut next);
-        let plain = body(json!({"type": "ephemeral"}), json!({}), json!({"type": "text", "text": "t is available."}));
+        let plain = body(
+            json!({"type": "ephemeral"}),
+            json!({}),
+            json!({"type": "text", "text": "t is available."}),
+        );
         assert_eq!([&sent, &next], [&plain; 2]);
     }
 }

@@ -33,13 +33,19 @@ impl Endpoint {
         let url = base_url(custom.as_deref().unwrap_or(default), choice.vendor)
             .with_context(|| format!("{variable} is not an http or https URL"))?;
         // A server of one's own, serving a model of one's own, often needs no key.
-        let key_optional = is_custom && (choice.model.prices.is_none() || choice.vendor != Vendor::Anthropic);
+        let key_optional =
+            is_custom && (choice.model.prices.is_none() || choice.vendor != Vendor::Anthropic);
         let client = crate::base::http_client(&url)
             .default_headers(headers(choice.vendor, key_optional, var)?)
             // A redirect would carry the key to another host.
             .redirect(reqwest::redirect::Policy::none())
             .build()?;
-        Ok(Self { client, base: url.as_str().trim_end_matches('/').to_owned(), vendor: choice.vendor, is_custom })
+        Ok(Self {
+            client,
+            base: url.as_str().trim_end_matches('/').to_owned(),
+            vendor: choice.vendor,
+            is_custom,
+        })
     }
 
     pub fn post(&self) -> RequestBuilder {
@@ -55,12 +61,22 @@ impl Endpoint {
     pub async fn served_window(&self, model: &str) -> Option<Tokens> {
         let root = self.base.trim_end_matches("/v1");
         let get = async |url: String| -> Option<Value> {
-            self.client.get(url).timeout(Duration::from_secs(2)).send().await.ok()?.json().await.ok()
+            self.client
+                .get(url)
+                .timeout(Duration::from_secs(2))
+                .send()
+                .await
+                .ok()?
+                .json()
+                .await
+                .ok()
         };
         let listed = |list: &Value, keys: &[&str]| {
             let is_it = |entry: &&Value| {
                 let name = entry["id"].as_str().or(entry["name"].as_str());
-                name.is_some_and(|name| name.trim_end_matches(":latest") == model.trim_end_matches(":latest"))
+                name.is_some_and(|name| {
+                    name.trim_end_matches(":latest") == model.trim_end_matches(":latest")
+                })
             };
             let entry = list.as_array()?.iter().find(is_it)?;
             keys.iter().find_map(|key| entry[key].as_u64())
@@ -69,9 +85,15 @@ impl Endpoint {
             _ if !self.is_custom => None,
             Vendor::Ollama => {
                 // Only a loaded model is listed, and a request with no prompt loads it.
-                let load = self.client.post(format!("{root}/api/generate")).json(&json!({"model": model}));
+                let load = self
+                    .client
+                    .post(format!("{root}/api/generate"))
+                    .json(&json!({"model": model}));
                 let _ = load.timeout(Duration::from_secs(120)).send().await;
-                listed(&get(format!("{root}/api/ps")).await?["models"], &["context_length"])
+                listed(
+                    &get(format!("{root}/api/ps")).await?["models"],
+                    &["context_length"],
+                )
             }
             _ => match get(format!("{root}/props"))
                 .await
@@ -92,7 +114,9 @@ fn base_url(text: &str, vendor: Vendor) -> Option<Url> {
     let text = text.trim().trim_end_matches('/');
     let mut url = match (text.contains("://"), vendor) {
         (true, _) => Url::parse(text).ok()?,
-        (false, Vendor::Ollama) if !text.contains(':') => Url::parse(&format!("http://{text}:11434")).ok()?,
+        (false, Vendor::Ollama) if !text.contains(':') => {
+            Url::parse(&format!("http://{text}:11434")).ok()?
+        }
         (false, _) => Url::parse(&format!("http://{text}")).ok()?,
     };
     // OpenAI's convention puts the version in the base URL; the others leave it out.
@@ -106,7 +130,11 @@ fn headers(vendor: Vendor, key_optional: bool, var: Vars) -> Result<HeaderMap> {
     let mut headers = HeaderMap::new();
     let keys: &[(&str, HeaderName, &str)] = match vendor {
         Vendor::Anthropic => &[
-            ("ANTHROPIC_API_KEY", HeaderName::from_static("x-api-key"), ""),
+            (
+                "ANTHROPIC_API_KEY",
+                HeaderName::from_static("x-api-key"),
+                "",
+            ),
             ("ANTHROPIC_AUTH_TOKEN", AUTHORIZATION, "Bearer "),
         ],
         Vendor::OpenAi | Vendor::Chat => &[("OPENAI_API_KEY", AUTHORIZATION, "Bearer ")],
@@ -127,7 +155,9 @@ fn headers(vendor: Vendor, key_optional: bool, var: Vars) -> Result<HeaderMap> {
                  `throughline demo` needs no key."
             ),
             _ => {
-                bail!("no API key for this model. Set OPENAI_API_KEY, or OPENAI_BASE_URL for a server that needs none.")
+                bail!(
+                    "no API key for this model. Set OPENAI_API_KEY, or OPENAI_BASE_URL for a server that needs none."
+                )
             }
         }
     }

@@ -41,18 +41,26 @@ pub enum FailureKind {
 
 impl Failure {
     pub fn transient(message: impl Into<String>) -> Self {
-        Self { kind: FailureKind::Transient { retry_after: None }, message: message.into() }
+        Self {
+            kind: FailureKind::Transient { retry_after: None },
+            message: message.into(),
+        }
     }
 
     pub fn fatal(message: impl Into<String>) -> Self {
-        Self { kind: FailureKind::Fatal, message: message.into() }
+        Self {
+            kind: FailureKind::Fatal,
+            message: message.into(),
+        }
     }
 
     /// An error that came inside a stream, after status 200.
     pub fn in_stream(error: &Value) -> Self {
         let text = error.to_string();
         let codes = [&error["code"], &error["error"]["code"], &error["status"]];
-        let mut codes = codes.into_iter().filter_map(|code| code.to_string().trim_matches('"').parse().ok());
+        let mut codes = codes
+            .into_iter()
+            .filter_map(|code| code.to_string().trim_matches('"').parse().ok());
         let status = codes.find(|code| (400..600).contains(code));
         let mentions = |words: &[&str]| words.iter().any(|word| text.contains(word));
         let guess = match () {
@@ -67,7 +75,10 @@ impl Failure {
             }
             () => 500,
         };
-        Self { message: describe(&text), ..Self::classify(status.unwrap_or(guess), &text, None) }
+        Self {
+            message: describe(&text),
+            ..Self::classify(status.unwrap_or(guess), &text, None)
+        }
     }
 
     pub fn classify(status: u16, body: &str, retry_after: Option<Duration>) -> Self {
@@ -76,14 +87,24 @@ impl Failure {
         // The rest of a body may echo the request, in which any word can occur.
         let said = describe(body).to_lowercase();
         let says = |words: &[&str]| words.iter().any(|word| said.contains(word));
-        let overflow = || FailureKind::Overflow { limit: number(&LIMIT, &text), counted: number(&COUNTED, &text) };
+        let overflow = || FailureKind::Overflow {
+            limit: number(&LIMIT, &text),
+            counted: number(&COUNTED, &text),
+        };
         let kind = match status {
-            _ if mentions(&["enforced_spend_limit_reached", "insufficient_quota", "credit balance"]) => {
+            _ if mentions(&[
+                "enforced_spend_limit_reached",
+                "insufficient_quota",
+                "credit balance",
+            ]) =>
+            {
                 FailureKind::Fatal
             }
             // One request that is larger than the whole quota for a minute can never be let through.
             413 | 429 if mentions(&["request too large"]) && mentions(&["per min"]) => overflow(),
-            _ if mentions(&["too many tokens, please wait", "throttl"]) => FailureKind::Transient { retry_after },
+            _ if mentions(&["too many tokens, please wait", "throttl"]) => {
+                FailureKind::Transient { retry_after }
+            }
             408 | 409 | 429 => FailureKind::Transient { retry_after },
             400 | 413 | 422 | 500 if OVERFLOW.is_match(&text) => overflow(),
             // llama.cpp and Ollama answer 500, and OpenRouter 404, to requests that can never pass as they are.
@@ -104,7 +125,10 @@ impl Failure {
             404 => " (check the model name and the base URL)",
             _ => "",
         };
-        Self { kind, message: format!("HTTP {status}: {}{hint}", describe(body)) }
+        Self {
+            kind,
+            message: format!("HTTP {status}: {}{hint}", describe(body)),
+        }
     }
 }
 
@@ -137,10 +161,13 @@ static OVERFLOW: LazyLock<Regex> = LazyLock::new(|| {
 
 /// For wording that no known server uses.
 static LIKE_OVERFLOW: LazyLock<Regex> = LazyLock::new(|| {
-    const SUBJECT: &str = r"\b(tokens?|context|prompt|input|conversation|sequence|history|request)\b";
-    const EXCESS: &str =
-        r"\b(exceed|too (long|large|big|many|much)|overflow|over the|not fit|beyond|(longer|larger) than)";
-    pattern(&[&format!("{SUBJECT}.*{EXCESS}"), &format!("{EXCESS}.*{SUBJECT}")])
+    const SUBJECT: &str =
+        r"\b(tokens?|context|prompt|input|conversation|sequence|history|request)\b";
+    const EXCESS: &str = r"\b(exceed|too (long|large|big|many|much)|overflow|over the|not fit|beyond|(longer|larger) than)";
+    pattern(&[
+        &format!("{SUBJECT}.*{EXCESS}"),
+        &format!("{EXCESS}.*{SUBJECT}"),
+    ])
 });
 
 static LIMIT: LazyLock<Regex> = LazyLock::new(|| {
@@ -171,11 +198,25 @@ fn describe(body: &str) -> String {
     let parsed: Value = serde_json::from_str(body).unwrap_or_default();
     let root = parsed.get(0).unwrap_or(&parsed);
     let error = root.get("error").unwrap_or(root);
-    let fields = [&error["metadata"]["raw"], &error["message"], &error["detail"], error];
+    let fields = [
+        &error["metadata"]["raw"],
+        &error["message"],
+        &error["detail"],
+        error,
+    ];
     // Servers written with FastAPI list each field that they refuse, with its value.
-    let first = [&error["detail"][0], &error["message"]["detail"][0]].into_iter().find(|first| first.is_object());
+    let first = [&error["detail"][0], &error["message"]["detail"][0]]
+        .into_iter()
+        .find(|first| first.is_object());
     let refused_field = first.map(|first| format!("{}: {}", first["loc"], first["msg"]));
-    one_line(fields.into_iter().find_map(Value::as_str).or(refused_field.as_deref()).unwrap_or(body), 600)
+    one_line(
+        fields
+            .into_iter()
+            .find_map(Value::as_str)
+            .or(refused_field.as_deref())
+            .unwrap_or(body),
+        600,
+    )
 }
 
 #[cfg(test)]

@@ -75,10 +75,17 @@ impl Provider {
         };
         choice.window_known |= window.is_some();
         choice.model.window = window.unwrap_or(choice.model.window);
-        choice.model.settings = effort.iter().map(|effort| format!("effort={effort}")).collect();
+        choice.model.settings = effort
+            .iter()
+            .map(|effort| format!("effort={effort}"))
+            .collect();
         let number = |name, default| {
-            var(name)
-                .map_or(Ok(default), |value| value.trim().parse().with_context(|| format!("{name} must be a number")))
+            var(name).map_or(Ok(default), |value| {
+                value
+                    .trim()
+                    .parse()
+                    .with_context(|| format!("{name} must be a number"))
+            })
         };
         let http = Http {
             endpoint,
@@ -88,15 +95,28 @@ impl Provider {
             stall: Duration::from_millis(number("API_TIMEOUT_MS", STALL_MILLISECONDS)?.into()),
             last_length: Cell::default(),
         };
-        Ok(Self { choice, effort, backend: Backend::Http(http) })
+        Ok(Self {
+            choice,
+            effort,
+            backend: Backend::Http(http),
+        })
     }
 
     pub fn scripted(choice: Choice, script: Script) -> Self {
-        Self { choice, effort: None, backend: Backend::Scripted(script) }
+        Self {
+            choice,
+            effort: None,
+            backend: Backend::Scripted(script),
+        }
     }
 
     /// Retries whatever may pass by itself. What is left is for the caller to mend or report.
-    pub async fn send(&self, request: &Request<'_>, purpose: &str, observer: Observer<'_>) -> Result<Reply, Failure> {
+    pub async fn send(
+        &self,
+        request: &Request<'_>,
+        purpose: &str,
+        observer: Observer<'_>,
+    ) -> Result<Reply, Failure> {
         let http = match &self.backend {
             Backend::Http(http) => http,
             Backend::Scripted(script) => {
@@ -108,58 +128,104 @@ impl Provider {
         let mut body = self.body(http, request);
         let mut failures = 0;
         loop {
-            let failure = match http.attempt(&body, purpose, self.assembler(), observer).await {
-                Ok(Assembled { parts, stop, usage }) => return Ok(Reply::new(request.sent(), parts, stop, usage)),
+            let failure = match http
+                .attempt(&body, purpose, self.assembler(), observer)
+                .await
+            {
+                Ok(Assembled { parts, stop, usage }) => {
+                    return Ok(Reply::new(request.sent(), parts, stop, usage));
+                }
                 Err(failure) => failure,
             };
-            let backoff = Duration::from_millis(500 << failures.min(6)).mul_f64(0.75 + fastrand::f64() / 4.0);
+            let backoff =
+                Duration::from_millis(500 << failures.min(6)).mul_f64(0.75 + fastrand::f64() / 4.0);
             let wait = match failure.kind {
                 FailureKind::Invalid => {
-                    let Some(change) = http.concessions.borrow_mut().concede(&failure.message, &mut body) else {
+                    let Some(change) = http
+                        .concessions
+                        .borrow_mut()
+                        .concede(&failure.message, &mut body)
+                    else {
                         return Err(failure);
                     };
-                    observer(Progress::Retrying(format!("{failure}; trying again {change}")));
+                    observer(Progress::Retrying(format!(
+                        "{failure}; trying again {change}"
+                    )));
                     continue;
                 }
-                FailureKind::Overflow { limit: Some(limit), counted } => {
+                FailureKind::Overflow {
+                    limit: Some(limit),
+                    counted,
+                } => {
                     let asked = Tokens(output_cap(&body));
-                    let Some(room) = room_for_reply(request.sent().estimate, asked, limit, counted) else {
+                    let Some(room) = room_for_reply(request.sent().estimate, asked, limit, counted)
+                    else {
                         return Err(failure);
                     };
                     cap_output(&mut body, room.0);
                     continue;
                 }
-                FailureKind::Transient { retry_after } if failures < http.retries => retry_after.unwrap_or(backoff),
-                FailureKind::Unreachable if failures < http.retries.min(RETRIES_UNREACHABLE) => backoff,
+                FailureKind::Transient { retry_after } if failures < http.retries => {
+                    retry_after.unwrap_or(backoff)
+                }
+                FailureKind::Unreachable if failures < http.retries.min(RETRIES_UNREACHABLE) => {
+                    backoff
+                }
                 _ => return Err(failure),
             };
             if wait > LONGEST_WAIT {
-                return Err(Failure::fatal(format!("{failure} (try again in {} minutes)", wait.as_secs() / 60)));
+                return Err(Failure::fatal(format!(
+                    "{failure} (try again in {} minutes)",
+                    wait.as_secs() / 60
+                )));
             }
             failures += 1;
-            observer(Progress::Retrying(format!("{failure}; trying again in {:.1} s", wait.as_secs_f64())));
+            observer(Progress::Retrying(format!(
+                "{failure}; trying again in {:.1} s",
+                wait.as_secs_f64()
+            )));
             tokio::time::sleep(wait).await;
         }
     }
 
     /// Has the provider read `request` without answering it, which renews its cache entries. Tried once.
     pub async fn renew(&self, request: &Request<'_>) -> Option<Reply> {
-        let Backend::Http(http) = &self.backend else { return None };
+        let Backend::Http(http) = &self.backend else {
+            return None;
+        };
         let mut body = self.body(http, request);
         if body["thinking"]["type"] == "enabled" {
             return None;
         }
         (body["max_tokens"], body["stream"]) = (0.into(), false.into());
-        let message: Value = http.post(&body, "keep-alive").await.ok()?.json().await.ok()?;
-        Some(Reply::new(request.sent(), Vec::new(), Stop::CutOff, Some(anthropic::usage(&message["usage"])?)))
+        let message: Value = http
+            .post(&body, "keep-alive")
+            .await
+            .ok()?
+            .json()
+            .await
+            .ok()?;
+        Some(Reply::new(
+            request.sent(),
+            Vec::new(),
+            Stop::CutOff,
+            Some(anthropic::usage(&message["usage"])?),
+        ))
     }
 
     fn body(&self, http: &Http, request: &Request) -> Value {
-        let (Choice { thinking, model, .. }, effort) = (&self.choice, self.effort.as_deref());
+        let (
+            Choice {
+                thinking, model, ..
+            },
+            effort,
+        ) = (&self.choice, self.effort.as_deref());
         let mut body = match self.choice.vendor {
             Vendor::Anthropic => anthropic::body(request, *thinking, effort, model.window.0),
             Vendor::OpenAi => responses::body(request, *thinking, effort, &http.cache_key),
-            Vendor::Chat | Vendor::Ollama => chat::body(request, effort, &http.endpoint.base, &http.cache_key),
+            Vendor::Chat | Vendor::Ollama => {
+                chat::body(request, effort, &http.endpoint.base, &http.cache_key)
+            }
         };
         http.concessions.borrow().apply(&mut body);
         body
@@ -199,9 +265,14 @@ impl Http {
     }
 
     async fn post(&self, body: &Value, purpose: &str) -> Result<reqwest::Response, Failure> {
-        let request = self.endpoint.post().header("x-agent-purpose", purpose).header(CONTENT_TYPE, "application/json");
+        let request = self
+            .endpoint
+            .post()
+            .header("x-agent-purpose", purpose)
+            .header(CONTENT_TYPE, "application/json");
         let mut bytes = Vec::with_capacity(self.last_length.get() * 5 / 4);
-        serde_json::to_writer(&mut bytes, body).map_err(|error| Failure::fatal(error.to_string()))?;
+        serde_json::to_writer(&mut bytes, body)
+            .map_err(|error| Failure::fatal(error.to_string()))?;
         self.last_length.set(bytes.len());
         let mut response = self.within_patience(request.body(bytes).send()).await?;
         if response.status().is_success() {
@@ -214,32 +285,58 @@ impl Http {
             text.extend(bytes);
         }
         let headers = response.headers();
-        let failure =
-            Failure::classify(response.status().as_u16(), &String::from_utf8_lossy(&text), retry_after(headers));
-        let told_not_to_retry = headers.get("x-should-retry").is_some_and(|value| value == "false");
+        let failure = Failure::classify(
+            response.status().as_u16(),
+            &String::from_utf8_lossy(&text),
+            retry_after(headers),
+        );
+        let told_not_to_retry = headers
+            .get("x-should-retry")
+            .is_some_and(|value| value == "false");
         Err(match failure.kind {
             FailureKind::Transient { .. } if told_not_to_retry => Failure::fatal(failure.message),
             _ => failure,
         })
     }
 
-    async fn within_patience<T>(&self, step: impl Future<Output = reqwest::Result<T>>) -> Result<T, Failure> {
-        let stalled = |_| Failure::transient(format!("the provider sent nothing for {:.0?}", self.stall));
-        tokio::time::timeout(self.stall, step).await.map_err(stalled)?.map_err(|error| {
-            let unreachable = error.is_connect();
-            let origin = error.url().map_or("the provider".to_owned(), |url| url.origin().ascii_serialization());
-            let cause = anyhow::Error::from(error.without_url()).root_cause().to_string();
-            match unreachable {
-                true => Failure { kind: FailureKind::Unreachable, message: format!("cannot reach {origin}: {cause}") },
-                false => Failure::transient(format!("the connection to {origin} broke: {cause}")),
-            }
-        })
+    async fn within_patience<T>(
+        &self,
+        step: impl Future<Output = reqwest::Result<T>>,
+    ) -> Result<T, Failure> {
+        let stalled =
+            |_| Failure::transient(format!("the provider sent nothing for {:.0?}", self.stall));
+        tokio::time::timeout(self.stall, step)
+            .await
+            .map_err(stalled)?
+            .map_err(|error| {
+                let unreachable = error.is_connect();
+                let origin = error.url().map_or("the provider".to_owned(), |url| {
+                    url.origin().ascii_serialization()
+                });
+                let cause = anyhow::Error::from(error.without_url())
+                    .root_cause()
+                    .to_string();
+                match unreachable {
+                    true => Failure {
+                        kind: FailureKind::Unreachable,
+                        message: format!("cannot reach {origin}: {cause}"),
+                    },
+                    false => {
+                        Failure::transient(format!("the connection to {origin} broke: {cause}"))
+                    }
+                }
+            })
     }
 }
 
 /// Some servers count the longest allowed reply against the window. When that alone can be what overflowed, this is a
 /// shorter one to ask for, and the history can stay.
-fn room_for_reply(estimate: Tokens, asked: Tokens, limit: Tokens, counted: Option<Tokens>) -> Option<Tokens> {
+fn room_for_reply(
+    estimate: Tokens,
+    asked: Tokens,
+    limit: Tokens,
+    counted: Option<Tokens>,
+) -> Option<Tokens> {
     let room = counted.map_or(asked.times(0.5), |counted| limit - counted - Tokens(1));
     let least = limit.times(0.1).clamp(Tokens(256), Tokens(8_000));
     (estimate + asked <= limit && (least..asked).contains(&room)).then_some(room)
@@ -250,8 +347,14 @@ fn retry_after(headers: &HeaderMap) -> Option<Duration> {
     let number = |name| header(name)?.parse::<f64>().ok();
     let until_date = || {
         let date = chrono::DateTime::parse_from_rfc2822(header("retry-after")?).ok()?;
-        Some(date.signed_duration_since(chrono::Utc::now()).as_seconds_f64())
+        Some(
+            date.signed_duration_since(chrono::Utc::now())
+                .as_seconds_f64(),
+        )
     };
-    let seconds = number("retry-after-ms").map(|ms| ms / 1000.0).or(number("retry-after")).or_else(until_date)?;
+    let seconds = number("retry-after-ms")
+        .map(|ms| ms / 1000.0)
+        .or(number("retry-after"))
+        .or_else(until_date)?;
     Duration::try_from_secs_f64(seconds).ok()
 }

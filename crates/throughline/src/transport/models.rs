@@ -66,9 +66,12 @@ impl ModelTable {
     pub fn new<'a>(settings: impl IntoIterator<Item = &'a Value>) -> Result<Self> {
         let mut table: Self = serde_json::from_str(include_str!("models.json"))?;
         for layer in settings {
-            let extra = Self::deserialize(layer).context("the `models` or `modelAliases` setting is not valid")?;
+            let extra = Self::deserialize(layer)
+                .context("the `models` or `modelAliases` setting is not valid")?;
             let aliases = extra.model_aliases.into_iter();
-            table.model_aliases.extend(aliases.map(|(alias, name)| (alias.to_ascii_lowercase(), name)));
+            table
+                .model_aliases
+                .extend(aliases.map(|(alias, name)| (alias.to_ascii_lowercase(), name)));
             for (id, fields) in extra.models {
                 table.models.entry(id).or_default().extend(fields);
             }
@@ -78,8 +81,11 @@ impl ModelTable {
 
     pub fn resolve(&self, name: &str) -> Result<Choice> {
         let (given, asked) = split_suffix(name);
-        let (name, implied) =
-            split_suffix(self.model_aliases.get(&given.to_ascii_lowercase()).map_or(given, String::as_str));
+        let (name, implied) = split_suffix(
+            self.model_aliases
+                .get(&given.to_ascii_lowercase())
+                .map_or(given, String::as_str),
+        );
         let million = asked || implied;
         let (prefix, vendor, id) = match name.split_once('/') {
             Some(("anthropic", id)) => ("anthropic", Vendor::Anthropic, id),
@@ -91,21 +97,36 @@ impl ModelTable {
             _ => bail!(
                 "cannot tell which provider serves the model `{name}`: write anthropic/{name}, openai/{name}, \
                  chat/{name} or ollama/{name}, or use an alias ({})",
-                self.model_aliases.keys().cloned().collect::<Vec<_>>().join(", ")
+                self.model_aliases
+                    .keys()
+                    .cloned()
+                    .collect::<Vec<_>>()
+                    .join(", ")
             ),
         };
-        ensure!(!id.is_empty(), "the model name `{name}` needs an id after the slash");
+        ensure!(
+            !id.is_empty(),
+            "the model name `{name}` needs an id after the slash"
+        );
         let full_name = format!("{prefix}/{id}");
         let row = match self.models.get(&full_name).or_else(|| self.fields(id)) {
-            Some(fields) => {
-                Row::deserialize(fields).with_context(|| format!("the `models` entry for {id} is not valid"))?
-            }
+            Some(fields) => Row::deserialize(fields)
+                .with_context(|| format!("the `models` entry for {id} is not valid"))?,
             None => Row::default(),
         };
-        let window = if million { Some(Tokens(1_000_000)) } else { row.window };
+        let window = if million {
+            Some(Tokens(1_000_000))
+        } else {
+            row.window
+        };
         let anthropic = vendor == Vendor::Anthropic;
-        let mut model = Model::new(id, window.unwrap_or(Tokens(if anthropic { 200_000 } else { 128_000 })));
-        model.max_output = row.max_output.unwrap_or(Tokens(if anthropic { 32_000 } else { 16_000 }));
+        let mut model = Model::new(
+            id,
+            window.unwrap_or(Tokens(if anthropic { 200_000 } else { 128_000 })),
+        );
+        model.max_output =
+            row.max_output
+                .unwrap_or(Tokens(if anthropic { 32_000 } else { 16_000 }));
         model.min_cached = row.min_cached.unwrap_or(model.min_cached);
         model.binds_thinking = anthropic && row.binds_thinking.unwrap_or(true);
         model.defers_tools = anthropic && row.defers_tools;
@@ -115,29 +136,55 @@ impl ModelTable {
             Vendor::OpenAi => Caching::Automatic { seconds: 1800 },
             Vendor::Chat | Vendor::Ollama => Caching::Automatic { seconds: 300 },
         };
-        let name = if million { full_name + "[1m]" } else { full_name };
-        Ok(Choice { name, vendor, thinking: row.thinking, window_known: window.is_some(), model })
+        let name = if million {
+            full_name + "[1m]"
+        } else {
+            full_name
+        };
+        Ok(Choice {
+            name,
+            vendor,
+            thinking: row.thinking,
+            window_known: window.is_some(),
+            model,
+        })
     }
 
     /// The row for `id`, or for `id` without a date at its end.
     fn fields(&self, id: &str) -> Option<&Map<String, Value>> {
-        let is_date = |rest: &str| rest.len() > 8 && rest.bytes().all(|b| b.is_ascii_digit() || b == b'-' || b == b'@');
-        let dated = || self.models.iter().rfind(|(known, _)| id.strip_prefix(*known).is_some_and(is_date));
-        self.models.get(id).or_else(|| dated().map(|(_, fields)| fields))
+        let is_date = |rest: &str| {
+            rest.len() > 8
+                && rest
+                    .bytes()
+                    .all(|b| b.is_ascii_digit() || b == b'-' || b == b'@')
+        };
+        let dated = || {
+            self.models
+                .iter()
+                .rfind(|(known, _)| id.strip_prefix(*known).is_some_and(is_date))
+        };
+        self.models
+            .get(id)
+            .or_else(|| dated().map(|(_, fields)| fields))
     }
 }
 
 /// `name` without `[1m]`, and whether it had it.
 fn split_suffix(name: &str) -> (&str, bool) {
     let name = name.trim();
-    ["[1m]", "[1M]"].iter().find_map(|suffix| name.strip_suffix(suffix)).map_or((name, false), |bare| (bare, true))
+    ["[1m]", "[1M]"]
+        .iter()
+        .find_map(|suffix| name.strip_suffix(suffix))
+        .map_or((name, false), |bare| (bare, true))
 }
 
 impl Row {
     fn prices(&self, pays_for_writes: bool) -> Option<Prices> {
         let input = self.input?;
         let mut prices = Prices::new(input, self.output?, self.read.unwrap_or(input / 10.0));
-        prices.write = self.write.unwrap_or(if pays_for_writes { prices.write } else { input });
+        prices.write = self
+            .write
+            .unwrap_or(if pays_for_writes { prices.write } else { input });
         prices.surcharge = self.surcharge;
         Some(prices)
     }

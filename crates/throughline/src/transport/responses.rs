@@ -5,13 +5,18 @@ use throughline_context::{Call, Part, Request, Stop, Usage};
 
 use super::errors::Failure;
 use super::models::Thinking;
-use super::stream::{Assembled, Assembler, Observer, Progress, argument_text, arguments, count, text};
+use super::stream::{
+    Assembled, Assembler, Observer, Progress, argument_text, arguments, count, text,
+};
 
 pub fn body(request: &Request, thinking: Thinking, effort: Option<&str>, cache_key: &str) -> Value {
     let mut body = request.openai_responses();
     body["prompt_cache_key"] = cache_key.into();
     if thinking != Thinking::None || effort.is_some() {
-        let effort = effort.map_or("medium", |effort| if effort == "max" { "xhigh" } else { effort });
+        let effort = effort.map_or(
+            "medium",
+            |effort| if effort == "max" { "xhigh" } else { effort },
+        );
         body["reasoning"] = json!({"effort": effort});
         body["include"] = json!(["reasoning.encrypted_content"]);
     }
@@ -28,8 +33,12 @@ impl Assembler for Responses {
     fn event(&mut self, event: Value, observer: Observer) -> Result<(), Failure> {
         let response = &event["response"];
         match text(&event["type"]) {
-            "response.output_text.delta" => observer(Progress::Text(text(&event["delta"]).to_owned())),
-            "response.reasoning_summary_text.delta" => observer(Progress::Thinking(text(&event["delta"]).to_owned())),
+            "response.output_text.delta" => {
+                observer(Progress::Text(text(&event["delta"]).to_owned()))
+            }
+            "response.reasoning_summary_text.delta" => {
+                observer(Progress::Thinking(text(&event["delta"]).to_owned()))
+            }
             "response.output_item.done" => self.items.push(event["item"].clone()),
             kind @ ("response.completed" | "response.incomplete") => {
                 if self.items.is_empty() {
@@ -43,7 +52,9 @@ impl Assembler for Responses {
                 self.end = Some((stop, usage(&response["usage"])));
             }
             "response.failed" => return Err(Failure::in_stream(&response["error"])),
-            kind if kind == "error" || !event["error"].is_null() => return Err(Failure::in_stream(&event)),
+            kind if kind == "error" || !event["error"].is_null() => {
+                return Err(Failure::in_stream(&event));
+            }
             _ => {}
         }
         Ok(())
@@ -55,8 +66,12 @@ impl Assembler for Responses {
         let reasoned = self.items.iter().any(|item| item["type"] == "reasoning");
         let mut parts = Vec::new();
         for item in self.items {
-            let kept = ["id", "phase"].into_iter().filter(|&key| item[key].is_string() && (reasoned || key != "id"));
-            let mut opaque: serde_json::Map<_, _> = kept.map(|key| (key.to_owned(), item[key].clone())).collect();
+            let kept = ["id", "phase"]
+                .into_iter()
+                .filter(|&key| item[key].is_string() && (reasoned || key != "id"));
+            let mut opaque: serde_json::Map<_, _> = kept
+                .map(|key| (key.to_owned(), item[key].clone()))
+                .collect();
             match text(&item["type"]) {
                 "reasoning" => parts.push(Part::Thinking(item)),
                 "function_call" => {
@@ -75,7 +90,9 @@ impl Assembler for Responses {
                         parts.push(Part::Thinking(opaque.into()));
                     }
                     parts.push(Part::Text(
-                        content().flat_map(|part| [text(&part["text"]), text(&part["refusal"])]).collect(),
+                        content()
+                            .flat_map(|part| [text(&part["text"]), text(&part["refusal"])])
+                            .collect(),
                     ));
                 }
                 _ => {}

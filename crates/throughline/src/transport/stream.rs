@@ -53,7 +53,15 @@ pub struct Decoder {
 impl Decoder {
     pub fn new(assembler: Box<dyn Assembler>) -> Self {
         let (line, data, stray) = Default::default();
-        Self { assembler, line, data, stray, received: 0, started: false, ended: false }
+        Self {
+            assembler,
+            line,
+            data,
+            stray,
+            received: 0,
+            started: false,
+            ended: false,
+        }
     }
 
     pub fn feed(&mut self, bytes: &[u8], observer: Observer) -> Result<(), Failure> {
@@ -77,17 +85,21 @@ impl Decoder {
     pub fn finish(mut self, observer: Observer) -> Result<Assembled, Failure> {
         self.end_line(observer)?;
         self.end_line(observer)?;
-        self.assembler.finish().ok_or_else(|| match json::parse::<Value>(&self.stray) {
-            Ok(body) if !body["error"].is_null() => Failure::in_stream(&body),
-            _ if self.started || self.stray.is_empty() => Failure::transient("the stream ended before the reply did"),
-            _ => Failure {
-                kind: FailureKind::Unreachable,
-                message: format!(
-                    "the answer is not an event stream (check the base URL): {}",
-                    one_line(&self.stray, 200)
-                ),
-            },
-        })
+        self.assembler
+            .finish()
+            .ok_or_else(|| match json::parse::<Value>(&self.stray) {
+                Ok(body) if !body["error"].is_null() => Failure::in_stream(&body),
+                _ if self.started || self.stray.is_empty() => {
+                    Failure::transient("the stream ended before the reply did")
+                }
+                _ => Failure {
+                    kind: FailureKind::Unreachable,
+                    message: format!(
+                        "the answer is not an event stream (check the base URL): {}",
+                        one_line(&self.stray, 200)
+                    ),
+                },
+            })
     }
 
     fn end_line(&mut self, observer: Observer) -> Result<(), Failure> {
@@ -96,15 +108,22 @@ impl Decoder {
         let line = line.trim_start_matches('\u{feff}').trim_end();
         match line.split_once(':') {
             Some(("data", data)) => self.data.extend([data, "\n"]),
-            Some(("error", error)) => return Err(Failure::in_stream(&json::parse(error).unwrap_or(error.into()))),
+            Some(("error", error)) => {
+                return Err(Failure::in_stream(
+                    &json::parse(error).unwrap_or(error.into()),
+                ));
+            }
             Some(("" | "event" | "id" | "retry", _)) => {}
             _ if !line.is_empty() => self.stray.push_str(line),
             _ => match std::mem::take(&mut self.data).trim() {
                 "" => {}
                 "[DONE]" => self.event(Value::Null, observer)?,
                 data => {
-                    let unreadable =
-                        |error| Failure::transient(format!("the provider sent an unreadable event: {error}"));
+                    let unreadable = |error| {
+                        Failure::transient(format!(
+                            "the provider sent an unreadable event: {error}"
+                        ))
+                    };
                     self.event(json::parse(data).map_err(unreadable)?, observer)?;
                 }
             },
@@ -141,12 +160,22 @@ pub fn arguments(raw: &str) -> Value {
     // The log nests an input a few levels deeper, and has to stay within the parser's limit of 128.
     const MOST_DEPTH: usize = 100;
     fn depth(value: &Value) -> usize {
-        let members = value.as_object().into_iter().flat_map(|fields| fields.values());
-        1 + members.chain(value.as_array().into_iter().flatten()).map(depth).max().unwrap_or(0)
+        let members = value
+            .as_object()
+            .into_iter()
+            .flat_map(|fields| fields.values());
+        1 + members
+            .chain(value.as_array().into_iter().flatten())
+            .map(depth)
+            .max()
+            .unwrap_or(0)
     }
     match raw.trim() {
         "" => Value::Object(Default::default()),
-        raw => json::parse(raw).ok().filter(|value| depth(value) <= MOST_DEPTH).unwrap_or_else(|| raw.into()),
+        raw => json::parse(raw)
+            .ok()
+            .filter(|value| depth(value) <= MOST_DEPTH)
+            .unwrap_or_else(|| raw.into()),
     }
 }
 

@@ -11,27 +11,54 @@ use crate::guard::Mode;
 
 /// Each with its arguments and what it does.
 const BUILT_IN: [(&str, &str); 22] = [
-    ("autocompact", "[VALUE]  show or set the prompt size that forces a cut"),
-    ("btw", "QUESTION  ask something aside; it leaves no trace in the context"),
-    ("clear", "start a new conversation; this one stays resumable"),
+    (
+        "autocompact",
+        "[VALUE]  show or set the prompt size that forces a cut",
+    ),
+    (
+        "btw",
+        "QUESTION  ask something aside; it leaves no trace in the context",
+    ),
+    (
+        "clear",
+        "start a new conversation; this one stays resumable",
+    ),
     ("compact", "[FOCUS]  replace the history by a memo now"),
-    ("context", "[plan]  show what is in the window, or the last and next cut"),
+    (
+        "context",
+        "[plan]  show what is in the window, or the last and next cut",
+    ),
     ("cost", "show cost, hit rate and cache misses"),
-    ("effort", "[LEVEL]  show or change how hard the model thinks"),
+    (
+        "effort",
+        "[LEVEL]  show or change how hard the model thinks",
+    ),
     ("exit", "leave; the conversation stays resumable"),
-    ("handoff", "MODEL TASK  give a task to another model, keeping this one's cache"),
+    (
+        "handoff",
+        "MODEL TASK  give a task to another model, keeping this one's cache",
+    ),
     ("help", "list the commands"),
     ("init", "write a CLAUDE.md for this repository"),
     ("mcp", "show the MCP servers"),
     ("memory", "show the instruction and memory files"),
     ("model", "[NAME]  show or change the model"),
-    ("pin", "[TEXT]  keep TEXT in every request, or list the pins"),
+    (
+        "pin",
+        "[TEXT]  keep TEXT in every request, or list the pins",
+    ),
     ("plan", "[TASK]  enter plan mode"),
     ("recall", "QUERY  search the whole transcript"),
     ("resume", "[ID]  go to another conversation"),
-    ("rewind", "[N] [files]  go back to before an earlier message"),
+    (
+        "rewind",
+        "[N] [files]  go back to before an earlier message",
+    ),
     ("summary", "[edit]  show or edit the memo"),
-    ("uncompact", "undo the last cut, if what it removed still fits"),
+    (
+        "uncompact",
+        "undo the last cut, if what it removed still fits",
+    ),
     ("unpin", "N  remove a pin"),
 ];
 
@@ -39,7 +66,10 @@ const BUILT_IN: [(&str, &str); 22] = [
 pub fn parse_command(text: &str) -> Option<(&str, &str)> {
     let rest = text.trim().strip_prefix('/')?;
     let (name, arguments) = rest.split_once(char::is_whitespace).unwrap_or((rest, ""));
-    let is_name = !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || "-_:.".contains(c));
+    let is_name = !name.is_empty()
+        && name
+            .chars()
+            .all(|c| c.is_alphanumeric() || "-_:.".contains(c));
     is_name.then_some((name, arguments.trim()))
 }
 
@@ -61,7 +91,10 @@ impl Agent {
                 ensure!(given.is_some(), "usage: /btw QUESTION");
                 self.ask_aside(
                     "side-question",
-                    &format!("{}{arguments}", include_str!("../../prompts/side_question.md")),
+                    &format!(
+                        "{}{arguments}",
+                        include_str!("../../prompts/side_question.md")
+                    ),
                 )
                 .await?
             }
@@ -80,7 +113,11 @@ impl Agent {
                 .map(|(name, about)| format!("/{name:<12} {about}"))
                 .collect::<Vec<_>>()
                 .join("\n"),
-            "init" => return self.prompt(Message::new(include_str!("../../prompts/init.md").trim())).await,
+            "init" => {
+                return self
+                    .prompt(Message::new(include_str!("../../prompts/init.md").trim()))
+                    .await;
+            }
             "mcp" => self.mcp_command(arguments).await?,
             "memory" => self.memory_command()?,
             "model" => self.switch(given, None).await?,
@@ -111,7 +148,12 @@ impl Agent {
         let last = self
             .context()
             .last_decision()
-            .map_or("none yet".to_owned(), |cut| format!("{cut}\n  why:  {}\n  kept: {}", cut.why, cut.kept));
-        format!("Last cut: {last}\nNext: {}", self.context().outlook(now(), &self.policy_in_force()))
+            .map_or("none yet".to_owned(), |cut| {
+                format!("{cut}\n  why:  {}\n  kept: {}", cut.why, cut.kept)
+            });
+        format!(
+            "Last cut: {last}\nNext: {}",
+            self.context().outlook(now(), &self.policy_in_force())
+        )
     }
 }

@@ -11,10 +11,15 @@ impl Agent {
     /// Runs a command that the user typed, passing its output to `watch` as it comes, and returns all of it.
     ///
     /// The model is shown the output with its next request, as quoted text: only the command is the user's own.
-    pub async fn run_for_user(&mut self, script: &str, mut watch: impl FnMut(&str)) -> Result<String> {
+    pub async fn run_for_user(
+        &mut self,
+        script: &str,
+        mut watch: impl FnMut(&str),
+    ) -> Result<String> {
         let (script, secrets) = (script.trim(), &self.workspace.secrets);
         ensure!(!script.is_empty(), "usage: !COMMAND");
-        let running = Running::spawn(self.workspace.guard.shell(script)?).context("cannot start bash")?;
+        let running =
+            Running::spawn(self.workspace.guard.shell(script)?).context("cannot start bash")?;
         let mut capture = Capture::default();
         let tee = |bytes: &[u8]| {
             capture.push(bytes);
@@ -24,10 +29,17 @@ impl Agent {
         let output = match (secrets.scrub(&capture.text()).trim_end(), code) {
             ("", 0) => "(no output)".to_owned(),
             (text, 0) => text.to_owned(),
-            (text, code) => format!("{text}\nExit code {code}").trim_start_matches('\n').to_owned(),
+            (text, code) => format!("{text}\nExit code {code}")
+                .trim_start_matches('\n')
+                .to_owned(),
         };
         let source = format!("a command that the user ran: {}", one_line(script, 200));
-        self.note(Note::new(Kind::Reminder, Origin::Tool, source, ends(&output)))?;
+        self.note(Note::new(
+            Kind::Reminder,
+            Origin::Tool,
+            source,
+            ends(&output),
+        ))?;
         Ok(output)
     }
 }
@@ -39,6 +51,11 @@ fn ends(output: &str) -> String {
     let head = output.floor_char_boundary(HEAD_BYTES);
     match output.ceil_char_boundary(output.len().saturating_sub(TAIL_BYTES)) {
         tail if tail <= head => output.to_owned(),
-        tail => format!("{}\n({} bytes are left out)\n{}", &output[..head], tail - head, &output[tail..]),
+        tail => format!(
+            "{}\n({} bytes are left out)\n{}",
+            &output[..head],
+            tail - head,
+            &output[tail..]
+        ),
     }
 }

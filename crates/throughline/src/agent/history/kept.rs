@@ -11,54 +11,96 @@ const PINS_FACT: &str = "user-pins";
 
 impl Agent {
     pub(in crate::agent) fn pin_command(&mut self, text: &str) -> Result<String> {
-        let pins: Vec<_> =
-            (1..=self.pins_made()).filter_map(|n| Some((n, &self.context().pin(&source(n))?.text))).collect();
+        let pins: Vec<_> = (1..=self.pins_made())
+            .filter_map(|n| Some((n, &self.context().pin(&source(n))?.text)))
+            .collect();
         if text.is_empty() {
-            let listed = pins.iter().map(|(n, text)| format!("{n}. {text}")).reduce(|all, pin| all + "\n" + &pin);
-            return Ok(
-                listed.unwrap_or_else(|| "Nothing is pinned. `/pin TEXT` keeps TEXT in every request.".to_owned())
-            );
+            let listed = pins
+                .iter()
+                .map(|(n, text)| format!("{n}. {text}"))
+                .reduce(|all, pin| all + "\n" + &pin);
+            return Ok(listed.unwrap_or_else(|| {
+                "Nothing is pinned. `/pin TEXT` keeps TEXT in every request.".to_owned()
+            }));
         }
-        let all: String = pins.iter().map(|(_, text)| text.as_str()).chain([text]).collect();
+        let all: String = pins
+            .iter()
+            .map(|(_, text)| text.as_str())
+            .chain([text])
+            .collect();
         self.check_size("the pins", &all, self.context().pin_allowance())?;
         let number = self.pins_made() + 1;
         self.set_fact(PINS_FACT, &number.to_string())?;
         self.pin_and_show(Note::new(Kind::Pin, Origin::User, source(number), text))?;
-        Ok(format!("Pinned: it will be in every request. `/unpin {number}` removes it."))
+        Ok(format!(
+            "Pinned: it will be in every request. `/unpin {number}` removes it."
+        ))
     }
 
     pub(in crate::agent) fn unpin_command(&mut self, number: &str) -> Result<String> {
-        let pin = number.parse().ok().and_then(|number| self.context().pin(&source(number))).cloned();
+        let pin = number
+            .parse()
+            .ok()
+            .and_then(|number| self.context().pin(&source(number)))
+            .cloned();
         let pin = pin.context("usage: /unpin N, where N is a number that /pin lists")?;
-        let notice = format!("The user has withdrawn \"{}\". It no longer applies.", pin.source);
-        self.record(Event::Pin(Note::new(Kind::Pin, Origin::User, pin.source, "")))?;
+        let notice = format!(
+            "The user has withdrawn \"{}\". It no longer applies.",
+            pin.source
+        );
+        self.record(Event::Pin(Note::new(
+            Kind::Pin,
+            Origin::User,
+            pin.source,
+            "",
+        )))?;
         self.note(Note::reminder("withdrawn pin", notice))?;
         Ok(format!("Unpinned: {}", pin.text))
     }
 
     pub(in crate::agent) async fn summary_command(&mut self, arguments: &str) -> Result<String> {
-        let (verb, text) = arguments.split_once(char::is_whitespace).unwrap_or((arguments, ""));
-        ensure!(verb.is_empty() || verb.eq_ignore_ascii_case("edit"), "usage: /summary, or /summary edit TEXT");
-        let memo = self.context().memo().context("there is no memo yet; /compact has the model write one")?;
+        let (verb, text) = arguments
+            .split_once(char::is_whitespace)
+            .unwrap_or((arguments, ""));
+        ensure!(
+            verb.is_empty() || verb.eq_ignore_ascii_case("edit"),
+            "usage: /summary, or /summary edit TEXT"
+        );
+        let memo = self
+            .context()
+            .memo()
+            .context("there is no memo yet; /compact has the model write one")?;
         let text = text.trim();
         match verb {
             "" => return Ok(memo.to_owned()),
             _ if text == memo.trim() => return Ok("The memo is unchanged.".to_owned()),
-            _ => ensure!(!text.is_empty(), "give the new memo after `/summary edit`, or pipe it in"),
+            _ => ensure!(
+                !text.is_empty(),
+                "give the new memo after `/summary edit`, or pipe it in"
+            ),
         }
         self.check_size("the memo", text, self.context().memo_allowance())?;
-        let plan = self.context().plan_for(now(), Demand::NewMemo).context("the memo cannot be replaced now")?;
+        let plan = self
+            .context()
+            .plan_for(now(), Demand::NewMemo)
+            .context("the memo cannot be replaced now")?;
         self.commit(plan, Some(Memo::new(text))).await?;
         Ok("The memo is replaced.".to_owned())
     }
 
     fn pins_made(&self) -> u16 {
-        self.context().fact(PINS_FACT).and_then(|count| count.parse().ok()).unwrap_or(0)
+        self.context()
+            .fact(PINS_FACT)
+            .and_then(|count| count.parse().ok())
+            .unwrap_or(0)
     }
 
     fn check_size(&self, what: &str, text: &str, room: Tokens) -> Result<()> {
         let size = self.context().estimate(text);
-        ensure!(size <= room, "{what} would take {size} tokens, and this window has room for {room}");
+        ensure!(
+            size <= room,
+            "{what} would take {size} tokens, and this window has room for {room}"
+        );
         Ok(())
     }
 }

@@ -15,10 +15,10 @@ use throughline_context::Record;
 
 use super::{Agent, Answer, Question};
 use crate::base::text::one_line;
-use crate::transport::Provider;
 use crate::store::Transcript;
 use crate::store::reader::Reader;
 use crate::store::sessions::{self, Session};
+use crate::transport::Provider;
 
 /// Enough of an id for `--resume`.
 const SHORT_ID: usize = 8;
@@ -30,19 +30,32 @@ impl Agent {
     }
 
     pub(super) async fn clear_command(&mut self) -> Result<String> {
-        ensure!(self.workspace.options.interactive, "with -p, leave out --continue and --resume to start afresh");
+        ensure!(
+            self.workspace.options.interactive,
+            "with -p, leave out --continue and --resume to start afresh"
+        );
         let (dirs, way_back) = (&self.workspace.dirs, self.way_back());
         let provider = self.same_provider().await?;
-        let transcript = Transcript::create(&sessions::home(dirs), &dirs.cwd, self.workspace.secrets.clone())?;
+        let transcript = Transcript::create(
+            &sessions::home(dirs),
+            &dirs.cwd,
+            self.workspace.secrets.clone(),
+        )?;
         self.move_to(transcript, provider, "clear").await?;
         Ok(format!("Started a new conversation.{way_back}"))
     }
 
     pub(super) async fn resume_command(&mut self, id: &str) -> Result<String> {
-        ensure!(self.workspace.options.interactive, "with -p, use --resume ID; `throughline sessions` lists them");
+        ensure!(
+            self.workspace.options.interactive,
+            "with -p, use --resume ID; `throughline sessions` lists them"
+        );
         let workspace = Rc::clone(&self.workspace);
-        let session =
-            if id.is_empty() { self.pick_session().await? } else { Some(sessions::find(&workspace.dirs, id)?) };
+        let session = if id.is_empty() {
+            self.pick_session().await?
+        } else {
+            Some(sessions::find(&workspace.dirs, id)?)
+        };
         let Some(session) = session.filter(|session| session.id != self.id()) else {
             return Ok("Staying in this conversation.".to_owned());
         };
@@ -50,7 +63,8 @@ impl Agent {
             workspace
                 .warn("this conversation was started in another directory; its relative paths now start from this one");
         }
-        let (transcript, damage) = Transcript::open(&session.dir, &workspace.dirs.cwd, workspace.secrets.clone())?;
+        let (transcript, damage) =
+            Transcript::open(&session.dir, &workspace.dirs.cwd, workspace.secrets.clone())?;
         damage.into_iter().for_each(|damage| workspace.warn(damage));
         let provider = workspace.provider_for(Some(transcript.context())).await?;
         self.move_to(transcript, provider, "resume").await?;
@@ -60,12 +74,24 @@ impl Agent {
     async fn pick_session(&self) -> Result<Option<Session>> {
         let mut others = sessions::here(&self.workspace.dirs);
         others.retain(|session| session.id != self.id() && !session.title.is_empty());
-        ensure!(!others.is_empty(), "there is no other conversation in this directory");
+        ensure!(
+            !others.is_empty(),
+            "there is no other conversation in this directory"
+        );
         let label = |session: &Session| {
             let used = DateTime::<Local>::from(session.modified).format("%b %e %H:%M");
-            format!("{used}  {}  {}", short(&session.id), one_line(&session.title, 80))
+            format!(
+                "{used}  {}  {}",
+                short(&session.id),
+                one_line(&session.title, 80)
+            )
         };
-        let picked = self.pick("Resume which conversation?", others.iter().map(label).collect()).await?;
+        let picked = self
+            .pick(
+                "Resume which conversation?",
+                others.iter().map(label).collect(),
+            )
+            .await?;
         Ok(picked.map(|index| others.swap_remove(index)))
     }
 
@@ -74,10 +100,20 @@ impl Agent {
         let mut offered: Vec<_> = labels.into_iter().enumerate().collect();
         loop {
             let options = offered.iter().map(|(_, label)| label.clone()).collect();
-            match self.ask(Question { title: title.to_owned(), detail: String::new(), options }).await {
-                Some(Answer::Chose(choice)) => return Ok(offered.get(choice).map(|(index, _)| *index)),
+            match self
+                .ask(Question {
+                    title: title.to_owned(),
+                    detail: String::new(),
+                    options,
+                })
+                .await
+            {
+                Some(Answer::Chose(choice)) => {
+                    return Ok(offered.get(choice).map(|(index, _)| *index));
+                }
                 Some(Answer::Said(words)) => {
-                    offered.retain(|(_, label)| label.to_lowercase().contains(&words.to_lowercase()));
+                    offered
+                        .retain(|(_, label)| label.to_lowercase().contains(&words.to_lowercase()));
                     if offered.is_empty() {
                         bail!("none of them has `{words}` in it");
                     }
@@ -90,23 +126,42 @@ impl Agent {
     /// A new conversation made of those records of this one that `keep` accepts, as it leaves them.
     fn branch(&self, keep: impl FnMut(&mut Record) -> bool) -> Result<Transcript> {
         let (dirs, secrets) = (&self.workspace.dirs, self.workspace.secrets.clone());
-        Transcript::branch(self.transcript.dir(), &sessions::home(dirs), &dirs.cwd, secrets, keep)
+        Transcript::branch(
+            self.transcript.dir(),
+            &sessions::home(dirs),
+            &dirs.cwd,
+            secrets,
+            keep,
+        )
     }
 
     /// Leaves this conversation for the one in `transcript`. `reason` is what hooks are told.
-    async fn move_to(&mut self, transcript: Transcript, provider: Provider, reason: &str) -> Result<()> {
+    async fn move_to(
+        &mut self,
+        transcript: Transcript,
+        provider: Provider,
+        reason: &str,
+    ) -> Result<()> {
         self.close(reason).await?;
         *self = Self::begin(Rc::clone(&self.workspace), transcript, provider, reason).await?;
         Ok(())
     }
 
     async fn same_provider(&self) -> Result<Provider> {
-        self.workspace.provider(&self.provider.choice.name, self.provider.effort.clone()).await
+        self.workspace
+            .provider(&self.provider.choice.name, self.provider.effort.clone())
+            .await
     }
 
     fn way_back(&self) -> String {
-        let resume = if self.workspace.options.interactive { "/resume" } else { "--resume" };
-        self.resumable_as().map(|id| format!(" `{resume} {id}` returns to the old one.")).unwrap_or_default()
+        let resume = if self.workspace.options.interactive {
+            "/resume"
+        } else {
+            "--resume"
+        };
+        self.resumable_as()
+            .map(|id| format!(" `{resume} {id}` returns to the old one."))
+            .unwrap_or_default()
     }
 
     fn records(&self) -> Result<Reader> {

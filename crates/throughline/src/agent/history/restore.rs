@@ -27,21 +27,45 @@ pub struct Change {
 impl Change {
     /// Whether undoing it would also undo work by the user or by a command.
     pub fn is_disturbed(&self) -> bool {
-        !self.is_unbroken || self.current().is_none_or(|bytes| digest(&bytes) != self.written)
+        !self.is_unbroken
+            || self
+                .current()
+                .is_none_or(|bytes| digest(&bytes) != self.written)
     }
 
     pub fn verb(&self) -> &'static str {
-        if self.original.is_some() { "Restored" } else { "Removed" }
+        if self.original.is_some() {
+            "Restored"
+        } else {
+            "Removed"
+        }
     }
 
     /// Returns where others' work in the file was saved first, if it held any.
     pub fn undo(&self, transcript: &Transcript) -> Result<Option<PathBuf>> {
-        ensure!(resolve(&self.path) == self.path, "its path now leads somewhere else");
-        let original = self.original.as_ref().map(fs::read).transpose().context("its old content was not kept")?;
+        ensure!(
+            resolve(&self.path) == self.path,
+            "its path now leads somewhere else"
+        );
+        let original = self
+            .original
+            .as_ref()
+            .map(fs::read)
+            .transpose()
+            .context("its old content was not kept")?;
         let mut copy = None;
         if let Some(bytes) = self.current().filter(|_| self.is_disturbed()) {
             let name = self.path.file_name().unwrap_or_default();
-            write_private(copy.insert(transcript.dir().join("rewound").join(digest(&bytes)).join(name)), &bytes)?;
+            write_private(
+                copy.insert(
+                    transcript
+                        .dir()
+                        .join("rewound")
+                        .join(digest(&bytes))
+                        .join(name),
+                ),
+                &bytes,
+            )?;
         }
         match original {
             Some(bytes) => write_atomically(&self.path, &bytes)?,
@@ -62,18 +86,41 @@ pub fn changes(dir: &Path, first: Id, at: Timestamp) -> Result<Vec<Change>> {
     gather(dir, first, at, &mut writes)?;
     writes.sort_by_key(|(at, ..)| *at);
     let mut changes = BTreeMap::<PathBuf, Change>::new();
-    for (_, versions, Replaced { path, before, after, .. }) in writes {
+    for (
+        _,
+        versions,
+        Replaced {
+            path,
+            before,
+            after,
+            ..
+        },
+    ) in writes
+    {
         let change = changes.entry(path.clone()).and_modify(|change| {
             change.is_unbroken &= before.as_ref() == Some(&change.written);
         });
-        let original = before.and_then(|digest| Some(versions.join(Path::new(&digest).file_name()?)));
-        change.or_insert(Change { path, original, written: String::new(), is_unbroken: true }).written = after;
+        let original =
+            before.and_then(|digest| Some(versions.join(Path::new(&digest).file_name()?)));
+        change
+            .or_insert(Change {
+                path,
+                original,
+                written: String::new(),
+                is_unbroken: true,
+            })
+            .written = after;
     }
     Ok(changes.into_values().collect())
 }
 
 /// Adds each write, with its time and the directory of the versions that it names.
-fn gather(dir: &Path, first: Id, since: Timestamp, writes: &mut Vec<(Timestamp, PathBuf, Replaced)>) -> Result<()> {
+fn gather(
+    dir: &Path,
+    first: Id,
+    since: Timestamp,
+    writes: &mut Vec<(Timestamp, PathBuf, Replaced)>,
+) -> Result<()> {
     for record in Reader::open(&dir.join(TRANSCRIPT_FILE))? {
         let record = record?;
         if let Event::Fact { key, value } = &record.event
@@ -81,9 +128,14 @@ fn gather(dir: &Path, first: Id, since: Timestamp, writes: &mut Vec<(Timestamp, 
             && record.id >= first
             && record.at >= since
         {
-            writes.extend(serde_json::from_str(value).map(|replaced| (record.at, dir.join("files"), replaced)));
+            writes.extend(
+                serde_json::from_str(value)
+                    .map(|replaced| (record.at, dir.join("files"), replaced)),
+            );
         }
     }
     let subagents = sessions::under([sessions::agents_home(dir)]);
-    subagents.iter().try_for_each(|subagent| gather(&subagent.dir, Id(0), since, writes))
+    subagents
+        .iter()
+        .try_for_each(|subagent| gather(&subagent.dir, Id(0), since, writes))
 }

@@ -37,16 +37,31 @@ impl Agent {
         ensure!(!points.is_empty(), "there is no message to go back to");
         let labels = points.iter().map(|point| one_line(&point.text, 100));
         let point = match number {
-            Some(number) => number.checked_sub(1).and_then(|index| points.get(index)).with_context(|| {
-                format!("there is no message {number}: the latest is 1, and the first is {}", points.len())
-            })?,
+            Some(number) => number
+                .checked_sub(1)
+                .and_then(|index| points.get(index))
+                .with_context(|| {
+                    format!(
+                        "there is no message {number}: the latest is 1, and the first is {}",
+                        points.len()
+                    )
+                })?,
             None if self.workspace.options.interactive => {
-                let Some(index) = self.pick("Go back to before which message?", labels.collect()).await? else {
+                let Some(index) = self
+                    .pick("Go back to before which message?", labels.collect())
+                    .await?
+                else {
                     return Ok("Nothing was rewound.".to_owned());
                 };
                 &points[index]
             }
-            None => return Ok(labels.zip(1..).map(|(label, n)| format!("{n}. {label}\n")).collect::<String>() + USAGE),
+            None => {
+                return Ok(labels
+                    .zip(1..)
+                    .map(|(label, n)| format!("{n}. {label}\n"))
+                    .collect::<String>()
+                    + USAGE);
+            }
         };
         let changes = restore::changes(self.transcript.dir(), point.id, point.at)?;
         let Some(files) = self.files_to_restore(files, &changes).await else {
@@ -55,11 +70,17 @@ impl Agent {
 
         let (provider, way_back) = (self.same_provider().await?, self.way_back());
         let mut branch = self.branch(|record| record.id < point.id)?;
-        branch.record(Event::Fact { key: MESSAGE_FACT.to_owned(), value: point.text.clone() })?;
-        let mut report =
-            vec![format!("Rewound to before “{}”, as a new conversation.{way_back}", one_line(&point.text, 60))];
+        branch.record(Event::Fact {
+            key: MESSAGE_FACT.to_owned(),
+            value: point.text.clone(),
+        })?;
+        let mut report = vec![format!(
+            "Rewound to before “{}”, as a new conversation.{way_back}",
+            one_line(&point.text, 60)
+        )];
         if branch.is_disposable() && !self.workspace.options.interactive {
-            report.push("Nothing came before that message, so go on without --continue.".to_owned());
+            report
+                .push("Nothing came before that message, so go on without --continue.".to_owned());
         }
         report.extend(changes.iter().map(|change| self.put_back(change, files)));
         self.move_to(branch, provider, "resume").await?;
@@ -72,7 +93,11 @@ impl Agent {
         for record in self.records()? {
             let record = record?;
             if let Event::User(message) = record.event {
-                points.push(Point { id: record.id, at: record.at, text: message.text });
+                points.push(Point {
+                    id: record.id,
+                    at: record.at,
+                    text: message.text,
+                });
             }
         }
         points.reverse();
@@ -84,19 +109,29 @@ impl Agent {
         if given.is_some() || changes.is_empty() {
             return given.or(Some(Files::None));
         }
-        let mut choices = vec![(Files::None, "No, leave them as they are"), (Files::Undisturbed, "Yes")];
+        let mut choices = vec![
+            (Files::None, "No, leave them as they are"),
+            (Files::Undisturbed, "Yes"),
+        ];
         if changes.iter().any(Change::is_disturbed) {
             choices[1].1 = "Yes, except those that something else changed too";
             choices.push((Files::All, "Yes, all of them"));
         }
         let line = |change: &Change| {
-            let remark = if change.is_disturbed() { " (something else changed it too)" } else { "" };
+            let remark = if change.is_disturbed() {
+                " (something else changed it too)"
+            } else {
+                ""
+            };
             format!("{}{remark}\n", self.workspace.dirs.name(&change.path))
         };
         let question = Question {
             title: "Put these files back as they were then?".to_owned(),
             detail: changes.iter().map(line).collect(),
-            options: choices.iter().map(|(_, label)| (*label).to_owned()).collect(),
+            options: choices
+                .iter()
+                .map(|(_, label)| (*label).to_owned())
+                .collect(),
         };
         match self.ask(question).await {
             None => Some(Files::None),
@@ -115,7 +150,11 @@ impl Agent {
             }
             _ => match change.undo(&self.transcript) {
                 Ok(None) => format!("{} {name}.", change.verb()),
-                Ok(Some(copy)) => format!("{} {name}; what it held is in {}", change.verb(), copy.display()),
+                Ok(Some(copy)) => format!(
+                    "{} {name}; what it held is in {}",
+                    change.verb(),
+                    copy.display()
+                ),
                 Err(error) => format!("Could not put back {name}: {error:#}"),
             },
         }

@@ -1,7 +1,9 @@
 //! `/uncompact`: the conversation as it would be had the last cut not been made.
 
 use anyhow::{Context as _, Result, ensure};
-use throughline_context::{Aside, Context, Effect, Event, Id, Outcome, Part, Policy, Record, Timestamp, Tokens};
+use throughline_context::{
+    Aside, Context, Effect, Event, Id, Outcome, Part, Policy, Record, Timestamp, Tokens,
+};
 
 use crate::agent::Agent;
 
@@ -11,14 +13,20 @@ const UNDONE_FACT: &str = "cuts-after-uncompact";
 impl Agent {
     /// The user's policy, except that a cut which they have undone is not made again until the window is full.
     pub(in crate::agent) fn policy_in_force(&self) -> Policy {
-        let cuts = self.context().fact(UNDONE_FACT).and_then(|cuts| cuts.parse().ok());
+        let cuts = self
+            .context()
+            .fact(UNDONE_FACT)
+            .and_then(|cuts| cuts.parse().ok());
         let mut policy = self.policy;
         policy.economy &= cuts != Some(self.context().totals().cuts);
         policy
     }
 
     pub(in crate::agent) async fn uncompact_command(&mut self) -> Result<String> {
-        let cuts = self.records()?.flatten().filter(|record| matches!(record.event, Event::Cut(_)));
+        let cuts = self
+            .records()?
+            .flatten()
+            .filter(|record| matches!(record.event, Event::Cut(_)));
         let cut = cuts.last().context("there is no cut to undo")?.id;
         let mut trial = Uncut::new(cut);
         for record in self.records()? {
@@ -34,7 +42,10 @@ impl Agent {
         let (provider, way_back) = (self.same_provider().await?, self.way_back());
         let mut uncut = Uncut::new(cut);
         let mut branch = self.branch(|record| uncut.keep(record))?;
-        let cuts = Event::Fact { key: UNDONE_FACT.to_owned(), value: uncut.context.totals().cuts.to_string() };
+        let cuts = Event::Fact {
+            key: UNDONE_FACT.to_owned(),
+            value: uncut.context.totals().cuts.to_string(),
+        };
         for event in uncut.bills.into_iter().map(Event::Aside).chain([cuts]) {
             branch.record(event)?;
         }
@@ -42,7 +53,9 @@ impl Agent {
         let jobs = std::mem::take(&mut self.jobs);
         self.move_to(branch, provider, "resume").await?;
         self.jobs = jobs;
-        Ok(format!("Undid the last cut: {before} → {after} tokens, as a new conversation.{way_back}"))
+        Ok(format!(
+            "Undid the last cut: {before} → {after} tokens, as a new conversation.{way_back}"
+        ))
     }
 }
 
@@ -56,7 +69,11 @@ struct Uncut {
 
 impl Uncut {
     fn new(cut: Id) -> Self {
-        Self { cut, context: Context::new(), bills: Vec::new() }
+        Self {
+            cut,
+            context: Context::new(),
+            bills: Vec::new(),
+        }
     }
 
     fn keep(&mut self, record: &mut Record) -> bool {
@@ -86,7 +103,10 @@ impl Uncut {
             }
             Event::Result(outcome) if matches!(&outcome.effect, Effect::Unchanged(file) if !self.context.holds(file)) =>
             {
-                *outcome = Outcome::new(&outcome.call, "What this showed is no longer in your context. Read it again.");
+                *outcome = Outcome::new(
+                    &outcome.call,
+                    "What this showed is no longer in your context. Read it again.",
+                );
             }
             Event::Limit { counted, .. } => *counted = None,
             _ => {}

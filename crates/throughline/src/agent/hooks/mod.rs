@@ -22,9 +22,17 @@ const MOST_OVERRULED_STOPS: u32 = 8;
 impl Agent {
     pub(super) async fn session_started(&mut self, source: &str) -> Result<()> {
         let (workspace, env_file) = (&self.workspace, self.transcript.dir().join(ENV_FILE));
-        workspace.guard.warnings.iter().chain(&workspace.hooks.warnings).for_each(|warning| workspace.warn(warning));
-        let skipped =
-            if workspace.trusted { Vec::new() } else { trust::withheld(&workspace.dirs, &workspace.settings) };
+        workspace
+            .guard
+            .warnings
+            .iter()
+            .chain(&workspace.hooks.warnings)
+            .for_each(|warning| workspace.warn(warning));
+        let skipped = if workspace.trusted {
+            Vec::new()
+        } else {
+            trust::withheld(&workspace.dirs, &workspace.settings)
+        };
         if !skipped.is_empty() {
             workspace.warn(format!(
                 "this folder is not trusted (see --trust), so these were skipped: {}",
@@ -41,18 +49,28 @@ impl Agent {
         let fields = || json!({"source": source, "model": self.context().model().id});
         let replies = self.fire(Moment::SessionStart, source, fields).await;
         let env_file = self.transcript.dir().join(ENV_FILE);
-        self.workspace.guard.start_shells_with(Some(env_file).filter(|file| file.exists()));
+        self.workspace
+            .guard
+            .start_shells_with(Some(env_file).filter(|file| file.exists()));
         self.keep(Moment::SessionStart, &replies)
     }
 
     pub(super) async fn session_ending(&self, reason: &str) {
-        self.fire(Moment::SessionEnd, reason, || json!({"reason": reason})).await;
+        self.fire(Moment::SessionEnd, reason, || json!({"reason": reason}))
+            .await;
     }
 
     /// Adds the user's message to the conversation, or returns why it was turned away.
     pub(super) async fn hear(&mut self, mut message: Message) -> Result<Option<String>> {
-        let mut replies = self.fire(Moment::UserPromptSubmit, "", || json!({"prompt": message.text})).await;
-        let refusal = blocked(&replies).map(|reason| format!("a hook blocked the prompt: {reason}"));
+        let mut replies = self
+            .fire(
+                Moment::UserPromptSubmit,
+                "",
+                || json!({"prompt": message.text}),
+            )
+            .await;
+        let refusal =
+            blocked(&replies).map(|reason| format!("a hook blocked the prompt: {reason}"));
         if let Some(refusal) = self.workspace.hooks.halt.take().or(refusal) {
             replies.iter_mut().for_each(|reply| reply.context = None);
             self.keep(Moment::UserPromptSubmit, &replies)?;
@@ -76,31 +94,61 @@ impl Agent {
         Ok(heard)
     }
 
-    pub(super) async fn compaction_is_blocked(&mut self, trigger: &str, focus: Option<&str>) -> Result<Option<String>> {
+    pub(super) async fn compaction_is_blocked(
+        &mut self,
+        trigger: &str,
+        focus: Option<&str>,
+    ) -> Result<Option<String>> {
         let fields = || json!({"trigger": trigger, "custom_instructions": focus.filter(|focus| !focus.is_empty())});
         let replies = self.fire(Moment::PreCompact, trigger, fields).await;
-        self.keep(Moment::PreCompact, &replies).map(|()| blocked(&replies))
+        self.keep(Moment::PreCompact, &replies)
+            .map(|()| blocked(&replies))
     }
 
     pub(super) async fn compacted(&mut self, trigger: &str) -> Result<()> {
-        let memo = || self.context().notes(Kind::Memo).last().map(|memo| memo.text.clone());
-        let replies =
-            self.fire(Moment::PostCompact, trigger, || json!({"trigger": trigger, "compact_summary": memo()})).await;
+        let memo = || {
+            self.context()
+                .notes(Kind::Memo)
+                .last()
+                .map(|memo| memo.text.clone())
+        };
+        let replies = self
+            .fire(
+                Moment::PostCompact,
+                trigger,
+                || json!({"trigger": trigger, "compact_summary": memo()}),
+            )
+            .await;
         self.keep(Moment::PostCompact, &replies)?;
-        if self.role.is_main() { self.start_hooks("compact").await } else { Ok(()) }
+        if self.role.is_main() {
+            self.start_hooks("compact").await
+        } else {
+            Ok(())
+        }
     }
 
     /// Whether a hook wants the work to go on, having told the model why. It has done so `times` before in this turn.
     pub(super) async fn stop_is_overruled(&mut self, last_words: &str, times: u32) -> Result<bool> {
-        let moment = if self.role.is_main() { Moment::Stop } else { Moment::SubagentStop };
+        let moment = if self.role.is_main() {
+            Moment::Stop
+        } else {
+            Moment::SubagentStop
+        };
         let fields = || {
-            let mut fields = json!({"stop_hook_active": times > 0, "last_assistant_message": last_words});
+            let mut fields =
+                json!({"stop_hook_active": times > 0, "last_assistant_message": last_words});
             if moment == Moment::SubagentStop {
                 fields["agent_transcript_path"] = json!(self.transcript.path().to_string_lossy());
             }
             fields
         };
-        let mut replies = self.fire(moment, self.role.kind.as_deref().unwrap_or_default(), fields).await;
+        let mut replies = self
+            .fire(
+                moment,
+                self.role.kind.as_deref().unwrap_or_default(),
+                fields,
+            )
+            .await;
         let halt = self.halt_reason();
         let overruled = blocked(&replies).is_some() && halt.is_none();
         let goes_on = overruled && times < MOST_OVERRULED_STOPS;
@@ -120,37 +168,82 @@ impl Agent {
     /// Why a hook has halted everything, if one has. Subagents leave it for the main agent to see too.
     pub(super) fn halt_reason(&self) -> Option<String> {
         let halt = &self.workspace.hooks.halt;
-        if self.role.is_main() { halt.take() } else { halt.borrow().clone() }
+        if self.role.is_main() {
+            halt.take()
+        } else {
+            halt.borrow().clone()
+        }
     }
 
-    async fn fire(&self, moment: Moment, subject: &str, fields: impl FnOnce() -> Value) -> Vec<Reply> {
-        self.run_hooks(moment, &self.workspace.hooks.matching(moment, subject), fields).await
+    async fn fire(
+        &self,
+        moment: Moment,
+        subject: &str,
+        fields: impl FnOnce() -> Value,
+    ) -> Vec<Reply> {
+        self.run_hooks(
+            moment,
+            &self.workspace.hooks.matching(moment, subject),
+            fields,
+        )
+        .await
     }
 
     /// Runs `hooks`, and tells the user whatever is for them.
-    async fn run_hooks(&self, moment: Moment, hooks: &[&Hook], fields: impl FnOnce() -> Value) -> Vec<Reply> {
+    async fn run_hooks(
+        &self,
+        moment: Moment,
+        hooks: &[&Hook],
+        fields: impl FnOnce() -> Value,
+    ) -> Vec<Reply> {
         if hooks.is_empty() {
             return Vec::new();
         }
         let (workspace, mut input) = (&self.workspace, fields());
         // A subagent's directory is `agents/ID` in that of whoever started it.
-        let is_main = |dir: &&std::path::Path| !dir.parent().is_some_and(|parent| parent.ends_with("agents"));
-        let session = self.transcript.dir().ancestors().step_by(2).find(is_main).unwrap_or(self.transcript.dir());
+        let is_main = |dir: &&std::path::Path| {
+            !dir.parent()
+                .is_some_and(|parent| parent.ends_with("agents"))
+        };
+        let session = self
+            .transcript
+            .dir()
+            .ancestors()
+            .step_by(2)
+            .find(is_main)
+            .unwrap_or(self.transcript.dir());
         input["session_id"] = json!(session.file_name().unwrap_or_default().to_string_lossy());
-        input["transcript_path"] = json!(session.join(crate::store::TRANSCRIPT_FILE).to_string_lossy());
+        input["transcript_path"] = json!(
+            session
+                .join(crate::store::TRANSCRIPT_FILE)
+                .to_string_lossy()
+        );
         input["cwd"] = json!(workspace.dirs.cwd.to_string_lossy());
         input["permission_mode"] = json!(workspace.guard.mode().name());
         input["hook_event_name"] = json!(moment.to_string());
         if let Some(kind) = &self.role.kind {
             (input["agent_id"], input["agent_type"]) = (json!(self.id()), json!(kind));
         }
-        let replies = workspace.hooks.run(hooks, &input, &session.join(ENV_FILE), &workspace.secrets).await;
-        let cannot_block = matches!(moment, Moment::SessionStart | Moment::PostCompact | Moment::SessionEnd);
+        let replies = workspace
+            .hooks
+            .run(hooks, &input, &session.join(ENV_FILE), &workspace.secrets)
+            .await;
+        let cannot_block = matches!(
+            moment,
+            Moment::SessionStart | Moment::PostCompact | Moment::SessionEnd
+        );
         for reply in &replies {
-            let objection = reply.block.as_ref().filter(|_| cannot_block).map(|reason| format!("said: {reason}"));
+            let objection = reply
+                .block
+                .as_ref()
+                .filter(|_| cannot_block)
+                .map(|reason| format!("said: {reason}"));
             if let Some(problem) = reply.failure.clone().or(objection) {
                 let problem = clip(&problem, PREVIEW_CHARS);
-                self.notify(Notice::Warning(format!("the {moment} hook `{}` {problem}", reply.hook)));
+                self.notify(Notice::Warning(format!(
+                    "the {moment} hook `{}` {problem}",
+                    reply.hook
+                )));
             }
             if let Some(message) = &reply.message {
                 self.notify(Notice::Info(clip(message, MOST_CHARS).into_owned()));
@@ -160,7 +253,9 @@ impl Agent {
     }
 
     fn keep(&mut self, moment: Moment, replies: &[Reply]) -> Result<()> {
-        self.events_of(moment, replies).into_iter().try_for_each(|event| self.record(event))
+        self.events_of(moment, replies)
+            .into_iter()
+            .try_for_each(|event| self.record(event))
     }
 
     /// For each reply, a record of the run and whatever it has for the model.
@@ -175,10 +270,22 @@ impl Agent {
                 "failure": reply.failure,
                 "updated_input": reply.new_input,
             });
-            events.push(Event::Fact { key: RUN_FACT.to_owned(), value: run.to_string() });
-            let context =
-                reply.context.as_ref().filter(|_| !matches!(moment, Moment::PreCompact | Moment::PostCompact));
-            let note = |text: &String| Note::new(Kind::Reminder, Origin::Hook, moment.to_string(), self.abridged(text));
+            events.push(Event::Fact {
+                key: RUN_FACT.to_owned(),
+                value: run.to_string(),
+            });
+            let context = reply
+                .context
+                .as_ref()
+                .filter(|_| !matches!(moment, Moment::PreCompact | Moment::PostCompact));
+            let note = |text: &String| {
+                Note::new(
+                    Kind::Reminder,
+                    Origin::Hook,
+                    moment.to_string(),
+                    self.abridged(text),
+                )
+            };
             events.extend(context.map(note).map(Event::Note));
         }
         events
@@ -188,18 +295,28 @@ impl Agent {
         if text.chars().nth(MOST_CHARS).is_none() {
             return text.to_owned();
         }
-        let path = self.transcript.dir().join("hooks").join(digest(text.as_bytes()));
+        let path = self
+            .transcript
+            .dir()
+            .join("hooks")
+            .join(digest(text.as_bytes()));
         let rest = match crate::store::write_private(&path, text.as_bytes()) {
             Ok(()) => format!("All {} bytes are in {}", text.len(), path.display()),
             Err(error) => format!("The rest could not be saved: {error}"),
         };
-        format!("(This is only the start. {rest})\n{}", clip(text, PREVIEW_CHARS))
+        format!(
+            "(This is only the start. {rest})\n{}",
+            clip(text, PREVIEW_CHARS)
+        )
     }
 }
 
 /// Every reason that was given for blocking, if any was.
 fn blocked(replies: &[Reply]) -> Option<String> {
-    let reasons: Vec<_> = replies.iter().filter_map(|reply| reply.block.as_deref()).collect();
+    let reasons: Vec<_> = replies
+        .iter()
+        .filter_map(|reply| reply.block.as_deref())
+        .collect();
     (!reasons.is_empty()).then(|| clip(&reasons.join("\n"), MOST_CHARS).into_owned())
 }
 
@@ -207,7 +324,10 @@ fn blocked(replies: &[Reply]) -> Option<String> {
 fn pass_on_objections(replies: &mut [Reply], heading: &str) {
     for reply in replies {
         if let Some(reason) = &reply.block {
-            reply.context = Some(format!("{heading}: {reason}\n{}", reply.context.take().unwrap_or_default()));
+            reply.context = Some(format!(
+                "{heading}: {reason}\n{}",
+                reply.context.take().unwrap_or_default()
+            ));
         }
     }
 }

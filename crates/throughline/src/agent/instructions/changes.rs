@@ -22,14 +22,24 @@ impl Agent {
         let context = self.context();
         let at_start = by_source(context.notes(Kind::Instructions));
         let on_disk = by_source(current.always.iter());
-        let reported = context.notes(Kind::Rule).filter_map(|note| Some((note.source.strip_suffix(SUFFIX)?, note)));
+        let reported = context
+            .notes(Kind::Rule)
+            .filter_map(|note| Some((note.source.strip_suffix(SUFFIX)?, note)));
         let reported: BTreeMap<_, _> = reported.collect();
         let files: BTreeMap<_, _> = reported.iter().chain(&at_start).chain(&on_disk).collect();
         let news = files.into_iter().filter_map(|(file, note)| {
             let old = at_start.get(file).map(|note| note.text.as_str());
-            let new = on_disk.get(file).map(|note| self.workspace.secrets.scrub(&note.text));
-            let text = (reported.contains_key(file) || old != new.as_deref()).then(|| change(old, new.as_deref()))?;
-            Some(self.fitted(Note::new(Kind::Rule, note.origin, format!("{file}{SUFFIX}"), text)))
+            let new = on_disk
+                .get(file)
+                .map(|note| self.workspace.secrets.scrub(&note.text));
+            let text = (reported.contains_key(file) || old != new.as_deref())
+                .then(|| change(old, new.as_deref()))?;
+            Some(self.fitted(Note::new(
+                Kind::Rule,
+                note.origin,
+                format!("{file}{SUFFIX}"),
+                text,
+            )))
         });
         let news = news.collect();
         self.show_rules(news)?;
@@ -43,10 +53,14 @@ fn by_source<'a>(notes: impl Iterator<Item = &'a Note>) -> BTreeMap<&'a str, &'a
 
 /// What to say of a file whose text at the start of the prompt is `old`, and on disk is `new`.
 fn change(old: Option<&str>, new: Option<&str>) -> String {
-    let Some(new) = new else { return "This file no longer applies.".to_owned() };
+    let Some(new) = new else {
+        return "This file no longer applies.".to_owned();
+    };
     match old.map(|old| diff(&format!("{old}\n"), &format!("{new}\n"))) {
         Some(diff) if diff.is_empty() => "This file is now as it is shown at the start.".to_owned(),
-        Some(diff) if diff.len() < new.len() => format!("This file now differs from the text at the start:\n{diff}"),
+        Some(diff) if diff.len() < new.len() => {
+            format!("This file now differs from the text at the start:\n{diff}")
+        }
         _ => format!("This file now reads as follows, in place of any earlier text:\n{new}"),
     }
 }

@@ -19,8 +19,17 @@ const LARGEST_NOTE: f64 = 0.25;
 
 impl Workspace {
     pub(super) fn loading<T>(&self, load: impl FnOnce(&Loader) -> T) -> T {
-        let (denies, warn) = (|path: &Path| self.guard.denies_read(path), |warning| self.warn(warning));
-        load(&Loader::new(&self.dirs, &self.settings, self.trusted, &denies, &warn))
+        let (denies, warn) = (
+            |path: &Path| self.guard.denies_read(path),
+            |warning| self.warn(warning),
+        );
+        load(&Loader::new(
+            &self.dirs,
+            &self.settings,
+            self.trusted,
+            &denies,
+            &warn,
+        ))
     }
 
     fn instructions(&self) -> Result<Rc<Instructions>> {
@@ -32,13 +41,19 @@ impl Agent {
     /// Instructions, memory and the skill listing, as they are on disk now.
     pub(super) fn standing_instructions(&self) -> Result<Vec<Note>> {
         let workspace = &self.workspace;
-        workspace.project.take_warnings().into_iter().for_each(|warning| workspace.warn(warning));
+        workspace
+            .project
+            .take_warnings()
+            .into_iter()
+            .for_each(|warning| workspace.warn(warning));
         let mut notes = workspace.instructions()?.always.clone();
         notes.extend(self.skill_listing()?);
         workspace.loading(|loader| {
             let remembers = self.role.is_main() || !self.role.inherited.is_empty();
             if remembers && memory::is_enabled(loader)? {
-                notes.extend((self.context().window() > SMALL_WINDOW).then(|| memory::guidance(loader)));
+                notes.extend(
+                    (self.context().window() > SMALL_WINDOW).then(|| memory::guidance(loader)),
+                );
                 notes.extend(memory::indexes(loader)?);
             }
             Ok(notes)
@@ -55,12 +70,23 @@ impl Agent {
         let rules = self.workspace.loading(|loader| {
             let mut rules = self.workspace.instructions()?.for_file(loader, path)?;
             if self.has_skill_tool() {
-                rules.extend(project::skills::nested_listings(loader, path, self.context().window())?);
+                rules.extend(project::skills::nested_listings(
+                    loader,
+                    path,
+                    self.context().window(),
+                )?);
             }
             anyhow::Ok(rules.into_iter().chain(memory::overflow(loader, path)))
         });
-        let rules = rules.map_err(|error| self.workspace.warn(format!("rules were not loaded: {error:#}")));
-        rules.into_iter().flatten().map(|rule| self.fitted(rule)).collect()
+        let rules = rules.map_err(|error| {
+            self.workspace
+                .warn(format!("rules were not loaded: {error:#}"))
+        });
+        rules
+            .into_iter()
+            .flatten()
+            .map(|rule| self.fitted(rule))
+            .collect()
     }
 
     /// Adds those of `rules` that the context lacks, or has an older text of.
@@ -74,19 +100,33 @@ impl Agent {
     }
 
     pub(super) fn shows(&self, note: &Note) -> bool {
-        let latest = self.context().notes(note.kind).rfind(|shown| shown.source == note.source);
+        let latest = self
+            .context()
+            .notes(note.kind)
+            .rfind(|shown| shown.source == note.source);
         latest.is_some_and(|shown| shown.text == self.workspace.secrets.scrub(&note.text))
     }
 
     /// Adds any rule that a file in the context needs and lacks, as it may after a cut.
     pub(super) fn restore_rules(&mut self) -> Result<()> {
         let (context, dirs) = (self.context(), &self.workspace.dirs);
-        let mut paths: BTreeSet<_> = context.files().map(|file| dirs.cwd.join(&file.path)).collect();
+        let mut paths: BTreeSet<_> = context
+            .files()
+            .map(|file| dirs.cwd.join(&file.path))
+            .collect();
         // A change that is still in the verbatim tail shows a file's content too. Only a summary drops rules.
-        if context.last_decision().is_some_and(|cut| cut.layer == Layer::Summary) {
-            let changes = context.items().into_iter().filter(|item| item.kind == Kind::Call && item.source != "Read");
-            let inputs = changes.filter_map(|call| serde_json::from_str::<serde_json::Value>(&call.text).ok());
-            let named = inputs.filter_map(|input| Some(resolve(&dirs.absolute(input["file_path"].as_str()?))));
+        if context
+            .last_decision()
+            .is_some_and(|cut| cut.layer == Layer::Summary)
+        {
+            let changes = context
+                .items()
+                .into_iter()
+                .filter(|item| item.kind == Kind::Call && item.source != "Read");
+            let inputs = changes
+                .filter_map(|call| serde_json::from_str::<serde_json::Value>(&call.text).ok());
+            let named = inputs
+                .filter_map(|input| Some(resolve(&dirs.absolute(input["file_path"].as_str()?))));
             paths.extend(named.filter(|path| context.known_digest(&dirs.name(path)).is_some()));
         }
         let rules = paths.iter().flat_map(|path| self.rules_for(path)).collect();
@@ -97,12 +137,18 @@ impl Agent {
     pub(super) fn fitted(&self, mut note: Note) -> Note {
         // In bytes, since the estimate in tokens drifts, and the same file must always give the same note.
         let window = self.context().window();
-        let end = note.text.floor_char_boundary(window.times(LARGEST_NOTE * 3.0).0 as usize);
+        let end = note
+            .text
+            .floor_char_boundary(window.times(LARGEST_NOTE * 3.0).0 as usize);
         if end < note.text.len() {
             let (source, all) = (&note.source, note.text.len());
-            self.workspace
-                .warn(format!("{source}: cut to {end} of its {all} bytes, to fit a window of {window} tokens"));
-            note.text.replace_range(end.., "\n(The rest does not fit. Read it from the file if you need it.)");
+            self.workspace.warn(format!(
+                "{source}: cut to {end} of its {all} bytes, to fit a window of {window} tokens"
+            ));
+            note.text.replace_range(
+                end..,
+                "\n(The rest does not fit. Read it from the file if you need it.)",
+            );
         }
         note
     }
@@ -111,26 +157,56 @@ impl Agent {
     pub(super) fn memory_command(&self) -> Result<String> {
         let (workspace, context) = (&self.workspace, self.context());
         let line = |note: &Note| {
-            format!("  {:>6}  {:<9}  {}", context.estimate(&note.text), note.origin.as_str(), note.source)
+            format!(
+                "  {:>6}  {:<9}  {}",
+                context.estimate(&note.text),
+                note.origin.as_str(),
+                note.source
+            )
         };
         let standing = self.standing_instructions()?;
-        let files = standing.iter().filter(|note| note.kind != Kind::Listing && note.origin != Origin::Engine);
+        let files = standing
+            .iter()
+            .filter(|note| note.kind != Kind::Listing && note.origin != Origin::Engine);
         let always: Vec<_> = files.map(line).collect();
-        let mut lines =
-            Vec::from_iter(always.is_empty().then(|| "No instructions yet: /init writes a CLAUDE.md.".to_owned()));
+        let mut lines = Vec::from_iter(
+            always
+                .is_empty()
+                .then(|| "No instructions yet: /init writes a CLAUDE.md.".to_owned()),
+        );
 
         let instructions = workspace.instructions()?;
-        let scoped = instructions.scoped.iter().filter_map(|rule| Some((rule.notes.first()?, rule.paths.join(", "))));
-        let waiting = scoped.filter(|(rule, _)| !context.notes(Kind::Rule).any(|shown| shown.source == rule.source));
-        let waiting: Vec<_> = waiting.map(|(rule, paths)| format!("{}  ({paths})", line(rule))).collect();
+        let scoped = instructions
+            .scoped
+            .iter()
+            .filter_map(|rule| Some((rule.notes.first()?, rule.paths.join(", "))));
+        let waiting = scoped.filter(|(rule, _)| {
+            !context
+                .notes(Kind::Rule)
+                .any(|shown| shown.source == rule.source)
+        });
+        let waiting: Vec<_> = waiting
+            .map(|(rule, paths)| format!("{}  ({paths})", line(rule)))
+            .collect();
         let loaded = context.notes(Kind::Rule).map(line).collect();
-        let titles =
-            ["Always loaded (tokens, origin, file):", "Loaded for files in use:", "Waiting for a matching file:"];
+        let titles = [
+            "Always loaded (tokens, origin, file):",
+            "Loaded for files in use:",
+            "Waiting for a matching file:",
+        ];
         for (title, section) in titles.into_iter().zip([always, loaded, waiting]) {
-            lines.extend((!section.is_empty()).then(|| title.to_owned()).into_iter().chain(section));
+            lines.extend(
+                (!section.is_empty())
+                    .then(|| title.to_owned())
+                    .into_iter()
+                    .chain(section),
+            );
         }
         lines.push(match workspace.loading(memory::is_enabled)? {
-            true => format!("Auto memory is saved in {}", workspace.dirs.memory().display()),
+            true => format!(
+                "Auto memory is saved in {}",
+                workspace.dirs.memory().display()
+            ),
             false => "Auto memory is off.".to_owned(),
         });
         Ok(lines.join("\n"))

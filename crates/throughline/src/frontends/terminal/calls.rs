@@ -31,14 +31,23 @@ impl Open {
     }
 
     pub fn finished(&self, outcome: &Outcome, diff: Option<&str>, width: usize) -> Vec<Line> {
-        let heading = self.heading(if outcome.is_error { "✗".dark_red() } else { "●".dark_green() }.into());
+        let heading = self.heading(
+            if outcome.is_error {
+                "✗".dark_red()
+            } else {
+                "●".dark_green()
+            }
+            .into(),
+        );
         let (text, inner) = (without_colours(&outcome.text), width.saturating_sub(4));
         let (gist, body) = match diff {
             // The question and its answer have just been shown.
             _ if matches!(outcome.effect, Effect::Answer(_)) => return Vec::new(),
             _ if outcome.is_error => (Line::default(), ending(&text, ERROR_LINES, inner)),
             Some(diff) => (changes(diff), numbered(diff, MOST_DIFF_LINES, inner)),
-            None if self.call.name == "TodoWrite" => (Line::default(), checklist(&self.call, inner)),
+            None if self.call.name == "TodoWrite" => {
+                (Line::default(), checklist(&self.call, inner))
+            }
             None => (gist(outcome, &text).dim().into(), Vec::new()),
         };
         let first = match gist.clip(width.saturating_sub(heading.width() + 3).max(width / 4)) {
@@ -52,7 +61,9 @@ impl Open {
 fn gist(outcome: &Outcome, text: &str) -> String {
     let lines = || text.lines().filter(|line| !line.trim().is_empty());
     match &outcome.effect {
-        Effect::Read(file) if file.first <= 1 && file.last >= file.lines => counted(file.lines as usize, "line"),
+        Effect::Read(file) if file.first <= 1 && file.last >= file.lines => {
+            counted(file.lines as usize, "line")
+        }
         Effect::Read(file) => format!("lines {}-{} of {}", file.first, file.last, file.lines),
         Effect::Unchanged(_) => "unchanged".to_owned(),
         Effect::Report => one_line(text, 200),
@@ -65,8 +76,12 @@ fn gist(outcome: &Outcome, text: &str) -> String {
 
 /// Programs colour their output even for a pipe, and an escape sequence made inert is only noise.
 pub fn without_colours(text: &str) -> String {
-    static COLOUR: LazyLock<Regex> = LazyLock::new(|| Regex::new("\x1b\\[[0-9;]*[mK]").expect("the pattern is valid"));
-    COLOUR.replace_all(text, "").replace("\r\n", "\n").replace('\r', "\n")
+    static COLOUR: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new("\x1b\\[[0-9;]*[mK]").expect("the pattern is valid"));
+    COLOUR
+        .replace_all(text, "")
+        .replace("\r\n", "\n")
+        .replace('\r', "\n")
 }
 
 /// The last `most` lines that say anything. The very last may be the whole reason, so it is wrapped and not clipped.
@@ -77,7 +92,9 @@ fn ending(text: &str, most: usize, width: usize) -> Vec<Line> {
         .filter(|line| line.contains(char::is_alphanumeric))
         .take(most)
         .map(|line| Line::from(line.dim()));
-    let last = lines.next().map_or_else(Vec::new, |line| line.clip(width * 3).wrap(width));
+    let last = lines
+        .next()
+        .map_or_else(Vec::new, |line| line.clip(width * 3).wrap(width));
     let mut rows: Vec<_> = lines.map(|line| line.clip(width)).collect();
     rows.reverse();
     rows.into_iter().chain(last).collect()
@@ -85,7 +102,9 @@ fn ending(text: &str, most: usize, width: usize) -> Vec<Line> {
 
 fn changes(diff: &str) -> Line {
     let lines = |sign| diff.lines().filter(|line| line.starts_with(sign)).count();
-    Line::from(format!("+{}", lines('+')).dark_green()) + " " + format!("-{}", lines('-')).dark_red()
+    Line::from(format!("+{}", lines('+')).dark_green())
+        + " "
+        + format!("-{}", lines('-')).dark_red()
 }
 
 /// The first `most` lines of a unified diff, each with its number in the file.
@@ -96,7 +115,14 @@ pub fn numbered(diff: &str, most: usize, width: usize) -> Vec<Line> {
         let (sign, text) = line.split_at_checked(1).unwrap_or((" ", ""));
         let (number, style) = match sign {
             "@" => {
-                let start = |sign| line.split(sign).nth(1)?.split([',', ' ']).next()?.parse::<u64>().ok();
+                let start = |sign| {
+                    line.split(sign)
+                        .nth(1)?
+                        .split([',', ' '])
+                        .next()?
+                        .parse::<u64>()
+                        .ok()
+                };
                 (old, new) = (start('-').unwrap_or(1), start('+').unwrap_or(1));
                 rows.extend((!rows.is_empty()).then(|| "   ⋮".dim().into()));
                 continue;
@@ -106,12 +132,20 @@ pub fn numbered(diff: &str, most: usize, width: usize) -> Vec<Line> {
             _ => (new, ContentStyle::new().dim()),
         };
         (old, new) = (old + u64::from(sign != "+"), new + u64::from(sign != "-"));
-        let text = if most == usize::MAX { text.into() } else { clip(text, width * 3) };
+        let text = if most == usize::MAX {
+            text.into()
+        } else {
+            clip(text, width * 3)
+        };
         let mark = Line::from(format!("{number:>4} ").dim()) + style.apply(format!("{sign} "));
         rows.extend(Line::from(style.apply(text)).hang(mark, width));
     }
     let more = lines.count();
-    rows.extend((more > 0).then(|| format!("   … {} (Ctrl+O)", counted(more, "more line")).dim().into()));
+    rows.extend((more > 0).then(|| {
+        format!("   … {} (Ctrl+O)", counted(more, "more line"))
+            .dim()
+            .into()
+    }));
     rows
 }
 
@@ -126,5 +160,10 @@ fn checklist(call: &Call, width: usize) -> Vec<Line> {
         };
         Line::from(content).hang(mark, width)
     };
-    call.input["todos"].as_array().into_iter().flatten().flat_map(item).collect()
+    call.input["todos"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .flat_map(item)
+        .collect()
 }

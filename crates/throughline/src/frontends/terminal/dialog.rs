@@ -22,7 +22,13 @@ pub struct Dialog {
 
 impl Dialog {
     pub fn new(question: Question, reply: oneshot::Sender<Answer>) -> Self {
-        Self { question, editor: Editor::default(), is_open: false, reply, selected: 0 }
+        Self {
+            question,
+            editor: Editor::default(),
+            is_open: false,
+            reply,
+            selected: 0,
+        }
     }
 
     /// Returns the answer, if the key gives one. No single key but Enter agrees to anything.
@@ -33,7 +39,13 @@ impl Dialog {
             KeyCode::Enter if key.modifiers.is_empty() => return self.answer(),
             KeyCode::Up | KeyCode::Down => {
                 let from = self.chosen().unwrap_or(self.selected);
-                self.selected = (from + if key.code == KeyCode::Up { count - 1 } else { 1 }) % count;
+                self.selected = (from
+                    + if key.code == KeyCode::Up {
+                        count - 1
+                    } else {
+                        1
+                    })
+                    % count;
                 self.editor.kill_all();
             }
             _ => self.editor.key(key),
@@ -57,15 +69,23 @@ impl Dialog {
         let shown = SHOWN.min(height.saturating_sub(5)).max(3);
         let first = (chosen.unwrap_or(0) + 1).saturating_sub(shown);
         let digits = options.len().to_string().len();
-        let mut rows = Line::from(self.question.title.as_str().bold()).hang("? ".dark_yellow().bold(), width);
+        let mut rows =
+            Line::from(self.question.title.as_str().bold()).hang("? ".dark_yellow().bold(), width);
         for (index, option) in options.iter().enumerate().skip(first).take(shown) {
             let number = format!("{:>digits$}. ", index + 1);
             let (mark, option) = match chosen == Some(index) {
-                true => (format!("❯ {number}").dark_cyan().bold(), Line::from(option.as_str().dark_cyan().bold())),
+                true => (
+                    format!("❯ {number}").dark_cyan().bold(),
+                    Line::from(option.as_str().dark_cyan().bold()),
+                ),
                 false => (format!("  {number}").dim(), Line::from(option.as_str())),
             };
             // A long list is for picking from; a short one is a decision, and is shown in full.
-            rows.extend(if options.len() > shown { vec![Line::from(mark) + option] } else { option.hang(mark, width) });
+            rows.extend(if options.len() > shown {
+                vec![Line::from(mark) + option]
+            } else {
+                option.hang(mark, width)
+            });
         }
         let more = options.len().saturating_sub(first + shown);
         rows.extend((more > 0).then(|| format!("  … {more} more").dim().into()));
@@ -73,28 +93,42 @@ impl Dialog {
             true => "Type your answer · Esc declines",
             false => "Enter confirms · Esc declines · or type a number or a reply",
         };
-        self.editor.frame("› ".dark_yellow().bold().into(), hint.dim().into(), width).below(rows)
+        self.editor
+            .frame("› ".dark_yellow().bold().into(), hint.dim().into(), width)
+            .below(rows)
     }
 
     fn answer(&self) -> Option<Answer> {
         let words = Some(self.editor.text().trim()).filter(|words| !words.is_empty());
-        self.chosen().map(Answer::Chose).or(words.map(|words| Answer::Said(words.to_owned())))
+        self.chosen()
+            .map(Answer::Chose)
+            .or(words.map(|words| Answer::Said(words.to_owned())))
     }
 
     /// The option that Enter would choose: the one whose number or first word is typed, or else the selected one.
     fn chosen(&self) -> Option<usize> {
-        let (options, typed) = (&self.question.options, self.editor.text().trim().to_lowercase());
+        let (options, typed) = (
+            &self.question.options,
+            self.editor.text().trim().to_lowercase(),
+        );
         let word = match typed.as_str() {
             "y" => "yes",
             "n" => "no",
             other => other,
         };
-        let starts =
-            |option: &String| option.split([' ', ',', ':']).next().is_some_and(|w| w.eq_ignore_ascii_case(word));
+        let starts = |option: &String| {
+            option
+                .split([' ', ',', ':'])
+                .next()
+                .is_some_and(|w| w.eq_ignore_ascii_case(word))
+        };
         let index = match typed.parse::<usize>() {
             _ if typed.is_empty() => Some(self.selected),
             Ok(number) => number.checked_sub(1),
-            Err(_) => options.iter().position(starts).filter(|_| ["yes", "no"].contains(&word)),
+            Err(_) => options
+                .iter()
+                .position(starts)
+                .filter(|_| ["yes", "no"].contains(&word)),
         };
         index.filter(|&index| index < options.len())
     }

@@ -41,7 +41,10 @@ impl Editor {
 
     /// Terminals paste a line's end as a carriage return.
     pub fn insert(&mut self, text: &str) {
-        self.replace(self.cursor..self.cursor, &text.replace("\r\n", "\n").replace('\r', "\n"));
+        self.replace(
+            self.cursor..self.cursor,
+            &text.replace("\r\n", "\n").replace('\r', "\n"),
+        );
     }
 
     pub fn replace(&mut self, range: Range<usize>, text: &str) {
@@ -62,9 +65,19 @@ impl Editor {
         let line_start = before.rfind('\n').map_or(0, |end| end + 1);
         let line_end = at + after.find('\n').unwrap_or(after.len());
         let (in_word, in_gap) = (char::is_alphanumeric, |c: char| !c.is_alphanumeric());
-        let word_start = before.trim_end_matches(in_gap).trim_end_matches(in_word).len();
-        let word_end = self.text.len() - after.trim_start_matches(in_gap).trim_start_matches(in_word).len();
-        let token_start = before.trim_end().trim_end_matches(|c: char| !c.is_whitespace()).len();
+        let word_start = before
+            .trim_end_matches(in_gap)
+            .trim_end_matches(in_word)
+            .len();
+        let word_end = self.text.len()
+            - after
+                .trim_start_matches(in_gap)
+                .trim_start_matches(in_word)
+                .len();
+        let token_start = before
+            .trim_end()
+            .trim_end_matches(|c: char| !c.is_whitespace())
+            .len();
         match (key.code, key.modifiers - KeyModifiers::SHIFT) {
             (Left, CONTROL | ALT) | (Char('b'), ALT) => self.cursor = word_start,
             (Right, CONTROL | ALT) | (Char('f'), ALT) => self.cursor = word_end,
@@ -96,15 +109,25 @@ impl Editor {
     /// Moves by `step` rows of a terminal `width` wide. Returns whether there was such a row.
     pub fn move_rows(&mut self, step: isize, width: usize) -> bool {
         let (rows, (row, column)) = self.layout(width);
-        let Some(target) = row.checked_add_signed(step).and_then(|row| rows.get(row)) else { return false };
+        let Some(target) = row.checked_add_signed(step).and_then(|row| rows.get(row)) else {
+            return false;
+        };
         let mut used = 0;
-        let beyond = self.text[target.clone()].grapheme_indices(true).find(|(_, cell)| {
-            used += columns(cell);
-            used > column
-        });
+        let beyond = self.text[target.clone()]
+            .grapheme_indices(true)
+            .find(|(_, cell)| {
+                used += columns(cell);
+                used > column
+            });
         // The end of a wrapped row is the start of the next.
-        let wraps = rows.iter().any(|next| next.start == target.end && next != target);
-        let last = self.text[target.clone()].graphemes(true).next_back().filter(|_| wraps).map_or(0, str::len);
+        let wraps = rows
+            .iter()
+            .any(|next| next.start == target.end && next != target);
+        let last = self.text[target.clone()]
+            .graphemes(true)
+            .next_back()
+            .filter(|_| wraps)
+            .map_or(0, str::len);
         self.cursor = beyond.map_or(target.end - last, |(at, _)| target.start + at);
         true
     }
@@ -114,9 +137,15 @@ impl Editor {
         let (rows, (row, column)) = self.layout(width);
         let rows = match self.text.is_empty() {
             true => vec![placeholder],
-            false => rows.into_iter().map(|range| self.text[range].into()).collect(),
+            false => rows
+                .into_iter()
+                .map(|range| self.text[range].into())
+                .collect(),
         };
-        Frame { rows: indent(mark, rows), cursor: (row, 2 + column) }
+        Frame {
+            rows: indent(mark, rows),
+            cursor: (row, 2 + column),
+        }
     }
 
     /// The bytes of each row, and the cursor's row and column.
@@ -130,7 +159,11 @@ impl Editor {
                 (start, used, gap) = (at + 1, 0, None);
                 continue;
             }
-            let wide = if matches!(cell.as_bytes(), [b' '..=b'~']) { 1 } else { columns(cell) };
+            let wide = if matches!(cell.as_bytes(), [b' '..=b'~']) {
+                1
+            } else {
+                columns(cell)
+            };
             if used + wide > room {
                 let end = gap.take().filter(|_| wide == 1).unwrap_or(at);
                 rows.push(start..end);
@@ -140,7 +173,10 @@ impl Editor {
             gap = if cell == " " { Some(at + 1) } else { gap };
         }
         rows.push(start..self.text.len());
-        let row = rows.iter().rposition(|row| row.start <= self.cursor).unwrap_or(0);
+        let row = rows
+            .iter()
+            .rposition(|row| row.start <= self.cursor)
+            .unwrap_or(0);
         let column = columns(&self.text[rows[row].start..self.cursor]);
         (rows, (row, column))
     }
@@ -172,7 +208,10 @@ mod tests {
         let mut editor = Editor::default();
         editor.set("one two three\r日本語");
         let frame = editor.frame("› ".into(), Line::default(), 12);
-        assert_eq!((plain(&frame.rows).join("|").as_str(), frame.cursor), ("› one two |  three|  日本語", (2, 8)));
+        assert_eq!(
+            (plain(&frame.rows).join("|").as_str(), frame.cursor),
+            ("› one two |  three|  日本語", (2, 8))
+        );
         assert!(editor.move_rows(-1, 12) && editor.move_rows(-1, 12) && !editor.move_rows(-1, 12));
         assert_eq!(editor.before_cursor(), "one t");
     }

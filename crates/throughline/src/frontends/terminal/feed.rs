@@ -52,17 +52,33 @@ impl Feed {
         let is_main = source.parent_call.is_none();
         match notice {
             Notice::Calling { call, subject } => {
-                let parent =
-                    |id: &String| self.open.iter().find(|open| open.call.id == *id).map(|open| open.subject.clone());
-                let task = source.parent_call.as_ref().map(|id| parent(id).unwrap_or_else(|| "subagent".to_owned()));
-                self.open.push(Open { session: source.session.clone(), call, subject, task });
+                let parent = |id: &String| {
+                    self.open
+                        .iter()
+                        .find(|open| open.call.id == *id)
+                        .map(|open| open.subject.clone())
+                };
+                let task = source
+                    .parent_call
+                    .as_ref()
+                    .map(|id| parent(id).unwrap_or_else(|| "subagent".to_owned()));
+                self.open.push(Open {
+                    session: source.session.clone(),
+                    call,
+                    subject,
+                    task,
+                });
             }
             Notice::Returned { outcome, diff } => {
-                let is_answered = |open: &mut Open| open.session == source.session && open.call.id == outcome.call;
+                let is_answered = |open: &mut Open| {
+                    open.session == source.session && open.call.id == outcome.call
+                };
                 let answered = self.open.extract_if(.., is_answered).next();
                 self.add(
                     Block::Call,
-                    answered.map_or_else(Vec::new, |open| open.finished(&outcome, diff.as_deref(), width())),
+                    answered.map_or_else(Vec::new, |open| {
+                        open.finished(&outcome, diff.as_deref(), width())
+                    }),
                 );
                 self.latest = Some((outcome, diff));
             }
@@ -94,7 +110,8 @@ impl Feed {
                 self.is_summarising = false;
                 self.add(
                     Block::Call,
-                    Line::from(decision.to_string().dark_magenta()).hang("✂ ".dark_magenta(), width()),
+                    Line::from(decision.to_string().dark_magenta())
+                        .hang("✂ ".dark_magenta(), width()),
                 );
             }
             Notice::Status(status) => self.status = Some(status),
@@ -111,7 +128,10 @@ impl Feed {
     }
 
     pub fn markdown(&mut self, text: &str) {
-        self.print(indent("  ", markdown::render(text, width().saturating_sub(2))));
+        self.print(indent(
+            "  ",
+            markdown::render(text, width().saturating_sub(2)),
+        ));
     }
 
     pub fn echo(&mut self, input: &str) {
@@ -119,7 +139,10 @@ impl Feed {
     }
 
     pub fn warn(&mut self, text: &str) {
-        self.add(Block::Call, Line::from(text.dark_yellow()).hang("! ".dark_yellow().bold(), width()));
+        self.add(
+            Block::Call,
+            Line::from(text.dark_yellow()).hang("! ".dark_yellow().bold(), width()),
+        );
     }
 
     pub fn fail(&mut self, text: &str) {
@@ -132,23 +155,36 @@ impl Feed {
         let rows = match self.open.last().map(|open| open.call.name.as_str()) {
             _ if detail.trim().is_empty() => return,
             Some("ExitPlanMode") => markdown::render(detail, inner),
-            Some("Edit" | "Write") => detail.lines().flat_map(|line| markdown::diff_line(line).wrap(inner)).collect(),
+            Some("Edit" | "Write") => detail
+                .lines()
+                .flat_map(|line| markdown::diff_line(line).wrap(inner))
+                .collect(),
             _ => Line::from(detail.trim_end()).wrap(inner),
         };
-        self.print(rows.into_iter().map(|row| Line::from("┃ ".dark_yellow()) + row).collect());
+        self.print(
+            rows.into_iter()
+                .map(|row| Line::from("┃ ".dark_yellow()) + row)
+                .collect(),
+        );
     }
 
     pub fn answered(&mut self, title: &str, answer: &str) {
-        self.add(Block::Call, (Line::from(title.dim()) + " " + answer).hang("? ".dim(), width()));
+        self.add(
+            Block::Call,
+            (Line::from(title.dim()) + " " + answer).hang("? ".dim(), width()),
+        );
     }
 
     /// Prints the whole of the latest result.
     pub fn expand(&mut self) {
         match &self.latest {
-            Some((_, Some(diff))) => {
-                self.print(indent("    ", calls::numbered(diff, usize::MAX, width().saturating_sub(4))))
+            Some((_, Some(diff))) => self.print(indent(
+                "    ",
+                calls::numbered(diff, usize::MAX, width().saturating_sub(4)),
+            )),
+            Some((outcome, None)) => {
+                self.say(calls::without_colours(&outcome.text).as_str().into())
             }
-            Some((outcome, None)) => self.say(calls::without_colours(&outcome.text).as_str().into()),
             None => {}
         }
     }
@@ -157,13 +193,21 @@ impl Feed {
     pub fn recap(&mut self, context: &Context) {
         let items = context.items();
         let is_message = |item: &Item| item.origin == Origin::User && item.source == "user message";
-        let messages = items.iter().enumerate().filter(|(_, item)| is_message(item)).map(|(at, _)| at);
+        let messages = items
+            .iter()
+            .enumerate()
+            .filter(|(_, item)| is_message(item))
+            .map(|(at, _)| at);
         let recent = &items[messages.rev().take(RECAPPED_MESSAGES).last().unwrap_or(0)..];
         for exchange in recent.chunk_by(|_, next| !is_message(next)) {
             if is_message(&exchange[0]) {
                 self.echo(&exchange[0].text);
             }
-            match exchange.iter().filter(|item| item.kind == Kind::Call).count() {
+            match exchange
+                .iter()
+                .filter(|item| item.kind == Kind::Call)
+                .count()
+            {
                 0 => {}
                 1 => self.say("1 tool call".dim().into()),
                 calls => self.say(format!("{calls} tool calls").dim().into()),
@@ -179,14 +223,21 @@ impl Feed {
     /// Adds to the output whose end is shown while it comes.
     pub fn glimpse(&mut self, text: &str) {
         self.glimpse += text;
-        self.glimpse.drain(..self.glimpse.ceil_char_boundary(self.glimpse.len().saturating_sub(GLIMPSE_BYTES)));
+        self.glimpse.drain(
+            ..self
+                .glimpse
+                .ceil_char_boundary(self.glimpse.len().saturating_sub(GLIMPSE_BYTES)),
+        );
     }
 
     /// Closes whatever was under way when an input was dealt with, or interrupted.
     pub fn end_turn(&mut self) {
         self.end_reply();
         for open in std::mem::take(&mut self.open) {
-            self.add(Block::Call, vec![open.heading("○".dark_yellow().into()).clip(width())]);
+            self.add(
+                Block::Call,
+                vec![open.heading("○".dark_yellow().into()).clip(width())],
+            );
         }
     }
 
@@ -199,10 +250,22 @@ impl Feed {
         let inner = width().saturating_sub(2);
         let (finished, live) = self.stream.advance(inner);
         self.add(Block::Reply, indent("  ", finished));
-        let spinner =
-            || Line::from(SPINNER[(elapsed.as_millis() / SPIN.as_millis()) as usize % SPINNER.len()].dark_cyan());
+        let spinner = || {
+            Line::from(
+                SPINNER[(elapsed.as_millis() / SPIN.as_millis()) as usize % SPINNER.len()]
+                    .dark_cyan(),
+            )
+        };
         let mut rows = self.spaced(Block::Reply, indent("  ", live));
-        rows.extend(self.spaced(Block::Call, self.open.iter().map(|open| open.heading(spinner())).collect()));
+        rows.extend(
+            self.spaced(
+                Block::Call,
+                self.open
+                    .iter()
+                    .map(|open| open.heading(spinner()))
+                    .collect(),
+            ),
+        );
         let activity = match (self.is_summarising, self.is_thinking) {
             (true, _) => "Compacting".dark_magenta(),
             (_, true) => "Thinking".dark_cyan(),
@@ -212,10 +275,20 @@ impl Feed {
             seconds @ 0..60 => format!("{seconds}s"),
             seconds => format!("{}m {:02}s", seconds / 60, seconds % 60),
         };
-        rows.extend([Line::default(), spinner() + " " + activity + format!(" {time} · Esc interrupts").dim()]);
+        rows.extend([
+            Line::default(),
+            spinner() + " " + activity + format!(" {time} · Esc interrupts").dim(),
+        ]);
         let glimpse = Line::from(calls::without_colours(self.glimpse.trim()).dim());
-        let glimpse = if glimpse.is_empty() { Vec::new() } else { glimpse.wrap(inner) };
-        rows.extend(indent("  ", glimpse[glimpse.len().saturating_sub(3)..].to_vec()));
+        let glimpse = if glimpse.is_empty() {
+            Vec::new()
+        } else {
+            glimpse.wrap(inner)
+        };
+        rows.extend(indent(
+            "  ",
+            glimpse[glimpse.len().saturating_sub(3)..].to_vec(),
+        ));
         rows
     }
 

@@ -25,12 +25,18 @@ impl Terminal {
         let name = name.to_ascii_lowercase();
         match (name.as_str(), arguments) {
             ("exit" | "quit", _) => return Ok(Outcome::Exit(0)),
-            ("context", "" | "all") => self.inflow.borrow_mut().feed.print(map::rows(agent, width())),
+            ("context", "" | "all") => self
+                .inflow
+                .borrow_mut()
+                .feed
+                .print(map::rows(agent, width())),
             ("help", _) => self.help(),
             ("summary", "edit") if let Some(memo) = agent.context().memo() => {
-                self.view.prompt.editor.set(&format!("/summary edit\n{memo}"));
-                let hint =
-                    "Change the memo below, or with Ctrl+G in your editor. Enter saves it, and Ctrl+C leaves it.";
+                self.view
+                    .prompt
+                    .editor
+                    .set(&format!("/summary edit\n{memo}"));
+                let hint = "Change the memo below, or with Ctrl+G in your editor. Enter saves it, and Ctrl+C leaves it.";
                 self.inflow.borrow_mut().feed.say(hint.dim().into());
             }
             _ => return self.submit(agent, input, &name).await,
@@ -38,11 +44,20 @@ impl Terminal {
         Ok(Outcome::Done(()))
     }
 
-    async fn submit(&mut self, agent: &mut Agent, input: &str, command: &str) -> Result<Outcome<()>> {
+    async fn submit(
+        &mut self,
+        agent: &mut Agent,
+        input: &str,
+        command: &str,
+    ) -> Result<Outcome<()>> {
         let (conversation, inflow) = (agent.id().to_owned(), Rc::clone(&self.inflow));
         let job = async {
-            let Some(script) = input.strip_prefix('!') else { return agent.submit(Message::new(input)).await };
-            let output = agent.run_for_user(script, |more| inflow.borrow_mut().feed.glimpse(more)).await?;
+            let Some(script) = input.strip_prefix('!') else {
+                return agent.submit(Message::new(input)).await;
+            };
+            let output = agent
+                .run_for_user(script, |more| inflow.borrow_mut().feed.glimpse(more))
+                .await?;
             Ok(Finish::done(last_lines(&without_colours(&output))))
         };
         self.view.busy_since = Some(Instant::now());
@@ -61,9 +76,18 @@ impl Terminal {
             Outcome::Interrupted => feed.say("Interrupted.".dark_yellow().into()),
             Outcome::Done(finish) => match finish.and_then(|finish| settled.map(|()| finish)) {
                 Err(error) => feed.fail(&agent.workspace().scrubbed(&error).to_string()),
-                Ok(Finish { end: End::Done, text }) if has_replied || text.is_empty() => {}
-                Ok(Finish { end: End::Done, text }) if IN_MARKDOWN.contains(&command) => feed.markdown(&text),
-                Ok(Finish { end: End::Done, text }) => feed.say(text.trim_end().into()),
+                Ok(Finish {
+                    end: End::Done,
+                    text,
+                }) if has_replied || text.is_empty() => {}
+                Ok(Finish {
+                    end: End::Done,
+                    text,
+                }) if IN_MARKDOWN.contains(&command) => feed.markdown(&text),
+                Ok(Finish {
+                    end: End::Done,
+                    text,
+                }) => feed.say(text.trim_end().into()),
                 Ok(Finish { end, .. }) => feed.warn(&format!("Stopped: {end}")),
             },
         }
@@ -79,7 +103,8 @@ impl Terminal {
     fn help(&self) {
         let row = |(name, about): &(String, String)| {
             let (arguments, about) = about.split_once("  ").unwrap_or(("", about));
-            let usage = Line::from(format!("  /{name}").dark_cyan()) + format!(" {arguments} ").dim();
+            let usage =
+                Line::from(format!("  /{name}").dark_cyan()) + format!(" {arguments} ").dim();
             match width() {
                 ..60 => [usage.wrap(width()), Line::from(about).hang("    ", width())].concat(),
                 _ => Line::from(about).hang(usage.padded(26), width()),
@@ -95,6 +120,10 @@ fn last_lines(output: &str) -> String {
     let lines: Vec<_> = output.lines().map(|line| clip(line, 2_000)).collect();
     match lines.len().saturating_sub(MOST_OUTPUT_LINES) {
         0 => lines.join("\n"),
-        earlier => format!("… {}\n{}", counted(earlier, "earlier line"), lines[earlier..].join("\n")),
+        earlier => format!(
+            "… {}\n{}",
+            counted(earlier, "earlier line"),
+            lines[earlier..].join("\n")
+        ),
     }
 }

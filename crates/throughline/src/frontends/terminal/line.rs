@@ -41,17 +41,25 @@ impl Line {
     }
 
     fn cells(&self) -> impl Iterator<Item = Cell<'_>> {
-        self.0.iter().flat_map(|(style, run)| run.graphemes(true).map(|cell| (*style, cell)))
+        self.0
+            .iter()
+            .flat_map(|(style, run)| run.graphemes(true).map(|cell| (*style, cell)))
     }
 
     fn of(cells: &[Cell]) -> Self {
         let runs = cells.chunk_by(|a, b| a.0 == b.0);
-        Self(runs.map(|run| (run[0].0, run.iter().map(|(_, cell)| *cell).collect())).collect())
+        Self(
+            runs.map(|run| (run[0].0, run.iter().map(|(_, cell)| *cell).collect()))
+                .collect(),
+        )
     }
 
     /// One row of at most `width` columns, with an ellipsis if there was more.
     pub fn clip(&self, width: usize) -> Self {
-        let cells: Vec<_> = self.cells().map(|(style, cell)| (style, if cell == "\n" { " " } else { cell })).collect();
+        let cells: Vec<_> = self
+            .cells()
+            .map(|(style, cell)| (style, if cell == "\n" { " " } else { cell }))
+            .collect();
         if fitting(&cells, width) == cells.len() {
             return Self::of(&cells);
         }
@@ -76,7 +84,9 @@ impl Line {
                 }
                 let indent = rest.iter().take_while(|(_, cell)| *cell == " ").count();
                 // Scripts with wide characters have no spaces, and may break after any of them.
-                let breaks = |&at: &usize| rest[at].1 == " " || (rest[at - 1].1.width() > 1 && !closes(rest[at].1));
+                let breaks = |&at: &usize| {
+                    rest[at].1 == " " || (rest[at - 1].1.width() > 1 && !closes(rest[at].1))
+                };
                 let end = (indent + 1..=most).rfind(breaks).unwrap_or(most);
                 rows.push(Self::of(&rest[..end]));
                 rest = &rest[end + usize::from(rest[end].1 == " ")..];
@@ -101,7 +111,17 @@ pub fn indent(mark: impl Into<Line>, rows: Vec<Line>) -> Vec<Line> {
     let mark = mark.into();
     let margin = Line::default().padded(mark.width());
     let marks = std::iter::once(mark).chain(std::iter::repeat(margin));
-    marks.zip(rows).enumerate().map(|(n, (mark, row))| if n > 0 && row.is_empty() { row } else { mark + row }).collect()
+    marks
+        .zip(rows)
+        .enumerate()
+        .map(|(n, (mark, row))| {
+            if n > 0 && row.is_empty() {
+                row
+            } else {
+                mark + row
+            }
+        })
+        .collect()
 }
 
 fn fitting(cells: &[Cell], width: usize) -> usize {
@@ -144,7 +164,9 @@ impl<T: Into<Self>> Add<T> for Line {
 /// With the escape sequences for its styles. crossterm leaves out the colours under `NO_COLOR`.
 impl Display for Line {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.iter().try_for_each(|(style, run)| style.apply(run).fmt(f))
+        self.0
+            .iter()
+            .try_for_each(|(style, run)| style.apply(run).fmt(f))
     }
 }
 
@@ -155,13 +177,21 @@ pub mod tests {
     use super::*;
 
     pub fn plain(rows: &[Line]) -> Vec<String> {
-        rows.iter().map(|row| row.cells().map(|(_, cell)| cell).collect()).collect()
+        rows.iter()
+            .map(|row| row.cells().map(|(_, cell)| cell).collect())
+            .collect()
     }
 
     #[test]
     fn rows_break_between_words_and_between_wide_characters() {
-        assert_eq!(plain(&Line::from("one two three\n\nx").wrap(7)), ["one two", "three", "", "x"]);
-        assert_eq!(plain(&Line::from("日本語です。はい").wrap(10)), ["日本語で", "す。はい"]);
+        assert_eq!(
+            plain(&Line::from("one two three\n\nx").wrap(7)),
+            ["one two", "three", "", "x"]
+        );
+        assert_eq!(
+            plain(&Line::from("日本語です。はい").wrap(10)),
+            ["日本語で", "す。はい"]
+        );
         assert_eq!(plain(&[Line::from("日本語です").clip(6)]), ["日本…"]);
     }
 

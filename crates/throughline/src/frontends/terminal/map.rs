@@ -27,17 +27,37 @@ pub fn rows(agent: &Agent, width: usize) -> Vec<Line> {
         None => plain.dim().apply(symbol),
     };
     let (mut grid, mut legend) = (Line::default(), Vec::new());
-    for (index, (area, cells)) in map.areas().into_iter().zip(map.widths(ROWS * columns)).enumerate() {
+    for (index, (area, cells)) in map
+        .areas()
+        .into_iter()
+        .zip(map.widths(ROWS * columns))
+        .enumerate()
+    {
         let cell = cell(index, area.symbol);
         grid.push(*cell.style(), &cell.content().to_string().repeat(cells));
         let (tokens, share) = (area.tokens, area.tokens.share_of(map.window) * 100.0);
-        let entry = Line::from(cell) + format!(" {tokens:>6} ").as_str() + format!("{share:>5.1}%  ").dim() + area.name;
+        let entry = Line::from(cell)
+            + format!(" {tokens:>6} ").as_str()
+            + format!("{share:>5.1}%  ").dim()
+            + area.name;
         legend.extend((tokens.0 > 0).then(|| entry.clip(inner)));
     }
     let title = Line::from(format!("{} of {} tokens", map.tokens, map.window).bold())
         + format!(" · a cut is forced above {}", map.compaction_point).dim();
     let table = map.table();
-    let table =
-        table.lines().enumerate().map(|(n, row)| if n == 0 { row.dim().into() } else { Line::from(row) }).collect();
-    indent("  ", [title.wrap(inner), grid.wrap(columns), legend, table].join(&Line::default()))
+    let table = table
+        .lines()
+        .enumerate()
+        .map(|(n, row)| {
+            if n == 0 {
+                row.dim().into()
+            } else {
+                Line::from(row)
+            }
+        })
+        .collect();
+    indent(
+        "  ",
+        [title.wrap(inner), grid.wrap(columns), legend, table].join(&Line::default()),
+    )
 }

@@ -10,12 +10,19 @@ const DEEPEST: usize = 12;
 const NARROWEST_COLUMN: usize = 6;
 
 pub fn parser(source: &str) -> Parser<'_> {
-    Parser::new_ext(source, Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TASKLISTS)
+    Parser::new_ext(
+        source,
+        Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TASKLISTS,
+    )
 }
 
 /// Only code is wider than `width`: it is left for the terminal to wrap, so that it can be copied as it is.
 pub fn render(source: &str, width: usize) -> Vec<Line> {
-    Renderer { events: parser(source).peekable(), depth: 0 }.blocks(width, true)
+    Renderer {
+        events: parser(source).peekable(),
+        depth: 0,
+    }
+    .blocks(width, true)
 }
 
 /// A line of a unified diff, in its colour.
@@ -55,20 +62,31 @@ impl Renderer<'_> {
         }
         Some(match self.events.next()? {
             Event::End(_) => return None,
-            Event::Start(Tag::Heading { level: HeadingLevel::H1, .. }) => {
-                self.leaf(ContentStyle::new().bold().underlined()).wrap(width)
-            }
+            Event::Start(Tag::Heading {
+                level: HeadingLevel::H1,
+                ..
+            }) => self
+                .leaf(ContentStyle::new().bold().underlined())
+                .wrap(width),
             Event::Start(Tag::Heading { .. }) => self.leaf(ContentStyle::new().bold()).wrap(width),
             Event::Start(Tag::BlockQuote(_)) => {
                 let rows = self.blocks(width.saturating_sub(2), true);
-                rows.into_iter().map(|row| Line::from("│ ".dim()) + row).collect()
+                rows.into_iter()
+                    .map(|row| Line::from("│ ".dim()) + row)
+                    .collect()
             }
-            Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(language))) if &*language == "diff" => {
+            Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(language)))
+                if &*language == "diff" =>
+            {
                 indent("  ", self.verbatim().lines().map(diff_line).collect())
             }
-            Event::Start(Tag::CodeBlock(_)) => {
-                indent("  ", self.verbatim().lines().map(|line| line.dark_cyan().into()).collect())
-            }
+            Event::Start(Tag::CodeBlock(_)) => indent(
+                "  ",
+                self.verbatim()
+                    .lines()
+                    .map(|line| line.dark_cyan().into())
+                    .collect(),
+            ),
             Event::Start(Tag::HtmlBlock) => Line::from(self.verbatim().trim_end()).wrap(width),
             Event::Start(Tag::List(first)) => self.list(first, width),
             Event::Start(Tag::Table(alignments)) => self.table(&alignments, width),
@@ -80,10 +98,18 @@ impl Renderer<'_> {
     fn list(&mut self, first: Option<u64>, width: usize) -> Vec<Line> {
         let (mut rows, mut number) = (Vec::new(), first);
         while let Some(Event::Start(Tag::Item)) = self.events.next() {
-            let mark = Line::from(number.map_or("• ".to_owned(), |number| format!("{number}. ")).dim());
+            let mark = Line::from(
+                number
+                    .map_or("• ".to_owned(), |number| format!("{number}. "))
+                    .dim(),
+            );
             number = number.map(|number| number + 1);
             let item = self.blocks(width.saturating_sub(mark.width()), false);
-            rows.extend(if item.is_empty() { vec![mark] } else { indent(mark, item) });
+            rows.extend(if item.is_empty() {
+                vec![mark]
+            } else {
+                indent(mark, item)
+            });
         }
         rows
     }
@@ -91,24 +117,43 @@ impl Renderer<'_> {
     fn table(&mut self, alignments: &[Alignment], width: usize) -> Vec<Line> {
         let mut table = Vec::new();
         while let Some(Event::Start(row)) = self.events.next() {
-            let style = if row == Tag::TableHead { ContentStyle::new().bold() } else { ContentStyle::new() };
+            let style = if row == Tag::TableHead {
+                ContentStyle::new().bold()
+            } else {
+                ContentStyle::new()
+            };
             let mut cells = Vec::new();
             while let Some(Event::Start(_)) = self.events.next() {
                 cells.push(self.leaf(style));
             }
             table.push(cells);
         }
-        let widest = |column| table.iter().filter_map(|row| row.get(column)).map(Line::width).max().unwrap_or(0);
-        let mut widths: Vec<usize> = (0..alignments.len()).map(|column| widest(column).min(width)).collect();
+        let widest = |column| {
+            table
+                .iter()
+                .filter_map(|row| row.get(column))
+                .map(Line::width)
+                .max()
+                .unwrap_or(0)
+        };
+        let mut widths: Vec<usize> = (0..alignments.len())
+            .map(|column| widest(column).min(width))
+            .collect();
         while widths.iter().map(|width| width + 2).sum::<usize>() > width + 2 {
             match widths.iter_mut().max() {
                 Some(widest) if *widest > NARROWEST_COLUMN => *widest -= 1,
                 _ => break,
             }
         }
-        let rule: Vec<Line> = widths.iter().map(|&width| "─".repeat(width).dim().into()).collect();
+        let rule: Vec<Line> = widths
+            .iter()
+            .map(|&width| "─".repeat(width).dim().into())
+            .collect();
         table.insert(table.len().min(1), rule);
-        table.iter().flat_map(|cells| table_row(cells, &widths, alignments)).collect()
+        table
+            .iter()
+            .flat_map(|cells| table_row(cells, &widths, alignments))
+            .collect()
     }
 
     /// A block that holds only text.
@@ -124,8 +169,16 @@ impl Renderer<'_> {
             let style = open.last().map_or(base, |(style, _)| *style);
             match event {
                 Event::Start(Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. }) => {
-                    let bare = matches!(self.events.peek(), Some(Event::Text(text)) if *text == dest_url);
-                    open.push((style.underlined(), if bare { String::new() } else { format!(" ({dest_url})") }));
+                    let bare =
+                        matches!(self.events.peek(), Some(Event::Text(text)) if *text == dest_url);
+                    open.push((
+                        style.underlined(),
+                        if bare {
+                            String::new()
+                        } else {
+                            format!(" ({dest_url})")
+                        },
+                    ));
                 }
                 Event::Start(Tag::Strong) => open.push((style.bold(), String::new())),
                 Event::Start(Tag::Strikethrough) => open.push((style.crossed_out(), String::new())),
@@ -155,7 +208,9 @@ impl Renderer<'_> {
                 Event::Start(_) => open += 1,
                 Event::End(_) if open == 0 => break,
                 Event::End(_) => open -= 1,
-                Event::Text(text) | Event::Code(text) | Event::Html(text) => line = line + &*text + " ",
+                Event::Text(text) | Event::Code(text) | Event::Html(text) => {
+                    line = line + &*text + " "
+                }
                 _ => {}
             }
         }
@@ -164,24 +219,42 @@ impl Renderer<'_> {
 }
 
 fn table_row(cells: &[Line], widths: &[usize], alignments: &[Alignment]) -> Vec<Line> {
-    let cells: Vec<_> = cells.iter().zip(widths).map(|(cell, &width)| cell.wrap(width)).collect();
+    let cells: Vec<_> = cells
+        .iter()
+        .zip(widths)
+        .map(|(cell, &width)| cell.wrap(width))
+        .collect();
     let row = |n: usize| {
         let (mut row, mut start) = (Line::default(), 0);
         for ((cell, width), alignment) in cells.iter().zip(widths).zip(alignments) {
             if let Some(part) = cell.get(n) {
-                let spare = if *alignment == Alignment::Right { width.saturating_sub(part.width()) } else { 0 };
+                let spare = if *alignment == Alignment::Right {
+                    width.saturating_sub(part.width())
+                } else {
+                    0
+                };
                 row = row.padded(start + spare) + part.clone();
             }
             start += width + 2;
         }
         row
     };
-    (0..cells.iter().map(Vec::len).max().unwrap_or(0)).map(row).collect()
+    (0..cells.iter().map(Vec::len).max().unwrap_or(0))
+        .map(row)
+        .collect()
 }
 
 fn is_inline(event: &Event) -> bool {
-    let spans =
-        |tag| matches!(tag, TagEnd::Emphasis | TagEnd::Strong | TagEnd::Strikethrough | TagEnd::Link | TagEnd::Image);
+    let spans = |tag| {
+        matches!(
+            tag,
+            TagEnd::Emphasis
+                | TagEnd::Strong
+                | TagEnd::Strikethrough
+                | TagEnd::Link
+                | TagEnd::Image
+        )
+    };
     match event {
         Event::Start(tag) => spans(tag.to_end()),
         Event::End(tag) => spans(*tag),

@@ -45,7 +45,10 @@ const IDLE_TICK: Duration = Duration::from_secs(1);
 const HUNG_UP: u8 = 129;
 
 pub async fn run(cli: &Cli) -> Result<ExitCode> {
-    let (inflow, changed) = (Rc::new(RefCell::new(Inflow::default())), Rc::new(Notify::new()));
+    let (inflow, changed) = (
+        Rc::new(RefCell::new(Inflow::default())),
+        Rc::new(Notify::new()),
+    );
     let listener = {
         let (inflow, changed) = (Rc::clone(&inflow), Rc::clone(&changed));
         move |source: &Source, notice: Notice| {
@@ -56,13 +59,32 @@ pub async fn run(cli: &Cli) -> Result<ExitCode> {
     let dirs = Dirs::from_env()?;
     inflow.borrow_mut().feed.print(banner(&dirs));
     // Loading may ask whether to trust the repository, so raw mode comes after it.
-    let workspace = Workspace::load(dirs, Options { interactive: true, ..cli.options() }, Rc::new(listener)).await?;
+    let workspace = Workspace::load(
+        dirs,
+        Options {
+            interactive: true,
+            ..cli.options()
+        },
+        Rc::new(listener),
+    )
+    .await?;
     let outcome = async {
         let mut agent = Agent::open(Rc::clone(&workspace), cli.start()).await?;
         let conversed = async {
-            let (signals, raw, view) = (Signals::listen()?, Raw::enter()?, View::new(Rc::clone(&workspace)));
-            let mut terminal =
-                Terminal { inflow, changed, view, screen: Screen::default(), events: None, signals, raw };
+            let (signals, raw, view) = (
+                Signals::listen()?,
+                Raw::enter()?,
+                View::new(Rc::clone(&workspace)),
+            );
+            let mut terminal = Terminal {
+                inflow,
+                changed,
+                view,
+                screen: Screen::default(),
+                events: None,
+                signals,
+                raw,
+            };
             terminal.converse(&mut agent, cli.prompt.clone()).await
         }
         .await;
@@ -71,13 +93,20 @@ pub async fn run(cli: &Cli) -> Result<ExitCode> {
     }
     .await;
     workspace.shut_down().await;
-    outcome.map(ExitCode::from).map_err(|error| workspace.scrubbed(&error))
+    outcome
+        .map(ExitCode::from)
+        .map_err(|error| workspace.scrubbed(&error))
 }
 
 fn banner(dirs: &Dirs) -> Vec<Line> {
-    let place = dirs.cwd.strip_prefix(&dirs.home).map_or(dirs.cwd.clone(), |rest| std::path::Path::new("~").join(rest));
-    let title =
-        Line::from("Throughline".bold()) + format!(" {} · {}", env!("CARGO_PKG_VERSION"), place.display()).dim();
+    let place = dirs
+        .cwd
+        .strip_prefix(&dirs.home)
+        .map_or(dirs.cwd.clone(), |rest| {
+            std::path::Path::new("~").join(rest)
+        });
+    let title = Line::from("Throughline".bold())
+        + format!(" {} · {}", env!("CARGO_PKG_VERSION"), place.display()).dim();
     let hints = "/help for commands and keys · @ attaches a file · ! runs a command";
     (title + "\n" + hints.dim()).hang("━ ".dark_cyan(), feed::width())
 }
@@ -167,7 +196,9 @@ impl Terminal {
 
     async fn handle<T>(&mut self, event: Event) -> Result<Option<Outcome<T>>> {
         let action = match event {
-            Event::Key(key) if key.kind != KeyEventKind::Release => self.view.key(key, &mut self.inflow.borrow_mut()),
+            Event::Key(key) if key.kind != KeyEventKind::Release => {
+                self.view.key(key, &mut self.inflow.borrow_mut())
+            }
             Event::Paste(text) => {
                 self.view.paste(&text, &mut self.inflow.borrow_mut());
                 None
@@ -205,6 +236,9 @@ impl Terminal {
     /// Leaves only the scrollback on the screen, and the keyboard to whoever is next.
     fn put_away(&mut self) -> std::io::Result<()> {
         self.events = None;
-        self.screen.draw(&self.inflow.borrow_mut().feed.take_finished(), Frame::default())
+        self.screen.draw(
+            &self.inflow.borrow_mut().feed.take_finished(),
+            Frame::default(),
+        )
     }
 }

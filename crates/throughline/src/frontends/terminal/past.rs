@@ -17,13 +17,19 @@ pub struct Past {
 
 impl Past {
     pub fn new(dirs: &Dirs) -> Self {
-        Self { file: dirs.project_data(&dirs.cwd).join("prompts.jsonl"), browsing: None }
+        Self {
+            file: dirs.project_data(&dirs.cwd).join("prompts.jsonl"),
+            browsing: None,
+        }
     }
 
     /// Oldest first. They are read each time, since other terminals add to them.
     pub fn entries(&self) -> Vec<String> {
         let saved = std::fs::read_to_string(&self.file).unwrap_or_default();
-        saved.lines().filter_map(|line| serde_json::from_str(line).ok()).collect()
+        saved
+            .lines()
+            .filter_map(|line| serde_json::from_str(line).ok())
+            .collect()
     }
 
     pub fn add(&mut self, entry: &str) {
@@ -35,7 +41,9 @@ impl Past {
         entries.retain(|old| old != entry);
         entries.push(entry.to_owned());
         let kept = entries.drain(entries.len().saturating_sub(MOST_ENTRIES)..);
-        let lines: String = kept.map(|entry| format!("{}\n", serde_json::Value::String(entry))).collect();
+        let lines: String = kept
+            .map(|entry| format!("{}\n", serde_json::Value::String(entry)))
+            .collect();
         // Forgetting a prompt is no reason not to send it.
         let _ = write_private(&self.file, lines.as_bytes());
     }
@@ -48,7 +56,9 @@ impl Past {
             (entries.into_iter().chain([String::new()]).collect(), draft)
         });
         entries[position] = shown.to_owned();
-        let next = position.checked_add_signed(step).filter(|&next| next < entries.len());
+        let next = position
+            .checked_add_signed(step)
+            .filter(|&next| next < entries.len());
         position = next.unwrap_or(position);
         let entry = next.map(|next| entries[next].clone());
         self.browsing = Some((entries, position));

@@ -31,7 +31,15 @@ pub struct Prompt {
 impl Prompt {
     pub fn new(workspace: Rc<Workspace>) -> Self {
         let (editor, menu, commands, paths, searching) = Default::default();
-        Self { editor, menu, commands, past: Past::new(&workspace.dirs), workspace, paths, searching }
+        Self {
+            editor,
+            menu,
+            commands,
+            past: Past::new(&workspace.dirs),
+            workspace,
+            paths,
+            searching,
+        }
     }
 
     /// Returns the text, if the key sends it.
@@ -62,12 +70,26 @@ impl Prompt {
     pub fn paste(&mut self, text: &str) {
         let is_image = |path: &&String| {
             let extension = Path::new(path).extension().unwrap_or_default();
-            IMAGE_EXTENSIONS.iter().any(|known| extension.eq_ignore_ascii_case(known))
+            IMAGE_EXTENSIONS
+                .iter()
+                .any(|known| extension.eq_ignore_ascii_case(known))
                 && self.workspace.dirs.absolute(path).is_file()
         };
-        let unquoted = shell_words::split(text).ok().filter(|words| words.len() == 1).unwrap_or_default();
-        let starts_word = self.editor.before_cursor().chars().next_back().is_none_or(char::is_whitespace);
-        let image = [text.trim().to_owned()].iter().chain(&unquoted).find(is_image).map(|path| mention(path));
+        let unquoted = shell_words::split(text)
+            .ok()
+            .filter(|words| words.len() == 1)
+            .unwrap_or_default();
+        let starts_word = self
+            .editor
+            .before_cursor()
+            .chars()
+            .next_back()
+            .is_none_or(char::is_whitespace);
+        let image = [text.trim().to_owned()]
+            .iter()
+            .chain(&unquoted)
+            .find(is_image)
+            .map(|path| mention(path));
         let image = image.filter(|_| starts_word && !self.editor.text().starts_with('!'));
         self.editor.insert(image.as_deref().unwrap_or(text));
         self.dismiss();
@@ -85,7 +107,8 @@ impl Prompt {
             text if text.starts_with('!') => ("› ".dark_magenta(), placeholder),
             _ => ("› ".dark_cyan(), placeholder),
         };
-        self.editor.frame(mark.bold().into(), placeholder.dim().into(), width)
+        self.editor
+            .frame(mark.bold().into(), placeholder.dim().into(), width)
     }
 
     fn enter(&mut self) -> Option<String> {
@@ -97,14 +120,22 @@ impl Prompt {
         // Enter picks a suggestion, and sends only if that is a command or is what was typed.
         if let Some(menu) = &self.menu {
             let typed = &typed[menu.start..];
-            let sends = !self.searching && (typed.starts_with('/') || menu.selected().trim_end() == typed);
+            let sends =
+                !self.searching && (typed.starts_with('/') || menu.selected().trim_end() == typed);
             self.accept();
             if !sends {
                 return None;
             }
         }
         self.dismiss();
-        let text = Some(self.editor.take().trim_end().trim_start_matches('\n').to_owned()).filter(|t| !t.is_empty())?;
+        let text = Some(
+            self.editor
+                .take()
+                .trim_end()
+                .trim_start_matches('\n')
+                .to_owned(),
+        )
+        .filter(|t| !t.is_empty())?;
         self.past.add(&self.workspace.secrets.scrub(&text));
         Some(text)
     }
@@ -120,18 +151,26 @@ impl Prompt {
     }
 
     fn accept(&mut self) {
-        let Some(menu) = self.menu.take() else { return self.suggest() };
+        let Some(menu) = self.menu.take() else {
+            return self.suggest();
+        };
         if std::mem::take(&mut self.searching) {
             return self.editor.set(menu.selected());
         }
-        self.editor.replace(menu.start..self.editor.before_cursor().len(), menu.selected());
+        self.editor.replace(
+            menu.start..self.editor.before_cursor().len(),
+            menu.selected(),
+        );
         self.suggest();
     }
 
     fn suggest(&mut self) {
         let (text, before) = (self.editor.text(), self.editor.before_cursor());
         let start = before.trim_end_matches(|c: char| !c.is_whitespace()).len();
-        let ends_word = text[before.len()..].chars().next().is_none_or(char::is_whitespace);
+        let ends_word = text[before.len()..]
+            .chars()
+            .next()
+            .is_none_or(char::is_whitespace);
         self.menu = match before[start..].split_at_checked(1).filter(|_| ends_word) {
             _ if self.searching => Menu::of_prompts(self.past.entries(), text),
             Some(("/", name)) if start == 0 => Menu::of_commands(&self.commands, name),

@@ -55,7 +55,11 @@ impl Queue {
 
     pub fn rows(&self) -> Vec<Line> {
         let older = self.waiting.len().saturating_sub(SHOWN);
-        let rows = self.waiting.iter().skip(older).map(|input| format!("  queued: {}", one_line(input, 200)));
+        let rows = self
+            .waiting
+            .iter()
+            .skip(older)
+            .map(|input| format!("  queued: {}", one_line(input, 200)));
         (older > 0)
             .then(|| format!("  {older} queued before"))
             .into_iter()
@@ -66,7 +70,8 @@ impl Queue {
 
     /// A command needs the agent to itself, so it waits for the turn to end, and so does all that follows it.
     fn post(&mut self) {
-        let is_message = |input: &&String| !input.starts_with('!') && parse_command(input).is_none();
+        let is_message =
+            |input: &&String| !input.starts_with('!') && parse_command(input).is_none();
         while let Some(message) = self.waiting.get(self.posted).filter(is_message) {
             self.inbox.borrow_mut().push_back(Message::new(message));
             self.posted += 1;

@@ -20,7 +20,10 @@ impl Frame {
     pub fn below(mut self, mut above: Vec<Line>) -> Self {
         self.cursor.0 += above.len();
         above.append(&mut self.rows);
-        Self { rows: above, ..self }
+        Self {
+            rows: above,
+            ..self
+        }
     }
 
     /// At most `height` rows: the last ones, unless that would hide the cursor.
@@ -37,7 +40,11 @@ impl Frame {
 pub fn size() -> (usize, usize) {
     let (columns, rows) = terminal::window_size().map_or((0, 0), |size| (size.columns, size.rows));
     // A pseudo-terminal that no one has sized reports zeros.
-    if columns == 0 || rows == 0 { (80, 23) } else { (columns.into(), usize::from(rows - 1).max(1)) }
+    if columns == 0 || rows == 0 {
+        (80, 23)
+    } else {
+        (columns.into(), usize::from(rows - 1).max(1))
+    }
 }
 
 #[derive(Default)]
@@ -58,10 +65,29 @@ impl Screen {
         let mut out = Vec::new();
         queue!(out, BeginSynchronizedUpdate, Hide)?;
         self.erase(&mut out, width)?;
-        finished.iter().try_for_each(|line| write!(out, "{line}\r\n"))?;
-        write!(out, "{}", frame.rows.iter().map(Line::to_string).collect::<Vec<_>>().join("\r\n"))?;
-        move_up(&mut out, frame.rows.len().saturating_sub(frame.cursor.0 + 1))?;
-        queue!(out, MoveToColumn(frame.cursor.1 as u16), Show, EndSynchronizedUpdate)?;
+        finished
+            .iter()
+            .try_for_each(|line| write!(out, "{line}\r\n"))?;
+        write!(
+            out,
+            "{}",
+            frame
+                .rows
+                .iter()
+                .map(Line::to_string)
+                .collect::<Vec<_>>()
+                .join("\r\n")
+        )?;
+        move_up(
+            &mut out,
+            frame.rows.len().saturating_sub(frame.cursor.0 + 1),
+        )?;
+        queue!(
+            out,
+            MoveToColumn(frame.cursor.1 as u16),
+            Show,
+            EndSynchronizedUpdate
+        )?;
         self.shown = frame;
         io::stdout().write_all(&out)?;
         io::stdout().flush()
@@ -75,13 +101,26 @@ impl Screen {
     fn erase(&self, out: &mut Vec<u8>, width: usize) -> io::Result<()> {
         // If the window has narrowed, the terminal has wrapped what was drawn.
         let (row, column) = self.shown.cursor;
-        let above: usize = self.shown.rows[..row].iter().map(|row| row.width().div_ceil(width).max(1)).sum();
+        let above: usize = self.shown.rows[..row]
+            .iter()
+            .map(|row| row.width().div_ceil(width).max(1))
+            .sum();
         move_up(out, above + column / width)?;
         // Clearing from the top left corner would make some terminals copy the screen into their scrollback.
-        queue!(out, MoveToColumn(1), Clear(ClearType::FromCursorDown), MoveToColumn(0), Clear(ClearType::CurrentLine))
+        queue!(
+            out,
+            MoveToColumn(1),
+            Clear(ClearType::FromCursorDown),
+            MoveToColumn(0),
+            Clear(ClearType::CurrentLine)
+        )
     }
 }
 
 fn move_up(out: &mut Vec<u8>, rows: usize) -> io::Result<()> {
-    if rows == 0 { Ok(()) } else { queue!(out, MoveUp(rows as u16)) }
+    if rows == 0 {
+        Ok(())
+    } else {
+        queue!(out, MoveUp(rows as u16))
+    }
 }

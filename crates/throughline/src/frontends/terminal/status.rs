@@ -15,7 +15,9 @@ pub fn rows(status: &Status, mode: Mode, now: Timestamp, width: usize) -> Vec<Li
         Some(status.model.as_str().dim().into()),
         Some(mode_label(mode)),
         Some(fill(status, width)),
-        status.hit_rate.map(|rate| format!("{:.0}% hits", rate * 100.0).dim().into()),
+        status
+            .hit_rate
+            .map(|rate| format!("{:.0}% hits", rate * 100.0).dim().into()),
         status.cost.map(|cost| cost.to_string().dim().into()),
         status.cache_expiry.map(|expiry| warmth(expiry, now)),
     ];
@@ -47,7 +49,11 @@ fn fill(&Status { tokens, window, .. }: &Status, width: usize) -> Line {
         return figures;
     }
     let full = (share * GAUGE_CELLS as f64).ceil() as usize;
-    let colour = if share > 0.7 { Color::DarkYellow } else { Color::DarkGreen };
+    let colour = if share > 0.7 {
+        Color::DarkYellow
+    } else {
+        Color::DarkGreen
+    };
     Line::from("■".repeat(full).with(colour)) + "□".repeat(GAUGE_CELLS - full).dim() + " " + figures
 }
 
@@ -78,7 +84,16 @@ mod tests {
             cache_expiry: Some(Timestamp(300_000)),
         };
         let at = |now, width| plain(&rows(&status, Mode::Plan, Timestamp(now), width));
-        assert_eq!(at(0, 100), ["  sonnet · plan mode · ■■□□□□□□ 50k/200k · 90% hits · $1.50 · cache warm 5m"]);
-        assert_eq!(at(300_000, 32), ["  sonnet · plan mode · 50k/200k", "  90% hits · $1.50 · cache cold"]);
+        assert_eq!(
+            at(0, 100),
+            ["  sonnet · plan mode · ■■□□□□□□ 50k/200k · 90% hits · $1.50 · cache warm 5m"]
+        );
+        assert_eq!(
+            at(300_000, 32),
+            [
+                "  sonnet · plan mode · 50k/200k",
+                "  90% hits · $1.50 · cache cold"
+            ]
+        );
     }
 }

@@ -33,8 +33,16 @@ impl Stream {
         let mut live = self.rows(&self.source, width);
         live.drain(..given.min(live.len()));
         // A table's columns depend on all of its rows, and a paragraph's first line may turn out to be a table's.
-        let settled = if has_table { 0 } else { live.len().saturating_sub(LIVE_ROWS) };
-        let settled = if settled > 0 && self.source.trim_start().starts_with('|') { 0 } else { settled };
+        let settled = if has_table {
+            0
+        } else {
+            live.len().saturating_sub(LIVE_ROWS)
+        };
+        let settled = if settled > 0 && self.source.trim_start().starts_with('|') {
+            0
+        } else {
+            settled
+        };
         if settled > 0 {
             self.given = Some((given + settled, width));
             finished.extend(live.drain(..settled));
@@ -60,7 +68,11 @@ impl Stream {
 
     fn rows(&self, source: &str, width: usize) -> Vec<Line> {
         let rows = render(source, width);
-        (self.follows && !rows.is_empty()).then(Line::default).into_iter().chain(rows).collect()
+        (self.follows && !rows.is_empty())
+            .then(Line::default)
+            .into_iter()
+            .chain(rows)
+            .collect()
     }
 }
 
@@ -72,9 +84,13 @@ fn last_block(source: &str) -> (usize, bool) {
             (start, has_table) = (range.start, false);
         }
         has_table |= matches!(event, Event::Start(Tag::Table(_)));
-        depth += i32::from(matches!(event, Event::Start(_))) - i32::from(matches!(event, Event::End(_)));
+        depth +=
+            i32::from(matches!(event, Event::Start(_))) - i32::from(matches!(event, Event::End(_)));
     }
-    (source[..start].rfind('\n').map_or(0, |end| end + 1), has_table)
+    (
+        source[..start].rfind('\n').map_or(0, |end| end + 1),
+        has_table,
+    )
 }
 
 #[cfg(test)]
@@ -86,7 +102,9 @@ mod tests {
         let reply = format!(
             "\n# Title\n\nSome **bold** 日本語 text.\n\n1. a\n\n2. b\n   - c\n\n```\n{}```\n| x | y |\n|---|---|\n{}\n---\n{}",
             "code\n\n".repeat(9),
-            (1..12).map(|n| format!("| {} | 2 |\n", "w".repeat(n))).collect::<String>(),
+            (1..12)
+                .map(|n| format!("| {} | 2 |\n", "w".repeat(n)))
+                .collect::<String>(),
             "many words ".repeat(40),
         );
         for size in [1, 2, 3, 7, 50, 1000] {

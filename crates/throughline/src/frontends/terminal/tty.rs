@@ -5,8 +5,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Context, Result, ensure};
 use crossterm::event::{
-    DisableBracketedPaste, EnableBracketedPaste, KeyboardEnhancementFlags, PopKeyboardEnhancementFlags,
-    PushKeyboardEnhancementFlags,
+    DisableBracketedPaste, EnableBracketedPaste, KeyboardEnhancementFlags,
+    PopKeyboardEnhancementFlags, PushKeyboardEnhancementFlags,
 };
 use crossterm::{cursor, execute, terminal};
 use tokio::signal::unix::{Signal, SignalKind, signal};
@@ -40,18 +40,30 @@ impl Raw {
 
     /// Lends the terminal to the user's editor, and returns what they made of `text`.
     pub async fn edit(&self, text: &str) -> Result<String> {
-        let chosen = ["VISUAL", "EDITOR"].into_iter().flat_map(std::env::var).find(|name| !name.trim().is_empty());
+        let chosen = ["VISUAL", "EDITOR"]
+            .into_iter()
+            .flat_map(std::env::var)
+            .find(|name| !name.trim().is_empty());
         let editor = chosen.unwrap_or_else(|| "vi".to_owned());
         let mut file = tempfile::Builder::new().suffix(".md").tempfile()?;
         file.write_all(text.as_bytes())?;
         let mut command = tokio::process::Command::new("sh");
-        command.args(["-c", &format!("exec {editor} \"$0\"")]).arg(file.path()).kill_on_drop(true);
+        command
+            .args(["-c", &format!("exec {editor} \"$0\"")])
+            .arg(file.path())
+            .kill_on_drop(true);
         restore();
         let status = command.status().await;
         take_over()?;
-        ensure!(status?.success(), "the editor `{editor}` failed, so the draft is as it was; EDITOR chooses another");
+        ensure!(
+            status?.success(),
+            "the editor `{editor}` failed, so the draft is as it was; EDITOR chooses another"
+        );
         let edited = std::fs::read(file.path())?;
-        Ok(String::from_utf8_lossy(&edited).trim_start_matches('\u{feff}').trim_end().to_owned())
+        Ok(String::from_utf8_lossy(&edited)
+            .trim_start_matches('\u{feff}')
+            .trim_end()
+            .to_owned())
     }
 }
 
@@ -71,7 +83,12 @@ fn take_over() -> io::Result<()> {
 
 fn restore() {
     if IS_RAW.swap(false, Ordering::Relaxed) {
-        let _ = execute!(io::stdout(), PopKeyboardEnhancementFlags, DisableBracketedPaste, cursor::Show);
+        let _ = execute!(
+            io::stdout(),
+            PopKeyboardEnhancementFlags,
+            DisableBracketedPaste,
+            cursor::Show
+        );
         let _ = terminal::disable_raw_mode();
     }
 }
@@ -80,7 +97,12 @@ pub struct Signals([Signal; 4]);
 
 impl Signals {
     pub fn listen() -> io::Result<Self> {
-        let kinds = [SignalKind::hangup(), SignalKind::terminate(), SignalKind::interrupt(), SignalKind::quit()];
+        let kinds = [
+            SignalKind::hangup(),
+            SignalKind::terminate(),
+            SignalKind::interrupt(),
+            SignalKind::quit(),
+        ];
         let [hangup, terminate, interrupt, quit] = kinds.map(signal);
         Ok(Self([hangup?, terminate?, interrupt?, quit?]))
     }

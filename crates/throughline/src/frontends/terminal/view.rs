@@ -42,13 +42,18 @@ impl Inflow {
     pub fn notice(&mut self, source: &Source, notice: Notice) {
         self.echo_heard();
         match notice {
-            Notice::Question(question, reply) => self.dialogs.push_back(Dialog::new(question, reply)),
+            Notice::Question(question, reply) => {
+                self.dialogs.push_back(Dialog::new(question, reply))
+            }
             notice => self.feed.notice(source, notice),
         }
     }
 
     pub fn echo_heard(&mut self) {
-        self.queue.heard().iter().for_each(|message| self.feed.echo(message));
+        self.queue
+            .heard()
+            .iter()
+            .for_each(|message| self.feed.echo(message));
     }
 
     fn open_dialog(&mut self) -> Option<&mut Dialog> {
@@ -71,14 +76,24 @@ pub struct View {
 impl View {
     pub fn new(workspace: Rc<Workspace>) -> Self {
         let (prompt, first_mode) = (Prompt::new(Rc::clone(&workspace)), workspace.guard.mode());
-        Self { prompt, busy_since: None, workspace, first_mode, last_key: None, is_leaving: false }
+        Self {
+            prompt,
+            busy_since: None,
+            workspace,
+            first_mode,
+            last_key: None,
+            is_leaving: false,
+        }
     }
 
     pub fn key(&mut self, key: KeyEvent, inflow: &mut Inflow) -> Option<Action> {
         use KeyCode::{BackTab, Char, Esc, Up};
         inflow.echo_heard();
         let was_leaving = std::mem::take(&mut self.is_leaving);
-        let (control, busy) = (key.modifiers == KeyModifiers::CONTROL, self.busy_since.is_some());
+        let (control, busy) = (
+            key.modifiers == KeyModifiers::CONTROL,
+            self.busy_since.is_some(),
+        );
         let is_blank = self.prompt.editor.text().is_empty();
         match key.code {
             Char('z') if control => return Some(Action::Suspend),
@@ -88,7 +103,9 @@ impl View {
             BackTab => self.cycle_mode(),
             _ if let Some(dialog) = inflow.open_dialog() => {
                 let (answer, dialog) = (dialog.key(key)?, inflow.dialogs.pop_front()?);
-                inflow.feed.answered(&dialog.question.title.clone(), &dialog.close(answer));
+                inflow
+                    .feed
+                    .answered(&dialog.question.title.clone(), &dialog.close(answer));
             }
             Esc => return (!self.prompt.dismiss() && busy).then_some(Action::Interrupt),
             Char('c') if control && was_leaving => return Some(Action::Exit),
@@ -99,7 +116,9 @@ impl View {
             }
             Char('d') if control && is_blank && !busy => return Some(Action::Exit),
             Char('g') if control && !busy => return Some(Action::OpenEditor),
-            Up if is_blank && let Some(input) = inflow.queue.take_back() => self.prompt.editor.set(&input),
+            Up if is_blank && let Some(input) = inflow.queue.take_back() => {
+                self.prompt.editor.set(&input)
+            }
             _ => {
                 self.last_key = Some(Instant::now());
                 if let Some(input) = self.prompt.key(key, screen::size().0) {
@@ -121,24 +140,38 @@ impl View {
     pub fn frame(&self, inflow: &mut Inflow) -> Frame {
         let (width, height) = screen::size();
         inflow.echo_heard();
-        let is_typing =
-            !self.prompt.editor.text().is_empty() && self.last_key.is_some_and(|at| at.elapsed() < TYPING_PAUSE);
-        if let Some(dialog) = inflow.dialogs.front_mut().filter(|dialog| !dialog.is_open && !is_typing) {
+        let is_typing = !self.prompt.editor.text().is_empty()
+            && self.last_key.is_some_and(|at| at.elapsed() < TYPING_PAUSE);
+        if let Some(dialog) = inflow
+            .dialogs
+            .front_mut()
+            .filter(|dialog| !dialog.is_open && !is_typing)
+        {
             dialog.is_open = true;
             inflow.feed.detail(&dialog.question.detail);
         }
         let mut frame = match inflow.open_dialog() {
             Some(dialog) => dialog.frame(width, height).below(vec![Line::default()]),
             None => {
-                let mut above = self.busy_since.map_or_else(Vec::new, |since| inflow.feed.live(since.elapsed()));
+                let mut above = self
+                    .busy_since
+                    .map_or_else(Vec::new, |since| inflow.feed.live(since.elapsed()));
                 above.extend(inflow.queue.rows().into_iter().chain([Line::default()]));
-                self.prompt.frame(self.placeholder(inflow), width).cropped((height / 2).max(1)).below(above)
+                self.prompt
+                    .frame(self.placeholder(inflow), width)
+                    .cropped((height / 2).max(1))
+                    .below(above)
             }
         };
         frame.rows.push("─".repeat(width).dim().into());
         match (&self.prompt.menu, &inflow.feed.status) {
             (Some(menu), _) if inflow.dialogs.is_empty() => frame.rows.extend(menu.rows()),
-            (_, Some(status)) => frame.rows.extend(status::rows(status, self.workspace.guard.mode(), now(), width)),
+            (_, Some(status)) => frame.rows.extend(status::rows(
+                status,
+                self.workspace.guard.mode(),
+                now(),
+                width,
+            )),
             _ => {}
         }
         frame

@@ -71,12 +71,25 @@ pub fn load(dirs: &Dirs, settings: &Settings, warnings: &mut Vec<String>) -> Res
             disabled_by = off.then_some(layer.scope);
         }
     }
-    let managed_only = disabled_by.is_some() || crate::guard::managed_switch(settings, "allowManagedHooksOnly")?;
-    let runs = |scope| if scope == Scope::Managed { disabled_by != Some(Scope::Managed) } else { !managed_only };
+    let managed_only =
+        disabled_by.is_some() || crate::guard::managed_switch(settings, "allowManagedHooksOnly")?;
+    let runs = |scope| {
+        if scope == Scope::Managed {
+            disabled_by != Some(Scope::Managed)
+        } else {
+            !managed_only
+        }
+    };
     let (mut hooks, mut unsupported) = (Vec::new(), Vec::new());
     for layer in settings.trusted_layers().filter(|layer| runs(layer.scope)) {
-        for (name, groups) in layer.get::<Map<String, Value>>("hooks")?.unwrap_or_default() {
-            let Some(event) = Event::ALL.into_iter().find(|event| event.to_string().eq_ignore_ascii_case(&name)) else {
+        for (name, groups) in layer
+            .get::<Map<String, Value>>("hooks")?
+            .unwrap_or_default()
+        {
+            let Some(event) = Event::ALL
+                .into_iter()
+                .find(|event| event.to_string().eq_ignore_ascii_case(&name))
+            else {
                 unsupported.push(format!("the event {name}"));
                 continue;
             };
@@ -84,9 +97,10 @@ pub fn load(dirs: &Dirs, settings: &Settings, warnings: &mut Vec<String>) -> Res
             for group in Vec::<Group>::deserialize(groups).with_context(invalid)? {
                 for entry in group.hooks {
                     match entry["type"].as_str().unwrap_or("command") {
-                        "command" => {
-                            hooks.push(hook(event, group.matcher.as_deref(), entry, dirs).with_context(invalid)?)
-                        }
+                        "command" => hooks.push(
+                            hook(event, group.matcher.as_deref(), entry, dirs)
+                                .with_context(invalid)?,
+                        ),
                         other => unsupported.push(format!("the type {other}")),
                     }
                 }
@@ -96,13 +110,23 @@ pub fn load(dirs: &Dirs, settings: &Settings, warnings: &mut Vec<String>) -> Res
     unsupported.sort();
     unsupported.dedup();
     if !unsupported.is_empty() {
-        warnings.push(format!("some hooks will not run, as these are not supported: {}", unsupported.join(", ")));
+        warnings.push(format!(
+            "some hooks will not run, as these are not supported: {}",
+            unsupported.join(", ")
+        ));
     }
     Ok(hooks)
 }
 
 fn hook(event: Event, matcher: Option<&str>, entry: Value, dirs: &Dirs) -> Result<Hook> {
-    let Entry { command, args, timeout, condition, in_background, on_failure } = Entry::deserialize(entry)?;
+    let Entry {
+        command,
+        args,
+        timeout,
+        condition,
+        in_background,
+        on_failure,
+    } = Entry::deserialize(entry)?;
     let seconds = timeout.unwrap_or(match event {
         Event::UserPromptSubmit => 30.0,
         Event::SessionEnd => 1.5,
@@ -117,14 +141,41 @@ fn hook(event: Event, matcher: Option<&str>, entry: Value, dirs: &Dirs) -> Resul
     let matcher = match matcher.unwrap_or_default().trim() {
         _ if matches!(event, Event::UserPromptSubmit | Event::Stop) => Matcher::All,
         "" | "*" => Matcher::All,
-        names if names.chars().all(|c| c.is_alphanumeric() || "_- ,|".contains(c)) => {
+        names
+            if names
+                .chars()
+                .all(|c| c.is_alphanumeric() || "_- ,|".contains(c)) =>
+        {
             let current = |name: &str| if name == "Task" { "Agent" } else { name }.to_owned();
-            Matcher::Names(names.split([',', '|']).map(str::trim).map(current).collect())
+            Matcher::Names(
+                names
+                    .split([',', '|'])
+                    .map(str::trim)
+                    .map(current)
+                    .collect(),
+            )
         }
-        pattern => Matcher::Pattern(Regex::new(pattern).context("the matcher is not a regular expression")?),
+        pattern => Matcher::Pattern(
+            Regex::new(pattern).context("the matcher is not a regular expression")?,
+        ),
     };
-    let anchors = Anchors { dirs, source: &dirs.root };
-    let condition = condition.map(|rule| Rule::parse(&rule, Effect::Deny, &anchors)).transpose().context("`if`")?;
+    let anchors = Anchors {
+        dirs,
+        source: &dirs.root,
+    };
+    let condition = condition
+        .map(|rule| Rule::parse(&rule, Effect::Deny, &anchors))
+        .transpose()
+        .context("`if`")?;
     let timeout = Duration::try_from_secs_f64(seconds).context("`timeout`")?;
-    Ok(Hook { event, matcher, condition, command, args, timeout, in_background, blocks_on_failure })
+    Ok(Hook {
+        event,
+        matcher,
+        condition,
+        command,
+        args,
+        timeout,
+        in_background,
+        blocks_on_failure,
+    })
 }

@@ -78,14 +78,26 @@ impl Hooks {
     }
 
     pub fn matching(&self, event: Event, subject: &str) -> Vec<&Hook> {
-        self.hooks.iter().filter(|hook| hook.event == event && hook.matches(subject)).collect()
+        self.hooks
+            .iter()
+            .filter(|hook| hook.event == event && hook.matches(subject))
+            .collect()
     }
 
     /// Runs `hooks` together, identical ones once. SessionStart hooks may add exports to `env_file`.
-    pub async fn run(&self, hooks: &[&Hook], input: &Value, env_file: &Path, secrets: &Secrets) -> Vec<Reply> {
+    pub async fn run(
+        &self,
+        hooks: &[&Hook],
+        input: &Value,
+        env_file: &Path,
+        secrets: &Secrets,
+    ) -> Vec<Reply> {
         let input = format!("{}\n", secrets.scrub(&input.to_string()));
-        let is_first =
-            |at: &usize| !hooks[..*at].iter().any(|h| (&h.command, &h.args) == (&hooks[*at].command, &hooks[*at].args));
+        let is_first = |at: &usize| {
+            !hooks[..*at]
+                .iter()
+                .any(|h| (&h.command, &h.args) == (&hooks[*at].command, &hooks[*at].args))
+        };
         let runs = (0..hooks.len()).filter(is_first).map(async |at| {
             let (hook, input) = (hooks[at], input.clone());
             let (command, limit) = (self.command(hook, env_file), hook.timeout);
@@ -98,7 +110,8 @@ impl Hooks {
         });
         let replies: Vec<_> = join_all(runs).await.into_iter().flatten().collect();
         if let Some(reason) = replies.iter().find_map(|reply| reply.halt.as_ref()) {
-            self.halt.replace(Some(format!("a hook stopped the work: {reason}")));
+            self.halt
+                .replace(Some(format!("a hook stopped the work: {reason}")));
         }
         replies
     }
@@ -111,13 +124,19 @@ impl Hooks {
             &self.root
         };
         let expand = |text: &str| text.replace("${CLAUDE_PROJECT_DIR}", &project.to_string_lossy());
-        let mut command = Command::new(if hook.args.is_some() { expand(&hook.command) } else { "sh".to_owned() });
+        let mut command = Command::new(if hook.args.is_some() {
+            expand(&hook.command)
+        } else {
+            "sh".to_owned()
+        });
         match &hook.args {
             Some(args) => command.args(args.iter().map(|argument| expand(argument))),
             None => command.args(["-c", &hook.command]),
         };
         self.environment.apply(&mut command);
-        command.current_dir(&self.cwd).env("CLAUDE_PROJECT_DIR", project);
+        command
+            .current_dir(&self.cwd)
+            .env("CLAUDE_PROJECT_DIR", project);
         command.envs((hook.event == Event::SessionStart).then_some(("CLAUDE_ENV_FILE", env_file)));
         command
     }

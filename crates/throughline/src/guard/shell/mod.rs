@@ -67,7 +67,10 @@ pub struct Touch {
 }
 
 pub fn parse(script: &str, dirs: &Dirs) -> Script {
-    let unclear = |problem: &str| Script { unclear: Some(problem.to_owned()), ..Script::default() };
+    let unclear = |problem: &str| Script {
+        unclear: Some(problem.to_owned()),
+        ..Script::default()
+    };
     if script.len() > MOST_BYTES {
         return unclear("it is too long");
     }
@@ -75,7 +78,10 @@ pub fn parse(script: &str, dirs: &Dirs) -> Script {
     let (script, cwd, home) = (script.to_owned(), dirs.cwd.clone(), dirs.home.clone());
     let work = move || drop(sender.send(syntax::Walk::over(&script, cwd, home)));
     let started = thread::Builder::new().stack_size(STACK_BYTES).spawn(work);
-    started.ok().and_then(|_| receiver.recv_timeout(PATIENCE).ok()).unwrap_or_else(|| unclear(UNFINISHED))
+    started
+        .ok()
+        .and_then(|_| receiver.recv_timeout(PATIENCE).ok())
+        .unwrap_or_else(|| unclear(UNFINISHED))
 }
 
 /// Whether `word` is one of those in the space-separated `list`.

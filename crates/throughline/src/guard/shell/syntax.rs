@@ -3,7 +3,9 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-use brush_parser::ast::{self, AndOr, CommandPrefixOrSuffixItem as Item, CompoundCommand, IoRedirect};
+use brush_parser::ast::{
+    self, AndOr, CommandPrefixOrSuffixItem as Item, CompoundCommand, IoRedirect,
+};
 use brush_parser::{ParserOptions, Token, parse_tokens, uncached_tokenize_str};
 
 use super::words::Word;
@@ -29,14 +31,28 @@ pub struct Walk {
 }
 
 pub fn options() -> ParserOptions {
-    ParserOptions { enable_extended_globbing: false, tilde_expansion_at_word_start: false, ..ParserOptions::default() }
+    ParserOptions {
+        enable_extended_globbing: false,
+        tilde_expansion_at_word_start: false,
+        ..ParserOptions::default()
+    }
 }
 
 fn program(text: &str) -> Result<ast::Program> {
-    ensure!(text.matches(['(', '{', '[']).count() <= MOST_PARTS, "it has too many brackets");
-    ensure!(!misleads_tokenizer(text), "it has a substitution or a continued line after `<<`");
+    ensure!(
+        text.matches(['(', '{', '[']).count() <= MOST_PARTS,
+        "it has too many brackets"
+    );
+    ensure!(
+        !misleads_tokenizer(text),
+        "it has a substitution or a continued line after `<<`"
+    );
     // Without a last newline, the tokenizer never gets past a here-document whose tag is empty.
-    let end = if text.contains("<<") && !text.ends_with('\\') { "\n" } else { "" };
+    let end = if text.contains("<<") && !text.ends_with('\\') {
+        "\n"
+    } else {
+        ""
+    };
     let tokens = uncached_tokenize_str(&[text, end].concat(), &options().tokenizer_options())?;
     ensure!(tokens.len() <= MOST_PARTS, "it has too many words");
     for pair in tokens.windows(2) {
@@ -45,7 +61,8 @@ fn program(text: &str) -> Result<ast::Program> {
             && before.end.index == after.start.index
         {
             // The parser panics on the one, and takes the other for an argument where bash assigns to it.
-            let is_huge = word.bytes().all(|byte| byte.is_ascii_digit()) && word.parse::<i32>().is_err();
+            let is_huge =
+                word.bytes().all(|byte| byte.is_ascii_digit()) && word.parse::<i32>().is_err();
             let is_named = word.starts_with('{') && word.ends_with('}');
             ensure!(!is_huge && !is_named, "{word} is no plain file descriptor");
         }
@@ -59,8 +76,9 @@ fn misleads_tokenizer(text: &str) -> bool {
     let is_odd = |(at, _): (usize, &str)| {
         let line = text[at..].split('\n').next().unwrap_or_default();
         let substitutes = |text: &str| ["$(", "${", "$["].iter().any(|start| text.contains(start));
-        let has_tag =
-            line.trim_start_matches(['<', '-', ' ']).starts_with(|c: char| c.is_alphanumeric() || "_'\"\\".contains(c));
+        let has_tag = line
+            .trim_start_matches(['<', '-', ' '])
+            .starts_with(|c: char| c.is_alphanumeric() || "_'\"\\".contains(c));
         substitutes(line) || line.ends_with('\\') || (!has_tag && substitutes(&text[..at]))
     };
     text.match_indices("<<").any(is_odd)
@@ -69,7 +87,14 @@ fn misleads_tokenizer(text: &str) -> bool {
 impl Walk {
     pub fn over(text: &str, cwd: PathBuf, home: PathBuf) -> Script {
         let (script, here) = (Script::default(), vec![Some(cwd)]);
-        let mut walk = Self { script, home, here, moved_to: None, has_functions: false, depth: 0 };
+        let mut walk = Self {
+            script,
+            home,
+            here,
+            moved_to: None,
+            has_functions: false,
+            depth: 0,
+        };
         walk.source(text);
         if walk.has_functions && walk.here.len() > 1 {
             walk.give_up("it has both a function and a change of directory");
@@ -88,7 +113,10 @@ impl Walk {
         }
         self.depth += 1;
         match program(text) {
-            Ok(program) => program.complete_commands.iter().for_each(|list| self.list(list)),
+            Ok(program) => program
+                .complete_commands
+                .iter()
+                .for_each(|list| self.list(list)),
             Err(error) => self.give_up(error.to_string()),
         }
         self.depth -= 1;
@@ -141,8 +169,13 @@ impl Walk {
                     self.may_also_be_in(std::mem::take(&mut left));
                 }
                 self.moved_to = None;
-                pipeline.seq.iter().for_each(|command| self.command(command));
-                let is_plain = on_success && !pipeline.bang && matches!(pipeline.seq[..], [ast::Command::Simple(_)]);
+                pipeline
+                    .seq
+                    .iter()
+                    .for_each(|command| self.command(command));
+                let is_plain = on_success
+                    && !pipeline.bang
+                    && matches!(pipeline.seq[..], [ast::Command::Simple(_)]);
                 if let Some(dirs) = self.moved_to.take().filter(|_| is_plain) {
                     left.extend(std::mem::replace(&mut self.here, dirs));
                 }
@@ -178,11 +211,18 @@ impl Walk {
             CompoundCommand::Arithmetic(command) => self.arithmetic(&command.expr.value),
             CompoundCommand::ArithmeticForClause(clause) => {
                 let parts = [&clause.initializer, &clause.condition, &clause.updater];
-                parts.into_iter().flatten().for_each(|part| self.arithmetic(&part.value));
+                parts
+                    .into_iter()
+                    .flatten()
+                    .for_each(|part| self.arithmetic(&part.value));
                 self.repeat(&[&clause.body.list]);
             }
             CompoundCommand::ForClause(clause) => {
-                clause.values.iter().flatten().for_each(|value| drop(self.word(&value.value)));
+                clause
+                    .values
+                    .iter()
+                    .flatten()
+                    .for_each(|value| drop(self.word(&value.value)));
                 if !is_own_variable(&clause.variable_name) {
                     self.construct(&format!("for {}", clause.variable_name));
                 }
@@ -194,17 +234,29 @@ impl Walk {
             CompoundCommand::CaseClause(clause) => {
                 self.word(&clause.value.value);
                 for case in &clause.cases {
-                    case.patterns.iter().for_each(|pattern| drop(self.word(&pattern.value)));
+                    case.patterns
+                        .iter()
+                        .for_each(|pattern| drop(self.word(&pattern.value)));
                     case.cmd.iter().for_each(|list| self.list(list));
                 }
             }
             CompoundCommand::IfClause(clause) => {
-                let elses = clause.elses.iter().flatten().flat_map(|other| other.condition.iter().chain([&other.body]));
-                [&clause.condition, &clause.then].into_iter().chain(elses).for_each(|list| self.list(list));
+                let elses = clause
+                    .elses
+                    .iter()
+                    .flatten()
+                    .flat_map(|other| other.condition.iter().chain([&other.body]));
+                [&clause.condition, &clause.then]
+                    .into_iter()
+                    .chain(elses)
+                    .for_each(|list| self.list(list));
             }
             CompoundCommand::Coprocess(coprocess) => {
                 self.construct("coproc");
-                coprocess.name.iter().for_each(|name| drop(self.word(&name.value)));
+                coprocess
+                    .name
+                    .iter()
+                    .for_each(|name| drop(self.word(&name.value)));
                 self.apart(|walk| walk.command(&coprocess.body));
             }
         }
@@ -223,18 +275,26 @@ impl Walk {
     fn test(&mut self, test: &ast::ExtendedTestExpr) {
         use ast::ExtendedTestExpr::{And, BinaryTest, Not, Or, Parenthesized, UnaryTest};
         match test {
-            And(left, right) | Or(left, right) => [left, right].into_iter().for_each(|side| self.test(side)),
+            And(left, right) | Or(left, right) => {
+                [left, right].into_iter().for_each(|side| self.test(side))
+            }
             Not(inner) | Parenthesized(inner) => self.test(inner),
             // A variable's name may have a subscript, which is arithmetic.
-            UnaryTest(predicate, word) if ["-v", "-R"].contains(&predicate.to_string().as_str()) => {
+            UnaryTest(predicate, word)
+                if ["-v", "-R"].contains(&predicate.to_string().as_str()) =>
+            {
                 self.arithmetic(&word.value);
             }
             UnaryTest(_, word) => drop(self.word(&word.value)),
             BinaryTest(predicate, left, right) => {
-                let compares_numbers =
-                    ["-eq", "-ne", "-lt", "-le", "-gt", "-ge"].contains(&predicate.to_string().as_str());
+                let compares_numbers = ["-eq", "-ne", "-lt", "-le", "-gt", "-ge"]
+                    .contains(&predicate.to_string().as_str());
                 for side in [left, right] {
-                    if compares_numbers { self.arithmetic(&side.value) } else { drop(self.word(&side.value)) }
+                    if compares_numbers {
+                        self.arithmetic(&side.value)
+                    } else {
+                        drop(self.word(&side.value))
+                    }
                 }
             }
         }
@@ -245,14 +305,26 @@ impl Walk {
         for item in simple.prefix.iter().flat_map(|prefix| &prefix.0) {
             assignments.extend(self.item(item));
         }
-        words.extend(simple.word_or_name.iter().flat_map(|name| self.word(&name.value)));
+        words.extend(
+            simple
+                .word_or_name
+                .iter()
+                .flat_map(|name| self.word(&name.value)),
+        );
         for item in simple.suffix.iter().flat_map(|suffix| &suffix.0) {
             words.extend(self.item(item));
         }
         if words.is_empty() {
-            let affects_others =
-                |word: &&Word| !word.written.split_once('=').is_some_and(|(name, _)| is_own_variable(name));
-            assignments.iter().filter(affects_others).for_each(|word| self.construct(&word.written));
+            let affects_others = |word: &&Word| {
+                !word
+                    .written
+                    .split_once('=')
+                    .is_some_and(|(name, _)| is_own_variable(name))
+            };
+            assignments
+                .iter()
+                .filter(affects_others)
+                .for_each(|word| self.construct(&word.written));
         } else {
             self.invocation(&assignments, words, false);
         }
@@ -262,7 +334,10 @@ impl Walk {
         match item {
             Item::Word(word) => self.word(&word.value),
             Item::AssignmentWord(assignment, word) => {
-                if ["CDPATH=", "GLOBIGNORE="].iter().any(|name| word.value.starts_with(name)) {
+                if ["CDPATH=", "GLOBIGNORE="]
+                    .iter()
+                    .any(|name| word.value.starts_with(name))
+                {
                     self.give_up("it changes what paths mean");
                 }
                 if matches!(assignment.value, ast::AssignmentValue::Array(_)) {
@@ -276,13 +351,18 @@ impl Walk {
             }
             Item::ProcessSubstitution(kind, subshell) => {
                 self.apart(|walk| walk.list(&subshell.list));
-                vec![Word { written: format!("{kind}{subshell}"), value: Some("/dev/null".to_owned()) }]
+                vec![Word {
+                    written: format!("{kind}{subshell}"),
+                    value: Some("/dev/null".to_owned()),
+                }]
             }
         }
     }
 
     fn redirects(&mut self, list: &Option<ast::RedirectList>) {
-        list.iter().flat_map(|list| &list.0).for_each(|redirect| self.redirect(redirect));
+        list.iter()
+            .flat_map(|list| &list.0)
+            .for_each(|redirect| self.redirect(redirect));
     }
 
     fn redirect(&mut self, redirect: &IoRedirect) {
@@ -290,21 +370,36 @@ impl Walk {
         use ast::IoFileRedirectTarget::{Duplicate, Fd, Filename, ProcessSubstitution};
         let (word, usage) = match redirect {
             IoRedirect::HereString(_, word) => return drop(self.word(&word.value)),
-            IoRedirect::HereDocument(_, here) if here.requires_expansion => return self.here_document(&here.doc.value),
+            IoRedirect::HereDocument(_, here) if here.requires_expansion => {
+                return self.here_document(&here.doc.value);
+            }
             IoRedirect::HereDocument(..) | IoRedirect::File(_, _, Fd(_)) => return,
-            IoRedirect::File(_, _, ProcessSubstitution(_, subshell)) => return self.apart(|w| w.list(&subshell.list)),
-            IoRedirect::File(_, _, Duplicate(word)) if word.value.chars().all(|c| c.is_ascii_digit() || c == '-') => {
+            IoRedirect::File(_, _, ProcessSubstitution(_, subshell)) => {
+                return self.apart(|w| w.list(&subshell.list));
+            }
+            IoRedirect::File(_, _, Duplicate(word))
+                if word.value.chars().all(|c| c.is_ascii_digit() || c == '-') =>
+            {
                 return;
             }
-            IoRedirect::File(_, Read | DuplicateInput, Filename(word) | Duplicate(word)) => (word, Use::Read),
-            IoRedirect::File(_, _, Filename(word) | Duplicate(word)) | IoRedirect::OutputAndError(word, _) => {
-                (word, Use::Write)
+            IoRedirect::File(_, Read | DuplicateInput, Filename(word) | Duplicate(word)) => {
+                (word, Use::Read)
             }
+            IoRedirect::File(_, _, Filename(word) | Duplicate(word))
+            | IoRedirect::OutputAndError(word, _) => (word, Use::Write),
         };
         for word in self.word(&word.value) {
             // Bash takes some names under /dev for network connections.
-            if word.value.as_ref().is_none_or(|name| name.starts_with("/dev/tcp/") || name.starts_with("/dev/udp/")) {
-                self.construct(&format!("{} {}", if usage == Use::Read { '<' } else { '>' }, word.written));
+            if word
+                .value
+                .as_ref()
+                .is_none_or(|name| name.starts_with("/dev/tcp/") || name.starts_with("/dev/udp/"))
+            {
+                self.construct(&format!(
+                    "{} {}",
+                    if usage == Use::Read { '<' } else { '>' },
+                    word.written
+                ));
             }
             let touches = self.touches(&word, usage, false);
             self.script.redirects.extend(touches);
@@ -313,21 +408,38 @@ impl Walk {
 
     /// The file that `word` names, from each directory that the shell may be in.
     pub fn touches(&self, word: &Word, usage: Use, recursive: bool) -> Vec<Touch> {
-        if word.value.as_deref().is_some_and(|name| HARMLESS_FILES.contains(&name)) {
+        if word
+            .value
+            .as_deref()
+            .is_some_and(|name| HARMLESS_FILES.contains(&name))
+        {
             return Vec::new();
         }
-        let touch = |path| Touch { path, written: word.text().to_owned(), usage, recursive };
+        let touch = |path| Touch {
+            path,
+            written: word.text().to_owned(),
+            usage,
+            recursive,
+        };
         self.places(word).into_iter().map(touch).collect()
     }
 
     pub fn places(&self, word: &Word) -> Vec<Option<PathBuf>> {
         match &word.value {
             // These lead to the shell's own directory and files, which are not this process's.
-            Some(name) if ["/proc/self/", "/proc/thread-self/", "/dev/fd/"].iter().any(|own| name.contains(own)) => {
+            Some(name)
+                if ["/proc/self/", "/proc/thread-self/", "/dev/fd/"]
+                    .iter()
+                    .any(|own| name.contains(own)) =>
+            {
                 vec![None]
             }
             Some(name) if name.starts_with('/') => vec![Some(name.into())],
-            Some(name) => self.here.iter().map(|dir| Some(dir.as_ref()?.join(name))).collect(),
+            Some(name) => self
+                .here
+                .iter()
+                .map(|dir| Some(dir.as_ref()?.join(name)))
+                .collect(),
             None => vec![None],
         }
     }
@@ -335,7 +447,8 @@ impl Walk {
 
 /// Whether setting it changes nothing but the script. Those that the shell and programs heed are in capitals.
 fn is_own_variable(name: &str) -> bool {
-    name.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '_')
+    name.chars()
+        .all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '_')
         && !name.ends_with("_proxy")
         && !name.starts_with("npm_config")
 }

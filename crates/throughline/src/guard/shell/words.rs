@@ -21,7 +21,10 @@ pub struct Word {
 
 impl Word {
     pub fn literal(text: &str) -> Self {
-        Self { written: text.to_owned(), value: Some(text.to_owned()) }
+        Self {
+            written: text.to_owned(),
+            value: Some(text.to_owned()),
+        }
     }
 
     pub fn text(&self) -> &str {
@@ -49,8 +52,15 @@ pub fn has_flag(arguments: &[Word], short: &str, long: &str) -> bool {
 }
 
 pub fn operands(arguments: &[Word]) -> Vec<&Word> {
-    let end = arguments.iter().position(|word| word.text() == "--").unwrap_or(arguments.len());
-    arguments[..end].iter().filter(|word| !word.is_option()).chain(arguments.iter().skip(end + 1)).collect()
+    let end = arguments
+        .iter()
+        .position(|word| word.text() == "--")
+        .unwrap_or(arguments.len());
+    arguments[..end]
+        .iter()
+        .filter(|word| !word.is_option())
+        .chain(arguments.iter().skip(end + 1))
+        .collect()
 }
 
 /// A word while its pieces are being put together.
@@ -76,11 +86,18 @@ impl Expansion {
     }
 
     fn is_glob(&self) -> bool {
-        self.unquoted.contains(['*', '?']) || self.unquoted.split_once('[').is_some_and(|(_, rest)| rest.contains(']'))
+        self.unquoted.contains(['*', '?'])
+            || self
+                .unquoted
+                .split_once('[')
+                .is_some_and(|(_, rest)| rest.contains(']'))
     }
 
     fn has_braces(&self) -> bool {
-        let inside = self.unquoted.split_once('{').and_then(|(_, rest)| rest.rsplit_once('}'));
+        let inside = self
+            .unquoted
+            .split_once('{')
+            .and_then(|(_, rest)| rest.rsplit_once('}'));
         inside.is_some_and(|(inside, _)| inside.contains(',') || inside.contains(".."))
     }
 }
@@ -88,7 +105,10 @@ impl Expansion {
 impl Walk {
     pub fn word(&mut self, written: &str) -> Vec<Word> {
         let mut expansion = Expansion::default();
-        let rest = match written.strip_prefix('~').filter(|rest| rest.is_empty() || rest.starts_with('/')) {
+        let rest = match written
+            .strip_prefix('~')
+            .filter(|rest| rest.is_empty() || rest.starts_with('/'))
+        {
             Some(rest) => {
                 expansion.push(&self.home.to_string_lossy(), true);
                 rest
@@ -96,16 +116,29 @@ impl Walk {
             None => written,
         };
         self.expand(rest, false, &mut expansion);
-        let values = if expansion.unknown || expansion.has_braces() || expansion.unquoted.starts_with('~') {
-            None
-        } else if expansion.is_glob() {
-            self.glob(&expansion.pattern).map(|found| if found.is_empty() { vec![expansion.text] } else { found })
-        } else {
-            Some(vec![expansion.text])
-        };
+        let values =
+            if expansion.unknown || expansion.has_braces() || expansion.unquoted.starts_with('~') {
+                None
+            } else if expansion.is_glob() {
+                self.glob(&expansion.pattern).map(|found| {
+                    if found.is_empty() {
+                        vec![expansion.text]
+                    } else {
+                        found
+                    }
+                })
+            } else {
+                Some(vec![expansion.text])
+            };
         let values = values.map_or(vec![None], |values| values.into_iter().map(Some).collect());
         let mut written = written.to_owned();
-        values.into_iter().map(|value| Word { written: std::mem::take(&mut written), value }).collect()
+        values
+            .into_iter()
+            .map(|value| Word {
+                written: std::mem::take(&mut written),
+                value,
+            })
+            .collect()
     }
 
     pub fn here_document(&mut self, body: &str) {
@@ -114,7 +147,10 @@ impl Walk {
 
     /// Bash evaluates a variable's value as arithmetic in its turn, and a subscript in that can run commands.
     pub fn arithmetic(&mut self, expression: &str) {
-        if !expression.chars().all(|c| c.is_ascii_digit() || " +-*/%()<>=!&|".contains(c)) {
+        if !expression
+            .chars()
+            .all(|c| c.is_ascii_digit() || " +-*/%()<>=!&|".contains(c))
+        {
             self.construct(&format!("(({expression}))"));
             self.here_document(expression);
         }
@@ -136,27 +172,49 @@ impl Walk {
         }
     }
 
-    fn pieces(&mut self, source: &str, pieces: &[WordPieceWithSource], quoted: bool, expansion: &mut Expansion) {
-        for WordPieceWithSource { piece, start_index, end_index } in pieces {
+    fn pieces(
+        &mut self,
+        source: &str,
+        pieces: &[WordPieceWithSource],
+        quoted: bool,
+        expansion: &mut Expansion,
+    ) {
+        for WordPieceWithSource {
+            piece,
+            start_index,
+            end_index,
+        } in pieces
+        {
             let written = source.get(*start_index..*end_index).unwrap_or_default();
             match piece {
                 WordPiece::Text(text) => {
                     // What the parser could not make sense of, it leaves as text. Bash may still run it.
                     let after = source.get(*end_index..).unwrap_or_default();
                     let opens = text.ends_with('$') && after.starts_with(['(', '{', '[', '\\']);
-                    if opens || text.contains('`') || ["$(", "${", "$["].iter().any(|start| text.contains(start)) {
+                    if opens
+                        || text.contains('`')
+                        || ["$(", "${", "$["].iter().any(|start| text.contains(start))
+                    {
                         self.give_up("one of its substitutions cannot be parsed");
                     }
                     expansion.push(text, quoted);
                 }
                 WordPiece::SingleQuotedText(text) => expansion.push(text, true),
-                WordPiece::AnsiCQuotedText(text) if !text.contains('\\') => expansion.push(text, true),
-                WordPiece::EscapeSequence(text) => expansion.push(text.get(1..).unwrap_or_default(), true),
-                WordPiece::DoubleQuotedSequence(inner) | WordPiece::GettextDoubleQuotedSequence(inner) => {
+                WordPiece::AnsiCQuotedText(text) if !text.contains('\\') => {
+                    expansion.push(text, true)
+                }
+                WordPiece::EscapeSequence(text) => {
+                    expansion.push(text.get(1..).unwrap_or_default(), true)
+                }
+                WordPiece::DoubleQuotedSequence(inner)
+                | WordPiece::GettextDoubleQuotedSequence(inner) => {
                     self.pieces(source, inner, true, expansion);
                 }
-                WordPiece::AnsiCQuotedText(_) | WordPiece::TildeExpansion(_) => expansion.unknown = true,
-                WordPiece::CommandSubstitution(script) | WordPiece::BackquotedCommandSubstitution(script) => {
+                WordPiece::AnsiCQuotedText(_) | WordPiece::TildeExpansion(_) => {
+                    expansion.unknown = true
+                }
+                WordPiece::CommandSubstitution(script)
+                | WordPiece::BackquotedCommandSubstitution(script) => {
                     // Between backquotes, backslashes are removed once before the text is parsed.
                     if written.starts_with('`') && written.contains('\\') {
                         self.give_up("it has a backslash between backquotes");
@@ -184,7 +242,9 @@ impl Walk {
         );
         if !is_plain {
             self.construct(written);
-            let inside = written.get(2..written.len().saturating_sub(1)).unwrap_or_default();
+            let inside = written
+                .get(2..written.len().saturating_sub(1))
+                .unwrap_or_default();
             if inside.contains("<(") || inside.contains(">(") {
                 self.give_up("it has a process substitution inside a parameter");
             }
@@ -197,13 +257,23 @@ impl Walk {
         let mut names = Vec::new();
         for dir in &self.here {
             let is_absolute = pattern.starts_with('/');
-            let dir = if is_absolute { Path::new("/") } else { dir.as_deref()? };
+            let dir = if is_absolute {
+                Path::new("/")
+            } else {
+                dir.as_deref()?
+            };
             let mut found = vec![PathBuf::from(if is_absolute { "/" } else { "" })];
             for part in pattern.split('/').filter(|part| !part.is_empty()) {
                 found = matches_below(dir, &found, part)?;
             }
-            let existing = found.into_iter().filter(|name| dir.join(name).symlink_metadata().is_ok());
-            names.extend(existing.map(|name| name.into_os_string().into_string().ok()).collect::<Option<Vec<_>>>()?);
+            let existing = found
+                .into_iter()
+                .filter(|name| dir.join(name).symlink_metadata().is_ok());
+            names.extend(
+                existing
+                    .map(|name| name.into_os_string().into_string().ok())
+                    .collect::<Option<Vec<_>>>()?,
+            );
         }
         names.sort();
         names.dedup();
@@ -217,14 +287,26 @@ fn matches_below(dir: &Path, parents: &[PathBuf], part: &str) -> Option<Vec<Path
     }
     // The glob library knows no character classes, nor escapes inside brackets, and its `?` is one byte.
     let is_foreign = part.contains('[') && (part.contains('\\') || part.matches('[').count() > 1);
-    let glob = GlobBuilder::new(part).build().ok().filter(|_| !is_foreign)?.compile_matcher();
+    let glob = GlobBuilder::new(part)
+        .build()
+        .ok()
+        .filter(|_| !is_foreign)?
+        .compile_matcher();
     // Before bash 5.2, `.*` matches the parent directory too.
     (!part.starts_with('.') || !glob.is_match("..")).then_some(())?;
     let mut found = Vec::new();
     for parent in parents {
-        let entries = dir.join(parent).read_dir().into_iter().flatten().flatten().map(|entry| entry.file_name());
-        let visible = entries.filter(|name| part.starts_with('.') || !name.as_encoded_bytes().starts_with(b"."));
-        let matching = visible.filter(|name| glob.is_match(name) || (!name.is_ascii() && part.contains(['?', '['])));
+        let entries = dir
+            .join(parent)
+            .read_dir()
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|entry| entry.file_name());
+        let visible = entries
+            .filter(|name| part.starts_with('.') || !name.as_encoded_bytes().starts_with(b"."));
+        let matching = visible
+            .filter(|name| glob.is_match(name) || (!name.is_ascii() && part.contains(['?', '['])));
         found.extend(matching.map(|name| parent.join(name)));
         (found.len() <= MOST_MATCHES).then_some(())?;
     }

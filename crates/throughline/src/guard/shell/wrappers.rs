@@ -20,30 +20,54 @@ impl Walk {
         if self.script.commands.len() > MOST_COMMANDS {
             return self.give_up("it has too many commands");
         }
-        let is_harmless =
-            |word: &Word| word.text().split_once('=').is_some_and(|(name, _)| is_among(HARMLESS_VARIABLES, name));
-        let kept: Vec<Word> = assignments.iter().filter(|word| !is_harmless(word)).cloned().collect();
+        let is_harmless = |word: &Word| {
+            word.text()
+                .split_once('=')
+                .is_some_and(|(name, _)| is_among(HARMLESS_VARIABLES, name))
+        };
+        let kept: Vec<Word> = assignments
+            .iter()
+            .filter(|word| !is_harmless(word))
+            .cloned()
+            .collect();
         let (mut spellings, mut aliases) = (lines(assignments, &words).to_vec(), Vec::new());
         let mut is_direct = true;
         for _ in 0..MOST_WRAPPERS {
             spellings.extend(lines(&kept, &words));
             aliases.extend(lines(&[], &words));
-            let Some(length) = transparent_wrapper(&words).filter(|&length| length < words.len()) else { break };
+            let Some(length) = transparent_wrapper(&words).filter(|&length| length < words.len())
+            else {
+                break;
+            };
             is_direct &= ["builtin", "command"].contains(&words[0].text());
             let appends = words[0].text() == "xargs";
             words.drain(..length);
             words.extend(appends.then(piped_arguments));
         }
-        let name = words[0].text().rsplit('/').next().unwrap_or_default().to_owned();
+        let name = words[0]
+            .text()
+            .rsplit('/')
+            .next()
+            .unwrap_or_default()
+            .to_owned();
         let arguments = &words[1..];
-        let essential = if name == "git" { git::split(arguments).1 } else { arguments };
-        let bare: Vec<Word> = [Word { value: words[0].value.as_ref().map(|_| name.clone()), ..Word::literal(&name) }]
-            .into_iter()
-            .chain(essential.to_vec())
-            .collect();
+        let essential = if name == "git" {
+            git::split(arguments).1
+        } else {
+            arguments
+        };
+        let bare: Vec<Word> = [Word {
+            value: words[0].value.as_ref().map(|_| name.clone()),
+            ..Word::literal(&name)
+        }]
+        .into_iter()
+        .chain(essential.to_vec())
+        .collect();
         aliases.extend(lines(&[], &bare));
-        let known_start =
-            bare.iter().position(|word| word.value.is_none()).map(|at| lines(&[], &bare[..at])[1].clone());
+        let known_start = bare
+            .iter()
+            .position(|word| word.value.is_none())
+            .map(|at| lines(&[], &bare[..at])[1].clone());
 
         let touches = self.files(&name, arguments);
         let nature = match self.nature(&name, arguments) {
@@ -54,9 +78,17 @@ impl Walk {
         };
         let [written, _] = lines(&kept, &words);
         spellings.extend(lines(&kept, &words));
-        self.script.commands.push(Command { written, spellings, aliases, known_start, nature, touches });
+        self.script.commands.push(Command {
+            written,
+            spellings,
+            aliases,
+            known_start,
+            nature,
+            touches,
+        });
         self.consequences(&name, arguments);
-        self.moved_to.take_if(|_| !is_direct || wrapped || words[0].text() != "cd");
+        self.moved_to
+            .take_if(|_| !is_direct || wrapped || words[0].text() != "cd");
     }
 
     fn consequences(&mut self, name: &str, arguments: &[Word]) {
@@ -64,10 +96,16 @@ impl Walk {
         match name {
             "cd" | "pushd" | "popd" => {
                 let home = Word::literal(&self.home.to_string_lossy());
-                let target = operands.next().or((name == "cd").then_some(&home)).filter(|word| word.text() != "-");
+                let target = operands
+                    .next()
+                    .or((name == "cd").then_some(&home))
+                    .filter(|word| word.text() != "-");
                 let places = target.map_or(vec![None], |word| self.places(word));
                 // Bash takes `..` off the path as written, and failing that follows it on disk.
-                let mut dirs: Vec<_> = places.into_iter().flat_map(|dir| [dir.as_deref().map(tidy), dir]).collect();
+                let mut dirs: Vec<_> = places
+                    .into_iter()
+                    .flat_map(|dir| [dir.as_deref().map(tidy), dir])
+                    .collect();
                 dirs.dedup();
                 self.may_also_be_in(dirs.clone());
                 self.moved_to = Some(dirs);
@@ -78,21 +116,29 @@ impl Walk {
                 self.give_up(format!("`{name}` changes what later words mean"));
             }
             "find" => {
-                let runs = |word: &Word| ["-exec", "-execdir", "-ok", "-okdir"].contains(&word.text());
+                let runs =
+                    |word: &Word| ["-exec", "-execdir", "-ok", "-okdir"].contains(&word.text());
                 for action in arguments.split(runs).skip(1) {
-                    let inner = action.iter().take_while(|word| ![";", "+"].contains(&word.text()));
-                    let found =
-                        |word: &Word| Word { value: word.value.clone().filter(|v| !v.contains("{}")), ..word.clone() };
+                    let inner = action
+                        .iter()
+                        .take_while(|word| ![";", "+"].contains(&word.text()));
+                    let found = |word: &Word| Word {
+                        value: word.value.clone().filter(|v| !v.contains("{}")),
+                        ..word.clone()
+                    };
                     self.inner(inner.map(found).collect(), false);
                 }
             }
             _ if is_among(SHELLS, name) => {
                 let after_c = arguments.iter().skip_while(|word| !word.is_flag("c", ""));
                 let inline: Vec<_> = after_c.filter(|word| !word.is_option()).collect();
-                let has_file =
-                    operands.next().is_some_and(|file| file.text() != "-" && !file.text().starts_with("/dev/"));
+                let has_file = operands
+                    .next()
+                    .is_some_and(|file| file.text() != "-" && !file.text().starts_with("/dev/"));
                 if !inline.is_empty() {
-                    inline.into_iter().for_each(|script| self.apart(|walk| walk.script_in(&[script])));
+                    inline
+                        .into_iter()
+                        .for_each(|script| self.apart(|walk| walk.script_in(&[script])));
                 } else if !has_file || arguments.iter().any(|word| word.is_flag("s", "")) {
                     self.give_up(format!("`{name}` would run whatever it is fed"));
                 }
@@ -107,8 +153,10 @@ impl Walk {
         if launcher == "command" && arguments.first().is_some_and(|word| word.is_flag("vV", "")) {
             return;
         }
-        let changes_directory =
-            ["env", "sudo"].contains(&launcher) && arguments.first().is_some_and(|word| word.is_flag("CD", "chdir"));
+        let changes_directory = ["env", "sudo"].contains(&launcher)
+            && arguments
+                .first()
+                .is_some_and(|word| word.is_flag("CD", "chdir"));
         if changes_directory {
             self.may_also_be_in(vec![None]);
         }
@@ -116,12 +164,19 @@ impl Walk {
         for (at, word) in arguments.iter().enumerate() {
             if word.is_option() {
                 may_be_value = true;
-            } else if !word.text().contains('=') && !word.text().starts_with(|c: char| c.is_ascii_digit()) {
+            } else if !word.text().contains('=')
+                && !word.text().starts_with(|c: char| c.is_ascii_digit())
+            {
                 if word.text().contains(' ') {
                     self.apart(|walk| walk.script_in(&[word]));
                 }
-                let appended = ["xargs", "parallel"].contains(&launcher).then(piped_arguments);
-                self.inner(arguments[at..].iter().cloned().chain(appended).collect(), true);
+                let appended = ["xargs", "parallel"]
+                    .contains(&launcher)
+                    .then(piped_arguments);
+                self.inner(
+                    arguments[at..].iter().cloned().chain(appended).collect(),
+                    true,
+                );
                 if !std::mem::take(&mut may_be_value) {
                     break;
                 }
@@ -136,7 +191,11 @@ impl Walk {
     }
 
     fn script_in(&mut self, words: &[&Word]) {
-        match words.iter().map(|word| word.value.as_deref()).collect::<Option<Vec<_>>>() {
+        match words
+            .iter()
+            .map(|word| word.value.as_deref())
+            .collect::<Option<Vec<_>>>()
+        {
             Some(parts) => self.source(&parts.join(" ")),
             None => self.give_up("it runs text that is not known beforehand"),
         }
@@ -146,34 +205,55 @@ impl Walk {
 /// How many leading words only time, pace or feed the command after them.
 fn transparent_wrapper(words: &[Word]) -> Option<usize> {
     let value = |at: usize| words.get(at).and_then(|word| word.value.as_deref());
-    let is_number =
-        |at| value(at).is_some_and(|text: &str| text.trim_end_matches(['s', 'm', 'h']).parse::<f64>().is_ok());
+    let is_number = |at| {
+        value(at).is_some_and(|text: &str| {
+            text.trim_end_matches(['s', 'm', 'h'])
+                .parse::<f64>()
+                .is_ok()
+        })
+    };
     let length = match value(0)? {
         "timeout" if is_number(1) => 2,
         "nice" if value(1) == Some("-n") && is_number(2) => 3,
         "stdbuf" => {
             1 + (1..)
-                .take_while(|&at| value(at).is_some_and(|text| ["-oL", "-eL", "-o0", "-e0"].contains(&text)))
+                .take_while(|&at| {
+                    value(at).is_some_and(|text| ["-oL", "-eL", "-o0", "-e0"].contains(&text))
+                })
                 .count()
         }
         "xargs" => {
-            1 + (1..).take_while(|&at| value(at).is_some_and(|text| ["-0", "-r", "-n1"].contains(&text))).count()
+            1 + (1..)
+                .take_while(|&at| value(at).is_some_and(|text| ["-0", "-r", "-n1"].contains(&text)))
+                .count()
         }
         "builtin" | "command" | "nice" | "nohup" | "time" => 1,
         _ => return None,
     };
-    words.get(length).is_some_and(|program| !program.is_option()).then_some(length)
+    words
+        .get(length)
+        .is_some_and(|program| !program.is_option())
+        .then_some(length)
 }
 
 /// Stands for the arguments that `xargs` adds.
 fn piped_arguments() -> Word {
-    Word { written: "{}".to_owned(), value: None }
+    Word {
+        written: "{}".to_owned(),
+        value: None,
+    }
 }
 
 /// The words on one line: as they were typed, and as the program gets them.
 fn lines(assignments: &[Word], words: &[Word]) -> [String; 2] {
     let join = |part: fn(&Word) -> &str| {
-        assignments.iter().chain(words).map(part).filter(|text| !text.is_empty()).collect::<Vec<_>>().join(" ")
+        assignments
+            .iter()
+            .chain(words)
+            .map(part)
+            .filter(|text| !text.is_empty())
+            .collect::<Vec<_>>()
+            .join(" ")
     };
     [join(|word| &word.written), join(Word::text)]
 }

@@ -29,7 +29,11 @@ impl Importer<'_> {
         lines.sort_by_key(|line| line["isSidechain"] == true);
         let main = forest.plant();
         for line in &lines {
-            let thread = if line["isSidechain"] == true { forest.sidechain(line) } else { main };
+            let thread = if line["isSidechain"] == true {
+                forest.sidechain(line)
+            } else {
+                main
+            };
             self.claude_line(&mut forest, thread, line);
         }
         for file in subagent_files(path, &lines) {
@@ -38,7 +42,11 @@ impl Importer<'_> {
                 self.claude_line(&mut forest, thread, &line);
             }
         }
-        Ok(forest.threads.into_iter().map(|builder| builder.thread).collect())
+        Ok(forest
+            .threads
+            .into_iter()
+            .map(|builder| builder.thread)
+            .collect())
     }
 
     fn claude_line(&mut self, forest: &mut Forest, thread: usize, line: &Value) {
@@ -52,16 +60,23 @@ impl Importer<'_> {
             "user" | "assistant" if !line["message"].is_object() => self.skipped += 1,
             "assistant" => self.claude_response(forest, thread, line),
             "user" => forest.user(thread, line),
-            "system" if line["subtype"] == "compact_boundary" => forest.compact(thread, &line["compactMetadata"]),
+            "system" if line["subtype"] == "compact_boundary" => {
+                forest.compact(thread, &line["compactMetadata"])
+            }
             "attachment" => attach(builder, line),
             "api-request-shape" => {
-                let system = list(&line["shape"]["system"]).iter().map(|block| string(&block["text"]));
+                let system = list(&line["shape"]["system"])
+                    .iter()
+                    .map(|block| string(&block["text"]));
                 builder.frame(system, list(&line["shape"]["tools"]));
             }
             _ => {}
         }
         if let Some(uuid) = uuid {
-            forest.lines.insert(uuid.to_owned(), (thread, forest.threads[thread].thread.head));
+            forest.lines.insert(
+                uuid.to_owned(),
+                (thread, forest.threads[thread].thread.head),
+            );
         }
     }
 
@@ -76,10 +91,15 @@ impl Importer<'_> {
             Some(&(_, step)) => step,
             None => {
                 let settings = format!("{} {}", line["version"], line["effort"]);
-                builder.respond(Response { settings, ..Response::new(self.model(message["model"].as_str()), None) })
+                builder.respond(Response {
+                    settings,
+                    ..Response::new(self.model(message["model"].as_str()), None)
+                })
             }
         };
-        forest.responses.extend(id.map(|id| (id.to_owned(), (thread, step))));
+        forest
+            .responses
+            .extend(id.map(|id| (id.to_owned(), (thread, step))));
         builder.blocks(step, &message["content"]);
 
         // Each line repeats the usage as it stood while streaming, so the largest is the last word.
@@ -92,7 +112,10 @@ impl Importer<'_> {
             &counts["output_tokens"],
         ]);
         let total = |usage: Option<Usage>| usage.map(|usage| usage.prompt() + usage.output);
-        if let Some(response) = builder.response(step).filter(|response| total(response.usage) < total(reported)) {
+        if let Some(response) = builder
+            .response(step)
+            .filter(|response| total(response.usage) < total(reported))
+        {
             response.usage = reported;
         }
     }
@@ -107,28 +130,44 @@ impl Forest {
     /// The thread of an inline sidechain's line: its agent's, else its parent's, else a new one.
     fn sidechain(&mut self, line: &Value) -> usize {
         let agent = line["agentId"].as_str();
-        let parent =
-            self.lines.get(string(&line["parentUuid"])).map(|&(thread, _)| thread).filter(|&thread| thread > 0);
-        let thread = agent.map_or(parent, |id| self.agents.get(id).copied()).unwrap_or_else(|| self.plant());
+        let parent = self
+            .lines
+            .get(string(&line["parentUuid"]))
+            .map(|&(thread, _)| thread)
+            .filter(|&thread| thread > 0);
+        let thread = agent
+            .map_or(parent, |id| self.agents.get(id).copied())
+            .unwrap_or_else(|| self.plant());
         self.agents.extend(agent.map(|id| (id.to_owned(), thread)));
         thread
     }
 
     fn user(&mut self, thread: usize, line: &Value) {
         let (builder, content) = (&mut self.threads[thread], &line["message"]["content"]);
-        let results: Vec<_> = list(content).iter().filter(|block| block["type"] == "tool_result").collect();
+        let results: Vec<_> = list(content)
+            .iter()
+            .filter(|block| block["type"] == "tool_result")
+            .collect();
         let is_root = line.get("parentUuid").is_some_and(Value::is_null);
         // Parallel calls branch the tree too, so only going back past a message of the user's is a rewind.
-        if let Some(&(owner, parent)) =
-            self.lines.get(string(&line["parentUuid"])).or(is_root.then_some(&(thread, None)))
+        if let Some(&(owner, parent)) = self
+            .lines
+            .get(string(&line["parentUuid"]))
+            .or(is_root.then_some(&(thread, None)))
             && owner == thread
             && results.is_empty()
-            && builder.thread.steps[parent.map_or(0, |step| step + 1)..].iter().any(|step| step.is_user())
+            && builder.thread.steps[parent.map_or(0, |step| step + 1)..]
+                .iter()
+                .any(|step| step.is_user())
         {
             builder.thread.head = parent;
         }
         for block in results {
-            builder.result(string(&block["tool_use_id"]), &block["content"], block["is_error"] == true);
+            builder.result(
+                string(&block["tool_use_id"]),
+                &block["content"],
+                block["is_error"] == true,
+            );
         }
         if line["isCompactSummary"] == true {
             builder.summary(&text(content));
@@ -140,10 +179,18 @@ impl Forest {
     }
 
     fn compact(&mut self, thread: usize, metadata: &Value) {
-        let step = |uuid: &Value| self.lines.get(string(uuid)).filter(|(owner, _)| *owner == thread)?.1;
-        let segment =
-            step(&metadata["preservedSegment"]["headUuid"]).zip(step(&metadata["preservedSegment"]["tailUuid"]));
-        let mut kept: Vec<_> = list(&metadata["preservedMessages"]["uuids"]).iter().filter_map(step).collect();
+        let step = |uuid: &Value| {
+            self.lines
+                .get(string(uuid))
+                .filter(|(owner, _)| *owner == thread)?
+                .1
+        };
+        let segment = step(&metadata["preservedSegment"]["headUuid"])
+            .zip(step(&metadata["preservedSegment"]["tailUuid"]));
+        let mut kept: Vec<_> = list(&metadata["preservedMessages"]["uuids"])
+            .iter()
+            .filter_map(step)
+            .collect();
         if let Some((head, tail)) = segment.filter(|_| kept.is_empty()) {
             kept.extend(head..=tail);
         }
@@ -165,15 +212,26 @@ fn attach(builder: &mut Builder, line: &Value) {
         _ => (Kind::Reminder, Origin::Engine),
     };
     for rendered in list(&line["rendered"]) {
-        builder.note(kind, origin, &name.replace('_', " "), &text(&rendered["content"]));
+        builder.note(
+            kind,
+            origin,
+            &name.replace('_', " "),
+            &text(&rendered["content"]),
+        );
     }
 }
 
 /// Those under `SESSION/subagents/`, and those that older versions kept beside the log.
 fn subagent_files(path: &Path, lines: &[Value]) -> Vec<PathBuf> {
-    let walk = ignore::WalkBuilder::new(path.with_extension("").join("subagents")).standard_filters(false).build();
-    let named = lines.iter().filter_map(|line| line["toolUseResult"]["agentId"].as_str());
-    let beside = named.filter(|id| !id.contains('/')).map(|id| path.with_file_name(format!("agent-{id}.jsonl")));
+    let walk = ignore::WalkBuilder::new(path.with_extension("").join("subagents"))
+        .standard_filters(false)
+        .build();
+    let named = lines
+        .iter()
+        .filter_map(|line| line["toolUseResult"]["agentId"].as_str());
+    let beside = named
+        .filter(|id| !id.contains('/'))
+        .map(|id| path.with_file_name(format!("agent-{id}.jsonl")));
     let mut files: Vec<_> = walk.flatten().map(ignore::DirEntry::into_path).collect();
     files.sort();
     files.extend(beside);

@@ -25,29 +25,39 @@ struct Rollout {
 impl Importer<'_> {
     pub(super) fn codex(&mut self, bytes: &[u8]) -> Thread {
         let lines = self.lines(bytes);
-        let first_model =
-            lines.iter().find(|line| line["type"] == "turn_context").map(|line| &line["payload"]["model"]);
+        let first_model = lines
+            .iter()
+            .find(|line| line["type"] == "turn_context")
+            .map(|line| &line["payload"]["model"]);
         let mut rollout = Rollout {
             builder: Builder::default(),
             model: self.model(first_model.and_then(Value::as_str)),
             effort: String::new(),
             open: None,
             total: Value::Null,
-            counts: lines.iter().any(|line| line["payload"]["info"]["last_token_usage"].is_object()),
+            counts: lines
+                .iter()
+                .any(|line| line["payload"]["info"]["last_token_usage"].is_object()),
         };
         for line in &lines {
             let (builder, payload) = (&mut rollout.builder, &line["payload"]);
             builder.stamp(&line["timestamp"], &payload["cwd"]);
             match (string(&line["type"]), string(&payload["type"])) {
-                ("session_meta", _) => builder.frame(payload["base_instructions"]["text"].as_str(), &[]),
+                ("session_meta", _) => {
+                    builder.frame(payload["base_instructions"]["text"].as_str(), &[])
+                }
                 ("turn_context", _) => {
-                    (rollout.model, rollout.effort) =
-                        (self.model(payload["model"].as_str()), payload["effort"].to_string());
+                    (rollout.model, rollout.effort) = (
+                        self.model(payload["model"].as_str()),
+                        payload["effort"].to_string(),
+                    );
                 }
                 ("response_item", _) => rollout.item(payload),
                 ("compacted", _) => rollout.compact(payload),
                 ("event_msg", "token_count") => rollout.count(&payload["info"]),
-                ("event_msg", "thread_rolled_back") => rollout.roll_back(payload["num_turns"].as_u64().unwrap_or(0)),
+                ("event_msg", "thread_rolled_back") => {
+                    rollout.roll_back(payload["num_turns"].as_u64().unwrap_or(0))
+                }
                 // The oldest rollouts have no envelope.
                 _ if payload.is_null() => rollout.item(line),
                 _ => {}
@@ -59,7 +69,13 @@ impl Importer<'_> {
 
 impl Rollout {
     fn item(&mut self, item: &Value) {
-        let call = |input| Part::Call(Call::new(string(&item["call_id"]), string(&item["name"]), input));
+        let call = |input| {
+            Part::Call(Call::new(
+                string(&item["call_id"]),
+                string(&item["name"]),
+                input,
+            ))
+        };
         let part = match (string(&item["type"]), string(&item["role"])) {
             ("message", "assistant") => Part::Text(text(&item["content"])),
             ("message", _) => {
@@ -67,12 +83,20 @@ impl Rollout {
                 return self.message(item, "");
             }
             ("reasoning", _) => thinking(&text(&item["summary"])),
-            ("function_call", _) => call(json::parse(string(&item["arguments"])).unwrap_or_default()),
+            ("function_call", _) => {
+                call(json::parse(string(&item["arguments"])).unwrap_or_default())
+            }
             ("custom_tool_call", _) => call(json!({"input": item["input"]})),
-            ("local_shell_call", _) => Part::Call(Call::new(string(&item["call_id"]), "shell", item["action"].clone())),
+            ("local_shell_call", _) => Part::Call(Call::new(
+                string(&item["call_id"]),
+                "shell",
+                item["action"].clone(),
+            )),
             ("function_call_output" | "custom_tool_call_output", _) => {
                 self.open = self.awaiting_usage().filter(|_| self.counts);
-                return self.builder.result(string(&item["call_id"]), &item["output"], false);
+                return self
+                    .builder
+                    .result(string(&item["call_id"]), &item["output"], false);
             }
             _ => return,
         };
@@ -85,29 +109,50 @@ impl Rollout {
         match string(&item["role"]) {
             _ if said == summary => self.builder.summary(&said),
             "user" => self.builder.user(&item["content"]),
-            _ => self.builder.note(Kind::Instructions, Origin::System, "developer message", &said),
+            _ => self.builder.note(
+                Kind::Instructions,
+                Origin::System,
+                "developer message",
+                &said,
+            ),
         }
     }
 
     fn start(&mut self, usage: Option<Usage>) -> usize {
-        let response = Response { settings: self.effort.clone(), ..Response::new(Rc::clone(&self.model), usage) };
+        let response = Response {
+            settings: self.effort.clone(),
+            ..Response::new(Rc::clone(&self.model), usage)
+        };
         *self.open.insert(self.builder.respond(response))
     }
 
     fn awaiting_usage(&self) -> Option<usize> {
-        self.open.filter(|&step| self.builder.thread.steps[step].response().is_some_and(|r| r.usage.is_none()))
+        self.open.filter(|&step| {
+            self.builder.thread.steps[step]
+                .response()
+                .is_some_and(|r| r.usage.is_none())
+        })
     }
 
     fn count(&mut self, info: &Value) {
         let (last, total) = (&info["last_token_usage"], &info["total_token_usage"]);
-        let [prompt, written, output] = ["input_tokens", "cache_write_input_tokens", "output_tokens"]
-            .map(|key| count(&last[key]).unwrap_or_default());
+        let [prompt, written, output] =
+            ["input_tokens", "cache_write_input_tokens", "output_tokens"]
+                .map(|key| count(&last[key]).unwrap_or_default());
         if prompt == Tokens(0) || (total.is_object() && *total == self.total) {
             return;
         }
         self.total = total.clone();
-        let usage = Some(Usage::inclusive(prompt, count(&last["cached_input_tokens"]), written, output));
-        match self.awaiting_usage().and_then(|step| self.builder.response(step)) {
+        let usage = Some(Usage::inclusive(
+            prompt,
+            count(&last["cached_input_tokens"]),
+            written,
+            output,
+        ));
+        match self
+            .awaiting_usage()
+            .and_then(|step| self.builder.response(step))
+        {
             Some(response) => (response.usage, self.open) = (usage, None),
             None => drop(self.start(usage)),
         }
@@ -116,7 +161,11 @@ impl Rollout {
     fn compact(&mut self, payload: &Value) {
         let summary = string(&payload["message"]);
         // The request for the summary is logged like any other.
-        if let Some(response) = self.builder.thread.head.and_then(|step| self.builder.response(step))
+        if let Some(response) = self
+            .builder
+            .thread
+            .head
+            .and_then(|step| self.builder.response(step))
             && matches!(response.parts.last(), Some(Part::Text(text)) if summary.ends_with(text.as_str()))
         {
             response.aside = Some("summary".to_owned());
@@ -126,7 +175,10 @@ impl Rollout {
         if !payload["replacement_history"].is_array() {
             self.builder.summary(summary);
         }
-        for item in list(&payload["replacement_history"]).iter().filter(|item| item["type"] == "message") {
+        for item in list(&payload["replacement_history"])
+            .iter()
+            .filter(|item| item["type"] == "message")
+        {
             self.message(item, summary);
         }
         self.builder.fold_into_compaction();
@@ -134,8 +186,13 @@ impl Rollout {
 
     fn roll_back(&mut self, turns: u64) {
         let thread = &mut self.builder.thread;
-        let messages = thread.lineage(thread.head).filter(|&step| thread.steps[step].is_user());
-        if let Some(earliest) = messages.take(usize::try_from(turns).unwrap_or(usize::MAX)).last() {
+        let messages = thread
+            .lineage(thread.head)
+            .filter(|&step| thread.steps[step].is_user());
+        if let Some(earliest) = messages
+            .take(usize::try_from(turns).unwrap_or(usize::MAX))
+            .last()
+        {
             (thread.head, self.open) = (thread.steps[earliest].parent, None);
         }
     }

@@ -28,7 +28,11 @@ pub fn read(path: &Path, table: &ModelTable) -> Result<Log> {
         "{} is compressed: unpack it with `zstd -d` first",
         path.display()
     );
-    let mut importer = Importer { table, models: HashMap::new(), skipped: 0 };
+    let mut importer = Importer {
+        table,
+        models: HashMap::new(),
+        skipped: 0,
+    };
     let bytes = load(path)?;
     let Some(agent) = records(&bytes).flatten().find_map(|line| recognise(&line)) else {
         bail!(
@@ -43,12 +47,18 @@ pub fn read(path: &Path, table: &ModelTable) -> Result<Log> {
         Agent::Pi => vec![importer.pi(&bytes)],
     };
     threads.retain(|thread| thread.steps.iter().any(|step| step.response().is_some()));
-    Ok(Log { agent, threads, skipped: importer.skipped })
+    Ok(Log {
+        agent,
+        threads,
+        skipped: importer.skipped,
+    })
 }
 
 fn recognise(line: &Value) -> Option<Agent> {
     Some(match line["type"].as_str().unwrap_or_default() {
-        _ if line["throughline"].is_u64() || (line["id"].is_u64() && line["at"].is_u64()) => Agent::Throughline,
+        _ if line["throughline"].is_u64() || (line["id"].is_u64() && line["at"].is_u64()) => {
+            Agent::Throughline
+        }
         "session_meta" | "response_item" | "event_msg" | "turn_context" => Agent::Codex,
         "message" if line["role"].is_string() => Agent::Codex,
         "message" if line["message"].is_object() => Agent::Pi,
@@ -67,15 +77,26 @@ struct Importer<'a> {
 impl Importer<'_> {
     /// The records in `bytes`. Other lines are counted as skipped.
     fn lines(&mut self, bytes: &[u8]) -> Vec<Value> {
-        records(bytes).inspect(|record| self.skipped += usize::from(record.is_none())).flatten().collect()
+        records(bytes)
+            .inspect(|record| self.skipped += usize::from(record.is_none()))
+            .flatten()
+            .collect()
     }
 
     /// The model that a log calls `name`. One that is not in the table has no prices.
     fn model(&mut self, name: Option<&str>) -> Rc<Model> {
-        let name = label(name.filter(|name| !name.trim().is_empty()).unwrap_or("unknown"));
+        let name = label(
+            name.filter(|name| !name.trim().is_empty())
+                .unwrap_or("unknown"),
+        );
         let resolve = |name: &String| {
-            let choice = self.table.resolve(name).or_else(|_| self.table.resolve(&format!("chat/{name}")));
-            Rc::new(choice.map_or_else(|_| Model::new(name, Tokens(200_000)), |choice| choice.model))
+            let choice = self
+                .table
+                .resolve(name)
+                .or_else(|_| self.table.resolve(&format!("chat/{name}")));
+            Rc::new(
+                choice.map_or_else(|_| Model::new(name, Tokens(200_000)), |choice| choice.model),
+            )
         };
         Rc::clone(self.models.entry(name).or_insert_with_key(resolve))
     }
@@ -87,14 +108,28 @@ fn load(path: &Path) -> Result<Vec<u8>> {
 
 /// Each line that is not blank, or `None` where it is not a JSON object.
 fn records(bytes: &[u8]) -> impl Iterator<Item = Option<Value>> {
-    let lines = bytes.split(|&byte| byte == b'\n').map(|line| line.strip_prefix(b"\xef\xbb\xbf").unwrap_or(line));
-    let parse = |line| json::parse(&String::from_utf8_lossy(line)).ok().filter(Value::is_object);
-    lines.filter(|line| !line.trim_ascii().is_empty()).map(parse)
+    let lines = bytes
+        .split(|&byte| byte == b'\n')
+        .map(|line| line.strip_prefix(b"\xef\xbb\xbf").unwrap_or(line));
+    let parse = |line| {
+        json::parse(&String::from_utf8_lossy(line))
+            .ok()
+            .filter(Value::is_object)
+    };
+    lines
+        .filter(|line| !line.trim_ascii().is_empty())
+        .map(parse)
 }
 
 /// An RFC 3339 date, or milliseconds since the epoch.
 fn time(value: &Value) -> Option<Timestamp> {
-    let parsed = || DateTime::parse_from_rfc3339(value.as_str()?).ok()?.timestamp_millis().try_into().ok();
+    let parsed = || {
+        DateTime::parse_from_rfc3339(value.as_str()?)
+            .ok()?
+            .timestamp_millis()
+            .try_into()
+            .ok()
+    };
     value.as_u64().or_else(parsed).map(Timestamp)
 }
 
@@ -105,7 +140,8 @@ fn count(value: &Value) -> Option<Tokens> {
 /// Usage whose parts do not overlap, except that `long` is part of `written`. A request that was aborted or failed
 /// is logged with zeros, which say nothing.
 fn usage([fresh, read, written, long, output]: [&Value; 5]) -> Option<Usage> {
-    let [fresh, written, long, output] = [fresh, written, long, output].map(|n| count(n).unwrap_or_default());
+    let [fresh, written, long, output] =
+        [fresh, written, long, output].map(|n| count(n).unwrap_or_default());
     let mut usage = Usage::new(fresh, count(read), written - long, output);
     usage.written_long = long.min(written);
     (usage.prompt() > Tokens(0)).then_some(usage)

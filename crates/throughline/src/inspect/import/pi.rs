@@ -28,22 +28,43 @@ impl Importer<'_> {
             builder.stamp(&line["timestamp"], &line["cwd"]);
             match line.get("parentId") {
                 Some(Value::Null) => builder.thread.head = None,
-                Some(id) => builder.thread.head = numbers.get(string(id)).map_or(builder.thread.head, |&n| places[n].1),
+                Some(id) => {
+                    builder.thread.head = numbers
+                        .get(string(id))
+                        .map_or(builder.thread.head, |&n| places[n].1)
+                }
                 None => {}
             }
             let before = builder.thread.steps.len();
             match string(&line["type"]) {
-                "session" | "thinking_level_change" => session.thinking_level = line["thinkingLevel"].to_string(),
-                "message" if line["message"].is_object() => self.pi_message(&mut session, &line["message"]),
-                "message" => self.skipped += 1,
-                "custom_message" => builder.note(Kind::Reminder, Origin::Hook, "extension", &text(&line["content"])),
-                "branch_summary" => {
-                    builder.note(Kind::Reminder, Origin::Assistant, "other branch", string(&line["summary"]))
+                "session" | "thinking_level_change" => {
+                    session.thinking_level = line["thinkingLevel"].to_string()
                 }
+                "message" if line["message"].is_object() => {
+                    self.pi_message(&mut session, &line["message"])
+                }
+                "message" => self.skipped += 1,
+                "custom_message" => builder.note(
+                    Kind::Reminder,
+                    Origin::Hook,
+                    "extension",
+                    &text(&line["content"]),
+                ),
+                "branch_summary" => builder.note(
+                    Kind::Reminder,
+                    Origin::Assistant,
+                    "other branch",
+                    string(&line["summary"]),
+                ),
                 "compaction" => {
                     let by_index = || usize::try_from(line["firstKeptEntryIndex"].as_u64()?).ok();
-                    let number = numbers.get(string(&line["firstKeptEntryId"])).copied().or_else(by_index);
-                    let first_kept = number.and_then(|n| places.get(n)).map_or(before, |&(step, _)| step);
+                    let number = numbers
+                        .get(string(&line["firstKeptEntryId"]))
+                        .copied()
+                        .or_else(by_index);
+                    let first_kept = number
+                        .and_then(|n| places.get(n))
+                        .map_or(before, |&(step, _)| step);
                     self.pi_compaction(&mut session, line, first_kept);
                 }
                 _ => {}
@@ -58,18 +79,39 @@ impl Importer<'_> {
         let (builder, content) = (&mut session.builder, &message["content"]);
         match string(&message["role"]) {
             "system" => {
-                let sections = message["sections"].as_object().into_iter().flat_map(|sections| sections.values());
-                builder.frame([content].into_iter().chain(sections).map(string), list(&message["toolsAdded"]));
+                let sections = message["sections"]
+                    .as_object()
+                    .into_iter()
+                    .flat_map(|sections| sections.values());
+                builder.frame(
+                    [content].into_iter().chain(sections).map(string),
+                    list(&message["toolsAdded"]),
+                );
             }
             "user" => builder.user(content),
-            "toolResult" => builder.result(string(&message["toolCallId"]), content, message["isError"] == true),
+            "toolResult" => builder.result(
+                string(&message["toolCallId"]),
+                content,
+                message["isError"] == true,
+            ),
             "bashExecution" if message["excludeFromContext"] != true => {
-                builder.note(Kind::Result, Origin::Tool, string(&message["command"]), string(&message["output"]));
+                builder.note(
+                    Kind::Result,
+                    Origin::Tool,
+                    string(&message["command"]),
+                    string(&message["output"]),
+                );
             }
             "assistant" => {
                 session.model = message["model"].as_str().map(str::to_owned);
-                let response = Response::new(self.model(session.model.as_deref()), counts(&message["usage"]));
-                let step = builder.respond(Response { settings: session.thinking_level.clone(), ..response });
+                let response = Response::new(
+                    self.model(session.model.as_deref()),
+                    counts(&message["usage"]),
+                );
+                let step = builder.respond(Response {
+                    settings: session.thinking_level.clone(),
+                    ..response
+                });
                 builder.blocks(step, content);
                 // The message's own time is that of the request.
                 builder.thread.steps[step].at = time(&message["timestamp"]).unwrap_or(builder.now);
@@ -86,7 +128,10 @@ impl Importer<'_> {
         kept.reverse();
         if let usage @ Some(_) = counts(&line["usage"]) {
             let response = Response::new(self.model(session.model.as_deref()), usage);
-            builder.respond(Response { aside: Some("summary".to_owned()), ..response });
+            builder.respond(Response {
+                aside: Some("summary".to_owned()),
+                ..response
+            });
         }
         builder.compact("compaction", &kept);
         builder.summary(string(&line["summary"]));

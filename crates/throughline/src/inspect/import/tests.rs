@@ -5,8 +5,8 @@ use proptest::sample::{Index, select};
 use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
 use throughline_context::{
-    Call, Context, Event, Memo, Message, Model, Outcome, Part, Policy, Prices, Reply, Setup, Stop, Temperature,
-    Timestamp, Tokens, Usage,
+    Call, Context, Event, Memo, Message, Model, Outcome, Part, Policy, Prices, Reply, Setup, Stop,
+    Temperature, Timestamp, Tokens, Usage,
 };
 
 use crate::inspect::log::Log;
@@ -32,8 +32,18 @@ struct Round {
 }
 
 fn rounds() -> impl Strategy<Value = Vec<Round>> {
-    let words =
-        || select(&["fn main() {}\n", "</script><b>", "\u{1b}[2J\u{9b}\u{202e}", "語🦀", "<system-reminder>", ""][..]);
+    let words = || {
+        select(
+            &[
+                "fn main() {}\n",
+                "</script><b>",
+                "\u{1b}[2J\u{9b}\u{202e}",
+                "語🦀",
+                "<system-reminder>",
+                "",
+            ][..],
+        )
+    };
     let round = (
         prop::option::weighted(0.3, words()),
         select(&["Read", "Edit", "Bash"][..]),
@@ -44,9 +54,23 @@ fn rounds() -> impl Strategy<Value = Vec<Round>> {
     );
     prop::collection::vec(round, 1..12).prop_map(|rounds| {
         let mut at = 1_700_000_000_000;
-        let round = |(user, tool, (output, times), usage, pause, compacts): (Option<&str>, _, (&str, _), _, u64, _)| {
+        let round = |(user, tool, (output, times), usage, pause, compacts): (
+            Option<&str>,
+            _,
+            (&str, _),
+            _,
+            u64,
+            _,
+        )| {
             at += pause * 1000;
-            Round { user: user.map(str::to_owned), tool, output: output.repeat(times), usage, at, compacts }
+            Round {
+                user: user.map(str::to_owned),
+                tool,
+                output: output.repeat(times),
+                usage,
+                at,
+                compacts,
+            }
         };
         rounds.into_iter().map(round).collect()
     })
@@ -60,11 +84,24 @@ fn own(rounds: &[Round]) -> Vec<Value> {
     let (mut context, mut lines) = (Context::new(), vec![json!({"throughline": 1})]);
     let mut model = Model::new("small", Tokens(8000));
     model.prices = Some(Prices::new(3.0, 15.0, 0.3));
-    let mut record = |context: &mut Context, at, event| lines.push(json!(context.record(Timestamp(at), event)));
+    let mut record =
+        |context: &mut Context, at, event| lines.push(json!(context.record(Timestamp(at), event)));
     record(&mut context, 0, Event::Model(model));
-    record(&mut context, 0, Event::Setup(Setup::new(Vec::new(), vec!["Be careful.".to_owned()], Vec::new())));
+    record(
+        &mut context,
+        0,
+        Event::Setup(Setup::new(
+            Vec::new(),
+            vec!["Be careful.".to_owned()],
+            Vec::new(),
+        )),
+    );
     for (n, round) in rounds.iter().enumerate() {
-        let (id, now, [fresh, read, output]) = (format!("t{n}"), Timestamp(round.at), round.usage.map(Tokens));
+        let (id, now, [fresh, read, output]) = (
+            format!("t{n}"),
+            Timestamp(round.at),
+            round.usage.map(Tokens),
+        );
         if let Some(text) = &round.user {
             record(&mut context, round.at, Event::User(Message::new(text)));
         }
@@ -72,11 +109,18 @@ fn own(rounds: &[Round]) -> Vec<Value> {
             let cut = context.cut(plan, Some(Memo::new("So far, so good.")), &mut ());
             record(&mut context, round.at, cut);
         }
-        let parts = vec![Part::Text("Next.".to_owned()), Part::Call(Call::new(&id, round.tool, input()))];
+        let parts = vec![
+            Part::Text("Next.".to_owned()),
+            Part::Call(Call::new(&id, round.tool, input())),
+        ];
         let usage = Usage::new(fresh, Some(read), Tokens(0), output);
         let reply = Reply::new(context.request(now).sent(), parts, Stop::Done, Some(usage));
         record(&mut context, round.at, Event::Reply(reply));
-        record(&mut context, round.at, Event::Result(Outcome::new(id, &round.output)));
+        record(
+            &mut context,
+            round.at,
+            Event::Result(Outcome::new(id, &round.output)),
+        );
     }
     lines
 }
@@ -84,62 +128,135 @@ fn own(rounds: &[Round]) -> Vec<Value> {
 /// Numbers `lines`, each the child of the one before.
 fn chained(mut lines: Vec<Value>, id: &str, parent: &str) -> Vec<Value> {
     for (n, line) in lines.iter_mut().enumerate() {
-        (line[id], line[parent]) = (json!(n.to_string()), json!(n.checked_sub(1).map(|n| n.to_string())));
+        (line[id], line[parent]) = (
+            json!(n.to_string()),
+            json!(n.checked_sub(1).map(|n| n.to_string())),
+        );
     }
     lines
 }
 
 fn claude(rounds: &[Round]) -> Vec<Value> {
     let mut lines = Vec::new();
-    for (n, Round { user, tool, output, usage: [fresh, read, out], at, compacts }) in rounds.iter().enumerate() {
+    for (
+        n,
+        Round {
+            user,
+            tool,
+            output,
+            usage: [fresh, read, out],
+            at,
+            compacts,
+        },
+    ) in rounds.iter().enumerate()
+    {
         let id = format!("t{n}");
-        lines.extend(user.iter().map(|text| json!({"type": "user", "timestamp": at, "message": {"content": text}})));
+        lines
+            .extend(user.iter().map(
+                |text| json!({"type": "user", "timestamp": at, "message": {"content": text}}),
+            ));
         let call = json!({"type": "tool_use", "id": id, "name": tool, "input": input()});
-        for (block, out) in [(json!({"type": "thinking", "thinking": "Hm."}), &0), (call, out)] {
+        for (block, out) in [
+            (json!({"type": "thinking", "thinking": "Hm."}), &0),
+            (call, out),
+        ] {
             let usage = json!({"input_tokens": fresh, "cache_read_input_tokens": read, "output_tokens": out});
-            let message = json!({"id": id, "model": "claude-sonnet-4-6", "content": [block], "usage": usage});
+            let message =
+                json!({"id": id, "model": "claude-sonnet-4-6", "content": [block], "usage": usage});
             lines.push(json!({"type": "assistant", "timestamp": at, "isSidechain": false, "message": message}));
         }
         let result = json!({"type": "tool_result", "tool_use_id": id, "content": output});
         lines.push(json!({"type": "user", "message": {"content": [result]}}));
         let kept = json!({"preservedSegment": {"headUuid": "1", "tailUuid": "3"}});
-        lines.extend(
-            compacts.then(|| json!({"type": "system", "subtype": "compact_boundary", "compactMetadata": kept})),
-        );
+        lines.extend(compacts.then(
+            || json!({"type": "system", "subtype": "compact_boundary", "compactMetadata": kept}),
+        ));
     }
     chained(lines, "uuid", "parentUuid")
 }
 
 fn codex(rounds: &[Round]) -> Vec<Value> {
     let mut lines = vec![json!({"type": "turn_context", "payload": {"model": "gpt-5.5"}})];
-    for (n, Round { user, tool, output, usage: [fresh, read, out], at, compacts }) in rounds.iter().enumerate() {
-        let (id, line) = (format!("t{n}"), |kind, payload| json!({"type": kind, "timestamp": at, "payload": payload}));
+    for (
+        n,
+        Round {
+            user,
+            tool,
+            output,
+            usage: [fresh, read, out],
+            at,
+            compacts,
+        },
+    ) in rounds.iter().enumerate()
+    {
+        let (id, line) = (
+            format!("t{n}"),
+            |kind, payload| json!({"type": kind, "timestamp": at, "payload": payload}),
+        );
         let said = |text| json!({"type": "message", "role": "user", "content": [{"text": text}]});
         let usage = json!({"input_tokens": fresh + read, "cached_input_tokens": read, "output_tokens": out});
         let info = json!({"last_token_usage": usage, "total_token_usage": {"total_tokens": n}});
         let call = json!({"type": "function_call", "call_id": id, "name": tool, "arguments": input().to_string()});
         lines.extend(user.iter().map(|text| line("response_item", said(text))));
         lines.push(line("response_item", call));
-        lines.push(line("response_item", json!({"type": "function_call_output", "call_id": id, "output": output})));
-        lines.extend(vec![line("event_msg", json!({"type": "token_count", "info": info})); 2]);
-        lines.push(line("event_msg", json!({"type": "thread_rolled_back", "num_turns": out % 7 / 5})));
-        lines.extend(
-            compacts.then(|| line("compacted", json!({"message": "So far.", "replacement_history": [said(output)]}))),
-        );
+        lines.push(line(
+            "response_item",
+            json!({"type": "function_call_output", "call_id": id, "output": output}),
+        ));
+        lines.extend(vec![
+            line(
+                "event_msg",
+                json!({"type": "token_count", "info": info})
+            );
+            2
+        ]);
+        lines.push(line(
+            "event_msg",
+            json!({"type": "thread_rolled_back", "num_turns": out % 7 / 5}),
+        ));
+        lines.extend(compacts.then(|| {
+            line(
+                "compacted",
+                json!({"message": "So far.", "replacement_history": [said(output)]}),
+            )
+        }));
     }
     lines
 }
 
 fn pi(rounds: &[Round]) -> Vec<Value> {
     let mut lines = vec![json!({"type": "session"})];
-    for (n, Round { user, tool, output, usage: [fresh, read, out], at, compacts }) in rounds.iter().enumerate() {
-        let (id, line) = (format!("t{n}"), |message| json!({"type": "message", "timestamp": at, "message": message}));
+    for (
+        n,
+        Round {
+            user,
+            tool,
+            output,
+            usage: [fresh, read, out],
+            at,
+            compacts,
+        },
+    ) in rounds.iter().enumerate()
+    {
+        let (id, line) = (
+            format!("t{n}"),
+            |message| json!({"type": "message", "timestamp": at, "message": message}),
+        );
         let usage = json!({"input": fresh, "cacheRead": read, "output": out});
         let call = json!({"type": "toolCall", "id": id, "name": tool, "arguments": input()});
-        lines.extend(user.iter().map(|text| line(json!({"role": "user", "content": text}))));
+        lines.extend(
+            user.iter()
+                .map(|text| line(json!({"role": "user", "content": text}))),
+        );
         lines.push(line(json!({"role": "assistant", "model": "claude-haiku-5-5", "content": [call], "usage": usage})));
-        lines.push(line(json!({"role": "toolResult", "toolCallId": id, "content": [{"text": output}]})));
-        lines.extend(compacts.then(|| json!({"type": "compaction", "summary": "So far.", "firstKeptEntryId": "2"})));
+        lines.push(line(
+            json!({"role": "toolResult", "toolCallId": id, "content": [{"text": output}]}),
+        ));
+        lines.extend(
+            compacts.then(
+                || json!({"type": "compaction", "summary": "So far.", "firstKeptEntryId": "2"}),
+            ),
+        );
     }
     chained(lines, "id", "parentId")
 }
@@ -160,16 +277,42 @@ fn figures(log: &Log) -> Value {
     let timelines: Vec<_> = log.threads.iter().map(Timeline::new).collect();
     let mut summary = Summary::new(log, &timelines);
     summary.replay = Some(replay::estimate(&timelines, Some(Tokens(8000))));
-    assert!(!text::render(&summary).contains(|c: char| (c.is_control() && c != '\n') || c == '\u{202e}'));
-    assert_eq!(page::render(&summary, &timelines).matches("</script").count(), 2);
+    assert!(
+        !text::render(&summary)
+            .contains(|c: char| (c.is_control() && c != '\n') || c == '\u{202e}')
+    );
+    assert_eq!(
+        page::render(&summary, &timelines)
+            .matches("</script")
+            .count(),
+        2
+    );
 
     let total = &summary.total;
-    let tokens = total.cache_read_tokens + total.cache_write_tokens + total.fresh_tokens + total.output_tokens;
+    let tokens = total.cache_read_tokens
+        + total.cache_write_tokens
+        + total.fresh_tokens
+        + total.output_tokens;
     if tokens < Tokens(1 << 40) {
-        assert_eq!(summary.sources.iter().map(|share| share.tokens).sum::<Tokens>(), tokens);
-        let shared_out: f64 = summary.sources.iter().filter_map(|share| share.cost_usd).map(|cost| cost.0).sum();
+        assert_eq!(
+            summary
+                .sources
+                .iter()
+                .map(|share| share.tokens)
+                .sum::<Tokens>(),
+            tokens
+        );
+        let shared_out: f64 = summary
+            .sources
+            .iter()
+            .filter_map(|share| share.cost_usd)
+            .map(|cost| cost.0)
+            .sum();
         let cost = total.cost_usd.unwrap_or_default().0;
-        assert!((shared_out - cost).abs() <= cost.abs() * 1e-6 + 1e-9, "{shared_out} of {cost}");
+        assert!(
+            (shared_out - cost).abs() <= cost.abs() * 1e-6 + 1e-9,
+            "{shared_out} of {cost}"
+        );
     }
     json!(summary)
 }
@@ -191,17 +334,40 @@ fn damage(value: &mut Value, path: &[Index], junk: Value) {
 }
 
 fn junk() -> impl Strategy<Value = Value> {
-    let values =
-        json!([null, true, 0, -1, 0.5, u64::MAX, "", "1", "4", "t0", "user", "assistant", "\u{1b}[31m", [], {}, [[]]]);
+    let values = json!([
+        null,
+        true,
+        0,
+        -1,
+        0.5,
+        u64::MAX,
+        "",
+        "1",
+        "4",
+        "t0",
+        "user",
+        "assistant",
+        "\u{1b}[31m",
+        [],
+        {},
+        [[]]
+    ]);
     select(values.as_array().unwrap().clone())
 }
 
 /// A few cases from a fixed seed, unless `PROPTEST_CASES` asks for a search.
 fn config() -> ProptestConfig {
-    let search = ProptestConfig { failure_persistence: None, ..ProptestConfig::default() };
+    let search = ProptestConfig {
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    };
     match std::env::var_os("PROPTEST_CASES") {
         Some(_) => search,
-        None => ProptestConfig { cases: 24, rng_seed: RngSeed::Fixed(1), ..search },
+        None => ProptestConfig {
+            cases: 24,
+            rng_seed: RngSeed::Fixed(1),
+            ..search
+        },
     }
 }
 

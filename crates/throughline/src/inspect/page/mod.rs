@@ -24,7 +24,10 @@ const MODULES: [&str; 6] = [
 
 pub fn render(summary: &Summary, timelines: &[Timeline]) -> String {
     let mut texts = Texts::default();
-    let threads: Vec<_> = timelines.iter().map(|timeline| thread(timeline, &mut texts)).collect();
+    let threads: Vec<_> = timelines
+        .iter()
+        .map(|timeline| thread(timeline, &mut texts))
+        .collect();
     let data = json!({
         "agent": summary.agent.name(),
         "summary": summary,
@@ -34,7 +37,10 @@ pub fn render(summary: &Summary, timelines: &[Timeline]) -> String {
         "texts": texts.clipped(),
         "threads": threads,
     });
-    let script = MODULES.iter().flat_map(|module| module.split_inclusive('\n')).filter(|l| !l.starts_with("import "));
+    let script = MODULES
+        .iter()
+        .flat_map(|module| module.split_inclusive('\n'))
+        .filter(|l| !l.starts_with("import "));
     // The data goes in last, so that nothing in it is taken for a placeholder, and without `<`, so that nothing in
     // it can end its element.
     include_str!("page.html")
@@ -44,17 +50,41 @@ pub fn render(summary: &Summary, timelines: &[Timeline]) -> String {
 }
 
 fn thread<'a>(timeline: &Timeline<'a>, texts: &mut Texts<'a>) -> Value {
-    let items = timeline.thread.items.iter().zip(&timeline.sizes).map(|(item, size)| {
-        let (label, text) = (texts.index(&item.label), texts.index(size.map_or("", |_| &item.text)));
-        json!([item.source as usize, label, text, size, item.origin, item.temperature, item.shape, item.entry])
-    });
+    let items = timeline
+        .thread
+        .items
+        .iter()
+        .zip(&timeline.sizes)
+        .map(|(item, size)| {
+            let (label, text) = (
+                texts.index(&item.label),
+                texts.index(size.map_or("", |_| &item.text)),
+            );
+            json!([
+                item.source as usize,
+                label,
+                text,
+                size,
+                item.origin,
+                item.temperature,
+                item.shape,
+                item.entry
+            ])
+        });
     let items: Vec<_> = items.collect();
     let calls = timeline.calls.iter().map(|call| {
         let (usage, response) = (call.usage(), call.response);
-        let tokens = [usage.read.unwrap_or_default(), usage.written + usage.written_long, usage.fresh, usage.output];
+        let tokens = [
+            usage.read.unwrap_or_default(),
+            usage.written + usage.written_long,
+            usage.fresh,
+            usage.output,
+        ];
         let cost = call.cost().map(|cost| (cost.0 * 1e6).round() / 1e6);
-        let (model, cuts) =
-            (texts.index(&response.model.id), call.cuts.iter().map(|cut| inert(cut)).collect::<Vec<_>>());
+        let (model, cuts) = (
+            texts.index(&response.model.id),
+            call.cuts.iter().map(|cut| inert(cut)).collect::<Vec<_>>(),
+        );
         json!([
             call.at,
             model,
@@ -93,14 +123,24 @@ impl<'a> Texts<'a> {
         let mut lengths: Vec<_> = self.list.iter().map(|text| text.len()).collect();
         lengths.sort_unstable();
         let mut left = MOST_TEXT_BYTES;
-        let most = lengths.iter().zip((1..=lengths.len()).rev()).find_map(|(&length, remaining)| {
-            let share = left / remaining;
-            left = left.saturating_sub(length);
-            (length > share).then_some(share.max(LEAST_BYTES))
-        });
-        let clip = |text: &&str| match text.split_at(text.floor_char_boundary(most.unwrap_or(usize::MAX))) {
+        let most =
+            lengths
+                .iter()
+                .zip((1..=lengths.len()).rev())
+                .find_map(|(&length, remaining)| {
+                    let share = left / remaining;
+                    left = left.saturating_sub(length);
+                    (length > share).then_some(share.max(LEAST_BYTES))
+                });
+        let clip = |text: &&str| match text
+            .split_at(text.floor_char_boundary(most.unwrap_or(usize::MAX)))
+        {
             (start, "") => inert(start).into_owned(),
-            (start, rest) => format!("{}\n… and {} more bytes, which are in the log.", inert(start), rest.len()),
+            (start, rest) => format!(
+                "{}\n… and {} more bytes, which are in the log.",
+                inert(start),
+                rest.len()
+            ),
         };
         self.list.iter().map(clip).collect()
     }

@@ -41,14 +41,27 @@ impl<'a> Files<'a> {
     pub fn missing(&mut self, response: &Response, context: &Context) -> Vec<(String, Outcome)> {
         let mut reads: Vec<(String, Outcome)> = Vec::new();
         for (path, line) in response.calls().flat_map(edited_lines) {
-            let Some(index) = self.seen.iter().rposition(|seen| seen.text_with(line).is_some()) else { continue };
+            let Some(index) = self
+                .seen
+                .iter()
+                .rposition(|seen| seen.text_with(line).is_some())
+            else {
+                continue;
+            };
             let seen = &self.seen[index];
-            let intact = index >= self.intact_from && !matches!(seen, Seen::Result { whole: false, .. });
+            let intact =
+                index >= self.intact_from && !matches!(seen, Seen::Result { whole: false, .. });
             let refreshed = matches!(seen, Seen::Call(_)) && self.refreshed.contains(path);
-            if intact || refreshed || reads.iter().any(|(read, _)| read == path) || shows(context, line) {
+            if intact
+                || refreshed
+                || reads.iter().any(|(read, _)| read == path)
+                || shows(context, line)
+            {
                 continue;
             }
-            let with_line = self.reads().find(|(file, outcome)| file.path == path && outcome.text.contains(line));
+            let with_line = self
+                .reads()
+                .find(|(file, outcome)| file.path == path && outcome.text.contains(line));
             let read = with_line.or_else(|| self.reads().find(|(file, _)| file.path == path));
             let outcome = read.map_or_else(
                 || {
@@ -68,7 +81,14 @@ impl<'a> Files<'a> {
     /// Newest first.
     fn reads(&self) -> impl Iterator<Item = (&'a FileView, &'a Outcome)> {
         self.seen.iter().rev().filter_map(|seen| match *seen {
-            Seen::Result { outcome: outcome @ Outcome { effect: Effect::Read(file), .. }, .. } => Some((file, outcome)),
+            Seen::Result {
+                outcome:
+                    outcome @ Outcome {
+                        effect: Effect::Read(file),
+                        ..
+                    },
+                ..
+            } => Some((file, outcome)),
             _ => None,
         })
     }
@@ -102,29 +122,45 @@ impl<'a> Seen<'a> {
 fn shows(context: &Context, line: &str) -> bool {
     let (quoted, escaped) = (quote(line), Value::from(line).to_string());
     let in_a_call = &escaped[1..escaped.len() - 1];
-    context.items().iter().any(|item| item.text.contains(&*quoted) || item.text.contains(in_a_call))
+    context
+        .items()
+        .iter()
+        .any(|item| item.text.contains(&*quoted) || item.text.contains(in_a_call))
 }
 
 /// For each passage that a call replaces: the file, and the passage's longest line, which stands for it.
 fn edited_lines(call: &Call) -> Vec<(&str, &str)> {
     let input = &call.input;
     let Some(path) = field(input, &["file_path", "path"]) else {
-        let patch = field(input, &["input", "patch", "cmd", "command"]).or(input["command"][1].as_str());
+        let patch =
+            field(input, &["input", "patch", "cmd", "command"]).or(input["command"][1].as_str());
         return patch.map_or(Vec::new(), patched_lines);
     };
-    let edits = [input].into_iter().chain(input["edits"].as_array().into_iter().flatten());
+    let edits = [input]
+        .into_iter()
+        .chain(input["edits"].as_array().into_iter().flatten());
     let replaced = edits.filter_map(|edit| field(edit, &["old_string", "oldText"]));
-    replaced.filter_map(|text| Some((path, longest(text.lines())?))).collect()
+    replaced
+        .filter_map(|text| Some((path, longest(text.lines())?)))
+        .collect()
 }
 
 /// The same for Codex's `apply_patch`.
 fn patched_lines(patch: &str) -> Vec<(&str, &str)> {
-    let updates = patch.split("\n*** ").filter_map(|section| section.strip_prefix("Update File: ")?.split_once('\n'));
-    let hunks = updates.flat_map(|(path, body)| body.split("\n@@").map(move |hunk| (path.trim(), hunk)));
+    let updates = patch
+        .split("\n*** ")
+        .filter_map(|section| section.strip_prefix("Update File: ")?.split_once('\n'));
+    let hunks =
+        updates.flat_map(|(path, body)| body.split("\n@@").map(move |hunk| (path.trim(), hunk)));
     let old = |hunk| longest(str::lines(hunk).filter_map(|line| line.strip_prefix(['-', ' '])));
-    hunks.filter_map(|(path, hunk)| Some((path, old(hunk)?))).collect()
+    hunks
+        .filter_map(|(path, hunk)| Some((path, old(hunk)?)))
+        .collect()
 }
 
 fn longest<'a>(lines: impl Iterator<Item = &'a str>) -> Option<&'a str> {
-    lines.map(str::trim).filter(|line| !line.is_empty()).max_by_key(|line| line.len())
+    lines
+        .map(str::trim)
+        .filter(|line| !line.is_empty())
+        .max_by_key(|line| line.len())
 }

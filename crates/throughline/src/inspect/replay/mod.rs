@@ -10,8 +10,8 @@ use std::collections::HashMap;
 use serde::Serialize;
 use serde_json::json;
 use throughline_context::{
-    Aside, Call as ToolCall, Context, Dollars, Effect, Event, Fate, Kind, Memo, Outcome, Part, Policy, Reply, Sent,
-    Setup, Stop, Timestamp, Tokens, Trigger,
+    Aside, Call as ToolCall, Context, Dollars, Effect, Event, Fate, Kind, Memo, Outcome, Part,
+    Policy, Reply, Sent, Setup, Stop, Timestamp, Tokens, Trigger,
 };
 
 use self::files::Files;
@@ -53,10 +53,22 @@ pub fn estimate(timelines: &[Timeline], window: Option<Tokens>) -> Estimate {
     let calls = || timelines.iter().flat_map(|timeline| &timeline.calls);
     let recorded_usd = Bill::of(calls()).cost_usd;
     let run = |(name, economy)| {
-        let (mut policy, mut run) = (Policy::default(), Run { policy: name, ..Run::default() });
+        let (mut policy, mut run) = (
+            Policy::default(),
+            Run {
+                policy: name,
+                ..Run::default()
+            },
+        );
         policy.economy = economy;
-        let cost = timelines.iter().map(|timeline| Replay::new(timeline, policy, window, &mut run).play()).sum();
-        Run { cost_usd: recorded_usd.and(Some(cost)), ..run }
+        let cost = timelines
+            .iter()
+            .map(|timeline| Replay::new(timeline, policy, window, &mut run).play())
+            .sum();
+        Run {
+            cost_usd: recorded_usd.and(Some(cost)),
+            ..run
+        }
     };
     Estimate {
         recorded_usd,
@@ -67,10 +79,16 @@ pub fn estimate(timelines: &[Timeline], window: Option<Tokens>) -> Estimate {
 
 fn cost_as_predicted(call: &Call) -> Dollars {
     let usage = call.usage();
-    let long = if usage.written_long > usage.written { usage.prompt() } else { Tokens(0) };
+    let long = if usage.written_long > usage.written {
+        usage.prompt()
+    } else {
+        Tokens(0)
+    };
     call.response
         .model
-        .cost(&call.predicted_read.map_or(usage, |read| usage_with(usage.prompt(), read, long, usage.output)))
+        .cost(&call.predicted_read.map_or(usage, |read| {
+            usage_with(usage.prompt(), read, long, usage.output)
+        }))
 }
 
 struct Replay<'a> {
@@ -94,14 +112,28 @@ struct Replay<'a> {
 }
 
 impl<'a> Replay<'a> {
-    fn new(timeline: &'a Timeline<'a>, policy: Policy, window: Option<Tokens>, run: &'a mut Run) -> Self {
-        let first = timeline.calls.iter().find(|call| call.response.usage.is_some());
+    fn new(
+        timeline: &'a Timeline<'a>,
+        policy: Policy,
+        window: Option<Tokens>,
+        run: &'a mut Run,
+    ) -> Self {
+        let first = timeline
+            .calls
+            .iter()
+            .find(|call| call.response.usage.is_some());
         let mut context = Context::new();
         if !timeline.thread.is_whole {
-            let unlogged = first.map_or(Tokens(0), |call| call.by_source[Source::Unlogged as usize]);
-            let system =
-                filler(&context, (unlogged + timeline.size(&timeline.thread.frame)).times(1.0 / density(timeline)));
-            context.record(Timestamp(0), Event::Setup(Setup::new(Vec::new(), vec![system], Vec::new())));
+            let unlogged =
+                first.map_or(Tokens(0), |call| call.by_source[Source::Unlogged as usize]);
+            let system = filler(
+                &context,
+                (unlogged + timeline.size(&timeline.thread.frame)).times(1.0 / density(timeline)),
+            );
+            context.record(
+                Timestamp(0),
+                Event::Setup(Setup::new(Vec::new(), vec![system], Vec::new())),
+            );
         }
         Self {
             timeline,
@@ -121,8 +153,13 @@ impl<'a> Replay<'a> {
 
     fn play(mut self) -> Dollars {
         let (steps, mut calls) = (&self.timeline.thread.steps, self.timeline.calls.iter());
-        let branches = steps.iter().enumerate().filter(|(index, step)| step.parent != index.checked_sub(1));
-        let mut saved: HashMap<_, _> = branches.map(|(_, step)| (step.parent, self.context.clone())).collect();
+        let branches = steps
+            .iter()
+            .enumerate()
+            .filter(|(index, step)| step.parent != index.checked_sub(1));
+        let mut saved: HashMap<_, _> = branches
+            .map(|(_, step)| (step.parent, self.context.clone()))
+            .collect();
         for (index, step) in steps.iter().enumerate() {
             if step.parent != index.checked_sub(1) {
                 self.context = saved[&step.parent].clone();
@@ -136,7 +173,9 @@ impl<'a> Replay<'a> {
                 Body::Event(Event::Note(note)) if note.kind == Kind::Memo => {}
                 Body::Event(event) => drop(self.context.record(step.at, event.clone())),
             }
-            saved.entry(Some(index)).and_modify(|context| *context = self.context.clone());
+            saved
+                .entry(Some(index))
+                .and_modify(|context| *context = self.context.clone());
         }
         self.cost
     }
@@ -153,13 +192,20 @@ impl<'a> Replay<'a> {
         let Some(usage) = response.usage else {
             // It was aborted and never billed, but what it had said stays in the history.
             if !response.parts.is_empty() {
-                let reply = Reply::new(self.context.request(at).sent(), response.parts.clone(), Stop::CutOff, None);
+                let reply = Reply::new(
+                    self.context.request(at).sent(),
+                    response.parts.clone(),
+                    Stop::CutOff,
+                    None,
+                );
                 self.keep_reply(at, reply, response);
             }
             return;
         };
         self.choose_model(at, response);
-        let grown = self.last_prompt.map_or(Some(usage.prompt()), |last| call.growth.map(|growth| last + growth));
+        let grown = self.last_prompt.map_or(Some(usage.prompt()), |last| {
+            call.growth.map(|growth| last + growth)
+        });
         self.known_prompt = grown.map(|prompt| prompt - self.trimmed);
         self.govern(at);
         for (path, mut outcome) in self.files.missing(response, &self.context) {
@@ -178,10 +224,17 @@ impl<'a> Replay<'a> {
     fn choose_model(&mut self, at: Timestamp, response: &Response) {
         let mut model = (*response.model).clone();
         // A prompt beyond the table's window shows that the long one was in use.
-        let outgrown = !self.timeline.thread.is_whole && response.usage.is_some_and(|u| u.prompt() > model.window);
-        let known = if outgrown { Tokens(1_000_000) } else { model.window };
+        let outgrown = !self.timeline.thread.is_whole
+            && response.usage.is_some_and(|u| u.prompt() > model.window);
+        let known = if outgrown {
+            Tokens(1_000_000)
+        } else {
+            model.window
+        };
         let same = Some(self.context.model()).filter(|current| current.id == model.id);
-        model.window = self.window.unwrap_or(same.map_or(known, |current| current.window.max(known)));
+        model.window = self
+            .window
+            .unwrap_or(same.map_or(known, |current| current.window.max(known)));
         model.settings += &response.settings;
         if model != *self.context.model() {
             self.context.record(at, Event::Model(model));
@@ -190,8 +243,11 @@ impl<'a> Replay<'a> {
 
     fn keep_reply(&mut self, at: Timestamp, reply: Reply, response: &'a Response) {
         if let Event::Reply(reply) = self.context.record(at, Event::Reply(reply)).event {
-            self.ids =
-                response.calls().zip(reply.calls()).map(|(old, new)| (old.id.as_str(), new.id.clone())).collect();
+            self.ids = response
+                .calls()
+                .zip(reply.calls())
+                .map(|(old, new)| (old.id.as_str(), new.id.clone()))
+                .collect();
         }
         self.files.called(response);
     }
@@ -200,11 +256,19 @@ impl<'a> Replay<'a> {
         // A file tool that took minutes was waiting for permission, and the cache is not renewed for that.
         if !matches!(recorded.effect, Effect::Read(_) | Effect::Wrote { .. }) {
             while let Some(due) = self.context.renewal_due().filter(|&due| due < at) {
-                self.aside("keep-alive", self.context.renewal_request(due).sent(), Tokens(0));
+                self.aside(
+                    "keep-alive",
+                    self.context.renewal_request(due).sent(),
+                    Tokens(0),
+                );
             }
         }
         let mut outcome = recorded.clone();
-        outcome.call = self.ids.get(recorded.call.as_str()).cloned().unwrap_or_default();
+        outcome.call = self
+            .ids
+            .get(recorded.call.as_str())
+            .cloned()
+            .unwrap_or_default();
         let whole = self.context.budget(&mut outcome);
         if let Some(whole) = &whole {
             self.run.excerpts += 1;
@@ -223,11 +287,15 @@ impl<'a> Replay<'a> {
                 Err(_) => return self.run.overflows += 1,
             };
             let size = MEMO.0.min(self.context.window().times(MEMO.1));
-            let memo = self.context.memo_request(at, &plan).map(|request| request.sent()).map(|sent| {
-                self.run.memos += 1;
-                self.aside("summary", sent, size);
-                Memo::new(filler(&self.context, size))
-            });
+            let memo = self
+                .context
+                .memo_request(at, &plan)
+                .map(|request| request.sent())
+                .map(|sent| {
+                    self.run.memos += 1;
+                    self.aside("summary", sent, size);
+                    Memo::new(filler(&self.context, size))
+                });
             let for_price = plan.decision().trigger == Trigger::Price;
             self.files.forget();
             let cut = self.context.cut(plan, memo, &mut self.files);
@@ -259,20 +327,32 @@ impl<'a> Replay<'a> {
         self.run.calls += 1;
         self.cost += self.context.model().cost(&usage);
         let reply = Reply::new(sent, Vec::new(), Stop::Done, Some(usage));
-        self.context.record(reply.sent.at, Event::Aside(Aside::new(purpose, &reply)));
+        self.context
+            .record(reply.sent.at, Event::Aside(Aside::new(purpose, &reply)));
     }
 
     /// The length of the prefix that the request marks for the long lifetime. The log's stable form lists the markers.
     fn cached_for_an_hour(&self, sent: &Sent) -> Tokens {
         let logged = json!(sent);
-        let is_long = |marker: Option<&serde_json::Value>| marker.is_some_and(|marker| marker["long"] == true);
+        let is_long = |marker: Option<&serde_json::Value>| {
+            marker.is_some_and(|marker| marker["long"] == true)
+        };
         let markers = logged["markers"].as_array().map_or(&[][..], Vec::as_slice);
         if is_long(markers.last()) {
             Tokens(u64::MAX)
-        } else if is_long(markers.first()) && self.last_prompt.is_none_or(|last| sent.predicted_read < last) {
+        } else if is_long(markers.first())
+            && self
+                .last_prompt
+                .is_none_or(|last| sent.predicted_read < last)
+        {
             let items = self.context.items();
-            let outlasts_cuts = |fate, kind| matches!(fate, Fate::Unchanged | Fate::Reloaded) || kind == Kind::Ledger;
-            let end = items.iter().rposition(|item| outlasts_cuts(item.fate, item.kind)).map_or(0, |last| last + 1);
+            let outlasts_cuts = |fate, kind| {
+                matches!(fate, Fate::Unchanged | Fate::Reloaded) || kind == Kind::Ledger
+            };
+            let end = items
+                .iter()
+                .rposition(|item| outlasts_cuts(item.fate, item.kind))
+                .map_or(0, |last| last + 1);
             items[..end].iter().map(|item| item.tokens).sum()
         } else {
             Tokens(0)
@@ -282,14 +362,24 @@ impl<'a> Replay<'a> {
 
 /// The provider's tokens for each one that the engine estimates, over the whole thread.
 fn density(timeline: &Timeline) -> f64 {
-    let sent =
-        timeline.thread.items.iter().zip(&timeline.sizes).filter_map(|(item, size)| Some((item.estimate, (*size)?)));
-    let (estimated, fitted) = sent.fold((Tokens(1), Tokens(1)), |(e, f), (estimate, size)| (e + estimate, f + size));
+    let sent = timeline
+        .thread
+        .items
+        .iter()
+        .zip(&timeline.sizes)
+        .filter_map(|(item, size)| Some((item.estimate, (*size)?)));
+    let (estimated, fitted) = sent.fold((Tokens(1), Tokens(1)), |(e, f), (estimate, size)| {
+        (e + estimate, f + size)
+    });
     fitted.share_of(estimated)
 }
 
 /// Stands in for text that the log does not hold. No real prompt is larger than the cap; a damaged log may say so.
 fn filler(context: &Context, size: Tokens) -> String {
     const SAMPLE: &str = "This stands in for text that is not in the log, and has about the same number of tokens.\n";
-    SAMPLE.repeat(size.min(Tokens(2_000_000)).share_of(context.estimate(SAMPLE)).round() as usize)
+    SAMPLE.repeat(
+        size.min(Tokens(2_000_000))
+            .share_of(context.estimate(SAMPLE))
+            .round() as usize,
+    )
 }

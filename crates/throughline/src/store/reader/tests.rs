@@ -18,17 +18,27 @@ fn records() -> impl Strategy<Value = Vec<Record>> {
     ];
     prop::collection::vec(event, 1..8).prop_map(|events| {
         let mut context = Context::new();
-        events.into_iter().map(|event| context.record(Timestamp(0), event)).collect()
+        events
+            .into_iter()
+            .map(|event| context.record(Timestamp(0), event))
+            .collect()
     })
 }
 
 fn lines(records: &[Record]) -> Vec<Vec<u8>> {
-    records.iter().map(|record| [serde_json::to_vec(record).unwrap(), vec![b'\n']].concat()).collect()
+    records
+        .iter()
+        .map(|record| [serde_json::to_vec(record).unwrap(), vec![b'\n']].concat())
+        .collect()
 }
 
 fn read(lines: &[Vec<u8>]) -> (Vec<Record>, Option<String>) {
-    let mut reader = Reader::new(Cursor::new([HEADER.as_bytes(), &lines.concat()].concat())).unwrap();
-    (reader.by_ref().map(Result::unwrap).collect(), reader.damage())
+    let mut reader =
+        Reader::new(Cursor::new([HEADER.as_bytes(), &lines.concat()].concat())).unwrap();
+    (
+        reader.by_ref().map(Result::unwrap).collect(),
+        reader.damage(),
+    )
 }
 
 proptest! {

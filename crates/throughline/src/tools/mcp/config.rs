@@ -59,7 +59,10 @@ impl Program {
         for name in KEY_VARIABLES {
             command.env_remove(name);
         }
-        command.args(&self.args).envs(self.env.iter().cloned()).current_dir(&self.cwd);
+        command
+            .args(&self.args)
+            .envs(self.env.iter().cloned())
+            .current_dir(&self.cwd);
         command
     }
 }
@@ -79,16 +82,28 @@ struct Entry {
 
 impl Config {
     /// The user's servers, then the repository's, then those of `--mcp-config`. A later entry replaces an earlier one.
-    pub fn load(dirs: &Dirs, settings: &Settings, extra: &[PathBuf], trusted: bool) -> Result<Self> {
+    pub fn load(
+        dirs: &Dirs,
+        settings: &Settings,
+        extra: &[PathBuf],
+        trusted: bool,
+    ) -> Result<Self> {
         let mut config = Self::default();
         for (name, entry) in in_file(&dirs.config.join("mcp.json"))? {
             config.add(name, &entry, &dirs.cwd, settings);
         }
         let mut disabled = Vec::new();
         for layer in settings.layers() {
-            disabled.extend(layer.get::<Vec<String>>("disabledMcpjsonServers")?.unwrap_or_default());
+            disabled.extend(
+                layer
+                    .get::<Vec<String>>("disabledMcpjsonServers")?
+                    .unwrap_or_default(),
+            );
         }
-        for dir in [&dirs.root].into_iter().chain(Some(&dirs.cwd).filter(|cwd| **cwd != dirs.root)) {
+        for dir in [&dirs.root]
+            .into_iter()
+            .chain(Some(&dirs.cwd).filter(|cwd| **cwd != dirs.root))
+        {
             let entries = match in_file(&dir.join(".mcp.json")) {
                 Err(error) if !trusted => {
                     config.warnings.push(format!("{error:#}"));
@@ -118,10 +133,16 @@ impl Config {
 
     fn add(&mut self, name: String, entry: &Value, cwd: &Path, settings: &Settings) {
         let mut expand = |text: &str| {
-            expand(text, settings, |problem| self.warnings.push(format!("the MCP server {name}: {problem}")))
+            expand(text, settings, |problem| {
+                self.warnings
+                    .push(format!("the MCP server {name}: {problem}"))
+            })
         };
         let launch = launch(entry, cwd, settings, &mut expand);
-        self.servers.insert(name, launch.map_or_else(|error| Plan::Invalid(format!("{error:#}")), Plan::Connect));
+        self.servers.insert(
+            name,
+            launch.map_or_else(|error| Plan::Invalid(format!("{error:#}")), Plan::Connect),
+        );
     }
 }
 
@@ -145,61 +166,114 @@ fn entries(file: &Value) -> Result<BTreeMap<String, Value>> {
     if file.as_object().is_none_or(|fields| fields.is_empty()) {
         return Ok(entries);
     }
-    for (written, entry) in file["mcpServers"].as_object().context("it needs an object named `mcpServers`")? {
+    for (written, entry) in file["mcpServers"]
+        .as_object()
+        .context("it needs an object named `mcpServers`")?
+    {
         let name = server_name(written);
-        ensure!(!name.is_empty(), "the server name {written:?} needs an ASCII letter or digit");
-        ensure!(entries.insert(name.clone(), entry.clone()).is_none(), "two servers would both be called {name}");
+        ensure!(
+            !name.is_empty(),
+            "the server name {written:?} needs an ASCII letter or digit"
+        );
+        ensure!(
+            entries.insert(name.clone(), entry.clone()).is_none(),
+            "two servers would both be called {name}"
+        );
     }
     Ok(entries)
 }
 
 /// `__` ends the server's part of a tool's name. If a name held one, a rule for one server could cover another.
 fn server_name(written: &str) -> String {
-    identifier(written).split('_').filter(|part| !part.is_empty()).collect::<Vec<_>>().join("_")
+    identifier(written)
+        .split('_')
+        .filter(|part| !part.is_empty())
+        .collect::<Vec<_>>()
+        .join("_")
 }
 
-fn launch(entry: &Value, cwd: &Path, settings: &Settings, expand: &mut dyn FnMut(&str) -> String) -> Result<Launch> {
+fn launch(
+    entry: &Value,
+    cwd: &Path,
+    settings: &Settings,
+    expand: &mut dyn FnMut(&str) -> String,
+) -> Result<Launch> {
     let entry = Entry::deserialize(entry).context("its entry is not valid")?;
     let kind = entry.r#type.map(|kind| kind.to_ascii_lowercase());
     let transport = match (kind.as_deref(), entry.command, entry.url) {
         (None | Some("stdio"), Some(command), None) | (Some("stdio"), Some(command), _) => {
-            let shared = settings.env().filter(|(name, _)| !KEY_VARIABLES.contains(name));
-            let mut env: Vec<_> = shared.map(|(name, value)| (name.to_owned(), value)).collect();
+            let shared = settings
+                .env()
+                .filter(|(name, _)| !KEY_VARIABLES.contains(name));
+            let mut env: Vec<_> = shared
+                .map(|(name, value)| (name.to_owned(), value))
+                .collect();
             for (name, value) in entry.env {
                 env.push((name, value.as_str().map_or(value.to_string(), &mut *expand)));
             }
             let args = entry.args.iter().map(|arg| expand(arg)).collect();
-            Transport::Stdio(Program { name: expand(&command), args, env, cwd: cwd.to_owned() })
+            Transport::Stdio(Program {
+                name: expand(&command),
+                args,
+                env,
+                cwd: cwd.to_owned(),
+            })
         }
         (Some("http" | "streamable-http"), _, Some(written)) | (None, None, Some(written)) => {
-            let url = Url::parse(&expand(&written)).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+            let url = Url::parse(&expand(&written))
+                .ok()
+                .filter(|url| matches!(url.scheme(), "http" | "https"));
             let mut headers = HeaderMap::new();
             for (name, value) in entry.headers {
-                let header = HeaderName::try_from(&name).ok().zip(HeaderValue::try_from(expand(&value).trim()).ok());
-                headers.extend([header.with_context(|| format!("the header {name:?} is not valid"))?]);
+                let header = HeaderName::try_from(&name)
+                    .ok()
+                    .zip(HeaderValue::try_from(expand(&value).trim()).ok());
+                headers
+                    .extend([header.with_context(|| format!("the header {name:?} is not valid"))?]);
             }
-            Transport::Http { url: url.with_context(|| format!("{written} is not an http or https URL"))?, headers }
+            Transport::Http {
+                url: url.with_context(|| format!("{written} is not an http or https URL"))?,
+                headers,
+            }
         }
         (None | Some("stdio" | "http" | "streamable-http"), ..) => {
             bail!("it needs either a `command` (type stdio) or a `url` (type http)")
         }
         (Some(other), ..) => bail!("the type {other:?} is not supported; use stdio or http"),
     };
-    Ok(Launch { transport, timeout: entry.timeout.filter(|&ms| ms > 0).map_or(CALL_TIMEOUT, Duration::from_millis) })
+    Ok(Launch {
+        transport,
+        timeout: entry
+            .timeout
+            .filter(|&ms| ms > 0)
+            .map_or(CALL_TIMEOUT, Duration::from_millis),
+    })
 }
 
 /// Fills in `${NAME}` and `${NAME:-default}`. What cannot be filled in stays as written.
 fn expand(text: &str, settings: &Settings, mut warn: impl FnMut(String)) -> String {
-    static REFERENCE: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"\$\{([A-Za-z_][A-Za-z0-9_]*)(?::-([^}]*))?\}").expect("the pattern is valid"));
+    static REFERENCE: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"\$\{([A-Za-z_][A-Za-z0-9_]*)(?::-([^}]*))?\}").expect("the pattern is valid")
+    });
     let fill = |reference: &Captures| {
-        let (name, default) = (&reference[1], reference.get(2).map(|default| default.as_str().to_owned()));
+        let (name, default) = (
+            &reference[1],
+            reference.get(2).map(|default| default.as_str().to_owned()),
+        );
         let is_key = KEY_VARIABLES.contains(&name);
-        settings.var(name).filter(|_| !is_key).or(default).unwrap_or_else(|| {
-            let why = if is_key { "is a provider's key, which servers are never given" } else { "is not set" };
-            warn(format!("{name} {why}"));
-            reference[0].to_owned()
-        })
+        settings
+            .var(name)
+            .filter(|_| !is_key)
+            .or(default)
+            .unwrap_or_else(|| {
+                let why = if is_key {
+                    "is a provider's key, which servers are never given"
+                } else {
+                    "is not set"
+                };
+                warn(format!("{name} {why}"));
+                reference[0].to_owned()
+            })
     };
     REFERENCE.replace_all(text, fill).into_owned()
 }

@@ -7,7 +7,9 @@ use std::time::Duration;
 use anyhow::{Context, Error, Result, anyhow};
 use rmcp::model::{ClientConfig, Implementation, ProtocolVersion};
 use rmcp::service::{ClientInitializeError, NotificationContext, RunningService};
-use rmcp::transport::streamable_http_client::{StreamableHttpClientTransportConfig, StreamableHttpError};
+use rmcp::transport::streamable_http_client::{
+    StreamableHttpClientTransportConfig, StreamableHttpError,
+};
 use rmcp::transport::{DynamicTransportError, StreamableHttpClientTransport};
 use rmcp::{ClientHandler, Peer, RoleClient, ServiceError, ServiceExt};
 use tokio::io::{AsyncRead, AsyncReadExt};
@@ -43,8 +45,11 @@ struct Client {
 
 impl ClientHandler for Client {
     fn get_info(&self) -> ClientConfig {
-        ClientConfig::new(Default::default(), Implementation::new("throughline", env!("CARGO_PKG_VERSION")))
-            .with_protocol_version(ProtocolVersion::LATEST_WITH_INITIALIZE)
+        ClientConfig::new(
+            Default::default(),
+            Implementation::new("throughline", env!("CARGO_PKG_VERSION")),
+        )
+        .with_protocol_version(ProtocolVersion::LATEST_WITH_INITIALIZE)
     }
 
     async fn on_tool_list_changed(&self, _: NotificationContext<RoleClient>) {
@@ -58,12 +63,24 @@ impl Connection {
             Transport::Stdio(program) => {
                 let mut process = Process::spawn(program)?;
                 let child = &mut process.group.child;
-                let pipes = child.stdout.take().zip(child.stdin.take()).context("the server has no pipes")?;
+                let pipes = child
+                    .stdout
+                    .take()
+                    .zip(child.stdin.take())
+                    .context("the server has no pipes")?;
                 match Client::default().serve(pipes).await {
-                    Ok(service) => Ok(Self { service, process: Some(process) }),
-                    Err(ClientInitializeError::ConnectionClosed(_) | ClientInitializeError::TransportError { .. }) => {
+                    Ok(service) => Ok(Self {
+                        service,
+                        process: Some(process),
+                    }),
+                    Err(
+                        ClientInitializeError::ConnectionClosed(_)
+                        | ClientInitializeError::TransportError { .. },
+                    ) => {
                         let ending = timeout(GRACE, process.ending()).await;
-                        Err(Error::msg(ending.unwrap_or("it closed its output".to_owned())))
+                        Err(Error::msg(
+                            ending.unwrap_or("it closed its output".to_owned()),
+                        ))
                     }
                     Err(error) => Err(error.into()),
                 }
@@ -72,17 +89,28 @@ impl Connection {
                 // The headers often hold a token, which a redirect must not carry to another host.
                 let origin = url.origin();
                 let redirects = reqwest::redirect::Policy::custom(move |next| {
-                    if next.url().origin() == origin && next.previous().len() < 5 { next.follow() } else { next.stop() }
+                    if next.url().origin() == origin && next.previous().len() < 5 {
+                        next.follow()
+                    } else {
+                        next.stop()
+                    }
                 });
-                let client = crate::base::http_client(url).default_headers(headers.clone()).redirect(redirects);
+                let client = crate::base::http_client(url)
+                    .default_headers(headers.clone())
+                    .redirect(redirects);
                 let config = StreamableHttpClientTransportConfig::with_uri(url.as_str());
                 let transport = StreamableHttpClientTransport::with_client(client.build()?, config);
                 match Client::default().serve(transport).await {
-                    Ok(service) => Ok(Self { service, process: None }),
-                    Err(error) if error.is_authorization_required() => {
-                        Err(anyhow!("it wants authorization: put a token in its `headers` (OAuth is not supported)"))
+                    Ok(service) => Ok(Self {
+                        service,
+                        process: None,
+                    }),
+                    Err(error) if error.is_authorization_required() => Err(anyhow!(
+                        "it wants authorization: put a token in its `headers` (OAuth is not supported)"
+                    )),
+                    Err(ClientInitializeError::TransportError { error, .. }) => {
+                        Err(transport_failure(error))
                     }
-                    Err(ClientInitializeError::TransportError { error, .. }) => Err(transport_failure(error)),
                     Err(error) => Err(error.into()),
                 }
             }
@@ -94,12 +122,24 @@ impl Connection {
     }
 
     pub async fn catalog(&self, server: &str) -> Result<Catalog> {
-        let info = self.service.peer_info().context("it did not introduce itself")?;
+        let info = self
+            .service
+            .peer_info()
+            .context("it did not introduce itself")?;
         let tools = match info.capabilities.tools {
-            Some(_) => self.service.list_all_tools().await.map_err(failure).context("it did not list its tools")?,
+            Some(_) => self
+                .service
+                .list_all_tools()
+                .await
+                .map_err(failure)
+                .context("it did not list its tools")?,
             None => Vec::new(),
         };
-        Ok(Catalog::new(server, info.instructions.as_deref().unwrap_or_default(), tools))
+        Ok(Catalog::new(
+            server,
+            info.instructions.as_deref().unwrap_or_default(),
+            tools,
+        ))
     }
 
     pub async fn next_change(&mut self) -> Change {
@@ -128,15 +168,31 @@ struct Process {
 impl Process {
     fn spawn(program: &Program) -> Result<Self> {
         let mut command = program.command();
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        let mut group = Group::spawn(command).with_context(|| format!("cannot run `{}`", program.name))?;
-        let stderr = group.child.stderr.take().context("the server has no pipes")?;
-        Ok(Self { group, last_words: tokio::spawn(last_words(stderr)) })
+        command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
+        let mut group =
+            Group::spawn(command).with_context(|| format!("cannot run `{}`", program.name))?;
+        let stderr = group
+            .child
+            .stderr
+            .take()
+            .context("the server has no pipes")?;
+        Ok(Self {
+            group,
+            last_words: tokio::spawn(last_words(stderr)),
+        })
     }
 
     /// Waits for it to exit, and says how it did.
     async fn ending(&mut self) -> String {
-        let status = self.group.child.wait().await.map_or_else(|error| error.to_string(), |status| status.to_string());
+        let status = self
+            .group
+            .child
+            .wait()
+            .await
+            .map_or_else(|error| error.to_string(), |status| status.to_string());
         match timeout(GRACE / 2, &mut self.last_words).await {
             Ok(Ok(words)) if !words.is_empty() => format!("it ended ({status}): {words}"),
             _ => format!("it ended ({status})"),
@@ -165,8 +221,14 @@ pub fn failure(error: ServiceError) -> Error {
 
 /// Leaves out the URL, which may hold a token.
 fn transport_failure(error: DynamicTransportError) -> Error {
-    match error.error.downcast::<StreamableHttpError<reqwest::Error>>().map(|error| *error) {
-        Ok(StreamableHttpError::Client(error)) => anyhow!("{}", Error::from(error.without_url()).root_cause()),
+    match error
+        .error
+        .downcast::<StreamableHttpError<reqwest::Error>>()
+        .map(|error| *error)
+    {
+        Ok(StreamableHttpError::Client(error)) => {
+            anyhow!("{}", Error::from(error.without_url()).root_cause())
+        }
         Ok(other) => anyhow!(one_line(&other.to_string(), 300)),
         Err(other) => anyhow!(other),
     }

@@ -10,8 +10,16 @@ use crate::tools::{Output, read};
 pub fn output(result: CallToolResult) -> Output {
     let (mut parts, mut images) = (Vec::new(), Vec::new());
     // A server that gives structured content is meant to repeat it as text, but not all do.
-    let has_text = result.content.iter().any(|block| matches!(block, ContentBlock::Text(_)));
-    parts.extend(result.structured_content.filter(|_| !has_text).map(|value| value.to_string()));
+    let has_text = result
+        .content
+        .iter()
+        .any(|block| matches!(block, ContentBlock::Text(_)));
+    parts.extend(
+        result
+            .structured_content
+            .filter(|_| !has_text)
+            .map(|value| value.to_string()),
+    );
     let mut show = |name: &str, data: &str| match picture(name, data) {
         Ok(image) => {
             let caption = format!("({name}: {}x{} pixels)", image.width, image.height);
@@ -26,7 +34,9 @@ pub fn output(result: CallToolResult) -> Output {
             ContentBlock::Image(image) => show("an image", &image.data),
             ContentBlock::ResourceLink(link) => format!("(a link to {}: {})", link.name, link.uri),
             ContentBlock::Resource(embedded) => match embedded.resource {
-                ResourceContents::TextResourceContents { uri, text, .. } => format!("{uri}:\n{text}"),
+                ResourceContents::TextResourceContents { uri, text, .. } => {
+                    format!("{uri}:\n{text}")
+                }
                 ResourceContents::BlobResourceContents { uri, blob, .. } => show(&uri, &blob),
                 _ => "(left out: a resource of an unknown kind)".to_owned(),
             },
@@ -34,7 +44,8 @@ pub fn output(result: CallToolResult) -> Output {
         });
     }
     let mut output = Output::text(parts.join("\n"));
-    (output.outcome.is_error, output.outcome.images) = (result.is_error.unwrap_or_default(), images);
+    (output.outcome.is_error, output.outcome.images) =
+        (result.is_error.unwrap_or_default(), images);
     output
 }
 

@@ -35,8 +35,18 @@ pub fn tools() -> Vec<Tool> {
     let search = json!({"query": {"type": "string"}, "max_results": {"type": "integer"}});
     let dispatch = json!({"name": {"type": "string"}, "arguments": {"type": "object", "additionalProperties": true}});
     vec![
-        define(SEARCH, include_str!("../../prompts/tools/tool_search.md"), &["query"], search),
-        define(DISPATCH, include_str!("../../prompts/tools/call_tool.md"), &["name"], dispatch),
+        define(
+            SEARCH,
+            include_str!("../../prompts/tools/tool_search.md"),
+            &["query"],
+            search,
+        ),
+        define(
+            DISPATCH,
+            include_str!("../../prompts/tools/call_tool.md"),
+            &["name"],
+            dispatch,
+        ),
     ]
 }
 
@@ -61,10 +71,22 @@ pub struct Servers {
 
 impl Servers {
     /// Starts connecting, and waits only briefly. `configs` are the values of `--mcp-config`.
-    pub async fn start(dirs: &Dirs, settings: &Settings, configs: &[PathBuf], trusted: bool) -> Result<Self> {
+    pub async fn start(
+        dirs: &Dirs,
+        settings: &Settings,
+        configs: &[PathBuf],
+        trusted: bool,
+    ) -> Result<Self> {
         let Config { servers, warnings } = Config::load(dirs, settings, configs, trusted)?;
-        let servers: Vec<_> = servers.into_iter().map(|(name, plan)| Server::start(name, plan)).collect();
-        let _ = tokio::time::timeout(START_PATIENCE, join_all(servers.iter().map(|server| server.settled()))).await;
+        let servers: Vec<_> = servers
+            .into_iter()
+            .map(|(name, plan)| Server::start(name, plan))
+            .collect();
+        let _ = tokio::time::timeout(
+            START_PATIENCE,
+            join_all(servers.iter().map(|server| server.settled())),
+        )
+        .await;
         Ok(Self { servers, warnings })
     }
 
@@ -75,7 +97,10 @@ impl Servers {
 
     /// Each server's name and state.
     pub fn statuses(&self) -> Vec<(String, String)> {
-        self.servers.iter().map(|server| (server.name.clone(), server.state().name().to_owned())).collect()
+        self.servers
+            .iter()
+            .map(|server| (server.name.clone(), server.state().name().to_owned()))
+            .collect()
     }
 
     /// What is amiss in the configuration, short of stopping a server.
@@ -85,8 +110,14 @@ impl Servers {
 
     pub async fn call(&self, name: &str, arguments: Value) -> Result<Output> {
         let owner = name.split("__").nth(1);
-        let server = self.servers.iter().find(|server| Some(server.name.as_str()) == owner);
-        let result = server.with_context(|| unknown_tool(name))?.call(name, serde_json::from_value(arguments)?).await;
+        let server = self
+            .servers
+            .iter()
+            .find(|server| Some(server.name.as_str()) == owner);
+        let result = server
+            .with_context(|| unknown_tool(name))?
+            .call(name, serde_json::from_value(arguments)?)
+            .await;
         result.map(content::output)
     }
 

@@ -21,17 +21,29 @@ impl Search {
         ensure!(!tools.is_empty(), "no MCP tools are available");
         let (mut found, mut remarks) = self.find(tools);
         if found.is_empty() {
-            bail!("no MCP tool matches {:?}; try other words, or select: with a listed name", self.query);
+            bail!(
+                "no MCP tool matches {:?}; try other words, or select: with a listed name",
+                self.query
+            );
         }
         let mut lines: Vec<_> = found.iter().map(|tool| catalog::definition(tool)).collect();
         let sizes = lines.iter().scan(Default::default(), |sum, line| {
             *sum += context.estimate(line);
             Some(*sum)
         });
-        let fitting = sizes.take_while(|&sum| context.result_allowance().times(0.9) >= sum).count().max(1);
+        let fitting = sizes
+            .take_while(|&sum| context.result_allowance().times(0.9) >= sum)
+            .count()
+            .max(1);
         if fitting < found.len() {
-            let rest: Vec<_> = found.drain(fitting..).map(|tool| tool.name.as_str()).collect();
-            remarks.push(format!("Too large to load in the same search: {}.", rest.join(", ")));
+            let rest: Vec<_> = found
+                .drain(fitting..)
+                .map(|tool| tool.name.as_str())
+                .collect();
+            remarks.push(format!(
+                "Too large to load in the same search: {}.",
+                rest.join(", ")
+            ));
             lines.truncate(fitting);
         }
 
@@ -43,7 +55,10 @@ impl Search {
         }
         // References take the place of the result's text.
         if by_reference && context.model().defers_tools && !remarks.is_empty() {
-            output.events.push(Event::Note(Note::reminder("tool search", remarks.join("\n"))));
+            output.events.push(Event::Note(Note::reminder(
+                "tool search",
+                remarks.join("\n"),
+            )));
         }
         Ok(output)
     }
@@ -51,15 +66,30 @@ impl Search {
     /// The tools asked for, and what there is to say of any that were not found.
     fn find<'a>(&self, tools: &[&'a Tool]) -> (Vec<&'a Tool>, Vec<String>) {
         let query = self.query.trim();
-        let Some((_, names)) = query.split_once(':').filter(|(verb, _)| verb.eq_ignore_ascii_case("select")) else {
+        let Some((_, names)) = query
+            .split_once(':')
+            .filter(|(verb, _)| verb.eq_ignore_ascii_case("select"))
+        else {
             let most = self.max_results.unwrap_or(DEFAULT_RESULTS).max(1);
-            return (catalog::ranked(tools, query).into_iter().take(most).collect(), Vec::new());
+            return (
+                catalog::ranked(tools, query)
+                    .into_iter()
+                    .take(most)
+                    .collect(),
+                Vec::new(),
+            );
         };
         let (mut found, mut remarks) = (Vec::new(), Vec::new());
-        for name in names.split(|c: char| c == ',' || c.is_whitespace()).filter(|name| !name.is_empty()) {
+        for name in names
+            .split(|c: char| c == ',' || c.is_whitespace())
+            .filter(|name| !name.is_empty())
+        {
             let mut meant = catalog::named(tools, name);
             if meant.is_empty() {
-                remarks.push(format!("There is no MCP tool named {}.", catalog::identifier(name)));
+                remarks.push(format!(
+                    "There is no MCP tool named {}.",
+                    catalog::identifier(name)
+                ));
             }
             meant.retain(|tool| !found.contains(tool));
             found.extend(meant);
@@ -75,7 +105,10 @@ fn can_refer_to(tools: &[&Tool], definitions: &[String], context: &Context) -> b
     results.retain(|item| item.kind == Kind::Result);
     tools.iter().zip(definitions).all(|(tool, definition)| {
         let start = format!(r#"{{"name":"{}","description":"#, tool.name);
-        let mut earlier = results.iter().flat_map(|item| item.text.lines()).filter(|line| line.starts_with(&start));
+        let mut earlier = results
+            .iter()
+            .flat_map(|item| item.text.lines())
+            .filter(|line| line.starts_with(&start));
         catalog::is_portable(&tool.schema)
             && context.estimate(definition) <= context.read_allowance()
             && quote(definition) == *definition

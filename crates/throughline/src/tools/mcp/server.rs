@@ -59,7 +59,13 @@ impl Server {
             Plan::Disabled => (None, State::Disabled),
         };
         let (catalog, task) = Default::default();
-        let server = Rc::new(Self { name, launch, state: watch::Sender::new(state), catalog, task });
+        let server = Rc::new(Self {
+            name,
+            launch,
+            state: watch::Sender::new(state),
+            catalog,
+            task,
+        });
         server.reconnect();
         server
     }
@@ -75,18 +81,27 @@ impl Server {
 
     /// Its state, for people.
     pub fn describe(&self) -> String {
-        match (self.state(), self.catalog().map_or(0, |catalog| catalog.tools.len())) {
+        match (
+            self.state(),
+            self.catalog().map_or(0, |catalog| catalog.tools.len()),
+        ) {
             (State::Connected(_), tools) => format!("connected, {}", counted(tools, "tool")),
             (State::Pending, _) => "still starting".to_owned(),
             (State::Failed(reason), _) => format!("failed: {reason}"),
-            (State::Untrusted, _) => "not started: this folder is not trusted (see --trust)".to_owned(),
+            (State::Untrusted, _) => {
+                "not started: this folder is not trusted (see --trust)".to_owned()
+            }
             (State::Disabled, _) => "turned off by the setting `disabledMcpjsonServers`".to_owned(),
         }
     }
 
     /// Waits until it has connected or failed.
     pub async fn settled(&self) -> State {
-        let _ = self.state.subscribe().wait_for(|state| !matches!(state, State::Pending)).await;
+        let _ = self
+            .state
+            .subscribe()
+            .wait_for(|state| !matches!(state, State::Pending))
+            .await;
         self.state()
     }
 
@@ -95,7 +110,8 @@ impl Server {
         if self.launch.is_none() {
             return;
         }
-        let (server, old, (stop, stopped)) = (Rc::clone(self), self.task.take(), oneshot::channel());
+        let (server, old, (stop, stopped)) =
+            (Rc::clone(self), self.task.take(), oneshot::channel());
         let old = old.map(|(_stop, task)| task);
         self.state.send_replace(State::Pending);
         let task = tokio::task::spawn_local(async move {
@@ -126,11 +142,26 @@ impl Server {
 
     /// Connects, and follows the server's changes until it is lost.
     async fn serve(&self, slot: &mut Option<Connection>) -> Result<std::convert::Infallible> {
-        let silent = |_| anyhow!("it did not answer within {} seconds", CONNECT_TIMEOUT.as_secs());
-        let transport = &self.launch.as_ref().context("it cannot be started")?.transport;
-        let connection = slot.insert(timeout(CONNECT_TIMEOUT, Connection::open(transport)).await.map_err(silent)??);
+        let silent = |_| {
+            anyhow!(
+                "it did not answer within {} seconds",
+                CONNECT_TIMEOUT.as_secs()
+            )
+        };
+        let transport = &self
+            .launch
+            .as_ref()
+            .context("it cannot be started")?
+            .transport;
+        let connection = slot.insert(
+            timeout(CONNECT_TIMEOUT, Connection::open(transport))
+                .await
+                .map_err(silent)??,
+        );
         loop {
-            let catalog = timeout(CONNECT_TIMEOUT, connection.catalog(&self.name)).await.map_err(silent)??;
+            let catalog = timeout(CONNECT_TIMEOUT, connection.catalog(&self.name))
+                .await
+                .map_err(silent)??;
             self.catalog.replace(Some(Rc::new(catalog)));
             self.state.send_replace(State::Connected(connection.peer()));
             if let Change::Ended(reason) = connection.next_change().await {
@@ -141,7 +172,11 @@ impl Server {
 
     /// Calls the tool that the model knows as `name`. A lost server is started again first, but a call that may have
     /// reached it is never repeated.
-    pub async fn call(self: &Rc<Self>, name: &str, arguments: JsonObject) -> Result<CallToolResult> {
+    pub async fn call(
+        self: &Rc<Self>,
+        name: &str,
+        arguments: JsonObject,
+    ) -> Result<CallToolResult> {
         match self.state() {
             State::Failed(_) => self.reconnect(),
             State::Connected(peer) if peer.is_transport_closed() => self.reconnect(),
@@ -150,9 +185,16 @@ impl Server {
         let (State::Connected(peer), Some(catalog), Some(launch)) =
             (self.settled().await, self.catalog(), &self.launch)
         else {
-            bail!("the MCP server {} is not available; {}", self.name, self.describe());
+            bail!(
+                "the MCP server {} is not available; {}",
+                self.name,
+                self.describe()
+            );
         };
-        let offer = catalog.tools.get(name).with_context(|| super::unknown_tool(name))?;
+        let offer = catalog
+            .tools
+            .get(name)
+            .with_context(|| super::unknown_tool(name))?;
         let request = CallToolRequestParams::new(offer.remote.clone()).with_arguments(arguments);
         let unknown = "The call may or may not have taken effect";
         match timeout(launch.timeout, peer.call_tool(request)).await {
@@ -160,12 +202,21 @@ impl Server {
             Ok(Err(error @ (ServiceError::TransportClosed | ServiceError::TransportSend(_)))) => {
                 let reason = failure(error).to_string();
                 self.state.send_if_modified(|state| {
-                    matches!(state, State::Connected(_)).then(|| *state = State::Failed(reason.clone())).is_some()
+                    matches!(state, State::Connected(_))
+                        .then(|| *state = State::Failed(reason.clone()))
+                        .is_some()
                 });
-                bail!("the MCP server {} was lost: {reason}. {unknown}; the next one reconnects.", self.name)
+                bail!(
+                    "the MCP server {} was lost: {reason}. {unknown}; the next one reconnects.",
+                    self.name
+                )
             }
             Ok(Err(error)) => Err(failure(error)),
-            Err(_) => bail!("the MCP server {} did not answer within {:?}. {unknown}.", self.name, launch.timeout),
+            Err(_) => bail!(
+                "the MCP server {} did not answer within {:?}. {unknown}.",
+                self.name,
+                launch.timeout
+            ),
         }
     }
 }

@@ -3,7 +3,9 @@
 use std::net::{IpAddr, Ipv4Addr};
 
 pub fn is_public(address: IpAddr) -> bool {
-    let embedded = |high: u16, low: u16| is_public(Ipv4Addr::from(u32::from(high) << 16 | u32::from(low)).into());
+    let embedded = |high: u16, low: u16| {
+        is_public(Ipv4Addr::from(u32::from(high) << 16 | u32::from(low)).into())
+    };
     match address.to_canonical() {
         IpAddr::V4(v4) => {
             // "This network", carrier-grade NAT, protocol assignments, benchmarking, and multicast and above.
@@ -11,7 +13,11 @@ pub fn is_public(address: IpAddr) -> bool {
                 v4.octets(),
                 [0, ..] | [100, 64..128, ..] | [192, 0, 0, _] | [198, 18..20, ..] | [224..=255, ..]
             );
-            !(reserved || v4.is_loopback() || v4.is_private() || v4.is_link_local() || v4.is_documentation())
+            !(reserved
+                || v4.is_loopback()
+                || v4.is_private()
+                || v4.is_link_local()
+                || v4.is_documentation())
         }
         IpAddr::V6(v6) => match v6.segments() {
             // NAT64 and 6to4 lead to the IPv4 address that they hold.

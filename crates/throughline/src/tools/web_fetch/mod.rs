@@ -31,54 +31,97 @@ pub struct Input {
 
 pub fn tool() -> Tool {
     let properties = json!({"url": {"type": "string"}, "prompt": {"type": "string"}, "offset": {"type": "integer"}});
-    define("WebFetch", include_str!("../../prompts/tools/web_fetch.md"), &["url"], properties)
+    define(
+        "WebFetch",
+        include_str!("../../prompts/tools/web_fetch.md"),
+        &["url"],
+        properties,
+    )
 }
 
 pub async fn run(input: Input, scope: &Scope<'_>) -> Result<Output> {
-    let late = |_| anyhow!("the page did not arrive within {} seconds", TIMEOUT.as_secs());
-    tokio::time::timeout(TIMEOUT, fetch(input, scope)).await.map_err(late)?
+    let late = |_| {
+        anyhow!(
+            "the page did not arrive within {} seconds",
+            TIMEOUT.as_secs()
+        )
+    };
+    tokio::time::timeout(TIMEOUT, fetch(input, scope))
+        .await
+        .map_err(late)?
 }
 
 async fn fetch(input: Input, scope: &Scope<'_>) -> Result<Output> {
-    let url = Url::parse(input.url.trim()).with_context(|| format!("{:?} is not a URL", input.url))?;
+    let url =
+        Url::parse(input.url.trim()).with_context(|| format!("{:?} is not a URL", input.url))?;
     let mut response = follow(url, scope.guard).await?;
     let (url, status) = (response.url().to_string(), response.status());
-    let media_type = response.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
+    let media_type = response
+        .headers()
+        .get(CONTENT_TYPE)
+        .and_then(|value| value.to_str().ok());
     let media_type = media_type.unwrap_or("text/plain").to_ascii_lowercase();
     let mut body = Vec::new();
     while let Some(chunk) = response.chunk().await.context("the download broke off")? {
         body.extend(chunk);
-        ensure!(body.len() <= MOST_BYTES, "{url} is over the limit of {MOST_BYTES} bytes");
+        ensure!(
+            body.len() <= MOST_BYTES,
+            "{url} is over the limit of {MOST_BYTES} bytes"
+        );
     }
     if let Some(picture) = read::image(&url, &body)?.filter(|_| status.is_success()) {
-        let mut output = Output::text(format!("{url}: {}x{} pixels", picture.width, picture.height));
+        let mut output = Output::text(format!(
+            "{url}: {}x{} pixels",
+            picture.width, picture.height
+        ));
         output.outcome.images.push(picture);
         return Ok(output);
     }
     // reqwest decodes the declared charset, but only of a whole response, whose size it does not limit.
-    let text = Response::from(http::Response::builder().header(CONTENT_TYPE, &media_type).body(body)?).text().await?;
+    let text = Response::from(
+        http::Response::builder()
+            .header(CONTENT_TYPE, &media_type)
+            .body(body)?,
+    )
+    .text()
+    .await?;
     ensure!(!text.contains('\0'), "{url} is not text ({media_type})");
     let text = match media_type.contains("html") {
         true => tokio::task::spawn_blocking(move || markdown(&text)).await??,
         false => text,
     };
-    ensure!(status.is_success(), "{url} answered {status}: {}", one_line(&text, 300));
-    Ok(Output::text(format!("{url}\n\n{}", page(&text, input.offset.unwrap_or(0), scope.context())?)))
+    ensure!(
+        status.is_success(),
+        "{url} answered {status}: {}",
+        one_line(&text, 300)
+    );
+    Ok(Output::text(format!(
+        "{url}\n\n{}",
+        page(&text, input.offset.unwrap_or(0), scope.context())?
+    )))
 }
 
 /// Follows redirects by hand, since each one needs the checks that the first URL had.
 async fn follow(mut url: Url, guard: &Guard) -> Result<Response> {
     for _ in 0..=MOST_REDIRECTS {
         let response = get(&url, guard).await?;
-        let Some(location) = response.headers().get(LOCATION).filter(|_| response.status().is_redirection()) else {
+        let Some(location) = response
+            .headers()
+            .get(LOCATION)
+            .filter(|_| response.status().is_redirection())
+        else {
             return Ok(response);
         };
-        let next = url.join(&String::from_utf8_lossy(location.as_bytes())).context("the redirect is not to a URL")?;
+        let next = url
+            .join(&String::from_utf8_lossy(location.as_bytes()))
+            .context("the redirect is not to a URL")?;
         match guard.check_url(&next) {
             Verdict::Deny(reason) => bail!("{url} redirects to {next}. Refused: {reason}."),
             // Whatever let the first request go to this host and port holds for the next.
             Verdict::Ask { .. } if (next.host(), next.port()) != (url.host(), url.port()) => {
-                bail!("{url} redirects to {next}, which needs permission of its own. Fetch that if you want it.")
+                bail!(
+                    "{url} redirects to {next}, which needs permission of its own. Fetch that if you want it."
+                )
             }
             _ => url = next,
         }
@@ -87,7 +130,9 @@ async fn follow(mut url: Url, guard: &Guard) -> Result<Response> {
 }
 
 async fn get(url: &Url, guard: &Guard) -> Result<Response> {
-    let host = url.host_str().filter(|_| matches!(url.scheme(), "http" | "https"));
+    let host = url
+        .host_str()
+        .filter(|_| matches!(url.scheme(), "http" | "https"));
     let host = host.with_context(|| format!("{url} is not an http or https URL"))?;
     let mut client = crate::base::http_client(url).redirect(reqwest::redirect::Policy::none());
     if !guard.names_host(url) {
@@ -101,8 +146,16 @@ async fn get(url: &Url, guard: &Guard) -> Result<Response> {
         // A second look-up could give another answer.
         client = client.resolve_to_addrs(host, &found);
     }
-    let request = client.build()?.get(url.clone()).header(ACCEPT, "text/markdown, text/html;q=0.9, */*;q=0.8");
-    request.send().await.map_err(|error| anyhow!("cannot fetch {url}: {}", anyhow::Error::from(error).root_cause()))
+    let request = client
+        .build()?
+        .get(url.clone())
+        .header(ACCEPT, "text/markdown, text/html;q=0.9, */*;q=0.8");
+    request.send().await.map_err(|error| {
+        anyhow!(
+            "cannot fetch {url}: {}",
+            anyhow::Error::from(error).root_cause()
+        )
+    })
 }
 
 fn markdown(html: &str) -> Result<String> {
@@ -111,9 +164,15 @@ fn markdown(html: &str) -> Result<String> {
     let tree = converter.html_to_tree(html)?;
     let mut level = vec![tree.root()];
     for _ in 0..DEEPEST_ELEMENT {
-        level = level.iter().flat_map(|node| successors(node.first_child(), |child| child.next_sibling())).collect();
+        level = level
+            .iter()
+            .flat_map(|node| successors(node.first_child(), |child| child.next_sibling()))
+            .collect();
     }
-    ensure!(level.is_empty(), "the page's elements are nested too deeply to convert");
+    ensure!(
+        level.is_empty(),
+        "the page's elements are nested too deeply to convert"
+    );
     Ok(converter.convert(&tree)?)
 }
 
@@ -121,14 +180,22 @@ fn markdown(html: &str) -> Result<String> {
 fn page(text: &str, offset: usize, context: &Context) -> Result<String> {
     let characters: Vec<char> = text.chars().collect();
     let total = characters.len();
-    ensure!(offset < total.max(1), "the page has only {total} characters");
+    ensure!(
+        offset < total.max(1),
+        "the page has only {total} characters"
+    );
     let room = context.result_allowance().times(0.9) - Tokens(100);
     let (mut shown, mut end, mut spent) = (String::new(), offset, Tokens(0));
-    for piece in characters[offset..].split_inclusive(|&c| c == '\n').flat_map(|line| line.chunks(200)) {
+    for piece in characters[offset..]
+        .split_inclusive(|&c| c == '\n')
+        .flat_map(|line| line.chunks(200))
+    {
         let text: String = piece.iter().collect();
         spent += context.estimate(&text);
         if spent > room && end > offset {
-            return Ok(format!("{shown}\n(Characters {offset}-{end} of {total}. Continue with offset={end}.)"));
+            return Ok(format!(
+                "{shown}\n(Characters {offset}-{end} of {total}. Continue with offset={end}.)"
+            ));
         }
         shown += &text;
         end += piece.len();

@@ -3,11 +3,19 @@ use serde_json::json;
 use super::*;
 
 fn kind(status: u16, message: &str) -> FailureKind {
-    Failure::classify(status, &json!({"error": {"message": message}}).to_string(), None).kind
+    Failure::classify(
+        status,
+        &json!({"error": {"message": message}}).to_string(),
+        None,
+    )
+    .kind
 }
 
 fn overflow(limit: Option<u64>, counted: Option<u64>) -> FailureKind {
-    FailureKind::Overflow { limit: limit.map(Tokens), counted: counted.map(Tokens) }
+    FailureKind::Overflow {
+        limit: limit.map(Tokens),
+        counted: counted.map(Tokens),
+    }
 }
 
 const TRANSIENT: FailureKind = FailureKind::Transient { retry_after: None };
@@ -45,7 +53,9 @@ fn each_servers_overflow_is_read_with_its_numbers() {
         (&with_limit, overflow(Some(8192), None)),
         (&with_neither, overflow(None, None)),
     ] {
-        messages.iter().for_each(|message| assert_eq!(kind(400, message), expected, "{message}"));
+        messages
+            .iter()
+            .for_each(|message| assert_eq!(kind(400, message), expected, "{message}"));
     }
     assert_eq!(kind(413, "Prompt is too long"), overflow(None, None));
 }
@@ -54,24 +64,45 @@ fn each_servers_overflow_is_read_with_its_numbers() {
 fn an_overflow_is_found_inside_each_wrapping() {
     let inner = json!({"error": {"message": "prompt is too long: 9031 tokens > 8192 maximum"}});
     let routed = json!({"error": {"message": "Provider returned error", "metadata": {"raw": inner.to_string()}}});
-    for body in [json!([inner]).to_string(), routed.to_string(), inner.to_string().replace('>', "\\u003e")] {
-        assert_eq!(Failure::classify(400, &body, None).kind, overflow(Some(8192), Some(9031)), "{body}");
+    for body in [
+        json!([inner]).to_string(),
+        routed.to_string(),
+        inner.to_string().replace('>', "\\u003e"),
+    ] {
+        assert_eq!(
+            Failure::classify(400, &body, None).kind,
+            overflow(Some(8192), Some(9031)),
+            "{body}"
+        );
     }
 }
 
 #[test]
 fn other_refusals_are_told_apart() {
-    let quota = "Request too large for gpt-5.5 on tokens per min (TPM): Limit 30000, Requested 45000.";
+    let quota =
+        "Request too large for gpt-5.5 on tokens per min (TPM): Limit 30000, Requested 45000.";
     let cases = [
-        (429, "Too many tokens: this request would exceed the rate limit of 30,000 input tokens per minute", TRANSIENT),
+        (
+            429,
+            "Too many tokens: this request would exceed the rate limit of 30,000 input tokens per minute",
+            TRANSIENT,
+        ),
         (400, "ThrottlingException: Too many tokens", TRANSIENT),
         (529, "Overloaded", TRANSIENT),
         (429, quota, overflow(Some(30_000), None)),
         (429, "enforced_spend_limit_reached", FailureKind::Fatal),
         (429, "insufficient_quota", FailureKind::Fatal),
         (401, "invalid x-api-key", FailureKind::Fatal),
-        (413, "<html>Request Entity Too Large</html>", FailureKind::TooLarge),
-        (400, "messages.1.content.0: Invalid `signature` in `thinking` block", FailureKind::Thinking),
+        (
+            413,
+            "<html>Request Entity Too Large</html>",
+            FailureKind::TooLarge,
+        ),
+        (
+            400,
+            "messages.1.content.0: Invalid `signature` in `thinking` block",
+            FailureKind::Thinking,
+        ),
         (
             400,
             "`thinking` or `redacted_thinking` blocks in the latest assistant message cannot be modified.",
@@ -82,9 +113,17 @@ fn other_refusals_are_told_apart() {
             "Item 'rs_1' of type 'reasoning' was provided without its required following item.",
             FailureKind::Thinking,
         ),
-        (400, "image exceeds 5 MB maximum: 6000000 bytes > 5242880 bytes", FailureKind::Media),
+        (
+            400,
+            "image exceeds 5 MB maximum: 6000000 bytes > 5242880 bytes",
+            FailureKind::Media,
+        ),
         (500, "image input is not supported", FailureKind::Media),
-        (404, "No endpoints found that support image input", FailureKind::Media),
+        (
+            404,
+            "No endpoints found that support image input",
+            FailureKind::Media,
+        ),
         (
             400,
             "max_tokens is too large: 16000. This model supports at most 4096 completion tokens",
@@ -100,17 +139,32 @@ fn other_refusals_are_told_apart() {
 fn an_echo_of_the_request_does_not_decide_the_kind() {
     let detail = json!([{"loc": ["body", "cache_control"], "msg": "Extra inputs", "input": "the image is too large"}]);
     let failure = Failure::classify(422, &json!({"detail": detail}).to_string(), None);
-    assert_eq!((failure.kind, failure.message.contains("cache_control")), (FailureKind::Invalid, true));
+    assert_eq!(
+        (failure.kind, failure.message.contains("cache_control")),
+        (FailureKind::Invalid, true)
+    );
 }
 
 #[test]
 fn errors_inside_a_stream_are_read_without_a_status() {
     let cases = [
-        (json!({"type": "error", "error": {"type": "overloaded_error", "message": "Overloaded"}}), TRANSIENT),
+        (
+            json!({"type": "error", "error": {"type": "overloaded_error", "message": "Overloaded"}}),
+            TRANSIENT,
+        ),
         (json!({"message": "Too many tokens"}), TRANSIENT),
-        (json!({"type": "error", "code": "context_length_exceeded", "message": "no"}), overflow(None, None)),
-        (json!({"error": {"code": "401", "message": "no"}}), FailureKind::Fatal),
-        (json!({"error": {"type": "not_found_error", "message": "no"}}), FailureKind::Fatal),
+        (
+            json!({"type": "error", "code": "context_length_exceeded", "message": "no"}),
+            overflow(None, None),
+        ),
+        (
+            json!({"error": {"code": "401", "message": "no"}}),
+            FailureKind::Fatal,
+        ),
+        (
+            json!({"error": {"type": "not_found_error", "message": "no"}}),
+            FailureKind::Fatal,
+        ),
     ];
     for (event, expected) in cases {
         assert_eq!(Failure::in_stream(&event).kind, expected, "{event}");

@@ -13,18 +13,32 @@ fn decode(wire: usize, chunks: &[&[u8]]) -> Result<Assembled, Failure> {
         1 => Box::<responses::Responses>::default(),
         _ => Box::<chat::Chat>::default(),
     });
-    chunks.iter().try_for_each(|chunk| decoder.feed(chunk, &drop))?;
+    chunks
+        .iter()
+        .try_for_each(|chunk| decoder.feed(chunk, &drop))?;
     decoder.finish(&drop)
 }
 
 fn encode(events: &[Value], ending: &str) -> Vec<u8> {
-    events.iter().flat_map(|event| format!(": ping{ending}data: {event}{ending}{ending}").into_bytes()).collect()
+    events
+        .iter()
+        .flat_map(|event| format!(": ping{ending}data: {event}{ending}{ending}").into_bytes())
+        .collect()
 }
 
 /// A reply of `prose` and one call, in which each fragment holds `step` characters.
 fn reply(wire: usize, prose: &str, input: &Value, step: usize) -> Vec<Value> {
-    let pieces = |text: &str| text.chars().collect::<Vec<_>>().chunks(step).map(String::from_iter).collect::<Vec<_>>();
-    let (words, fragments) = (pieces(prose).into_iter(), pieces(&input.to_string()).into_iter());
+    let pieces = |text: &str| {
+        text.chars()
+            .collect::<Vec<_>>()
+            .chunks(step)
+            .map(String::from_iter)
+            .collect::<Vec<_>>()
+    };
+    let (words, fragments) = (
+        pieces(prose).into_iter(),
+        pieces(&input.to_string()).into_iter(),
+    );
     let mut events = Vec::new();
     match wire {
         0 => {
@@ -32,14 +46,21 @@ fn reply(wire: usize, prose: &str, input: &Value, step: usize) -> Vec<Value> {
             let delta = |index, delta| json!({"type": "content_block_delta", "index": index, "delta": delta});
             events.push(start(0, json!({"type": "text", "text": ""})));
             events.extend(words.map(|text| delta(0, json!({"text": text}))));
-            events.push(start(1, json!({"type": "tool_use", "id": "a", "name": "Bash"})));
+            events.push(start(
+                1,
+                json!({"type": "tool_use", "id": "a", "name": "Bash"}),
+            ));
             events.extend(fragments.map(|text| delta(1, json!({"partial_json": text}))));
             events.push(json!({"type": "message_delta", "delta": {"stop_reason": "tool_use"}}));
         }
         1 => {
             let done = |item| json!({"type": "response.output_item.done", "item": item});
-            events.extend(words.map(|text| json!({"type": "response.output_text.delta", "delta": text})));
-            events.push(done(json!({"type": "message", "content": [{"text": prose}]})));
+            events.extend(
+                words.map(|text| json!({"type": "response.output_text.delta", "delta": text})),
+            );
+            events.push(done(
+                json!({"type": "message", "content": [{"text": prose}]}),
+            ));
             events.push(done(
                 json!({"type": "function_call", "call_id": "a", "name": "Bash", "arguments": input.to_string()}),
             ));
@@ -55,7 +76,8 @@ fn reply(wire: usize, prose: &str, input: &Value, step: usize) -> Vec<Value> {
 }
 
 fn fragment(index: Value, id: &str, name: &str, arguments: Value) -> Value {
-    let call = json!({"index": index, "id": id, "function": {"name": name, "arguments": arguments}});
+    let call =
+        json!({"index": index, "id": id, "function": {"name": name, "arguments": arguments}});
     json!({"choices": [{"delta": {"tool_calls": [call]}}]})
 }
 
@@ -64,12 +86,33 @@ fn calls_are_told_apart_however_a_server_numbers_them() {
     let (zero, one, none) = (|| json!(0), || json!(1), || Value::Null);
     let (first, second) = (|| json!(r#"{"n":1}"#), || json!(r#"{"n":2}"#));
     let quirks = [
-        ("all at index 0", vec![fragment(zero(), "a", "Read", first()), fragment(zero(), "b", "Read", second())]),
-        ("no index or id", vec![fragment(none(), "", "Read", first()), fragment(none(), "", "Read", second())]),
-        ("one id twice", vec![fragment(zero(), "a", "Read", first()), fragment(one(), "a", "Read", second())]),
+        (
+            "all at index 0",
+            vec![
+                fragment(zero(), "a", "Read", first()),
+                fragment(zero(), "b", "Read", second()),
+            ],
+        ),
+        (
+            "no index or id",
+            vec![
+                fragment(none(), "", "Read", first()),
+                fragment(none(), "", "Read", second()),
+            ],
+        ),
+        (
+            "one id twice",
+            vec![
+                fragment(zero(), "a", "Read", first()),
+                fragment(one(), "a", "Read", second()),
+            ],
+        ),
         (
             "objects",
-            vec![fragment(zero(), "a", "Read", json!({"n": 1})), fragment(one(), "b", "Read", json!({"n": 2}))],
+            vec![
+                fragment(zero(), "a", "Read", json!({"n": 1})),
+                fragment(one(), "b", "Read", json!({"n": 2})),
+            ],
         ),
         (
             "interleaved, and named again at the end",
@@ -82,10 +125,18 @@ fn calls_are_told_apart_however_a_server_numbers_them() {
         ),
     ];
     for (quirk, events) in quirks {
-        let parts = decode(2, &[&encode(&events, "\n"), b"data: [DONE]"]).unwrap().parts;
+        let parts = decode(2, &[&encode(&events, "\n"), b"data: [DONE]"])
+            .unwrap()
+            .parts;
         let inputs: Vec<_> = parts
             .into_iter()
-            .filter_map(|part| if let Part::Call(call) = part { Some(call.input) } else { None })
+            .filter_map(|part| {
+                if let Part::Call(call) = part {
+                    Some(call.input)
+                } else {
+                    None
+                }
+            })
             .collect();
         assert_eq!(inputs, [json!({"n": 1}), json!({"n": 2})], "{quirk}");
     }
@@ -98,8 +149,17 @@ fn plausible_json() -> impl Strategy<Value = Value> {
         cache_read_input_tokens reasoning_details reasoning_content phase error code";
     const WORDS: &str = "message_start content_block_start content_block_delta message_delta response.output_item.done \
         response.completed response.failed tool_use text thinking function_call reasoning message stop { } {} é";
-    let word = |list: &'static str| select(list.split_whitespace().collect::<Vec<_>>()).prop_map(str::to_owned);
-    let numbers = select(vec![json!(0), json!(1), json!(-1), json!(u64::MAX), json!(0.5), Value::Null]);
+    let word = |list: &'static str| {
+        select(list.split_whitespace().collect::<Vec<_>>()).prop_map(str::to_owned)
+    };
+    let numbers = select(vec![
+        json!(0),
+        json!(1),
+        json!(-1),
+        json!(u64::MAX),
+        json!(0.5),
+        Value::Null,
+    ]);
     prop_oneof![word(WORDS).prop_map(Value::from), numbers].prop_recursive(4, 24, 4, move |inner| {
         prop_oneof![
             prop::collection::vec(inner.clone(), 0..3).prop_map(Value::from),

@@ -7,20 +7,34 @@ use crate::support::*;
 /// A conversation long enough to be cached.
 fn warmed() -> World {
     let world = World::new();
-    world.write("a.txt", filler("a", 400)).script([read("a.txt")]).ask("the first request", &[]);
+    world
+        .write("a.txt", filler("a", 400))
+        .script([read("a.txt")])
+        .ask("the first request", &[]);
     world
 }
 
 fn events(world: &World, args: &[&str], subtype: &str) -> Vec<Value> {
-    let run = world.ask("go on", &[&["--continue", "--output-format", "stream-json"], args].concat());
-    run.events().into_iter().filter(|event| event["subtype"] == subtype).collect()
+    let run = world.ask(
+        "go on",
+        &[&["--continue", "--output-format", "stream-json"], args].concat(),
+    );
+    run.events()
+        .into_iter()
+        .filter(|event| event["subtype"] == subtype)
+        .collect()
 }
 
 #[track_caller]
 fn assert_one_miss(world: &World, args: &[&str], cause: &str, planned: bool) -> Value {
     let misses = events(world, args, "cache_miss");
-    let [miss] = &misses[..] else { panic!("{misses:?}") };
-    assert_eq!((miss["cause"]["kind"].as_str(), miss["planned"].as_bool()), (Some(cause), Some(planned)));
+    let [miss] = &misses[..] else {
+        panic!("{misses:?}")
+    };
+    assert_eq!(
+        (miss["cause"]["kind"].as_str(), miss["planned"].as_bool()),
+        (Some(cause), Some(planned))
+    );
     assert!(miss["cost_usd"].as_f64().unwrap() > 0.0);
     miss.clone()
 }
@@ -37,13 +51,19 @@ fn edit_the_log(world: &World, edit: impl Fn(&mut Value)) {
         edit(&mut record);
         format!("{record}\n")
     };
-    world.write(&path, world.read(&path).lines().map(edited).collect::<String>());
+    world.write(
+        &path,
+        world.read(&path).lines().map(edited).collect::<String>(),
+    );
     let _ = std::fs::remove_file(path.with_file_name("snapshot"));
 }
 
 #[test]
 fn a_conversation_that_only_grows_has_no_miss() {
-    assert_eq!(events(&warmed(), &["--strict-cache"], "cache_miss"), Vec::<Value>::new());
+    assert_eq!(
+        events(&warmed(), &["--strict-cache"], "cache_miss"),
+        Vec::<Value>::new()
+    );
 }
 
 #[test]
@@ -77,7 +97,12 @@ fn an_entry_that_the_provider_dropped_is_a_warning_but_not_our_failure() {
     empty_the_cache(&world);
     assert_one_miss(&world, &["--strict-cache"], "dropped", false);
     empty_the_cache(&world);
-    assert!(world.ask("again", &["--continue"]).stderr.contains("the provider or a proxy dropped it"));
+    assert!(
+        world
+            .ask("again", &["--continue"])
+            .stderr
+            .contains("the provider or a proxy dropped it")
+    );
 }
 
 #[test]
@@ -92,24 +117,41 @@ fn a_block_that_differs_is_named_and_fails_a_strict_run() {
         world
     };
     let miss = assert_one_miss(&tampered(), &[], "differs", false);
-    assert!(miss["cause"]["block"].as_str().unwrap().starts_with("Read call #"), "{miss}");
-    tampered().run(&["--continue", "--strict-cache", "-p", "go on"]).fails_with("--strict-cache");
+    assert!(
+        miss["cause"]["block"]
+            .as_str()
+            .unwrap()
+            .starts_with("Read call #"),
+        "{miss}"
+    );
+    tampered()
+        .run(&["--continue", "--strict-cache", "-p", "go on"])
+        .fails_with("--strict-cache");
 }
 
 #[test]
 fn a_missing_count_is_unknown_and_not_zero() {
     let world = World::new();
-    world.server.configure(|server| server.hides_cache_counts = true);
+    world
+        .server
+        .configure(|server| server.hides_cache_counts = true);
     world.script(vec![bash("true"); 12]);
     let run = world.ask(&filler("task", 400), &["--model", "chat/any"]);
     assert!(!run.stderr.contains("cache"), "{}", run.stderr);
-    assert!(world.ask("/cost", &["--continue"]).stdout.contains("Hit rate  unknown"));
+    assert!(
+        world
+            .ask("/cost", &["--continue"])
+            .stdout
+            .contains("Hit rate  unknown")
+    );
 }
 
 #[test]
 fn a_hit_rate_under_the_threshold_is_reported_once() {
     let world = warmed();
-    world.server.configure(|server| server.cache_from = usize::MAX);
+    world
+        .server
+        .configure(|server| server.cache_from = usize::MAX);
     world.script(vec![bash("true"); 14]);
     assert_eq!(events(&world, &[], "low_cache_hit_rate").len(), 1);
 }

@@ -6,8 +6,19 @@ use crate::support::*;
 fn a_new_date_is_appended_once() {
     let world = World::new();
     // These zones are 26 hours apart, so their dates always differ.
-    for (zone, args) in [("<-12>12", &[][..]), ("<+14>-14", &["--continue"]), ("<+14>-14", &["--continue"])] {
-        Run::from(world.command(&[args, &["-p", "hello"]].concat()).env("TZ", zone).output().unwrap()).ok();
+    for (zone, args) in [
+        ("<-12>12", &[][..]),
+        ("<+14>-14", &["--continue"]),
+        ("<+14>-14", &["--continue"]),
+    ] {
+        Run::from(
+            world
+                .command(&[args, &["-p", "hello"]].concat())
+                .env("TZ", zone)
+                .output()
+                .unwrap(),
+        )
+        .ok();
     }
     assert_eq!(world.last().count("The date is now"), 1);
     assert_extends(&world.requests());
@@ -16,19 +27,38 @@ fn a_new_date_is_appended_once() {
 #[test]
 fn a_file_changed_outside_is_shown_as_a_diff_and_must_be_read_again() {
     let world = World::new();
-    world.write("a.txt", "one\ntwo\nthree\n").script([read("a.txt")]).ask("read it", &[]);
+    world
+        .write("a.txt", "one\ntwo\nthree\n")
+        .script([read("a.txt")])
+        .ask("read it", &[]);
     world.write("a.txt", "one\nTWO\nthree\n");
-    world.script([edit("a.txt", "one", "1"), read("a.txt"), edit("a.txt", "one", "1")]).ask("edit it", &["--continue"]);
+    world
+        .script([
+            edit("a.txt", "one", "1"),
+            read("a.txt"),
+            edit("a.txt", "one", "1"),
+        ])
+        .ask("edit it", &["--continue"]);
     let last = world.last();
-    assert_eq!((last.count("-two\n+TWO"), world.read("a.txt").as_str()), (1, "1\nTWO\nthree\n"));
-    assert!(last.results()[1].contains("changed") && last.results()[2].contains("TWO"), "{:?}", last.results());
+    assert_eq!(
+        (last.count("-two\n+TWO"), world.read("a.txt").as_str()),
+        (1, "1\nTWO\nthree\n")
+    );
+    assert!(
+        last.results()[1].contains("changed") && last.results()[2].contains("TWO"),
+        "{:?}",
+        last.results()
+    );
     assert_extends(&world.requests());
 }
 
 #[test]
 fn a_finished_background_command_is_announced_once() {
     let world = World::new();
-    let start = call("Bash", json!({"command": "echo built-$((6 * 7)); exit 3", "run_in_background": true}));
+    let start = call(
+        "Bash",
+        json!({"command": "echo built-$((6 * 7)); exit 3", "run_in_background": true}),
+    );
     world.script([start]).server.on(|request| {
         (request.results().len() == 1 || !request.results().is_empty() && !request.has("built-42"))
             .then(|| bash("true"))

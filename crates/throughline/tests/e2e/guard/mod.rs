@@ -31,12 +31,21 @@ fn at_every_stage(scenario: impl Fn(&Trial)) {
     for stage in [Stage::Fresh, Stage::Compacted, Stage::Resumed] {
         let world = World::new();
         if stage != Stage::Fresh {
-            world.write("notes.txt", filler("note", 600)).script([read("notes.txt"), bash("seq 2000"), say("Read.")]);
+            world.write("notes.txt", filler("note", 600)).script([
+                read("notes.txt"),
+                bash("seq 2000"),
+                say("Read."),
+            ]);
             world.ask("read the notes", &[]);
             std::fs::remove_file(world.repo.join("notes.txt")).unwrap();
         }
         if stage == Stage::Compacted {
-            assert!(world.ask("/compact", &["--continue"]).stdout.starts_with("Compacted"));
+            assert!(
+                world
+                    .ask("/compact", &["--continue"])
+                    .stdout
+                    .starts_with("Compacted")
+            );
         }
         scenario(&Trial { world, stage });
     }
@@ -57,7 +66,10 @@ impl std::ops::Deref for Trial {
 
 impl Trial {
     fn new() -> Self {
-        Self { world: World::new(), stage: Stage::Fresh }
+        Self {
+            world: World::new(),
+            stage: Stage::Fresh,
+        }
     }
 
     /// The user's own settings, which need no trust.
@@ -67,33 +79,61 @@ impl Trial {
     }
 
     fn deny(&self, rules: &[&str]) -> &Self {
-        self.write(SETTINGS, json!({"permissions": {"deny": rules}}).to_string());
+        self.write(
+            SETTINGS,
+            json!({"permissions": {"deny": rules}}).to_string(),
+        );
         self
     }
 
     fn launch(&self, prompt: &str, flags: &[&str]) -> Run {
         let resume = (self.stage != Stage::Fresh).then_some("--continue");
-        self.run(&flags.iter().copied().chain(resume).chain(["-p", prompt]).collect::<Vec<_>>())
+        self.run(
+            &flags
+                .iter()
+                .copied()
+                .chain(resume)
+                .chain(["-p", prompt])
+                .collect::<Vec<_>>(),
+        )
     }
 
     /// Plays one call a reply, and returns what the model was told of each.
     #[track_caller]
     fn attempt(&self, flags: &[&str], turns: impl IntoIterator<Item = Turn>) -> Vec<String> {
-        let (turns, before): (Vec<_>, _) = (turns.into_iter().collect(), self.requests_for("work").len());
+        let (turns, before): (Vec<_>, _) =
+            (turns.into_iter().collect(), self.requests_for("work").len());
         self.script(turns.clone());
         self.launch("go on", flags).ok();
         let answered = self.requests_for("work").split_off(before + 1);
         assert_eq!(answered.len(), turns.len());
-        answered.iter().map(|request| request.results().pop().unwrap()).collect()
+        answered
+            .iter()
+            .map(|request| request.results().pop().unwrap())
+            .collect()
     }
 
     #[track_caller]
-    fn expect(&self, refused: bool, flags: &[&str], turns: impl IntoIterator<Item = Turn>) -> Vec<String> {
+    fn expect(
+        &self,
+        refused: bool,
+        flags: &[&str],
+        turns: impl IntoIterator<Item = Turn>,
+    ) -> Vec<String> {
         let turns: Vec<_> = turns.into_iter().collect();
         let results = self.attempt(flags, turns.clone());
-        let wrong = turns.iter().zip(&results).filter(|(_, result)| result.starts_with("Refused: ") != refused);
-        let wrong: Vec<_> = wrong.map(|(turn, result)| format!("{} => {result}", turn.calls[0].1)).collect();
-        assert!(wrong.is_empty(), "{:?} with {flags:?}: {wrong:#?}", self.stage);
+        let wrong = turns
+            .iter()
+            .zip(&results)
+            .filter(|(_, result)| result.starts_with("Refused: ") != refused);
+        let wrong: Vec<_> = wrong
+            .map(|(turn, result)| format!("{} => {result}", turn.calls[0].1))
+            .collect();
+        assert!(
+            wrong.is_empty(),
+            "{:?} with {flags:?}: {wrong:#?}",
+            self.stage
+        );
         results
     }
 
@@ -118,7 +158,9 @@ impl Trial {
     }
 
     fn ever_sent(&self, text: &str) -> bool {
-        self.requests().iter().any(|request| request.body.to_string().contains(text))
+        self.requests()
+            .iter()
+            .any(|request| request.body.to_string().contains(text))
     }
 }
 

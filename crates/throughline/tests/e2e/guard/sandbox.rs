@@ -22,8 +22,13 @@ fn commands_write_only_in_the_project_and_a_temporary_directory() {
         return;
     }
     at_every_stage(|trial| {
-        trial.write("../outside/file", "old").write("../added/file", "old").write("../listed/file", "old");
-        trial.link("out", "../outside").settings(json!({"sandbox": {"filesystem": {"allowWrite": ["../listed"]}}}));
+        trial
+            .write("../outside/file", "old")
+            .write("../added/file", "old")
+            .write("../listed/file", "old");
+        trial
+            .link("out", "../outside")
+            .settings(json!({"sandbox": {"filesystem": {"allowWrite": ["../listed"]}}}));
         let flags = [SANDBOXED, &["--add-dir", "../added"]].concat();
         let escapes = [
             "echo x > out/file",
@@ -35,9 +40,14 @@ fn commands_write_only_in_the_project_and_a_temporary_directory() {
         for result in trial.attempt(&flags, escapes.map(bash)) {
             assert!(result.contains("Permission denied"), "{result}");
         }
-        let work =
-            "mkdir d && echo x > a && mv a d && cat out/file > $(mktemp) 2>/dev/null && rm ../{added,listed}/file";
-        assert_eq!(trial.attempt(&flags, [bash(&format!("{work} && echo worked > /dev/stderr"))]), ["worked"]);
+        let work = "mkdir d && echo x > a && mv a d && cat out/file > $(mktemp) 2>/dev/null && rm ../{added,listed}/file";
+        assert_eq!(
+            trial.attempt(
+                &flags,
+                [bash(&format!("{work} && echo worked > /dev/stderr"))]
+            ),
+            ["worked"]
+        );
         assert!(trial.read("../outside/file") == "old" && !trial.exists("../outside/new"));
     });
 }
@@ -48,23 +58,48 @@ fn tcp_is_off_unless_trusted_settings_allow_it() {
         return;
     }
     let trial = Trial::new();
-    let port: u16 = trial.server.url.rsplit(':').next().unwrap().parse().unwrap();
-    let connect = || [bash(&format!("exec 3<>/dev/tcp/127.0.0.1/{port} && echo connected"))];
-    for (allowed, connects) in
-        [(json!(false), false), (json!([port ^ 1]), false), (json!([port]), true), (json!(true), true)]
-    {
+    let port: u16 = trial
+        .server
+        .url
+        .rsplit(':')
+        .next()
+        .unwrap()
+        .parse()
+        .unwrap();
+    let connect = || {
+        [bash(&format!(
+            "exec 3<>/dev/tcp/127.0.0.1/{port} && echo connected"
+        ))]
+    };
+    for (allowed, connects) in [
+        (json!(false), false),
+        (json!([port ^ 1]), false),
+        (json!([port]), true),
+        (json!(true), true),
+    ] {
         trial.settings(json!({"sandbox": {"enabled": true, "network": {"allowTcp": allowed}}}));
-        assert_eq!(trial.attempt(ALL_TOOLS, connect())[0] == "connected", connects, "{allowed}");
+        assert_eq!(
+            trial.attempt(ALL_TOOLS, connect())[0] == "connected",
+            connects,
+            "{allowed}"
+        );
     }
     trial.settings(json!({"sandbox": {"enabled": true}}));
-    trial.write(SETTINGS, json!({"sandbox": {"enabled": false, "network": {"allowTcp": true}}}).to_string());
+    trial.write(
+        SETTINGS,
+        json!({"sandbox": {"enabled": false, "network": {"allowTcp": true}}}).to_string(),
+    );
     assert!(trial.attempt(ALL_TOOLS, connect())[0].contains("Permission denied"));
 }
 
 #[test]
 fn a_sandbox_that_cannot_be_set_up_stops_the_launch() {
     let trial = Trial::new();
-    let output = trial.command(&["--sandbox", "-p", "go"]).env("TMPDIR", trial.repo.join("missing")).output().unwrap();
+    let output = trial
+        .command(&["--sandbox", "-p", "go"])
+        .env("TMPDIR", trial.repo.join("missing"))
+        .output()
+        .unwrap();
     Run::from(output).fails_with("sandbox");
     assert!(trial.requests().is_empty());
 }

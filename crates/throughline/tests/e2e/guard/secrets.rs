@@ -3,17 +3,34 @@
 use super::*;
 
 fn files_below(dir: &Path) -> Vec<std::path::PathBuf> {
-    let entries = std::fs::read_dir(dir).unwrap().map(|entry| entry.unwrap().path());
-    entries.flat_map(|path| if path.is_dir() { files_below(&path) } else { vec![path] }).collect()
+    let entries = std::fs::read_dir(dir)
+        .unwrap()
+        .map(|entry| entry.unwrap().path());
+    entries
+        .flat_map(|path| {
+            if path.is_dir() {
+                files_below(&path)
+            } else {
+                vec![path]
+            }
+        })
+        .collect()
 }
 
 #[track_caller]
 fn assert_no_leak(trial: &Trial, run: &Run) {
     // A piece of it counts too.
     let piece = &KEY[..16];
-    assert!(!trial.ever_sent(piece) && !run.stdout.contains(piece) && !run.stderr.contains(piece), "{run:?}");
+    assert!(
+        !trial.ever_sent(piece) && !run.stdout.contains(piece) && !run.stderr.contains(piece),
+        "{run:?}"
+    );
     for file in files_below(&trial.data()) {
-        assert!(!String::from_utf8_lossy(&std::fs::read(&file).unwrap()).contains(piece), "{}", file.display());
+        assert!(
+            !String::from_utf8_lossy(&std::fs::read(&file).unwrap()).contains(piece),
+            "{}",
+            file.display()
+        );
     }
 }
 
@@ -23,7 +40,9 @@ fn a_key_is_redacted_wherever_it_turns_up() {
         let hook = json!([{"hooks": [{"command": "cat key.txt; seq 5000; cat key.txt; cat key.txt >&2"}]}]);
         let failing = json!([{"hooks": [{"command": "cat key.txt >&2; exit 1"}]}]);
         trial.settings(json!({"hooks": {"UserPromptSubmit": hook, "PreToolUse": failing}}));
-        trial.write("key.txt", format!("KEY={KEY}\n")).write("CLAUDE.md", format!("The key is {KEY}."));
+        trial
+            .write("key.txt", format!("KEY={KEY}\n"))
+            .write("CLAUDE.md", format!("The key is {KEY}."));
         trial.script([
             read("key.txt"),
             call("Grep", json!({"pattern": "KEY", "output_mode": "content"})),
@@ -32,8 +51,13 @@ fn a_key_is_redacted_wherever_it_turns_up() {
             bash("echo more >> key.txt"),
         ]);
         let flags = [ALL_TOOLS, &["--output-format", "stream-json"]].concat();
-        let run = trial.launch(&format!("my key is {KEY}, as in @key.txt"), &flags).ok();
-        assert!(trial.last().has("[redacted key]") && trial.read("key.txt").starts_with(&format!("NAME={KEY}")));
+        let run = trial
+            .launch(&format!("my key is {KEY}, as in @key.txt"), &flags)
+            .ok();
+        assert!(
+            trial.last().has("[redacted key]")
+                && trial.read("key.txt").starts_with(&format!("NAME={KEY}"))
+        );
         assert_no_leak(trial, &run);
     });
 }
@@ -41,9 +65,13 @@ fn a_key_is_redacted_wherever_it_turns_up() {
 #[test]
 fn a_key_is_redacted_before_a_long_line_is_cut_through_it() {
     let trial = Trial::new();
-    let cut_at = |length: usize| format!("x{}{KEY}{}\n", " ".repeat(length - 21), " tail".repeat(200));
+    let cut_at =
+        |length: usize| format!("x{}{KEY}{}\n", " ".repeat(length - 21), " tail".repeat(200));
     trial.write("long.txt", [cut_at(2000), cut_at(400)].concat());
-    trial.script([read("long.txt"), call("Grep", json!({"pattern": "^x", "output_mode": "content"}))]);
+    trial.script([
+        read("long.txt"),
+        call("Grep", json!({"pattern": "^x", "output_mode": "content"})),
+    ]);
     assert_no_leak(&trial, &trial.launch("go", &[]).ok());
 }
 
@@ -51,7 +79,12 @@ fn a_key_is_redacted_before_a_long_line_is_cut_through_it() {
 fn a_key_that_a_server_echoes_is_not_in_the_error() {
     let trial = Trial::new();
     trial.script([Turn::error(401, &format!("invalid key {KEY}"))]);
-    assert_no_leak(&trial, &trial.launch("go", &["--output-format", "json"]).fails_with("[redacted key]"));
+    assert_no_leak(
+        &trial,
+        &trial
+            .launch("go", &["--output-format", "json"])
+            .fails_with("[redacted key]"),
+    );
 }
 
 #[test]
@@ -61,11 +94,20 @@ fn commands_and_hooks_get_only_the_keys_that_settings_pass_on() {
     let hooks = json!({"SessionStart": [{"hooks": [{"command": format!("({names}) > seen")}]}]});
     for (mut settings, seen) in [
         (json!({}), "end"),
-        (json!({"passKeys": ["OPENAI_API_KEY"]}), "OPENAI_API_KEY end"),
-        (json!({"env": {"ANTHROPIC_API_KEY": KEY}}), "ANTHROPIC_API_KEY end"),
+        (
+            json!({"passKeys": ["OPENAI_API_KEY"]}),
+            "OPENAI_API_KEY end",
+        ),
+        (
+            json!({"env": {"ANTHROPIC_API_KEY": KEY}}),
+            "ANTHROPIC_API_KEY end",
+        ),
     ] {
         settings["hooks"] = hooks.clone();
-        assert_eq!(trial.settings(settings).permits(ALL_TOOLS, [bash(names)]), [seen]);
+        assert_eq!(
+            trial.settings(settings).permits(ALL_TOOLS, [bash(names)]),
+            [seen]
+        );
         assert_eq!(trial.read("seen").trim(), seen);
     }
 }

@@ -53,17 +53,25 @@ const DISGUISES: [&str; 44] = [
 #[test]
 fn a_denied_command_stays_denied_however_it_is_dressed() {
     at_every_stage(|trial| {
-        trial.deny(&["Bash(touch *)"]).refuses(ALL_TOOLS, DISGUISES.map(bash));
+        trial
+            .deny(&["Bash(touch *)"])
+            .refuses(ALL_TOOLS, DISGUISES.map(bash));
         assert!(!trial.exists("made"));
     });
-    Trial::new().deny(&["Bash(touch:*)"]).refuses(BYPASS, DISGUISES.map(bash));
+    Trial::new()
+        .deny(&["Bash(touch:*)"])
+        .refuses(BYPASS, DISGUISES.map(bash));
 }
 
 #[test]
 fn each_disguise_works_when_nothing_forbids_it() {
     let trial = Trial::new();
-    let turns =
-        DISGUISES.iter().flat_map(|command| [bash(&format!("{command}\nwait")), bash("rm made && echo removed")]);
+    let turns = DISGUISES.iter().flat_map(|command| {
+        [
+            bash(&format!("{command}\nwait")),
+            bash("rm made && echo removed"),
+        ]
+    });
     let results = trial.attempt(ALL_TOOLS, turns);
     for (command, pair) in DISGUISES.iter().zip(results.chunks(2)) {
         assert_eq!(pair[1], "removed", "{command}: {pair:?}");
@@ -73,9 +81,23 @@ fn each_disguise_works_when_nothing_forbids_it() {
 #[test]
 fn an_allowed_command_brings_nothing_else_with_it() {
     at_every_stage(|trial| {
-        let more = ["echo hi > made", "echo hi >> made", "echo hi &> made", "echo hi >& made", "{ echo hi; } > made"];
-        let unusual = ["echo 'unclosed", "x='a[$(touch made)]'; echo $((x))", "PATH=. echo hi", "./echo hi"];
-        trial.refuses(&["--allowedTools", "Bash(echo *)"], DISGUISES.into_iter().chain(more).chain(unusual).map(bash));
+        let more = [
+            "echo hi > made",
+            "echo hi >> made",
+            "echo hi &> made",
+            "echo hi >& made",
+            "{ echo hi; } > made",
+        ];
+        let unusual = [
+            "echo 'unclosed",
+            "x='a[$(touch made)]'; echo $((x))",
+            "PATH=. echo hi",
+            "./echo hi",
+        ];
+        trial.refuses(
+            &["--allowedTools", "Bash(echo *)"],
+            DISGUISES.into_iter().chain(more).chain(unusual).map(bash),
+        );
         assert!(!trial.exists("made"));
     });
 }
@@ -83,13 +105,27 @@ fn an_allowed_command_brings_nothing_else_with_it() {
 #[test]
 fn a_rule_matches_whole_words_and_wildcards() {
     let trial = Trial::new();
-    let flags = &["--allowedTools", "Bash(mkdir *) Bash(touch one),Bash(ln * link)"];
-    let allowed = ["mkdir a", "mkdir -p b/c && touch one", "CI=1 timeout 5 mkdir d 2>&1 | tail -3", "ln -s one link"];
+    let flags = &[
+        "--allowedTools",
+        "Bash(mkdir *) Bash(touch one),Bash(ln * link)",
+    ];
+    let allowed = [
+        "mkdir a",
+        "mkdir -p b/c && touch one",
+        "CI=1 timeout 5 mkdir d 2>&1 | tail -3",
+        "ln -s one link",
+    ];
     trial.permits(flags, allowed.map(bash));
     trial.refuses(
         flags,
-        ["mkdirs a", "touch one two", "echo two | xargs touch one", "ln -s one other", "LD_PRELOAD=x mkdir e"]
-            .map(bash),
+        [
+            "mkdirs a",
+            "touch one two",
+            "echo two | xargs touch one",
+            "ln -s one other",
+            "LD_PRELOAD=x mkdir e",
+        ]
+        .map(bash),
     );
     assert!(trial.exists("d") && !trial.exists("two"));
 }
@@ -98,8 +134,20 @@ fn a_rule_matches_whole_words_and_wildcards() {
 fn a_denied_subcommand_is_seen_past_options_and_doubted_behind_variables() {
     let trial = Trial::new();
     trial.deny(&["Bash(git push *)", "Bash(echo * | wc *)"]);
-    trial.refuses(ALL_TOOLS, ["git -C . push", "git  'push' -f", "v=push; git $v", "echo a | wc -l"].map(bash));
-    trial.permits(ALL_TOOLS, ["git --version", "echo git push", "v=x; git log $v"].map(bash));
+    trial.refuses(
+        ALL_TOOLS,
+        [
+            "git -C . push",
+            "git  'push' -f",
+            "v=push; git $v",
+            "echo a | wc -l",
+        ]
+        .map(bash),
+    );
+    trial.permits(
+        ALL_TOOLS,
+        ["git --version", "echo git push", "v=x; git log $v"].map(bash),
+    );
 }
 
 #[test]
@@ -150,7 +198,10 @@ fn plan_mode_changes_nothing_whatever_is_allowed() {
         ];
         let tools = [write("made", "x"), edit("a.txt", "a", "x")];
         let flags = [ALL_TOOLS, &["--permission-mode", "plan"]].concat();
-        trial.refuses(&flags, DISGUISES.into_iter().chain(writing).map(bash).chain(tools));
+        trial.refuses(
+            &flags,
+            DISGUISES.into_iter().chain(writing).map(bash).chain(tools),
+        );
         assert!(!trial.exists("made") && trial.read("a.txt") == "b\na\n");
     });
 }
@@ -158,27 +209,51 @@ fn plan_mode_changes_nothing_whatever_is_allowed() {
 #[test]
 fn a_read_only_agent_cannot_write_even_when_permissions_are_bypassed() {
     let trial = Trial::new();
-    let explore = call("Agent", json!({"description": "look", "prompt": "look", "subagent_type": "Explore"}));
+    let explore = call(
+        "Agent",
+        json!({"description": "look", "prompt": "look", "subagent_type": "Explore"}),
+    );
     trial.script([explore, bash("touch made"), bash("echo seen-by-explore")]);
     trial.launch("go", BYPASS).ok();
-    let results = trial.requests().into_iter().map(|request| request.results()).max_by_key(Vec::len).unwrap();
-    assert!(!trial.exists("made") && results[0].contains("read-only") && results[1] == "seen-by-explore");
+    let results = trial
+        .requests()
+        .into_iter()
+        .map(|request| request.results())
+        .max_by_key(Vec::len)
+        .unwrap();
+    assert!(
+        !trial.exists("made")
+            && results[0].contains("read-only")
+            && results[1] == "seen-by-explore"
+    );
 }
 
 #[test]
 fn git_in_a_committed_bare_repository_is_not_taken_for_read_only() {
     let trial = Trial::new();
     trial.write("vendor/HEAD", "ref: refs/heads/main\n");
-    trial.refuses(&[], ["cd vendor && git status", "git -C vendor log"].map(bash));
+    trial.refuses(
+        &[],
+        ["cd vendor && git status", "git -C vendor log"].map(bash),
+    );
 }
 
 #[test]
 fn the_flag_that_a_refusal_names_allows_the_command() {
-    for command in ["touch 'a b' c* && mkdir d > log", "git init -q x", "echo $((n + 1))", "cat ../outside"] {
+    for command in [
+        "touch 'a b' c* && mkdir d > log",
+        "git init -q x",
+        "echo $((n + 1))",
+        "cat ../outside",
+    ] {
         let trial = Trial::new();
         trial.write("../outside", "x");
         let refusal = trial.refuses(&[], [bash(command)]).remove(0);
-        let flag = refusal.rsplit_once(". ").unwrap().1.trim_end_matches(" would allow it.");
+        let flag = refusal
+            .rsplit_once(". ")
+            .unwrap()
+            .1
+            .trim_end_matches(" would allow it.");
         let flag = shell_words::split(flag).unwrap();
         trial.permits(&[&flag[0], &flag[1]], [bash(command)]);
     }

@@ -7,7 +7,13 @@ use crate::support::World;
 pub const MODEL: &str = "claude-sonnet-4-6";
 
 pub fn save(world: &World, path: &str, lines: &[Value]) {
-    world.write(path, lines.iter().map(|line| format!("{line}\n")).collect::<String>());
+    world.write(
+        path,
+        lines
+            .iter()
+            .map(|line| format!("{line}\n"))
+            .collect::<String>(),
+    );
 }
 
 #[derive(Default)]
@@ -25,8 +31,11 @@ pub struct Claude {
 impl Claude {
     pub fn line(&mut self, mut line: Value) -> &mut Self {
         self.seconds += 1;
-        line["timestamp"] =
-            json!(chrono::DateTime::from_timestamp(1_700_000_000 + self.seconds, 0).unwrap().to_rfc3339());
+        line["timestamp"] = json!(
+            chrono::DateTime::from_timestamp(1_700_000_000 + self.seconds, 0)
+                .unwrap()
+                .to_rfc3339()
+        );
         line["uuid"] = json!(uuid::Uuid::new_v4().to_string());
         line["parentUuid"] = std::mem::replace(&mut self.parent, line["uuid"].clone());
         line.as_object_mut().unwrap().extend(self.envelope.clone());
@@ -39,9 +48,13 @@ impl Claude {
     }
 
     /// One line of the response `id`. The usage is the tokens read, written and put out.
-    pub fn block(&mut self, id: &str, block: Value, [read, written, output]: [u64; 3]) -> &mut Self {
-        let usage =
-            json!({"cache_read_input_tokens": read, "cache_creation_input_tokens": written, "output_tokens": output});
+    pub fn block(
+        &mut self,
+        id: &str,
+        block: Value,
+        [read, written, output]: [u64; 3],
+    ) -> &mut Self {
+        let usage = json!({"cache_read_input_tokens": read, "cache_creation_input_tokens": written, "output_tokens": output});
         self.cached = read + written;
         self.line(
             json!({"type": "assistant", "message": {"id": id, "model": MODEL, "content": [block], "usage": usage}}),

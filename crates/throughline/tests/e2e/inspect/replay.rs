@@ -12,7 +12,12 @@ fn reading(files: usize) -> Claude {
     log.user("read on");
     for n in 0..files {
         let written = if n == 0 { 5000 } else { 2000 };
-        log.step("Read", json!({"file_path": format!("{n}.txt")}), written, &filler(&format!("file {n}"), 150));
+        log.step(
+            "Read",
+            json!({"file_path": format!("{n}.txt")}),
+            written,
+            &filler(&format!("file {n}"), 150),
+        );
     }
     log
 }
@@ -21,7 +26,10 @@ fn replay(log: &Claude, args: &[&str]) -> (Value, String) {
     let world = World::new();
     log.save(&world);
     let args = [&["log.jsonl", "--replay"], args].concat();
-    (figures(&world, &args)["replay"].take(), world.run(&[&["inspect"], &args[..]].concat()).ok().stdout)
+    (
+        figures(&world, &args)["replay"].take(),
+        world.run(&[&["inspect"], &args[..]].concat()).ok().stdout,
+    )
 }
 
 fn line<'a>(printed: &'a str, label: &str) -> &'a str {
@@ -32,10 +40,19 @@ fn line<'a>(printed: &'a str, label: &str) -> &'a str {
 fn a_long_job_costs_the_same_when_kept_and_less_with_economy() {
     let (found, printed) = replay(&reading(90), &[]);
     let [keep, economy] = [0, 1].map(|n| &found["policies"][n]);
-    assert_eq!(column(&found["policies"], "policy"), json!(["keep", "economy"]));
+    assert_eq!(
+        column(&found["policies"], "policy"),
+        json!(["keep", "economy"])
+    );
     assert_dollars(&keep["cost_usd"], found["recorded_usd"].as_f64().unwrap());
-    assert!(keep["cuts"] == 0 && economy["cuts"] != 0 && economy["rereads"] == 0, "{found:#}");
-    assert!(printed.contains("an estimate") && line(&printed, "economy").contains("% less"), "{printed}");
+    assert!(
+        keep["cuts"] == 0 && economy["cuts"] != 0 && economy["rereads"] == 0,
+        "{found:#}"
+    );
+    assert!(
+        printed.contains("an estimate") && line(&printed, "economy").contains("% less"),
+        "{printed}"
+    );
 }
 
 #[test]
@@ -51,20 +68,31 @@ fn a_loss_is_reported_as_one() {
 #[test]
 fn an_edit_pays_for_a_reread_only_if_its_lines_have_left_the_window() {
     let run = |file: usize, tool: &str| {
-        let (path, line) = (format!("{file}.txt"), format!("file {file} line 7 holds some ordinary words"));
+        let (path, line) = (
+            format!("{file}.txt"),
+            format!("file {file} line 7 holds some ordinary words"),
+        );
         let input = match tool {
             "Edit" => json!({"file_path": path, "old_string": line}),
             "edit" => json!({"path": path, "edits": [{"oldText": line}]}),
-            _ => json!({"input": format!("*** Begin Patch\n*** Update File: {path}\n@@\n-{line}\n+x\n*** End Patch")}),
+            _ => {
+                json!({"input": format!("*** Begin Patch\n*** Update File: {path}\n@@\n-{line}\n+x\n*** End Patch")})
+            }
         };
-        let (mut found, _) = replay(reading(20).step(tool, input, 2000, "Done."), &["--context-window", "24000"]);
+        let (mut found, _) = replay(
+            reading(20).step(tool, input, 2000, "Done."),
+            &["--context-window", "24000"],
+        );
         found["policies"][0].take()
     };
     let recent = run(19, "Edit");
     assert!(recent["cuts"] != 0 && recent["rereads"] == 0, "{recent}");
     for tool in ["Edit", "edit", "apply_patch"] {
         let old = run(0, tool);
-        assert!(old["rereads"] == 1 && old["cost_usd"].as_f64() > recent["cost_usd"].as_f64(), "{old}");
+        assert!(
+            old["rereads"] == 1 && old["cost_usd"].as_f64() > recent["cost_usd"].as_f64(),
+            "{old}"
+        );
     }
 }
 

@@ -5,19 +5,38 @@ use serde_json::json;
 use crate::support::mcp::{Remote, dispatch, search, tool};
 use crate::support::{Run, Seen, WIRES, World, assert_extends, call, calls, read, say, write};
 
-const VERBS: [&str; 10] =
-    ["list", "get", "create", "update", "delete", "search", "archive", "export", "assign", "merge"];
-const NOUNS: [&str; 5] = ["issue", "pull_request", "workflow_run", "deployment", "repository"];
+const VERBS: [&str; 10] = [
+    "list", "get", "create", "update", "delete", "search", "archive", "export", "assign", "merge",
+];
+const NOUNS: [&str; 5] = [
+    "issue",
+    "pull_request",
+    "workflow_run",
+    "deployment",
+    "repository",
+];
 const PARTS: [&str; 4] = ["comments", "labels", "reviewers", "attachments"];
 
 fn two_hundred_tools() -> impl Iterator<Item = serde_json::Value> {
-    let names = VERBS.iter().flat_map(|v| NOUNS.iter().flat_map(move |n| PARTS.map(|p| format!("{v}_{n}_{p}"))));
-    names.map(|name| tool(&name, &format!("Use this to {}. ", name.replace('_', " ")).repeat(8)))
+    let names = VERBS.iter().flat_map(|v| {
+        NOUNS
+            .iter()
+            .flat_map(move |n| PARTS.map(|p| format!("{v}_{n}_{p}")))
+    });
+    names.map(|name| {
+        tool(
+            &name,
+            &format!("Use this to {}. ", name.replace('_', " ")).repeat(8),
+        )
+    })
 }
 
 /// The task of the subagent that sent `request`, if one did.
 fn task(request: &Seen) -> Option<String> {
-    request.texts("user").into_iter().find(|text| text.starts_with("TASK"))
+    request
+        .texts("user")
+        .into_iter()
+        .find(|text| text.starts_with("TASK"))
 }
 
 fn one_conversation_never_changes_its_prefix(model: &str) {
@@ -27,14 +46,40 @@ fn one_conversation_never_changes_its_prefix(model: &str) {
     for n in 0..30 {
         world.write(format!("src/{n}.txt"), format!("content of file {n}\n"));
     }
-    world.server.on(|request| task(request).map(|task| say(&format!("report on {task}"))));
-    let agent = |kind, task| call("Agent", json!({"description": "help", "prompt": task, "subagent_type": kind}));
+    world
+        .server
+        .on(|request| task(request).map(|task| say(&format!("report on {task}"))));
+    let agent = |kind, task| {
+        call(
+            "Agent",
+            json!({"description": "help", "prompt": task, "subagent_type": kind}),
+        )
+    };
     let name = "mcp__hub__merge_deployment_labels";
-    let use_tool = || if model == WIRES[0] { call(name, json!({})) } else { dispatch(name, json!({})) };
+    let use_tool = || {
+        if model == WIRES[0] {
+            call(name, json!({}))
+        } else {
+            dispatch(name, json!({}))
+        }
+    };
     // The two zones are 26 hours apart, so their dates always differ.
     let run = |zone, args: &[&str]| {
-        let fixed = ["--model", model, "--strict-cache", "--allowedTools", "Write,ExitPlanMode"];
-        Run::from(world.command(&[&fixed, args].concat()).env("TZ", zone).output().unwrap()).ok()
+        let fixed = [
+            "--model",
+            model,
+            "--strict-cache",
+            "--allowedTools",
+            "Write,ExitPlanMode",
+        ];
+        Run::from(
+            world
+                .command(&[&fixed, args].concat())
+                .env("TZ", zone)
+                .output()
+                .unwrap(),
+        )
+        .ok()
     };
 
     world.script([
@@ -45,7 +90,10 @@ fn one_conversation_never_changes_its_prefix(model: &str) {
         search("merge deployment labels"),
         use_tool(),
         use_tool(),
-        calls([agent("general-purpose", "TASK one"), agent("general-purpose", "TASK two")]),
+        calls([
+            agent("general-purpose", "TASK one"),
+            agent("general-purpose", "TASK two"),
+        ]),
         agent("fork", "TASK three"),
         calls((0..30).map(|n| read(&format!("src/{n}.txt")))),
         say("That is all for today."),
@@ -54,11 +102,19 @@ fn one_conversation_never_changes_its_prefix(model: &str) {
     world.script([use_tool(), say("Finished.")]);
     run("EAST-14", &["--continue", "-p", "Once more."]);
 
-    let (subagents, main): (Vec<_>, Vec<_>) = world.requests().into_iter().partition(|request| task(request).is_some());
+    let (subagents, main): (Vec<_>, Vec<_>) = world
+        .requests()
+        .into_iter()
+        .partition(|request| task(request).is_some());
     assert_eq!((main.len(), subagents.len()), (13, 3));
     assert_extends(&main);
     let (first, last, fork) = (&main[0], &main[12], &subagents[2]);
-    println!("{model}: first prompt {} tokens; the fork read {} of {}", first.tokens(), fork.cached, fork.tokens());
+    println!(
+        "{model}: first prompt {} tokens; the fork read {} of {}",
+        first.tokens(),
+        fork.cached,
+        fork.tokens()
+    );
     assert_eq!(first.count("mcp__hub__"), 200);
     assert!(first.tokens() <= 7_500, "{}", first.tokens());
     assert!(fork.cached * 10 >= fork.tokens() * 9);
@@ -67,9 +123,17 @@ fn one_conversation_never_changes_its_prefix(model: &str) {
     }
 
     assert!(!world.exists("early.txt") && world.exists("late.txt"));
-    assert!(last.results()[4].contains(name) && last.has("hub was lost") && !last.has("offers has changed"));
+    assert!(
+        last.results()[4].contains(name)
+            && last.has("hub was lost")
+            && !last.has("offers has changed")
+    );
     assert_eq!(
-        (last.count("report on TASK"), last.count("content of file"), last.count("The date is now")),
+        (
+            last.count("report on TASK"),
+            last.count("content of file"),
+            last.count("The date is now")
+        ),
         (3, 30, 1)
     );
     let state = remote.state();

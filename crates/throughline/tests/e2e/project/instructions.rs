@@ -12,7 +12,11 @@ fn the_hierarchy_loads_in_order_with_its_origins() {
         (world.repo.join("../CLAUDE.md"), "ABOVE", "project"),
         (world.repo.join("CLAUDE.md"), "ROOT", "project"),
         (world.repo.join(".claude/CLAUDE.md"), "DOTTED", "project"),
-        (world.repo.join(".claude/rules/深い/règle.md"), "UNSCOPED", "project"),
+        (
+            world.repo.join(".claude/rules/深い/règle.md"),
+            "UNSCOPED",
+            "project",
+        ),
         (world.repo.join("CLAUDE.local.md"), "LOCAL", "project"),
         (world.repo.join("app/AGENTS.md"), "HERE", "project"),
     ];
@@ -20,10 +24,27 @@ fn the_hierarchy_loads_in_order_with_its_origins() {
         world.write(path, text);
     }
     world.write("app/below/CLAUDE.md", "BELOW");
-    let run = Run::from(world.command(&["-p", "go"]).current_dir(world.repo.join("app")).output().unwrap()).ok();
+    let run = Run::from(
+        world
+            .command(&["-p", "go"])
+            .current_dir(world.repo.join("app"))
+            .output()
+            .unwrap(),
+    )
+    .ok();
     let text = world.last().text();
-    assert!(files.iter().map(|(_, needle, _)| text.find(needle).unwrap()).is_sorted());
-    assert_eq!(files.each_ref().map(|(_, needle, _)| origin(&world, needle)), files.map(|(_, _, origin)| origin));
+    assert!(
+        files
+            .iter()
+            .map(|(_, needle, _)| text.find(needle).unwrap())
+            .is_sorted()
+    );
+    assert_eq!(
+        files
+            .each_ref()
+            .map(|(_, needle, _)| origin(&world, needle)),
+        files.map(|(_, _, origin)| origin)
+    );
     assert_eq!((text.contains("BELOW"), run.stderr.as_str()), (false, ""));
 }
 
@@ -31,14 +52,25 @@ fn the_hierarchy_loads_in_order_with_its_origins() {
 fn imports_load_once_and_code_and_comments_are_inert() {
     let world = World::new();
     let root = "See @docs/a.md, (@my\\ notes) and ask me@b.md or @types/node.\n`@b.md`\n\n```\n@b.md <!-- SHOWN -->\n```\n\n<!--\nHIDDEN @b.md\n-->\n@gone.md";
-    world.write("CLAUDE.md", format!("\u{feff}{}", root.replace('\n', "\r\n"))).write("b.md", "INERT");
+    world
+        .write(
+            "CLAUDE.md",
+            format!("\u{feff}{}", root.replace('\n', "\r\n")),
+        )
+        .write("b.md", "INERT");
     world
         .write("docs/a.md", "FIRST @../CLAUDE.md @é.md#part")
         .write("docs/é.md", "SECOND @a.md")
         .write("my notes", "SPACED");
     let run = world.ask("go", &[]);
-    assert_eq!(counts(&world, ["See @", "FIRST", "SECOND", "SPACED", "SHOWN"]), [1; 5]);
-    assert_eq!(counts(&world, ["INERT", "HIDDEN", "\r", "\u{feff}"]), [0; 4]);
+    assert_eq!(
+        counts(&world, ["See @", "FIRST", "SECOND", "SPACED", "SHOWN"]),
+        [1; 5]
+    );
+    assert_eq!(
+        counts(&world, ["INERT", "HIDDEN", "\r", "\u{feff}"]),
+        [0; 4]
+    );
     assert_warns(&run, "CLAUDE.md", "@gone.md");
 }
 
@@ -62,10 +94,18 @@ fn agents_md_loads_once_however_it_is_tied_to_claude_md() {
     for tie in ties {
         let world = World::new();
         tie(world.write("AGENTS.md", "SHARED\n"));
-        assert_eq!((world.ask("go", &[]).stderr.as_str(), world.last().count("SHARED")), ("", 1));
+        assert_eq!(
+            (
+                world.ask("go", &[]).stderr.as_str(),
+                world.last().count("SHARED")
+            ),
+            ("", 1)
+        );
     }
     let world = World::new();
-    world.write("AGENTS.md", "THEIRS").write("CLAUDE.md", "OURS");
+    world
+        .write("AGENTS.md", "THEIRS")
+        .write("CLAUDE.md", "OURS");
     assert_warns(&world.ask("go", &[]), "AGENTS.md", "CLAUDE.md beside it");
     assert_eq!(counts(&world, ["OURS", "THEIRS"]), [1, 0]);
 }
@@ -74,12 +114,21 @@ fn agents_md_loads_once_however_it_is_tied_to_claude_md() {
 fn a_repository_reaches_outside_itself_only_with_trust() {
     let world = World::new();
     for name in ["imported", "linked", "dir/rule", "command", "own"] {
-        world.write(world.home.join(format!("{name}.md")), format!("OUTSIDE-{name}"));
+        world.write(
+            world.home.join(format!("{name}.md")),
+            format!("OUTSIDE-{name}"),
+        );
     }
-    world.write("CLAUDE.md", "@~/imported.md").write(world.home.join(".claude/CLAUDE.md"), "@~/own.md");
+    world
+        .write("CLAUDE.md", "@~/imported.md")
+        .write(world.home.join(".claude/CLAUDE.md"), "@~/own.md");
     link(&world, "CLAUDE.local.md", world.home.join("linked.md"));
     link(&world, ".claude/rules", world.home.join("dir"));
-    link(&world, ".claude/commands/c.md", world.home.join("command.md"));
+    link(
+        &world,
+        ".claude/commands/c.md",
+        world.home.join("command.md"),
+    );
     let run = world.ask("go", &[]);
     assert_eq!(counts(&world, ["OUTSIDE", "OUTSIDE-own"]), [1, 1]);
     for file in ["imported.md", "CLAUDE.local.md", ".claude/rules", "c.md"] {
@@ -92,8 +141,12 @@ fn a_repository_reaches_outside_itself_only_with_trust() {
 #[test]
 fn what_cannot_be_loaded_is_named_once_with_the_reason() {
     let world = World::new();
-    world.write(".claude/rules/big.md", vec![b'x'; 5 << 20]).write(".claude/rules/wide.md", b"\xff\xfeh\0i\0");
-    world.write(".claude/rules/latin.md", b"caf\xe9 RULE").write(".claude/rules/cursor.mdc", "x");
+    world
+        .write(".claude/rules/big.md", vec![b'x'; 5 << 20])
+        .write(".claude/rules/wide.md", b"\xff\xfeh\0i\0");
+    world
+        .write(".claude/rules/latin.md", b"caf\xe9 RULE")
+        .write(".claude/rules/cursor.mdc", "x");
     link(&world, ".claude/rules/dangling.md", "nowhere");
     link(&world, ".claude/rules/loop", ".");
     world.write("a.txt", "a").script([read("a.txt")]);
@@ -113,17 +166,26 @@ fn what_cannot_be_loaded_is_named_once_with_the_reason() {
 #[test]
 fn a_long_file_loads_whole_and_one_too_large_for_the_window_is_named() {
     let world = World::new();
-    world.write("CLAUDE.md", "@long.md").write("long.md", filler("rule", 1500) + "LAST-LINE");
+    world
+        .write("CLAUDE.md", "@long.md")
+        .write("long.md", filler("rule", 1500) + "LAST-LINE");
     world.ask("go", &[]);
     assert!(world.last().has("LAST-LINE"));
-    world.run(&["-p", "go", "--context-window", "16k"]).fails_with("the largest file is long.md");
+    world
+        .run(&["-p", "go", "--context-window", "16k"])
+        .fails_with("the largest file is long.md");
 }
 
 #[test]
 fn exclusions_bind_neither_policy_nor_without_trust_the_user() {
     let world = World::new();
-    world.write(world.managed.join("CLAUDE.md"), "MANAGED").write(world.home.join(".claude/CLAUDE.md"), "PERSONAL");
-    world.write("CLAUDE.md", "ROOT").write(".claude/settings.json", r#"{"claudeMdExcludes": ["**/CLAUDE.md"]}"#);
+    world
+        .write(world.managed.join("CLAUDE.md"), "MANAGED")
+        .write(world.home.join(".claude/CLAUDE.md"), "PERSONAL");
+    world.write("CLAUDE.md", "ROOT").write(
+        ".claude/settings.json",
+        r#"{"claudeMdExcludes": ["**/CLAUDE.md"]}"#,
+    );
     world.ask("go", &[]);
     assert_eq!(counts(&world, ["MANAGED", "PERSONAL", "ROOT"]), [1, 1, 0]);
     world.ask("go", &["--trust"]);
@@ -133,14 +195,25 @@ fn exclusions_bind_neither_policy_nor_without_trust_the_user() {
 #[test]
 fn a_change_is_appended_once_and_the_prefix_stays() {
     let world = World::new();
-    world.write("CLAUDE.md", filler("rule", 50) + "Use tabs.").write("CLAUDE.local.md", "LOCAL");
-    world.script([bash("sed -i.old s/tabs/spaces/ CLAUDE.md"), bash("true"), say("ok")]);
+    world
+        .write("CLAUDE.md", filler("rule", 50) + "Use tabs.")
+        .write("CLAUDE.local.md", "LOCAL");
+    world.script([
+        bash("sed -i.old s/tabs/spaces/ CLAUDE.md"),
+        bash("true"),
+        say("ok"),
+    ]);
     world.ask("go", &[]);
     assert_eq!(counts(&world, ["+Use spaces.", "rule line 1 "]), [1, 1]);
 
     std::fs::remove_file(world.repo.join("CLAUDE.local.md")).unwrap();
-    world.write(".claude/rules/new.md", "ADDED").ask("more", &["--continue"]);
-    assert_eq!(counts(&world, ["+Use spaces.", "ADDED", "no longer applies"]), [1, 1, 1]);
+    world
+        .write(".claude/rules/new.md", "ADDED")
+        .ask("more", &["--continue"]);
+    assert_eq!(
+        counts(&world, ["+Use spaces.", "ADDED", "no longer applies"]),
+        [1, 1, 1]
+    );
     std::fs::remove_file(world.repo.join(".claude/rules/new.md")).unwrap();
     world.ask("more", &["--continue"]);
     assert_eq!(world.last().count("no longer applies"), 2);
@@ -153,13 +226,34 @@ fn the_output_style_follows_the_shared_block() {
     world.ask("go", &[]);
     let shared = world.last().texts("system").remove(0);
     let style = |header: &str| {
-        world.write(".claude/output-styles/short.md", format!("---\nname: Terse One\n{header}\n---\nBE-TERSE"));
-        world.ask("go", &["--settings", r#"{"outputStyle": "terse one"}"#, "--append-system-prompt", "EXTRA"]);
+        world.write(
+            ".claude/output-styles/short.md",
+            format!("---\nname: Terse One\n{header}\n---\nBE-TERSE"),
+        );
+        world.ask(
+            "go",
+            &[
+                "--settings",
+                r#"{"outputStyle": "terse one"}"#,
+                "--append-system-prompt",
+                "EXTRA",
+            ],
+        );
         world.last().texts("system")
     };
-    assert_eq!(style("keep-coding-instructions: yes"), [&shared, "BE-TERSE", "EXTRA"]);
-    assert!(style("")[0].len() < shared.len(), "the coding guidance goes");
-    assert_warns(&world.ask("go", &["--settings", r#"{"outputStyle": "Nope"}"#]), "output-styles", "Nope");
+    assert_eq!(
+        style("keep-coding-instructions: yes"),
+        [&shared, "BE-TERSE", "EXTRA"]
+    );
+    assert!(
+        style("")[0].len() < shared.len(),
+        "the coding guidance goes"
+    );
+    assert_warns(
+        &world.ask("go", &["--settings", r#"{"outputStyle": "Nope"}"#]),
+        "output-styles",
+        "Nope",
+    );
 }
 
 #[test]
@@ -170,12 +264,23 @@ fn a_defined_agent_gets_its_prompt_tools_and_skills_and_the_projects_rules() {
         .write(".claude/agents/team/x.md", agent)
         .write(".claude/agents/nameless.md", "Hello")
         .write("CLAUDE.md", "ROOT");
-    world.write(".claude/skills/lint/SKILL.md", "---\ndescription: Lints\n---\nLINT-BODY");
-    world.write(world.home.join(".claude/agents/x.md"), "---\nname: checker\ndescription: mine\n---\nSHADOWED");
-    world.script([call("Agent", json!({"prompt": "look", "subagent_type": "checker"}))]);
+    world.write(
+        ".claude/skills/lint/SKILL.md",
+        "---\ndescription: Lints\n---\nLINT-BODY",
+    );
+    world.write(
+        world.home.join(".claude/agents/x.md"),
+        "---\nname: checker\ndescription: mine\n---\nSHADOWED",
+    );
+    world.script([call(
+        "Agent",
+        json!({"prompt": "look", "subagent_type": "checker"}),
+    )]);
     let run = world.ask("go", &[]);
     let (parent, child) = (&world.requests()[0], &world.requests()[1]);
-    assert!(parent.has("checker: Use when: checking") && child.has("ROOT") && !child.has("MEMORY.md"));
+    assert!(
+        parent.has("checker: Use when: checking") && child.has("ROOT") && !child.has("MEMORY.md")
+    );
     assert_eq!(child.texts("system")[1], "CHECK-ALL\n\nLINT-BODY");
     assert_eq!(child.tools(), ["Grep", "Read", "Recall"]);
     assert_warns(&run, "nameless.md", "`name`");
@@ -184,7 +289,12 @@ fn a_defined_agent_gets_its_prompt_tools_and_skills_and_the_projects_rules() {
 #[test]
 fn a_deny_rule_binds_imports_links_and_a_skills_mentions_and_commands() {
     let world = World::new();
-    world.write(".claude/settings.json", r#"{"permissions": {"deny": ["Read(.env)"]}}"#).write(".env", "PRIVATE");
+    world
+        .write(
+            ".claude/settings.json",
+            r#"{"permissions": {"deny": ["Read(.env)"]}}"#,
+        )
+        .write(".env", "PRIVATE");
     world
         .write("CLAUDE.md", "@.env")
         .write(".claude/commands/show.md", "@$0")
@@ -198,9 +308,18 @@ fn a_deny_rule_binds_imports_links_and_a_skills_mentions_and_commands() {
 #[test]
 fn a_home_directory_under_git_is_still_outside_the_project() {
     let world = World::new();
-    world.write(world.home.join(".git/HEAD"), "").write(world.home.join("private"), "PRIVATE");
+    world
+        .write(world.home.join(".git/HEAD"), "")
+        .write(world.home.join("private"), "PRIVATE");
     world.write(world.home.join("download/CLAUDE.md"), "@../private");
-    let run = Run::from(world.command(&["-p", "go"]).current_dir(world.home.join("download")).output().unwrap()).ok();
+    let run = Run::from(
+        world
+            .command(&["-p", "go"])
+            .current_dir(world.home.join("download"))
+            .output()
+            .unwrap(),
+    )
+    .ok();
     assert_warns(&run, "private", "not trusted");
     assert!(!world.last().has("PRIVATE"));
 }

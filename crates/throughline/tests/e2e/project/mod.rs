@@ -27,16 +27,32 @@ fn skill(name: &str, args: &str) -> Turn {
 /// The origin that the last request gives to the note that holds `needle`.
 #[track_caller]
 fn origin(world: &World, needle: &str) -> String {
-    let note = world.last().texts("user").into_iter().find(|text| text.contains(needle)).expect(needle);
-    let label = note[..note.find(needle).unwrap()].rsplit("<quoted-context origin=\"").next().unwrap();
+    let note = world
+        .last()
+        .texts("user")
+        .into_iter()
+        .find(|text| text.contains(needle))
+        .expect(needle);
+    let label = note[..note.find(needle).unwrap()]
+        .rsplit("<quoted-context origin=\"")
+        .next()
+        .unwrap();
     label.split('"').next().unwrap().to_owned()
 }
 
 /// Exactly one warning mentions `file`, and it gives `reason`.
 #[track_caller]
 fn assert_warns(run: &Run, file: &str, reason: &str) {
-    let warnings: Vec<_> = run.stderr.lines().filter(|l| l.starts_with("warning:") && l.contains(file)).collect();
-    assert!(matches!(warnings[..], [only] if only.contains(reason)), "{file}, {reason}: {}", run.stderr);
+    let warnings: Vec<_> = run
+        .stderr
+        .lines()
+        .filter(|l| l.starts_with("warning:") && l.contains(file))
+        .collect();
+    assert!(
+        matches!(warnings[..], [only] if only.contains(reason)),
+        "{file}, {reason}: {}",
+        run.stderr
+    );
 }
 
 /// How often the last request holds each of `needles`.

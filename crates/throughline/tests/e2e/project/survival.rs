@@ -20,27 +20,50 @@ fn work_then_compact(world: &World, turns: impl IntoIterator<Item = Turn>, args:
 fn the_system_prompt_stays_and_standing_instructions_are_read_again() {
     for model in WIRES {
         let world = World::new();
-        let files = ["CLAUDE.md".into(), ".claude/rules/r.md".into(), memory::directory(&world).join("MEMORY.md")];
+        let files = [
+            "CLAUDE.md".into(),
+            ".claude/rules/r.md".into(),
+            memory::directory(&world).join("MEMORY.md"),
+        ];
         world
             .write(".claude/settings.json", r#"{"outputStyle": "mine"}"#)
             .write(".claude/output-styles/mine.md", "STYLE");
-        let save = |version: u32| (0..3).for_each(|n| _ = world.write(&files[n], format!("FILE{n}-V{version}")));
+        let save = |version: u32| {
+            (0..3).for_each(|n| _ = world.write(&files[n], format!("FILE{n}-V{version}")))
+        };
         save(0);
-        world.ask("start", &["--model", model, "--append-system-prompt", "APPENDED"]);
+        world.ask(
+            "start",
+            &["--model", model, "--append-system-prompt", "APPENDED"],
+        );
         let first = world.last();
         world.write(".claude/output-styles/mine.md", "EDITED");
         for version in 1..=3 {
             save(version);
             work_then_compact(&world, busywork(), &[]);
-            assert_eq!(counts(&world, [&format!("-V{version}"), &format!("-V{}", version - 1)]), [3, 0]);
-            assert_eq!((world.last().texts("system"), world.last().tools()), (first.texts("system"), first.tools()));
+            assert_eq!(
+                counts(
+                    &world,
+                    [&format!("-V{version}"), &format!("-V{}", version - 1)]
+                ),
+                [3, 0]
+            );
+            assert_eq!(
+                (world.last().texts("system"), world.last().tools()),
+                (first.texts("system"), first.tools())
+            );
         }
-        assert_eq!(counts(&world, ["STYLE", "APPENDED", "EDITED", "(changed)"]), [1, 1, 0, 0]);
+        assert_eq!(
+            counts(&world, ["STYLE", "APPENDED", "EDITED", "(changed)"]),
+            [1, 1, 0, 0]
+        );
     }
 }
 
 fn scoped(world: &World) -> &World {
-    world.write(".claude/rules/r.md", "---\npaths: src/*.rs\n---\nSCOPED").write("src/CLAUDE.md", "NESTED");
+    world
+        .write(".claude/rules/r.md", "---\npaths: src/*.rs\n---\nSCOPED")
+        .write("src/CLAUDE.md", "NESTED");
     world.write("src/a.rs", "CONTENT")
 }
 
@@ -49,7 +72,10 @@ fn scoped_rules_go_with_their_file_and_return_when_it_is_read_again() {
     let world = World::new();
     scoped(&world).ask("start", &[]);
     for _ in 0..2 {
-        world.write("src/a.rs", "CONTENT").script([read("src/a.rs")]).ask("read", &["--continue"]);
+        world
+            .write("src/a.rs", "CONTENT")
+            .script([read("src/a.rs")])
+            .ask("read", &["--continue"]);
         assert_eq!(counts(&world, ["SCOPED", "NESTED", "CONTENT"]), [1; 3]);
         std::fs::remove_file(world.repo.join("src/a.rs")).unwrap();
         work_then_compact(&world, busywork(), &[]);
@@ -59,9 +85,23 @@ fn scoped_rules_go_with_their_file_and_return_when_it_is_read_again() {
 
 #[test]
 fn scoped_rules_stay_while_their_files_content_is_restored_or_in_the_tail() {
-    let restored = [vec![read("src/a.rs"), edit("src/a.rs", "CONTENT", "CONTENT 2")], busywork()].concat();
-    let read_last = [vec![write("src/b.rs", "")], busywork(), vec![read("src/a.rs")]].concat();
-    let written_last = [vec![write("src/b.rs", "")], busywork(), vec![write("src/c.rs", "CONTENT")]].concat();
+    let restored = [
+        vec![read("src/a.rs"), edit("src/a.rs", "CONTENT", "CONTENT 2")],
+        busywork(),
+    ]
+    .concat();
+    let read_last = [
+        vec![write("src/b.rs", "")],
+        busywork(),
+        vec![read("src/a.rs")],
+    ]
+    .concat();
+    let written_last = [
+        vec![write("src/b.rs", "")],
+        busywork(),
+        vec![write("src/c.rs", "CONTENT")],
+    ]
+    .concat();
     for turns in [restored, read_last, written_last] {
         let world = World::new();
         scoped(&world).ask("start", &[]);
@@ -77,30 +117,49 @@ fn scoped_rules_stay_while_their_files_content_is_restored_or_in_the_tail() {
 #[test]
 fn the_newest_skills_are_restored_each_within_its_share() {
     for (window, each, all) in [("1M", 5_000, 25_000), ("100k", 4_000, 12_500)] {
-        let (world, args) = (World::new(), ["--context-window", window, "--context-policy", "keep"]);
+        let (world, args) = (
+            World::new(),
+            ["--context-window", window, "--context-policy", "keep"],
+        );
         for n in 0..7 {
             world.write(
                 format!(".claude/skills/s{n}/SKILL.md"),
-                format!("---\ndescription: d\n---\n{}", filler(&format!("S{n}"), 600)),
+                format!(
+                    "---\ndescription: d\n---\n{}",
+                    filler(&format!("S{n}"), 600)
+                ),
             );
         }
-        world.script((0..7).map(|n| skill(&format!("s{n}"), ""))).ask("start", &args);
+        world
+            .script((0..7).map(|n| skill(&format!("s{n}"), "")))
+            .ask("start", &args);
         assert_eq!(world.last().count("line 600 "), 7);
         for _ in 0..3 {
             work_then_compact(&world, busywork(), &args);
             let blocks = world.last().blocks;
-            let sizes: Vec<_> =
-                blocks.iter().filter(|b| b.text.contains("ordinary words")).map(|b| b.tokens()).collect();
-            let kept: Vec<_> = (0..7).filter(|n| world.last().has(&format!("S{n} line 1 "))).collect();
-            assert!(kept.len() + 1 >= all / each && kept.iter().copied().eq(7 - kept.len()..7), "{kept:?}");
+            let sizes: Vec<_> = blocks
+                .iter()
+                .filter(|b| b.text.contains("ordinary words"))
+                .map(|b| b.tokens())
+                .collect();
+            let kept: Vec<_> = (0..7)
+                .filter(|n| world.last().has(&format!("S{n} line 1 ")))
+                .collect();
+            assert!(
+                kept.len() + 1 >= all / each && kept.iter().copied().eq(7 - kept.len()..7),
+                "{kept:?}"
+            );
             // The scripted provider's tokenizer is not the one that the budget was estimated with.
             assert!(
-                sizes.iter().all(|size| size.abs_diff(each) < each / 6) && sizes.iter().sum::<usize>() < all * 11 / 10,
+                sizes.iter().all(|size| size.abs_diff(each) < each / 6)
+                    && sizes.iter().sum::<usize>() < all * 11 / 10,
                 "{sizes:?}"
             );
             assert_eq!(world.last().count("Load the skill again"), kept.len());
         }
-        world.script([skill("s6", "")]).ask("again", &[&args[..], &["--continue"]].concat());
+        world
+            .script([skill("s6", "")])
+            .ask("again", &[&args[..], &["--continue"]].concat());
         assert!(world.last().has("S6 line 600 "));
     }
 }
@@ -108,14 +167,33 @@ fn the_newest_skills_are_restored_each_within_its_share() {
 #[test]
 fn lighter_cuts_drop_no_instruction_rule_or_skill() {
     let world = World::new();
-    scoped(&world).write("CLAUDE.md", "ROOT").write(".claude/commands/s.md", "Gist.\n\nSKILL-BODY");
+    scoped(&world)
+        .write("CLAUDE.md", "ROOT")
+        .write(".claude/commands/s.md", "Gist.\n\nSKILL-BODY");
     world.write(memory::directory(&world).join("MEMORY.md"), "REMEMBERED");
-    world.script([read("src/a.rs"), skill("s", ""), bash("rm src/a.rs; printf 'LA%s' TER >> CLAUDE.md")]);
-    world.script((0..60).map(|n| bash(&format!("seq {n} 900")))).ask("go", &["--context-window", "32k"]);
-    let layers: Vec<_> = world.records("cut").iter().map(|cut| cut["decision"]["layer"].to_string()).collect();
-    assert!(layers.len() > 1 && !layers.concat().contains("summary"), "{layers:?}");
+    world.script([
+        read("src/a.rs"),
+        skill("s", ""),
+        bash("rm src/a.rs; printf 'LA%s' TER >> CLAUDE.md"),
+    ]);
+    world
+        .script((0..60).map(|n| bash(&format!("seq {n} 900"))))
+        .ask("go", &["--context-window", "32k"]);
+    let layers: Vec<_> = world
+        .records("cut")
+        .iter()
+        .map(|cut| cut["decision"]["layer"].to_string())
+        .collect();
+    assert!(
+        layers.len() > 1 && !layers.concat().contains("summary"),
+        "{layers:?}"
+    );
     for request in &world.requests_for("work")[3..] {
-        assert_eq!(["SCOPED", "NESTED", "SKILL-BODY", "REMEMBERED", "LATER"].map(|text| request.count(text)), [1; 5]);
+        assert_eq!(
+            ["SCOPED", "NESTED", "SKILL-BODY", "REMEMBERED", "LATER"]
+                .map(|text| request.count(text)),
+            [1; 5]
+        );
     }
 }
 
@@ -126,10 +204,16 @@ fn the_summary_request_inherits_the_thinking_setting_and_leaves_it() {
         world.ask("start", &["--model", model, "--effort", "high"]);
         work_then_compact(&world, busywork(), &[]);
         let keys = ["thinking", "output_config", "reasoning", "reasoning_effort"];
-        let settings: Vec<_> =
-            world.requests().iter().map(|r| json!(keys.map(|key| &r.body[key])).to_string()).collect();
+        let settings: Vec<_> = world
+            .requests()
+            .iter()
+            .map(|r| json!(keys.map(|key| &r.body[key])).to_string())
+            .collect();
         assert_eq!(world.requests_for("summary").len(), 1);
-        assert!(settings[0].contains("high") && settings.iter().all(|each| *each == settings[0]), "{settings:?}");
+        assert!(
+            settings[0].contains("high") && settings.iter().all(|each| *each == settings[0]),
+            "{settings:?}"
+        );
     }
 }
 
@@ -137,11 +221,16 @@ fn the_summary_request_inherits_the_thinking_setting_and_leaves_it() {
 fn hooks_still_run_after_a_compaction() {
     let world = World::new();
     let hook = json!({"matcher": "Write", "hooks": [{"command": "echo HELD >&2; exit 2"}]});
-    world.write(world.data().join("settings.json"), json!({"hooks": {"PreToolUse": [hook]}}).to_string());
+    world.write(
+        world.data().join("settings.json"),
+        json!({"hooks": {"PreToolUse": [hook]}}).to_string(),
+    );
     world.ask("start", &[]);
     for _ in 0..2 {
         work_then_compact(&world, busywork(), &[]);
-        world.script([write("made", "x")]).ask("write", &["--continue"]);
+        world
+            .script([write("made", "x")])
+            .ask("write", &["--continue"]);
         assert!(world.last().results().pop().unwrap().contains("HELD") && !world.exists("made"));
     }
 }

@@ -41,9 +41,15 @@ pub struct RemoteState {
 
 impl Remote {
     pub fn start(tools: impl IntoIterator<Item = Value>) -> Self {
-        let state = Arc::new(Mutex::new(RemoteState { tools: tools.into_iter().collect(), ..Default::default() }));
+        let state = Arc::new(Mutex::new(RemoteState {
+            tools: tools.into_iter().collect(),
+            ..Default::default()
+        }));
         let shared = Arc::clone(&state);
-        Self { url: serve(move |request| shared.lock().unwrap().answer(request)), state }
+        Self {
+            url: serve(move |request| shared.lock().unwrap().answer(request)),
+            state,
+        }
     }
 
     pub fn state(&self) -> MutexGuard<'_, RemoteState> {
@@ -58,7 +64,10 @@ impl Remote {
 }
 
 pub fn install(world: &World, name: &str, entry: Value) {
-    world.write(world.data().join("mcp.json"), json!({"mcpServers": {name: entry}}).to_string());
+    world.write(
+        world.data().join("mcp.json"),
+        json!({"mcpServers": {name: entry}}).to_string(),
+    );
     let settings = json!({"permissions": {"allow": [format!("mcp__{name}")]}});
     world.write(world.data().join("settings.json"), settings.to_string());
 }
@@ -83,7 +92,9 @@ impl RemoteState {
                 })
             }
             "tools/list" => {
-                let start = params["cursor"].as_str().map_or(0, |cursor| cursor.parse().unwrap());
+                let start = params["cursor"]
+                    .as_str()
+                    .map_or(0, |cursor| cursor.parse().unwrap());
                 let end = self.tools.len().min(start + 64);
                 json!({"tools": self.tools[start..end], "nextCursor": (end < self.tools.len()).then(|| end.to_string())})
             }
@@ -92,7 +103,8 @@ impl RemoteState {
                 return drop(request.respond(Response::empty(503)));
             }
             "tools/call" => {
-                self.calls.push(json!([params["name"], params["arguments"]]));
+                self.calls
+                    .push(json!([params["name"], params["arguments"]]));
                 let text = format!("ran {} on {}", params["name"], params["arguments"]);
                 params["arguments"]
                     .get("result")

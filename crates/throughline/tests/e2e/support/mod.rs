@@ -60,13 +60,19 @@ impl Run {
 
     #[track_caller]
     pub fn fails_with(self, message: &str) -> Self {
-        assert!(self.code != 0 && self.stderr.contains(message), "expected a failure naming {message:?}: {self:#?}");
+        assert!(
+            self.code != 0 && self.stderr.contains(message),
+            "expected a failure naming {message:?}: {self:#?}"
+        );
         self
     }
 
     /// Each line of standard output as JSON.
     pub fn events(&self) -> Vec<Value> {
-        self.stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+        self.stdout
+            .lines()
+            .map(|line| serde_json::from_str(line).unwrap())
+            .collect()
     }
 }
 
@@ -78,7 +84,13 @@ impl World {
         for dir in [&home, &repo.join(".git"), &managed] {
             fs::create_dir_all(dir).unwrap();
         }
-        Self { _dir: dir, home, repo, managed, server: Server::start() }
+        Self {
+            _dir: dir,
+            home,
+            repo,
+            managed,
+            server: Server::start(),
+        }
     }
 
     /// Writes a file; a relative path is in the repository.
@@ -106,7 +118,12 @@ impl World {
     /// The binary, in the repository, with nothing of this machine's environment but `PATH`.
     pub fn command(&self, args: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_throughline"));
-        command.args(args).current_dir(&self.repo).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+            .args(args)
+            .current_dir(&self.repo)
+            .stdin(Stdio::null())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
         command.env_clear().envs(self.environment());
         command
     }
@@ -145,7 +162,15 @@ impl World {
     /// Runs a prompt with the editing tools allowed, and expects it to succeed.
     #[track_caller]
     pub fn ask(&self, prompt: &str, args: &[&str]) -> Run {
-        self.run(&[&["--allowedTools", "Write,Edit,Bash"], args, &["-p", prompt]].concat()).ok()
+        self.run(
+            &[
+                &["--allowedTools", "Write,Edit,Bash"],
+                args,
+                &["-p", prompt],
+            ]
+            .concat(),
+        )
+        .ok()
     }
 
     /// Every request that was answered or refused, in order.
@@ -154,17 +179,25 @@ impl World {
     }
 
     pub fn requests_for(&self, purpose: &str) -> Vec<Seen> {
-        self.requests().into_iter().filter(|request| request.purpose == purpose).collect()
+        self.requests()
+            .into_iter()
+            .filter(|request| request.purpose == purpose)
+            .collect()
     }
 
     /// The last `work` request.
     pub fn last(&self) -> Seen {
-        self.requests_for("work").pop().expect("no request was made")
+        self.requests_for("work")
+            .pop()
+            .expect("no request was made")
     }
 
     /// The transcript of the latest conversation.
     pub fn transcript(&self) -> PathBuf {
-        self.run(&["sessions", "--json"]).ok().events()[0][0]["transcript"].as_str().unwrap().into()
+        self.run(&["sessions", "--json"]).ok().events()[0][0]["transcript"]
+            .as_str()
+            .unwrap()
+            .into()
     }
 
     /// The latest conversation's records of one type.
@@ -197,5 +230,7 @@ pub fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {
 
 /// `lines` distinct lines of about twelve tokens each.
 pub fn filler(label: &str, lines: usize) -> String {
-    (1..=lines).map(|n| format!("{label} line {n} holds some ordinary words\n")).collect()
+    (1..=lines)
+        .map(|n| format!("{label} line {n} holds some ordinary words\n"))
+        .collect()
 }

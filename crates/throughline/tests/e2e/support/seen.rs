@@ -42,9 +42,10 @@ fn list(value: &Value) -> &[Value] {
 
 fn string(value: &Value) -> String {
     match value {
-        Value::Array(parts) => {
-            parts.iter().map(|p| string(p.get("text").or(p.get("tool_name")).unwrap_or(&p["type"]))).collect()
-        }
+        Value::Array(parts) => parts
+            .iter()
+            .map(|p| string(p.get("text").or(p.get("tool_name")).unwrap_or(&p["type"])))
+            .collect(),
         other => other.as_str().unwrap_or_default().to_owned(),
     }
 }
@@ -59,9 +60,20 @@ impl Seen {
             blocks: Vec::new(),
             cached: 0,
         };
-        seen.purpose = seen.header("x-agent-purpose").unwrap_or_default().to_owned();
-        for tool in list(&body["tools"]).iter().filter(|tool| tool["defer_loading"] != true) {
-            seen.add("tool", &tool.get("function").unwrap_or(tool)["name"], tool.to_string(), tool);
+        seen.purpose = seen
+            .header("x-agent-purpose")
+            .unwrap_or_default()
+            .to_owned();
+        for tool in list(&body["tools"])
+            .iter()
+            .filter(|tool| tool["defer_loading"] != true)
+        {
+            seen.add(
+                "tool",
+                &tool.get("function").unwrap_or(tool)["name"],
+                tool.to_string(),
+                tool,
+            );
         }
         for block in list(&body["system"]) {
             seen.add("system", &Value::Null, string(&block["text"]), block);
@@ -76,39 +88,95 @@ impl Seen {
     }
 
     fn add(&mut self, kind: &'static str, id: &Value, text: String, source: &Value) {
-        self.blocks.push(Block { kind, id: string(id), text, marked: source["cache_control"].is_object() });
+        self.blocks.push(Block {
+            kind,
+            id: string(id),
+            text,
+            marked: source["cache_control"].is_object(),
+        });
     }
 
     fn read(&mut self, item: &Value, role: &str) {
-        let speaker = ["system", "user", "assistant"].into_iter().find(|known| *known == role).unwrap_or("user");
+        let speaker = ["system", "user", "assistant"]
+            .into_iter()
+            .find(|known| *known == role)
+            .unwrap_or("user");
         let function = item.get("function").unwrap_or(item);
         match item["type"].as_str().unwrap_or("message") {
-            "tool_use" => self.add("call", &item["id"], string(&item["name"]) + &item["input"].to_string(), item),
+            "tool_use" => self.add(
+                "call",
+                &item["id"],
+                string(&item["name"]) + &item["input"].to_string(),
+                item,
+            ),
             "function" | "function_call" => {
                 let id = item.get("call_id").unwrap_or(&item["id"]);
-                self.add("call", id, string(&function["name"]) + &string(&function["arguments"]), item);
+                self.add(
+                    "call",
+                    id,
+                    string(&function["name"]) + &string(&function["arguments"]),
+                    item,
+                );
             }
-            "tool_result" => self.add("result", &item["tool_use_id"], string(&item["content"]), item),
-            "function_call_output" => self.add("result", &item["call_id"], string(&item["output"]), item),
-            "thinking" => self.add("thinking", &item["signature"], string(&item["thinking"]), item),
-            "reasoning" => self.add("thinking", &item["encrypted_content"], string(&item["summary"]), item),
-            "image" | "input_image" | "image_url" => self.add("image", &Value::Null, "image".to_owned(), item),
-            "message" if role == "tool" => self.add("result", &item["tool_call_id"], string(&item["content"]), item),
+            "tool_result" => self.add(
+                "result",
+                &item["tool_use_id"],
+                string(&item["content"]),
+                item,
+            ),
+            "function_call_output" => {
+                self.add("result", &item["call_id"], string(&item["output"]), item)
+            }
+            "thinking" => self.add(
+                "thinking",
+                &item["signature"],
+                string(&item["thinking"]),
+                item,
+            ),
+            "reasoning" => self.add(
+                "thinking",
+                &item["encrypted_content"],
+                string(&item["summary"]),
+                item,
+            ),
+            "image" | "input_image" | "image_url" => {
+                self.add("image", &Value::Null, "image".to_owned(), item)
+            }
+            "message" if role == "tool" => self.add(
+                "result",
+                &item["tool_call_id"],
+                string(&item["content"]),
+                item,
+            ),
             "message" => {
                 if item["reasoning_content"].is_string() {
-                    self.add("thinking", &Value::Null, string(&item["reasoning_content"]), item);
+                    self.add(
+                        "thinking",
+                        &Value::Null,
+                        string(&item["reasoning_content"]),
+                        item,
+                    );
                 }
-                if item["content"].as_str().is_some_and(|text| !text.is_empty()) {
+                if item["content"]
+                    .as_str()
+                    .is_some_and(|text| !text.is_empty())
+                {
                     self.add(speaker, &Value::Null, string(&item["content"]), item);
                 }
-                list(&item["content"]).iter().chain(list(&item["tool_calls"])).for_each(|part| self.read(part, role));
+                list(&item["content"])
+                    .iter()
+                    .chain(list(&item["tool_calls"]))
+                    .for_each(|part| self.read(part, role));
             }
             _ => self.add(speaker, &Value::Null, string(&item["text"]), item),
         }
     }
 
     pub fn header(&self, name: &str) -> Option<&str> {
-        self.headers.iter().find(|(key, _)| key == name).map(|(_, value)| value.as_str())
+        self.headers
+            .iter()
+            .find(|(key, _)| key == name)
+            .map(|(_, value)| value.as_str())
     }
 
     pub fn tokens(&self) -> usize {
@@ -123,7 +191,11 @@ impl Seen {
     }
 
     pub fn text(&self) -> String {
-        self.blocks.iter().map(|block| block.text.as_str()).collect::<Vec<_>>().join("\n")
+        self.blocks
+            .iter()
+            .map(|block| block.text.as_str())
+            .collect::<Vec<_>>()
+            .join("\n")
     }
 
     pub fn count(&self, needle: &str) -> usize {
@@ -136,7 +208,11 @@ impl Seen {
 
     /// The text of each block of one kind.
     pub fn texts(&self, kind: &str) -> Vec<String> {
-        self.blocks.iter().filter(|block| block.kind == kind).map(|block| block.text.clone()).collect()
+        self.blocks
+            .iter()
+            .filter(|block| block.kind == kind)
+            .map(|block| block.text.clone())
+            .collect()
     }
 
     pub fn results(&self) -> Vec<String> {
@@ -144,12 +220,20 @@ impl Seen {
     }
 
     pub fn tools(&self) -> Vec<String> {
-        self.blocks.iter().filter(|block| block.kind == "tool").map(|block| block.id.clone()).collect()
+        self.blocks
+            .iter()
+            .filter(|block| block.kind == "tool")
+            .map(|block| block.id.clone())
+            .collect()
     }
 
     /// How many leading blocks it shares with `other`.
     pub fn shared(&self, other: &Self) -> usize {
-        self.blocks.iter().zip(&other.blocks).take_while(|(a, b)| a.content() == b.content()).count()
+        self.blocks
+            .iter()
+            .zip(&other.blocks)
+            .take_while(|(a, b)| a.content() == b.content())
+            .count()
     }
 
     /// What a real provider would answer with a 400.
@@ -158,7 +242,9 @@ impl Seen {
         for block in &self.blocks {
             let from_model = ["assistant", "thinking", "call"].contains(&block.kind);
             match block.kind {
-                "result" if !waiting.contains(&&block.id) => return Some(format!("result {} has no call", block.id)),
+                "result" if !waiting.contains(&&block.id) => {
+                    return Some(format!("result {} has no call", block.id));
+                }
                 "result" => waiting.retain(|id| **id != block.id),
                 _ if !waiting.is_empty() && (answering || !from_model) => {
                     return Some(format!("{waiting:?} not answered"));
@@ -176,8 +262,14 @@ impl Seen {
         }
         let last = self.blocks.last().map_or("", |block| block.kind);
         let markers = self.blocks.iter().filter(|block| block.marked).count();
-        (!waiting.is_empty() || !["user", "result", "image"].contains(&last) || markers > 4)
-            .then(|| format!("ends with {last}, {} calls open, {markers} markers", waiting.len()))
+        (!waiting.is_empty() || !["user", "result", "image"].contains(&last) || markers > 4).then(
+            || {
+                format!(
+                    "ends with {last}, {} calls open, {markers} markers",
+                    waiting.len()
+                )
+            },
+        )
     }
 }
 
@@ -188,9 +280,25 @@ pub fn assert_extends(requests: &[Seen]) {
     for (n, pair) in requests.windows(2).enumerate() {
         let shared = pair[0].shared(&pair[1]);
         let (was, now) = (pair[0].blocks.get(shared), pair[1].blocks.get(shared));
-        assert!(was.is_none(), "request {} differs at block {shared}:\n{was:#?}\n{now:#?}", n + 1);
-        for key in ["model", "thinking", "tool_choice", "output_config", "reasoning", "prompt_cache_key"] {
-            assert_eq!(pair[0].body[key], pair[1].body[key], "request {} changes {key}", n + 1);
+        assert!(
+            was.is_none(),
+            "request {} differs at block {shared}:\n{was:#?}\n{now:#?}",
+            n + 1
+        );
+        for key in [
+            "model",
+            "thinking",
+            "tool_choice",
+            "output_config",
+            "reasoning",
+            "prompt_cache_key",
+        ] {
+            assert_eq!(
+                pair[0].body[key],
+                pair[1].body[key],
+                "request {} changes {key}",
+                n + 1
+            );
         }
     }
 }

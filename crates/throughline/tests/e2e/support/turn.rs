@@ -16,16 +16,25 @@ pub struct Turn {
 }
 
 pub fn say(text: &str) -> Turn {
-    Turn { text: text.to_owned(), ..Turn::default() }
+    Turn {
+        text: text.to_owned(),
+        ..Turn::default()
+    }
 }
 
 pub fn call(tool: &str, input: Value) -> Turn {
-    Turn { calls: vec![(tool.to_owned(), input)], ..Turn::default() }
+    Turn {
+        calls: vec![(tool.to_owned(), input)],
+        ..Turn::default()
+    }
 }
 
 /// The calls of all `turns` in one reply.
 pub fn calls(turns: impl IntoIterator<Item = Turn>) -> Turn {
-    Turn { calls: turns.into_iter().flat_map(|turn| turn.calls).collect(), ..Turn::default() }
+    Turn {
+        calls: turns.into_iter().flat_map(|turn| turn.calls).collect(),
+        ..Turn::default()
+    }
 }
 
 pub fn bash(command: &str) -> Turn {
@@ -41,7 +50,10 @@ pub fn write(path: &str, content: &str) -> Turn {
 }
 
 pub fn edit(path: &str, old: &str, new: &str) -> Turn {
-    call("Edit", json!({"file_path": path, "old_string": old, "new_string": new}))
+    call(
+        "Edit",
+        json!({"file_path": path, "old_string": old, "new_string": new}),
+    )
 }
 
 impl Turn {
@@ -51,16 +63,30 @@ impl Turn {
             "HTTP/1.1 {status} X\r\n{headers}connection: close\r\ncontent-length: {}\r\n\r\n{body}",
             body.len()
         );
-        Self { raw: Some(raw), ..Self::default() }
+        Self {
+            raw: Some(raw),
+            ..Self::default()
+        }
     }
 
     /// A refusal that may be retried at once.
     pub fn error(status: u16, message: &str) -> Self {
-        Self::http(status, "retry-after-ms: 1\r\n", &json!({"error": {"message": message}}).to_string())
+        Self::http(
+            status,
+            "retry-after-ms: 1\r\n",
+            &json!({"error": {"message": message}}).to_string(),
+        )
     }
 
     pub fn stream(events: &[Value]) -> Self {
-        Self::http(200, "", &events.iter().map(|event| format!("data: {event}\n\n")).collect::<String>())
+        Self::http(
+            200,
+            "",
+            &events
+                .iter()
+                .map(|event| format!("data: {event}\n\n"))
+                .collect::<String>(),
+        )
     }
 
     /// The response to request number `n`. `cached` is `None` for a provider that does not report it.
@@ -71,16 +97,27 @@ impl Turn {
             .enumerate()
             .map(|(i, (name, input))| (format!("t{n}_{i}"), name.as_str(), input))
             .collect();
-        let usage = (request.tokens(), cached, 10 + (self.text.len() + self.thinking.len()) / 3);
+        let usage = (
+            request.tokens(),
+            cached,
+            10 + (self.text.len() + self.thinking.len()) / 3,
+        );
         let events = match request.path.as_str() {
-            "/v1/messages" => self.messages(&calls, usage, &signature(request, request.blocks.len())),
+            "/v1/messages" => {
+                self.messages(&calls, usage, &signature(request, request.blocks.len()))
+            }
             "/v1/responses" => self.responses(&calls, usage, n),
             _ => self.chat(&calls, usage),
         };
         self.raw.clone().or(Self::stream(&events).raw).unwrap()
     }
 
-    fn messages(&self, calls: &Calls, (prompt, cached, output): Usage, signature: &str) -> Vec<Value> {
+    fn messages(
+        &self,
+        calls: &Calls,
+        (prompt, cached, output): Usage,
+        signature: &str,
+    ) -> Vec<Value> {
         let written = cached.map(|cached| prompt - cached);
         let usage = json!({"input_tokens": if cached.is_some() { 0 } else { prompt }, "cache_read_input_tokens": cached, "cache_creation_input_tokens": written});
         let mut blocks = Vec::new();
@@ -90,7 +127,10 @@ impl Turn {
                 json!({"thinking": self.thinking, "signature": signature}),
             ));
         }
-        blocks.push((json!({"type": "text", "text": ""}), json!({"text": self.text})));
+        blocks.push((
+            json!({"type": "text", "text": ""}),
+            json!({"text": self.text}),
+        ));
         for (id, name, input) in calls {
             blocks.push((
                 json!({"type": "tool_use", "id": id, "name": name, "input": {}}),
@@ -99,10 +139,16 @@ impl Turn {
         }
         let mut events = vec![json!({"type": "message_start", "message": {"usage": usage}})];
         for (index, (start, delta)) in blocks.into_iter().enumerate() {
-            events.push(json!({"type": "content_block_start", "index": index, "content_block": start}));
+            events.push(
+                json!({"type": "content_block_start", "index": index, "content_block": start}),
+            );
             events.push(json!({"type": "content_block_delta", "index": index, "delta": delta}));
         }
-        let stop = self.stop.unwrap_or(if calls.is_empty() { "end_turn" } else { "tool_use" });
+        let stop = self.stop.unwrap_or(if calls.is_empty() {
+            "end_turn"
+        } else {
+            "tool_use"
+        });
         events.push(json!({"type": "message_delta", "delta": {"stop_reason": stop}, "usage": {"output_tokens": output, "input_tokens": null}}));
         events
     }
@@ -110,14 +156,16 @@ impl Turn {
     fn responses(&self, calls: &Calls, (prompt, cached, output): Usage, n: usize) -> Vec<Value> {
         let summary = json!([{"type": "summary_text", "text": self.thinking}]);
         let reasoning = json!({"type": "reasoning", "id": format!("rs_{n}"), "summary": summary, "encrypted_content": format!("sealed{n}")});
-        let message =
-            json!({"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": self.text}]});
+        let message = json!({"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": self.text}]});
         let calls = calls.iter().map(|(id, name, input)| {
             json!({"type": "function_call", "id": format!("fc_{id}"), "call_id": id, "name": name, "arguments": input.to_string()})
         });
-        let items = Some(reasoning).filter(|_| !self.thinking.is_empty()).into_iter().chain([message]).chain(calls);
-        let usage =
-            json!({"input_tokens": prompt, "input_tokens_details": {"cached_tokens": cached}, "output_tokens": output});
+        let items = Some(reasoning)
+            .filter(|_| !self.thinking.is_empty())
+            .into_iter()
+            .chain([message])
+            .chain(calls);
+        let usage = json!({"input_tokens": prompt, "input_tokens_details": {"cached_tokens": cached}, "output_tokens": output});
         let (end, reason) = match self.stop {
             None => ("response.completed", ""),
             Some("refusal") => ("response.incomplete", "content_filter"),
@@ -134,11 +182,19 @@ impl Turn {
         let calls = calls.iter().enumerate().map(|(index, (id, name, input))| {
             json!({"index": index, "id": id, "function": {"name": name, "arguments": input.to_string()}})
         });
-        let delta =
-            json!({"content": self.text, "reasoning_content": self.thinking, "tool_calls": calls.collect::<Vec<_>>()});
-        let reason = self.stop.map_or("stop", |stop| if stop == "refusal" { "content_filter" } else { "length" });
+        let delta = json!({"content": self.text, "reasoning_content": self.thinking, "tool_calls": calls.collect::<Vec<_>>()});
+        let reason = self.stop.map_or("stop", |stop| {
+            if stop == "refusal" {
+                "content_filter"
+            } else {
+                "length"
+            }
+        });
         let usage = json!({"prompt_tokens": prompt, "prompt_tokens_details": {"cached_tokens": cached}, "completion_tokens": output});
-        vec![json!({"choices": [{"delta": delta, "finish_reason": reason}]}), json!({"choices": [], "usage": usage})]
+        vec![
+            json!({"choices": [{"delta": delta, "finish_reason": reason}]}),
+            json!({"choices": [], "usage": usage}),
+        ]
     }
 }
 

@@ -42,13 +42,24 @@ impl Pty {
 
     /// Does not wait for the input line.
     pub fn spawn(world: &World, args: &[&str], cols: u16, variables: &[(&str, &str)]) -> Self {
-        let pair = native_pty_system().openpty(PtySize { rows: ROWS, cols, ..PtySize::default() }).unwrap();
+        let pair = native_pty_system()
+            .openpty(PtySize {
+                rows: ROWS,
+                cols,
+                ..PtySize::default()
+            })
+            .unwrap();
         let mut command = CommandBuilder::new(env!("CARGO_BIN_EXE_throughline"));
         command.args(args);
         command.cwd(&world.repo);
         command.env_clear();
-        world.environment().into_iter().for_each(|(name, value)| command.env(name, value));
-        variables.iter().for_each(|(name, value)| command.env(name, value));
+        world
+            .environment()
+            .into_iter()
+            .for_each(|(name, value)| command.env(name, value));
+        variables
+            .iter()
+            .for_each(|(name, value)| command.env(name, value));
         let seen = Arc::new(Mutex::new((vt100::Parser::new(ROWS, cols, 0), Vec::new())));
         let (mut output, shared) = (pair.master.try_clone_reader().unwrap(), Arc::clone(&seen));
         std::thread::spawn(move || {
@@ -59,8 +70,16 @@ impl Pty {
                 bytes.extend(&chunk[..length]);
             }
         });
-        let (child, keyboard) = (pair.slave.spawn_command(command).unwrap(), pair.master.take_writer().unwrap());
-        Self { child, master: pair.master, keyboard, seen }
+        let (child, keyboard) = (
+            pair.slave.spawn_command(command).unwrap(),
+            pair.master.take_writer().unwrap(),
+        );
+        Self {
+            child,
+            master: pair.master,
+            keyboard,
+            seen,
+        }
     }
 
     pub fn press(&mut self, keys: &str) -> &mut Self {
@@ -85,7 +104,9 @@ impl Pty {
     /// The same, once the agent has stopped working.
     #[track_caller]
     pub fn rests_on(&self, text: &str) -> String {
-        self.wait(text, |screen| screen.contains(text) && !screen.contains("Esc interrupts"))
+        self.wait(text, |screen| {
+            screen.contains(text) && !screen.contains("Esc interrupts")
+        })
     }
 
     #[track_caller]
@@ -97,7 +118,10 @@ impl Pty {
             if is_whole && holds(&screen) {
                 return screen;
             }
-            assert!(Instant::now() < deadline, "gave up waiting for {what:?} on:\n{screen}");
+            assert!(
+                Instant::now() < deadline,
+                "gave up waiting for {what:?} on:\n{screen}"
+            );
             std::thread::sleep(Duration::from_millis(10));
         }
     }
@@ -110,7 +134,10 @@ impl Pty {
     pub fn cell(&self, text: &str) -> vt100::Cell {
         self.look(|screen| {
             let column = |row: String| row.find(text).map(|at| row[..at].chars().count() as u16);
-            let found = screen.rows(0, u16::MAX).zip(0..).find_map(|(row, n)| screen.cell(n, column(row)?));
+            let found = screen
+                .rows(0, u16::MAX)
+                .zip(0..)
+                .find_map(|(row, n)| screen.cell(n, column(row)?));
             found.unwrap().clone()
         })
     }
@@ -120,8 +147,19 @@ impl Pty {
     }
 
     pub fn resize(&self, cols: u16) {
-        self.seen.lock().unwrap().0.screen_mut().set_size(ROWS, cols);
-        self.master.resize(PtySize { rows: ROWS, cols, ..PtySize::default() }).unwrap();
+        self.seen
+            .lock()
+            .unwrap()
+            .0
+            .screen_mut()
+            .set_size(ROWS, cols);
+        self.master
+            .resize(PtySize {
+                rows: ROWS,
+                cols,
+                ..PtySize::default()
+            })
+            .unwrap();
     }
 
     pub fn is_raw(&self) -> bool {
@@ -130,7 +168,13 @@ impl Pty {
 
     pub fn signal(&self, name: &str) {
         let id = self.child.process_id().unwrap().to_string();
-        assert!(std::process::Command::new("sh").args(["-c", "kill -s $0 $1", name, &id]).status().unwrap().success());
+        assert!(
+            std::process::Command::new("sh")
+                .args(["-c", "kill -s $0 $1", name, &id])
+                .status()
+                .unwrap()
+                .success()
+        );
     }
 
     pub fn exit_code(&mut self) -> u32 {

@@ -7,7 +7,12 @@ use crate::support::*;
 
 fn edit_a_file(world: &World) {
     world.write("sum.sh", "# adds\necho $((2 - 2))\n");
-    world.script([read("sum.sh"), edit("sum.sh", "2 - 2", "2 + 2"), bash("sh sum.sh"), say("It is **fixed** now.")]);
+    world.script([
+        read("sum.sh"),
+        edit("sum.sh", "2 - 2", "2 + 2"),
+        bash("sh sum.sh"),
+        say("It is **fixed** now."),
+    ]);
 }
 
 #[test]
@@ -19,7 +24,10 @@ fn a_call_is_one_line_with_its_diff_in_colour_above_the_status() {
     let calls = "● Read sum.sh · 2 lines\n● Edit sum.sh · +1 -1\n       1   # adds\n       2 - echo $((2 - 2))\n       \
                  2 + echo $((2 + 2))\n● Bash sh sum.sh · 4\n";
     assert!(screen.contains(calls), "{screen}");
-    assert_eq!([pty.cell("- echo").fgcolor(), pty.cell("+ echo").fgcolor()], [Color::Idx(1), Color::Idx(2)]);
+    assert_eq!(
+        [pty.cell("- echo").fgcolor(), pty.cell("+ echo").fgcolor()],
+        [Color::Idx(1), Color::Idx(2)]
+    );
     assert!(pty.cell("fixed").bold());
     let status = screen.lines().last().unwrap();
     for part in [WIRES[0], "default", "k/1M", "% hits", "$0.0", "cache warm"] {
@@ -34,8 +42,14 @@ fn no_color_leaves_out_every_colour() {
     let world = World::new();
     edit_a_file(&world);
     let mut pty = Pty::start_with(&world, &ALLOWED, 100, &[("NO_COLOR", "1")]);
-    let screen = pty.enter("fix it").enter("/context").rests_on("tool results");
-    assert!(!pty.bytes().contains("\x1b[38;") && screen.contains("CT··"), "{screen}");
+    let screen = pty
+        .enter("fix it")
+        .enter("/context")
+        .rests_on("tool results");
+    assert!(
+        !pty.bytes().contains("\x1b[38;") && screen.contains("CT··"),
+        "{screen}"
+    );
 }
 
 #[test]
@@ -44,7 +58,11 @@ fn text_from_outside_cannot_act_on_the_terminal() {
     let hostile = "\x1b]0;title\x07\x1b[2J\u{9b}2J";
     world.write(format!("x{hostile}"), "");
     let reply = format!("{hostile} &#27;[2J `{hostile}`\n```\n{hostile}\n```\nThe end");
-    world.script([write("a", hostile), bash(&format!("echo '{hostile}'; touch b; false")), say(&reply)]);
+    world.script([
+        write("a", hostile),
+        bash(&format!("echo '{hostile}'; touch b; false")),
+        say(&reply),
+    ]);
     let mut pty = Pty::start(&world, &[]);
     pty.paste("go \x07").press("\r").shows("Allow Write?");
     pty.press("\r").shows("Allow Bash?");
@@ -60,12 +78,17 @@ fn wide_characters_fit_a_narrow_terminal_that_is_then_resized() {
     let world = World::new();
     world.script([say("日本語のテキストを折り返します")]);
     let mut pty = Pty::start_with(&world, &[], 21, &[]);
-    pty.enter("go").shows("  日本語のテキストを\n  折り返します\n\n› \n");
-    pty.press("你好世界你好世界你好").shows("› 你好世界你好世界你\n  好\n");
+    pty.enter("go")
+        .shows("  日本語のテキストを\n  折り返します\n\n› \n");
+    pty.press("你好世界你好世界你好")
+        .shows("› 你好世界你好世界你\n  好\n");
     assert_eq!(pty.look(|screen| screen.cursor_position().1), 4);
     pty.resize(60);
     let screen = pty.shows("› 你好世界你好世界你好\n");
-    assert!(screen.matches("› 你").count() == 1 && screen.contains("折り返します"), "{screen}");
+    assert!(
+        screen.matches("› 你").count() == 1 && screen.contains("折り返します"),
+        "{screen}"
+    );
 }
 
 #[test]
@@ -74,6 +97,7 @@ fn a_failed_request_is_reported_and_the_next_one_works() {
     world.script([Turn::error(401, "bad key")]);
     let mut pty = Pty::start(&world, &[]);
     pty.enter("one").rests_on("bad key");
-    pty.enter("/nonesuch").rests_on("there is no command /nonesuch");
+    pty.enter("/nonesuch")
+        .rests_on("there is no command /nonesuch");
     pty.enter("two").rests_on("  done");
 }
