@@ -2,6 +2,7 @@
 
 pub mod dirs;
 pub mod json;
+mod private;
 pub mod process;
 pub mod secrets;
 pub mod text;
@@ -9,6 +10,8 @@ pub mod text;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use throughline_context::Timestamp;
+
+pub use private::{create_private_dir, write_private};
 
 pub fn now() -> Timestamp {
     timestamp(SystemTime::now())
