@@ -53,3 +53,4 @@ pub use model::{Caching, Model, Prices, Surcharge, Usage};
 pub use planner::{CannotFit, Demand, Plan, Policy, Sources};
 pub use quoting::{holds_marker, quote, unquote};
 pub use units::{Dollars, Id, Timestamp, Tokens};
+pub use wire::{Refusal, RefusalKind};

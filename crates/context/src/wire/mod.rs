@@ -2,8 +2,11 @@
 
 mod anthropic;
 mod chat;
+mod json;
+mod refusal;
 mod responses;
 
+pub use refusal::{Refusal, RefusalKind};
 use serde_json::{Value, json};
 
 use crate::{Call, Image, Outcome};
