@@ -179,6 +179,12 @@ impl Message {
             ..Self::default()
         }
     }
+
+    /// Whether recording found it too long for the window, so that the model is shown only its
+    /// start and its end.
+    pub fn is_excerpted(&self) -> bool {
+        self.excerpt.is_some()
+    }
 }
 
 /// Text that the harness puts before the model, labelled with where it comes from.
@@ -196,6 +202,16 @@ pub struct Note {
     /// The lines it shows, if it is a file.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub file: Option<FileView>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) lasting: Option<Lasting>,
+}
+
+/// Why a note outlasts the fold that drops other notices.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Lasting {
+    Report,
+    Objection,
 }
 
 impl Note {
@@ -212,6 +228,25 @@ impl Note {
             source: source.into(),
             text: text.into(),
             file: None,
+            lasting: None,
+        }
+    }
+
+    /// The result of work done elsewhere, such as by another agent. Cuts keep it as they keep a
+    /// result with [`Effect::Report`].
+    pub fn report(source: impl Into<String>, text: impl Into<String>) -> Self {
+        Self {
+            lasting: Some(Lasting::Report),
+            ..Self::new(Kind::Reminder, Origin::Tool, source, text)
+        }
+    }
+
+    /// A hook's reason why the turn must not end yet. It reopens the user's message, and cuts keep
+    /// it until the turn has ended.
+    pub fn objection(source: impl Into<String>, text: impl Into<String>) -> Self {
+        Self {
+            lasting: Some(Lasting::Objection),
+            ..Self::new(Kind::Reminder, Origin::Hook, source, text)
         }
     }
 

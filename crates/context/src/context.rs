@@ -374,7 +374,11 @@ impl State {
         }
     }
 
-    fn reply(&mut self, id: Id, reply: Reply) {
+    fn reply(&mut self, id: Id, mut reply: Reply) {
+        if reply.interrupted && !reply.parts.is_empty() {
+            let mark = "[This reply was interrupted here.]";
+            reply.parts.push(Part::Text(mark.to_owned()));
+        }
         self.bill(reply.usage);
         self.totals.steps += 1;
         self.cuts.just_summarised = false;

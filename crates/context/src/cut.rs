@@ -59,6 +59,28 @@ pub struct Decision {
     pub why: String,
     /// The predicted saving over the steps likely to follow, net of the cut's own cost. `None` without prices.
     pub saving: Option<Dollars>,
+    /// The user's messages that it shortens or drops. Tell the user, who may want to pin them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub abridged: Vec<Abridged>,
+}
+
+/// A message of the user's that had to give way. The log still holds all of it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Abridged {
+    /// Its record.
+    pub id: Id,
+    /// Its first few words, on one line.
+    pub start: String,
+    /// Whether it is gone from the prompt. Otherwise its start and its end remain.
+    pub dropped: bool,
+}
+
+impl fmt::Display for Abridged {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let fate = if self.dropped { "dropped" } else { "shortened" };
+        write!(f, "#{} \"{}\" was {fate}", self.id, self.start)
+    }
 }
 
 impl fmt::Display for Decision {

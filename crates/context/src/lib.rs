@@ -44,13 +44,13 @@ pub use content::{
     Call, Effect, FileView, Image, Kind, Message, Note, Origin, Outcome, Part, Shape, Tool,
 };
 pub use context::{Context, Totals};
-pub use cut::{Cut, Decision, Layer, Trigger};
+pub use cut::{Abridged, Cut, Decision, Layer, Trigger};
 pub use inventory::{Fate, Item, Temperature};
 pub use layers::summary::{Memo, MemoError};
 pub use layout::Request;
 pub use log::{Aside, Event, Record, Reply, Setup, Stop};
 pub use model::{Caching, Model, Prices, Surcharge, Usage};
-pub use planner::{CannotFit, Demand, Plan, Policy, Sources};
+pub use planner::{CannotFit, Demand, Obstacle, Plan, Policy, Sources};
 pub use quoting::{holds_marker, quote, unquote};
 pub use units::{Dollars, Id, Timestamp, Tokens};
 pub use wire::{Refusal, RefusalKind};

@@ -106,6 +106,9 @@ pub struct Reply {
     /// Filled in on recording, if less was read from the cache than the last request left there.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub miss: Option<Miss>,
+    /// Whether it was broken off before the provider had ended it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub interrupted: bool,
 }
 
 impl Reply {
@@ -117,6 +120,17 @@ impl Reply {
             usage,
             sent,
             miss: None,
+            interrupted: false,
+        }
+    }
+
+    /// The prose that had arrived when a reply was broken off. The model is shown it, marked as
+    /// interrupted, and the user's message stays open. Unfinished thinking and calls cannot be sent
+    /// back, so they have no place here.
+    pub fn interrupted(sent: Sent, text: impl Into<String>) -> Self {
+        Self {
+            interrupted: true,
+            ..Self::new(sent, vec![Part::Text(text.into())], Stop::CutOff, None)
         }
     }
 

@@ -1,9 +1,11 @@
 //! Decides whether to cut and how. It dry-runs layers 2 to 5, and is the only source of [`Cut`](crate::Cut)s.
 
+mod cannot_fit;
 mod commit;
 mod draft;
 mod price;
 
+pub use cannot_fit::{CannotFit, Obstacle};
 pub use commit::Sources;
 use draft::Draft;
 
@@ -81,18 +83,6 @@ impl Plan {
     pub(crate) fn memo_scope(&self) -> Option<usize> {
         self.asks_for_memo.then_some(self.draft.tail_start)
     }
-}
-
-/// No cut brings the prompt within the window.
-#[derive(Clone, Debug, PartialEq, thiserror::Error)]
-#[error(
-    "the prompt needs {needed} tokens but there is room for {room}{remedy}; its largest part is {largest}"
-)]
-pub struct CannotFit {
-    needed: Tokens,
-    room: Tokens,
-    remedy: &'static str,
-    largest: String,
 }
 
 impl Context {
@@ -216,27 +206,15 @@ impl Context {
             // The chosen window is too small for what must stay, but the model's own still has room.
             Ok(None)
         } else if after > state.ceiling() || thrashing || draft.weight >= state.weight() {
-            let remedy = match (policy.auto_compact, thrashing) {
-                (false, _) => " (auto-compaction is off: run /compact)",
-                (true, true) => " (three summaries in a row freed almost nothing)",
-                (true, false) => "",
+            let obstacle = if policy.auto_compact {
+                Obstacle::FixedPart
+            } else {
+                Obstacle::SummariesOff
             };
-            Err(CannotFit {
-                needed: self.tokens(),
-                room: state.ceiling(),
-                remedy,
-                largest: self.largest_item(),
-            })
+            Err(CannotFit::new(state, obstacle))
         } else {
             plan(draft)
         }
-    }
-
-    fn largest_item(&self) -> String {
-        let largest = self.items().into_iter().max_by_key(|item| item.tokens);
-        largest.map_or_else(String::new, |item| {
-            format!("{} ({} tokens)", item.source, item.tokens)
-        })
     }
 }
 
@@ -290,6 +268,7 @@ impl State {
             kept: draft.kept.clone(),
             dropped: draft.dropped.clone(),
             why,
+            abridged: Vec::new(),
             saving: self.model.prices.map(|_| self.appraise(now, &draft).saving),
         };
         let asks_for_memo = draft.needs_memo && self.cuts.memo_failures < MEMO_ATTEMPTS;
