@@ -8,7 +8,7 @@ use throughline_context::{
 use super::{Agent, Notice};
 use crate::base::now;
 use crate::tools::read;
-use crate::transport::FailureKind;
+use crate::transport::{FailureKind, Purpose};
 
 const MANUAL_ATTEMPTS: u32 = 3;
 
@@ -81,7 +81,7 @@ impl Agent {
             return Ok(Ok(None));
         };
         self.notify(Notice::Summarising);
-        let reason = match self.send(&request, "summary").await {
+        let reason = match self.send(&request, Purpose::Summary).await {
             Ok(reply) => {
                 self.record(Event::Aside(Aside::new("summary", &reply)))?;
                 match self.context().check_memo(&reply) {

@@ -7,7 +7,7 @@ use throughline_context::{Aside, CannotFit, Demand, Event, Reply, Request, Token
 
 use super::{Agent, Notice};
 use crate::base::now;
-use crate::transport::{Failure, FailureKind, Progress, Vendor};
+use crate::transport::{Failure, FailureKind, Progress, Purpose, Vendor};
 
 /// Refusals in a row that are answered by shrinking. Eight take a window with no stated limit to about a quarter.
 const MOST_REPAIRS: u32 = 8;
@@ -42,7 +42,10 @@ impl Agent {
             if self.hear_queued().await? {
                 continue;
             }
-            let failure = match self.send(&self.context().request(now()), "work").await {
+            let failure = match self
+                .send(&self.context().request(now()), Purpose::Work)
+                .await
+            {
                 Ok(reply) => {
                     let Some(failure) = self.truncation(&reply) else {
                         return Ok(reply);
@@ -85,10 +88,10 @@ impl Agent {
     pub(super) async fn send(
         &self,
         request: &Request<'_>,
-        purpose: &str,
+        purpose: Purpose,
     ) -> Result<Reply, Failure> {
         let observer = |progress| {
-            if purpose == "work" || matches!(progress, Progress::Retrying(_)) {
+            if purpose == Purpose::Work || matches!(progress, Progress::Retrying(_)) {
                 self.notify(Notice::Progress(progress));
             }
         };
@@ -99,18 +102,19 @@ impl Agent {
             usage: Some(usage), ..
         }) = &reply
         {
-            self.workspace.bill(self.context().model(), purpose, usage);
+            self.workspace
+                .bill(self.context().model(), purpose.as_str(), usage);
         }
         reply
     }
 
     /// Asks `question` on the conversation's exact prefix. Only the bill is recorded, and no call is run.
-    pub(super) async fn ask_aside(&mut self, purpose: &str, question: &str) -> Result<String> {
+    pub(super) async fn ask_aside(&mut self, purpose: Purpose, question: &str) -> Result<String> {
         self.govern().await?;
         let reply = self
             .send(&self.context().side_request(now(), question), purpose)
             .await?;
-        self.record(Event::Aside(Aside::new(purpose, &reply)))?;
+        self.record(Event::Aside(Aside::new(purpose.as_str(), &reply)))?;
         match reply.text() {
             text if text.trim().is_empty() => bail!("the model gave no answer"),
             text => Ok(text),
@@ -176,10 +180,10 @@ impl Agent {
                 limit: Some(earlier),
                 counted: None,
             };
-            return Some(Failure {
+            return Some(Failure::new(
                 kind,
-                message: format!("{finding}, so it is cutting prompts short: {REMEDY}"),
-            });
+                format!("{finding}, so it is cutting prompts short: {REMEDY}"),
+            ));
         }
         if within(
             sent.estimate

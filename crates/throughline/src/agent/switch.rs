@@ -8,7 +8,7 @@ use throughline_context::{Context, Event, Kind, Model, Note, Origin, Tokens, Usa
 use super::{Agent, Answer, Notice, Question, Workspace};
 use crate::base::now;
 use crate::tools::conversation::Delegation;
-use crate::transport::Provider;
+use crate::transport::{Provider, Purpose};
 
 pub const EFFORTS: [&str; 5] = ["low", "medium", "high", "xhigh", "max"];
 const MODEL_FACT: &str = "model";
@@ -172,7 +172,7 @@ impl Agent {
     ) -> Result<String> {
         let prompt = self
             .ask_aside(
-                "hand-off",
+                Purpose::HandOff,
                 &format!("{}{task}", include_str!("../prompts/hand_off.md")),
             )
             .await?;

@@ -7,7 +7,7 @@ use serde_json::Value;
 use throughline_context::{Call, Part, Reply, Request, Stop, Tokens, Usage};
 
 use super::story::{ACTS, Calls, LAST_WORDS, Length, MEMO, TASK};
-use crate::transport::{Failure, FailureKind};
+use crate::transport::{Failure, FailureKind, Purpose};
 
 pub const WINDOW: Tokens = Tokens(32_000);
 const LOWERED_LIMIT: Tokens = Tokens(22_000);
@@ -37,7 +37,7 @@ impl ScriptedModel {
         }
     }
 
-    pub fn answer(&mut self, request: &Request, purpose: &str) -> Result<Reply, Failure> {
+    pub fn answer(&mut self, request: &Request, purpose: Purpose) -> Result<Reply, Failure> {
         let mut body = request.anthropic();
         let has_task = body["messages"].to_string().contains(TASK);
         let (prompt, read, marked) = self.measure(&mut body);
@@ -46,20 +46,18 @@ impl ScriptedModel {
                 "prompt is too long: {} tokens > {} maximum",
                 prompt.0, limit.0
             );
-            return Err(Failure {
-                kind: FailureKind::Overflow {
-                    limit: Some(limit),
-                    counted: Some(prompt),
-                },
-                message,
-            });
+            let kind = FailureKind::Overflow {
+                limit: Some(limit),
+                counted: Some(prompt),
+            };
+            return Err(Failure::new(kind, message));
         }
         let written = marked.last().map_or(Tokens(0), |&(_, end)| end - read);
         self.cache
             .extend(marked.into_iter().map(|(digest, _)| digest));
         self.answered.push((prompt, has_task));
 
-        let (words, calls) = if purpose == "summary" {
+        let (words, calls) = if purpose == Purpose::Summary {
             (MEMO, Vec::new())
         } else {
             self.next_step()

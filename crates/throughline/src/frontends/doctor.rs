@@ -17,7 +17,7 @@ use crate::cli::Cli;
 use crate::guard::sandbox;
 use crate::tools::SMALL_WINDOW;
 use crate::tools::mcp::State;
-use crate::transport::{Progress, Provider, Vendor};
+use crate::transport::{Progress, Provider, Purpose, Vendor};
 
 /// Long enough for a local server to load its model.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -182,7 +182,7 @@ async fn probe(provider: &Provider) -> Result<String> {
     };
     match tokio::time::timeout(
         PATIENCE,
-        provider.send(&context.request(now()), "doctor", &observer),
+        provider.send(&context.request(now()), Purpose::Doctor, &observer),
     )
     .await
     {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::{Map, Value, json};
 use throughline_context::{Call, Part, Request, Stop, Usage};
 
-use super::errors::Failure;
+use super::Failure;
 use super::models::Thinking;
 use super::stream::{Assembled, Assembler, Observer, Progress, append, arguments, count, text};
 

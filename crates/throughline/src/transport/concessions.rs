@@ -4,9 +4,9 @@ use std::fmt;
 
 use serde_json::{Value, json};
 
-use super::errors::OUTPUT_CAPS;
 use super::stream::text;
 
+const OUTPUT_CAPS: [&str; 3] = ["max_tokens", "max_output_tokens", "max_completion_tokens"];
 const LEAST_OUTPUT_CAP: u64 = 1024;
 
 #[derive(Clone, Copy, PartialEq)]

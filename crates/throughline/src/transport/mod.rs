@@ -4,8 +4,8 @@ mod anthropic;
 mod chat;
 mod concessions;
 mod endpoint;
-mod errors;
 mod models;
+mod purpose;
 mod responses;
 mod stream;
 
@@ -17,12 +17,13 @@ use anyhow::{Context, Result};
 use concessions::{Concessions, cap_output, output_cap};
 use endpoint::Endpoint;
 pub use endpoint::Vars;
-pub use errors::{Failure, FailureKind};
 pub use models::{Choice, ModelTable, Vendor};
+pub use purpose::Purpose;
 use reqwest::header::{CONTENT_TYPE, HeaderMap};
 use serde_json::Value;
 use stream::{Assembled, Assembler, Decoder};
 pub use stream::{Observer, Progress};
+pub use throughline_context::{Refusal as Failure, RefusalKind as FailureKind};
 use throughline_context::{Reply, Request, Stop, Tokens};
 
 const RETRIES: u32 = 8;
@@ -36,7 +37,7 @@ const LINGER: Duration = Duration::from_millis(250);
 const MOST_ERROR_BYTES: usize = 64 << 10;
 
 /// A model that lives in this process. It is given each request and its purpose.
-pub type Script = Rc<dyn Fn(&Request, &str) -> Result<Reply, Failure>>;
+pub type Script = Rc<dyn Fn(&Request, Purpose) -> Result<Reply, Failure>>;
 
 pub struct Provider {
     pub choice: Choice,
@@ -114,7 +115,7 @@ impl Provider {
     pub async fn send(
         &self,
         request: &Request<'_>,
-        purpose: &str,
+        purpose: Purpose,
         observer: Observer<'_>,
     ) -> Result<Reply, Failure> {
         let http = match &self.backend {
@@ -199,7 +200,7 @@ impl Provider {
         }
         (body["max_tokens"], body["stream"]) = (0.into(), false.into());
         let message: Value = http
-            .post(&body, "keep-alive")
+            .post(&body, Purpose::KeepAlive)
             .await
             .ok()?
             .json()
@@ -244,7 +245,7 @@ impl Http {
     async fn attempt(
         &self,
         body: &Value,
-        purpose: &str,
+        purpose: Purpose,
         assembler: Box<dyn Assembler>,
         observer: Observer<'_>,
     ) -> Result<Assembled, Failure> {
@@ -264,11 +265,11 @@ impl Http {
         }
     }
 
-    async fn post(&self, body: &Value, purpose: &str) -> Result<reqwest::Response, Failure> {
+    async fn post(&self, body: &Value, purpose: Purpose) -> Result<reqwest::Response, Failure> {
         let request = self
             .endpoint
             .post()
-            .header("x-agent-purpose", purpose)
+            .header("x-agent-purpose", purpose.as_str())
             .header(CONTENT_TYPE, "application/json");
         let mut bytes = Vec::with_capacity(self.last_length.get() * 5 / 4);
         serde_json::to_writer(&mut bytes, body)
@@ -317,10 +318,10 @@ impl Http {
                     .root_cause()
                     .to_string();
                 match unreachable {
-                    true => Failure {
-                        kind: FailureKind::Unreachable,
-                        message: format!("cannot reach {origin}: {cause}"),
-                    },
+                    true => Failure::new(
+                        FailureKind::Unreachable,
+                        format!("cannot reach {origin}: {cause}"),
+                    ),
                     false => {
                         Failure::transient(format!("the connection to {origin} broke: {cause}"))
                     }

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use throughline_context::{Call, Part, Request, Stop, Usage};
 
-use super::errors::Failure;
+use super::Failure;
 use super::models::Thinking;
 use super::stream::{
     Assembled, Assembler, Observer, Progress, argument_text, arguments, count, text,

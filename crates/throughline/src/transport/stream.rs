@@ -3,7 +3,7 @@
 use serde_json::Value;
 use throughline_context::{Part, Stop, Tokens, Usage};
 
-use super::errors::{Failure, FailureKind};
+use super::{Failure, FailureKind};
 use crate::base::json;
 use crate::base::text::one_line;
 
@@ -92,13 +92,13 @@ impl Decoder {
                 _ if self.started || self.stray.is_empty() => {
                     Failure::transient("the stream ended before the reply did")
                 }
-                _ => Failure {
-                    kind: FailureKind::Unreachable,
-                    message: format!(
+                _ => Failure::new(
+                    FailureKind::Unreachable,
+                    format!(
                         "the answer is not an event stream (check the base URL): {}",
                         one_line(&self.stray, 200)
                     ),
-                },
+                ),
             })
     }
 

@@ -90,7 +90,7 @@ impl Agent {
             "btw" => {
                 ensure!(given.is_some(), "usage: /btw QUESTION");
                 self.ask_aside(
-                    "side-question",
+                    crate::transport::Purpose::SideQuestion,
                     &format!(
                         "{}{arguments}",
                         include_str!("../../prompts/side_question.md")
