@@ -4,10 +4,10 @@ use std::io::IsTerminal;
 use std::path::PathBuf;
 
 use clap::{Parser, Subcommand, ValueEnum};
-use serde_json::{Value, json};
 use throughline_context::{Dollars, Tokens};
 
-use crate::agent::{Options, Start};
+use crate::agent::Start;
+use crate::host::Options;
 use crate::{demo, frontends, guard, inspect};
 
 const EXAMPLES: &str = "\
@@ -90,10 +90,10 @@ pub struct Cli {
     #[arg(long, global = true, help_heading = "Model and context")]
     model: Option<String>,
     /// How hard the model thinks
-    #[arg(long, global = true, ignore_case = true, value_parser = crate::agent::EFFORTS, help_heading = "Model and context")]
+    #[arg(long, global = true, ignore_case = true, value_parser = crate::host::EFFORTS, help_heading = "Model and context")]
     effort: Option<String>,
     /// The model's window, if it is not what the model table says
-    #[arg(long, value_name = "TOKENS", global = true, value_parser = crate::agent::parse_window, help_heading = "Model and context")]
+    #[arg(long, value_name = "TOKENS", global = true, value_parser = crate::host::parse_window, help_heading = "Model and context")]
     context_window: Option<Tokens>,
     /// The prompt size that forces a cut, for this launch: auto, 200000, 500k or 1M
     #[arg(long, value_name = "VALUE", global = true, value_parser = autocompact, help_heading = "Model and context")]
@@ -204,8 +204,26 @@ impl Cli {
     }
 
     pub fn options(&self) -> Options {
+        let rules = |lists: &[String]| {
+            lists
+                .iter()
+                .flat_map(|list| guard::split_rules(list))
+                .collect()
+        };
+        let permission_mode = if self.dangerously_skip_permissions {
+            Some("bypassPermissions".to_owned())
+        } else {
+            self.permission_mode.clone()
+        };
         Options {
-            flags: self.as_settings(),
+            model: self.model.clone(),
+            effort: self.effort.clone(),
+            context_policy: self.context_policy.clone(),
+            permission_mode,
+            allow_rules: rules(&self.allowed_tools),
+            deny_rules: rules(&self.disallowed_tools),
+            additional_dirs: self.add_dir.clone(),
+            sandbox: self.sandbox,
             extra_settings: self.settings.clone(),
             context_window: self.context_window,
             autocompact: self.autocompact.clone(),
@@ -217,45 +235,6 @@ impl Cli {
             trust: self.trust,
             ..Options::default()
         }
-    }
-
-    /// The flags that have a setting, in the shape of a settings file.
-    fn as_settings(&self) -> Value {
-        let rules = |lists: &[String]| {
-            lists
-                .iter()
-                .flat_map(|list| guard::split_rules(list))
-                .collect::<Vec<_>>()
-        };
-        let bypass = self
-            .dangerously_skip_permissions
-            .then_some("bypassPermissions");
-        let mut settings = json!({
-            "model": self.model,
-            "effortLevel": self.effort,
-            "contextPolicy": self.context_policy,
-            "sandbox": {"enabled": self.sandbox.then_some(true)},
-            "permissions": {
-                "allow": rules(&self.allowed_tools),
-                "deny": rules(&self.disallowed_tools),
-                "additionalDirectories": self.add_dir,
-                "defaultMode": bypass.or(self.permission_mode.as_deref()),
-            },
-        });
-        prune(&mut settings);
-        settings
-    }
-}
-
-/// Removes what was not given, and says whether anything is left.
-fn prune(value: &mut Value) -> bool {
-    match value {
-        Value::Object(fields) => {
-            fields.retain(|_, field| prune(field));
-            !fields.is_empty()
-        }
-        Value::Array(items) => !items.is_empty(),
-        other => !other.is_null(),
     }
 }
 

@@ -6,10 +6,10 @@ mod cli;
 mod demo;
 mod frontends;
 mod guard;
+mod host;
 mod inspect;
 mod project;
 mod store;
-mod telemetry;
 mod tools;
 mod transport;
 

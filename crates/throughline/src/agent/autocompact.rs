@@ -3,12 +3,13 @@
 use anyhow::{Result, ensure};
 use throughline_context::{Model, Policy};
 
-use super::{Agent, Workspace};
+use super::Agent;
+use crate::host::Host;
 use crate::project::window::{self, Choice, Rank, Size};
 
 const PERCENT_VARIABLE: &str = "CLAUDE_AUTOCOMPACT_PCT_OVERRIDE";
 
-impl Workspace {
+impl Host {
     fn chosen_window(&self, model: &Model) -> Result<Choice> {
         let given = window::choose(
             &self.settings,
@@ -61,7 +62,7 @@ impl Workspace {
 
 impl Agent {
     pub(super) fn chosen_policy(&self) -> Result<Policy> {
-        self.workspace.policy_for(self.context().model())
+        self.host.policy_for(self.context().model())
     }
 
     pub(super) fn autocompact_command(&mut self, value: &str) -> Result<String> {
@@ -70,7 +71,7 @@ impl Agent {
         }
         let (size, before) = (
             value.parse::<Size>()?,
-            self.workspace.chosen_window(self.context().model())?,
+            self.host.chosen_window(self.context().model())?,
         );
         if before.rank == Rank::Variable {
             return Ok(format!(
@@ -79,7 +80,7 @@ impl Agent {
                 self.window_report()?
             ));
         }
-        let saved = window::save(&self.workspace.dirs, size)?;
+        let saved = window::save(&self.host.dirs, size)?;
         let outcome = match saved.rank < before.rank {
             true => {
                 format!(
@@ -89,14 +90,14 @@ impl Agent {
             }
             false => "Saved.".to_owned(),
         };
-        self.workspace.project.saved_window.replace(Some(saved));
+        self.host.project.saved_window.replace(Some(saved));
         self.policy = self.chosen_policy()?;
         Ok(format!("{outcome} {}", self.window_report()?))
     }
 
     fn window_report(&self) -> Result<String> {
         let context = self.context();
-        let Choice { size, source, .. } = self.workspace.chosen_window(context.model())?;
+        let Choice { size, source, .. } = self.host.chosen_window(context.model())?;
         let capped = match size {
             Size::Fixed(tokens) if tokens > context.window() => {
                 format!(", capped at the model's {}", context.window())

@@ -11,7 +11,7 @@ use crate::base::now;
 use crate::tools::{self, Invocation, Output, Scope, mcp};
 
 impl Agent {
-    pub(super) async fn run_calls(&mut self, calls: Vec<Call>) -> Result<()> {
+    pub async fn run_calls(&mut self, calls: Vec<Call>) -> Result<()> {
         let calls: Vec<Call> = calls.into_iter().map(mcp::unwrap_dispatch).collect();
         let concurrent = |call: &Call| {
             Invocation::parse(call).is_ok_and(|invocation| invocation.is_concurrent())
@@ -19,7 +19,7 @@ impl Agent {
         for batch in calls.chunk_by(|a, b| concurrent(a) && concurrent(b)) {
             let mut admitted = Vec::new();
             for call in batch {
-                let subject = tools::subject(call, &self.workspace.dirs);
+                let subject = tools::subject(call, &self.host.dirs);
                 self.notify(Notice::Calling {
                     call: call.clone(),
                     subject,
@@ -84,21 +84,21 @@ impl Agent {
         }
     }
 
-    pub(super) fn scope(&self) -> Scope<'_> {
+    pub fn scope(&self) -> Scope<'_> {
         let history = [self.transcript.dir().to_owned()]
             .into_iter()
             .chain(self.role.inherited.clone())
             .collect();
         Scope {
-            dirs: &self.workspace.dirs,
+            dirs: &self.host.dirs,
             transcript: &self.transcript,
-            guard: &self.workspace.guard,
+            guard: &self.shared.guard,
             history,
         }
     }
 
     /// Records a call's result and what goes with it.
-    pub(super) fn finish_call(
+    pub fn finish_call(
         &mut self,
         call: &str,
         Output {
@@ -110,10 +110,10 @@ impl Agent {
         outcome.call = call.to_owned();
         let rules = match &outcome.effect {
             Effect::Read(FileView { path, .. }) | Effect::Wrote { path, .. } => {
-                self.rules_for(&self.workspace.dirs.cwd.join(path))
+                self.rules_for(&self.host.dirs.cwd.join(path))
             }
             Effect::Ran { command, .. } => self
-                .workspace
+                .shared
                 .guard
                 .files_named(command)
                 .iter()
@@ -146,7 +146,7 @@ impl Agent {
                 None
             };
             let Some(reply) = renewal else { break };
-            self.workspace
+            self.shared
                 .bill(copy.model(), "keep-alive", &reply.usage.unwrap_or_default());
             let event = Event::Aside(Aside::new("keep-alive", &reply));
             renewals.borrow_mut().push(event.clone());

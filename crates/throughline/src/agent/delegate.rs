@@ -9,6 +9,7 @@ use throughline_context::{Dollars, Effect, Event, Kind, Message, Note, Origin};
 use super::{Agent, End, Finish};
 use crate::base::text::one_line;
 use crate::project::AgentDefinition;
+use crate::store::facts::Fact;
 use crate::store::{Transcript, sessions};
 use crate::tools::Output;
 use crate::tools::conversation::Delegation;
@@ -18,7 +19,6 @@ pub const FORK: &str = "fork";
 const DEEPEST: u32 = 3;
 /// A subagent has no user of its own.
 const MAIN_ONLY_TOOLS: [&str; 3] = ["AskUserQuestion", "EnterPlanMode", "ExitPlanMode"];
-const DELEGATED_COST_FACT: &str = "delegated-cost";
 
 /// What an agent is for, and so what it may do.
 #[derive(Clone, Default)]
@@ -109,7 +109,7 @@ impl Agent {
             explore,
             plan,
         ];
-        let defined = self.workspace.project.agents();
+        let defined = self.host.project.agents();
         types.retain(|built_in| !defined.iter().any(|agent| agent.name == built_in.name));
         types.extend(defined.iter().cloned());
         types.push(built_in(
@@ -130,13 +130,13 @@ impl Agent {
         choice.model.prices.map(|_| alias.to_owned())
     }
 
-    pub(super) fn agent_listing(&self) -> Option<Note> {
+    pub fn agent_listing(&self) -> Option<Note> {
         let offered =
             self.role.may_use("Agent") && self.context().window() > crate::tools::SMALL_WINDOW;
         let line = |agent: &AgentDefinition| {
             format!("- {}: {}\n", agent.name, one_line(&agent.description, 400))
         };
-        let origin = if self.workspace.project.agents().is_empty() {
+        let origin = if self.host.project.agents().is_empty() {
             Origin::Engine
         } else {
             Origin::Project
@@ -148,7 +148,7 @@ impl Agent {
         offered.then(|| Note::new(Kind::Listing, origin, "agents", text))
     }
 
-    pub(super) async fn delegate(&self, delegation: Delegation, call: &str) -> Result<Output> {
+    pub async fn delegate(&self, delegation: Delegation, call: &str) -> Result<Output> {
         ensure!(!delegation.prompt.trim().is_empty(), "the prompt is empty");
         let mut child = self.spawn(&delegation, call).await?;
         let finish = Box::pin(child.work()).await;
@@ -173,27 +173,17 @@ impl Agent {
         };
         // Subagents that run together end before any is recorded, so the running sum is kept in memory.
         self.delegated.set(Some(self.delegated_cost() + cost));
-        let spent = Event::Fact {
-            key: DELEGATED_COST_FACT.to_owned(),
-            value: self.delegated_cost().0.to_string(),
-        };
+        let spent = Event::from(Fact::DelegatedCost(Some(self.delegated_cost())));
         Ok(output.with_effect(Effect::Report).with_events([spent]))
     }
 
-    pub(super) fn delegated_cost(&self) -> Dollars {
-        let logged = || {
-            Dollars(
-                self.context()
-                    .fact(DELEGATED_COST_FACT)
-                    .and_then(|sum| sum.parse().ok())
-                    .unwrap_or(0.0),
-            )
-        };
+    pub fn delegated_cost(&self) -> Dollars {
+        let logged = || self.facts().delegated_cost();
         self.delegated.get().unwrap_or_else(logged)
     }
 
     async fn spawn(&self, delegation: &Delegation, call: &str) -> Result<Self> {
-        let (workspace, types) = (&self.workspace, self.agent_types());
+        let (shared, types) = (&self.shared, self.agent_types());
         let definition = types
             .iter()
             .find(|agent| agent.name.eq_ignore_ascii_case(delegation.kind()))
@@ -228,13 +218,13 @@ impl Agent {
         };
         let home = sessions::agents_home(self.transcript.dir());
         let mut transcript =
-            Transcript::create(&home, &workspace.dirs.cwd, workspace.secrets.clone())?;
+            Transcript::create(&home, &shared.host.dirs.cwd, shared.host.secrets.clone())?;
         if forks {
             transcript.inherit(self.context().fork());
             transcript.record(Event::Model(self.context().model().clone()))?;
         }
-        let mut child = Self::new(Rc::clone(workspace), transcript, provider, role)?;
-        child.set_fact(DELEGATED_COST_FACT, "")?;
+        let mut child = Self::new(Rc::clone(shared), transcript, provider, role)?;
+        child.set_fact(Fact::DelegatedCost(None))?;
         child.set_up()?;
         child.pin_and_show(Note::reminder(
             "subagent",
@@ -261,13 +251,13 @@ impl Agent {
             return Ok(Rc::clone(&self.provider));
         }
         match self
-            .workspace
+            .host
             .provider(model.unwrap_or(&self.provider.choice.name), effort)
             .await
         {
             // A definition written for Claude Code names Claude's models, whichever provider is in use here.
             Err(error) if delegation.model.is_none() => {
-                self.workspace.warn(format!(
+                self.shared.warn(format!(
                     "the agent {} runs on the conversation's model: {error:#}",
                     definition.name
                 ));

@@ -14,7 +14,7 @@ const MANUAL_ATTEMPTS: u32 = 3;
 
 impl Agent {
     /// Makes whatever cut the next request needs or would gain by.
-    pub(super) async fn govern(&mut self) -> Result<()> {
+    pub async fn govern(&mut self) -> Result<()> {
         let mut announced = false;
         while let Some(plan) = self.context().plan(now(), &self.policy_in_force())? {
             let decision = plan.decision();
@@ -22,7 +22,7 @@ impl Agent {
                 && !std::mem::replace(&mut announced, true)
                 && let Some(reason) = self.compaction_is_blocked("auto", None).await?
             {
-                self.workspace
+                self.shared
                     .warn(format!("a hook blocked the compaction: {reason}"));
                 let mut hard_limit = self.policy;
                 (hard_limit.auto_compact, hard_limit.economy) = (false, false);
@@ -46,7 +46,7 @@ impl Agent {
     }
 
     /// `/compact`. Unlike an automatic one, it changes nothing if no good memo can be had.
-    pub(super) async fn compact(&mut self, focus: &str) -> Result<String> {
+    pub async fn compact(&mut self, focus: &str) -> Result<String> {
         let mut problem = String::new();
         for attempt in 0..MANUAL_ATTEMPTS {
             let Some(plan) = self
@@ -108,7 +108,7 @@ impl Agent {
     }
 
     /// The one place where the agent rewrites history.
-    pub(super) async fn commit(&mut self, plan: Plan, memo: Option<Memo>) -> Result<()> {
+    pub async fn commit(&mut self, plan: Plan, memo: Option<Memo>) -> Result<()> {
         let cut = self.context().cut(plan, memo, &mut Disk(self));
         self.record(cut)?;
         let Some(decision) = self.context().last_decision().cloned() else {
@@ -133,18 +133,18 @@ struct Disk<'a>(&'a Agent);
 
 impl Sources for Disk<'_> {
     fn file(&mut self, old: &FileView) -> Option<(FileView, String)> {
-        let workspace = &self.0.workspace;
-        let path = workspace.dirs.cwd.join(&old.path);
+        let shared = &self.0.shared;
+        let path = shared.host.dirs.cwd.join(&old.path);
         // A path that now leads elsewhere is not the file that the model was allowed to read.
         let (mut file, text) =
-            read::again(old, &workspace.dirs).filter(|(file, _)| file.path == old.path)?;
+            read::again(old, &shared.host.dirs).filter(|(file, _)| file.path == old.path)?;
         file.rules = self
             .0
             .rules_for(&path)
             .into_iter()
             .map(|rule| rule.source)
             .collect();
-        workspace
+        shared
             .guard
             .read_filter()
             .allows(&path)
@@ -168,7 +168,7 @@ impl Sources for Disk<'_> {
         };
         let kept = |error| {
             self.0
-                .workspace
+                .shared
                 .warn(format!("the instructions were not reloaded: {error:#}"))
         };
         self.0.preamble().and_then(within_room).map_err(kept).ok()

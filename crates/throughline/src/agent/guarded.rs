@@ -3,7 +3,7 @@
 use anyhow::Result;
 use throughline_context::{Call, Event, Message};
 
-use super::{Agent, Answer, Notice, Question};
+use super::{Agent, Notice, PermissionAnswer, PermissionQuestion};
 use crate::base::dirs::{Dirs, resolve};
 use crate::base::text::diff;
 use crate::guard::{Access, Mode, Verdict};
@@ -12,14 +12,11 @@ use crate::tools::files::Loaded;
 
 impl Agent {
     /// The call as it is to run, or the refusal to give the model.
-    pub(super) async fn admit(
-        &mut self,
-        mut call: Call,
-    ) -> Result<Result<(Call, Invocation), String>> {
+    pub async fn admit(&mut self, mut call: Call) -> Result<Result<(Call, Invocation), String>> {
         if !self.role.may_use(&call.name) {
             return Ok(Err(format!("{} is not available to this agent", call.name)));
         }
-        if self.workspace.hooks.halt.borrow().is_some() {
+        if self.shared.hooks.halt.borrow().is_some() {
             return Ok(Err("Not run: a hook has stopped the work.".to_owned()));
         }
         let opinion = if Invocation::parse(&call).is_ok() {
@@ -32,10 +29,10 @@ impl Agent {
             Ok(invocation) => invocation,
             Err(error) => return Ok(Err(format!("{error:#}"))),
         };
-        let access = invocation.access(&self.workspace.dirs);
+        let access = invocation.access(&self.host.dirs);
         let verdict = match (
             opinion,
-            self.workspace
+            self.shared
                 .guard
                 .check(&call.name, &call.input, &access, self.role.read_only),
         ) {
@@ -48,14 +45,14 @@ impl Agent {
         match self.refusal(&call, &access, verdict).await? {
             None => Ok(Ok((call, invocation))),
             Some(reason) => {
-                self.workspace.spend.borrow_mut().denials.push(call);
+                self.shared.spend.borrow_mut().denials.push(call);
                 Ok(Err(format!("Refused: {}.", reason.trim_end_matches('.'))))
             }
         }
     }
 
     /// Carries out a verdict, asking the user if it says to. Returns why the call may not go ahead, if it may not.
-    pub(super) async fn refusal(
+    pub async fn refusal(
         &mut self,
         call: &Call,
         access: &Access,
@@ -69,7 +66,7 @@ impl Agent {
             }
         };
         if refusal.is_none() {
-            self.workspace.guard.admitted(access);
+            self.shared.guard.admitted(access);
         }
         Ok(refusal)
     }
@@ -81,34 +78,26 @@ impl Agent {
         reason: &str,
         rules: &[String],
     ) -> Result<Option<String>> {
-        let always =
-            (!rules.is_empty()).then(|| format!("Yes, and always allow {}", rules.join(", ")));
-        let options = ["Yes".to_owned()]
-            .into_iter()
-            .chain(always)
-            .chain(["No".to_owned()])
-            .collect();
-        let scrub = |text: &str| self.workspace.secrets.scrub(text).into_owned();
-        let question = Question {
-            title: format!("Allow {}?", call.name),
-            detail: scrub(&format!(
-                "{}\n\nAsking because {reason}.",
-                describe(call, access, &self.workspace.dirs)
-            )),
-            options,
+        let scrub = |text: &str| self.host.secrets.scrub(text).into_owned();
+        let question = PermissionQuestion {
+            call: call.clone(),
+            preview: scrub(&describe(call, access, &self.host.dirs)),
+            reason: scrub(reason),
+            rules: rules.to_vec(),
+            subagent: self.role.kind.clone(),
         };
-        let answer = if self.workspace.guard.mode() == Mode::DontAsk {
+        let answer = if self.shared.guard.mode() == Mode::DontAsk {
             None
         } else {
             self.ask(question).await
         };
         Ok(match answer {
-            Some(Answer::Chose(0)) => None,
-            Some(Answer::Chose(1)) if !rules.is_empty() => {
+            Some(PermissionAnswer::Once) => None,
+            Some(PermissionAnswer::Always) if !rules.is_empty() => {
                 self.remember(rules);
                 None
             }
-            Some(Answer::Said(words)) => {
+            Some(PermissionAnswer::Reply(words)) => {
                 self.record(Event::User(Message::new(words)))?;
                 Some("the user said no, and their reply follows".to_owned())
             }
@@ -122,16 +111,16 @@ impl Agent {
     }
 
     fn remember(&self, rules: &[String]) {
-        let workspace = &self.workspace;
-        let condition = if workspace.trusted {
+        let shared = &self.shared;
+        let condition = if shared.host.trusted {
             ""
         } else {
             "; later launches use it once you trust this folder"
         };
-        self.notify(match workspace.guard.remember(rules) {
+        self.notify(match shared.guard.remember(rules) {
             Ok(path) => Notice::Info(format!(
                 "Saved in {}{condition}.",
-                workspace.dirs.name(&path)
+                shared.host.dirs.name(&path)
             )),
             Err(error) => Notice::Warning(format!("the rule was not saved: {error:#}")),
         });

@@ -6,13 +6,12 @@ use anyhow::{Result, ensure};
 use throughline_context::{Event, Fate, Kind, Note, Origin, Outcome, Policy, Setup};
 
 use super::delegate::Role;
-use super::{Agent, Workspace};
+use super::{Agent, Shared};
 use crate::base::now;
+use crate::store::facts::Fact;
 use crate::store::{Transcript, sessions};
 use crate::tools::{self, SMALL_WINDOW};
 use crate::transport::Provider;
-
-const APPENDED_FACT: &str = "appended-system-prompt";
 
 pub enum Start {
     New,
@@ -24,17 +23,17 @@ pub enum Start {
 }
 
 impl Agent {
-    pub async fn open(workspace: Rc<Workspace>, start: Start) -> Result<Self> {
-        let (dirs, secrets) = (&workspace.dirs, workspace.secrets.clone());
+    pub async fn open(shared: Rc<Shared>, start: Start) -> Result<Self> {
+        let (dirs, secrets) = (&shared.host.dirs, shared.host.secrets.clone());
         let Start::Resume { id, fork } = start else {
             // The provider comes first, so that a missing key leaves nothing on disk.
-            let provider = workspace.provider_for(None).await?;
+            let provider = shared.host.provider_for(None).await?;
             let transcript = Transcript::create(&sessions::home(dirs), &dirs.cwd, secrets)?;
-            return Self::begin(workspace, transcript, provider, "startup").await;
+            return Self::begin(shared, transcript, provider, "startup").await;
         };
         let session = id.map_or_else(|| sessions::latest(dirs), |id| sessions::find(dirs, &id))?;
         if !session.dir.starts_with(sessions::home(dirs)) {
-            workspace
+            shared
                 .warn("this conversation was started in another directory; its relative paths now start from this one");
         }
         let (transcript, damage) = match fork {
@@ -48,24 +47,24 @@ impl Agent {
             .with_damage(),
             false => Transcript::open(&session.dir, &dirs.cwd, secrets)?,
         };
-        damage.into_iter().for_each(|damage| workspace.warn(damage));
-        let provider = workspace.provider_for(Some(transcript.context())).await?;
-        Self::begin(workspace, transcript, provider, "resume").await
+        damage.into_iter().for_each(|damage| shared.warn(damage));
+        let provider = shared.host.provider_for(Some(transcript.context())).await?;
+        Self::begin(shared, transcript, provider, "resume").await
     }
 
     /// Makes the main agent for `transcript`. `source` is what SessionStart hooks are told.
-    pub(super) async fn begin(
-        workspace: Rc<Workspace>,
+    pub async fn begin(
+        shared: Rc<Shared>,
         transcript: Transcript,
         provider: Provider,
         source: &str,
     ) -> Result<Self> {
-        let role = Role::main(workspace.options.max_turns);
+        let role = Role::main(shared.host.options.max_turns);
         let unused = transcript
             .is_disposable()
             .then(|| transcript.dir().to_owned());
         let ready = async {
-            let mut agent = Self::new(workspace, transcript, Rc::new(provider), role)?;
+            let mut agent = Self::new(shared, transcript, Rc::new(provider), role)?;
             agent.set_up()?;
             agent.restore_mode();
             agent.settle()?;
@@ -77,16 +76,17 @@ impl Agent {
             .inspect_err(|_| _ = unused.map(std::fs::remove_dir_all))
     }
 
-    pub(super) fn new(
-        workspace: Rc<Workspace>,
+    pub fn new(
+        shared: Rc<Shared>,
         transcript: Transcript,
         provider: Rc<Provider>,
         role: Role,
     ) -> Result<Self> {
         let (inbox, jobs, watch, delegated) = Default::default();
-        let monitor = super::monitor::Monitor::new(&workspace.settings)?;
+        let monitor = super::monitor::Monitor::new(&shared.host.settings)?;
         let mut agent = Self {
-            workspace,
+            host: Rc::clone(&shared.host),
+            shared,
             transcript,
             provider,
             role,
@@ -102,9 +102,9 @@ impl Agent {
     }
 
     /// Fixes the tools, system prompt and preamble, unless the log already has.
-    pub(super) fn set_up(&mut self) -> Result<()> {
+    pub fn set_up(&mut self) -> Result<()> {
         let appended = self
-            .workspace
+            .host
             .options
             .append_system_prompt
             .clone()
@@ -119,12 +119,12 @@ impl Agent {
                 .collect();
             let preamble = self.preamble()?;
             self.record(Event::Setup(Setup::new(tools, system, preamble)))?;
-            self.set_fact(APPENDED_FACT, &appended.unwrap_or_default())?;
+            self.set_fact(Fact::AppendedSystemPrompt(appended.unwrap_or_default()))?;
             return self.check_room();
         }
         // The system prompt is frozen, so a new addition to it has to be a message.
         if let Some(text) = appended
-            && self.set_fact(APPENDED_FACT, &text)?
+            && self.set_fact(Fact::AppendedSystemPrompt(text.clone()))?
         {
             self.pin_and_show(Note::new(
                 Kind::Reminder,
@@ -166,7 +166,7 @@ impl Agent {
     }
 
     /// What precedes the conversation, as it is now. The facts come last, since only they differ between conversations.
-    pub(super) fn preamble(&self) -> Result<Vec<Note>> {
+    pub fn preamble(&self) -> Result<Vec<Note>> {
         let mut notes = self.standing_instructions()?;
         crate::guard::authority::resolve(&mut notes);
         notes.extend(self.agent_listing());
@@ -199,13 +199,13 @@ impl Agent {
             "{problem}. Shorten it, or use a larger window."
         );
         if needed > room.times(0.6) {
-            self.workspace.warn(problem);
+            self.shared.warn(problem);
         }
         Ok(())
     }
 
     /// Shows `note` now, and restates it after every fold.
-    pub(super) fn pin_and_show(&mut self, note: Note) -> Result<()> {
+    pub fn pin_and_show(&mut self, note: Note) -> Result<()> {
         self.record(Event::Pin(note.clone()))?;
         self.note(note)
     }

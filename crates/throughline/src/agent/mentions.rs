@@ -21,7 +21,7 @@ impl Agent {
         for mention in mentions(&message.text) {
             let mut candidates = readings(&mention)
                 .into_iter()
-                .map(|name| self.workspace.dirs.absolute(name));
+                .map(|name| self.host.dirs.absolute(name));
             paths.extend(
                 candidates
                     .find(|path| path.is_file())
@@ -30,7 +30,7 @@ impl Agent {
         }
         let (mut notes, mut spent) = (Vec::new(), Tokens(0));
         for (earlier, path) in paths.into_iter().enumerate() {
-            let name = self.workspace.dirs.name(&path);
+            let name = self.host.dirs.name(&path);
             let read = match earlier < MOST_FILES && spent < self.context().read_allowance() {
                 true => self.read_mention(path).await?,
                 false => Err("the files before it have taken the room".to_owned()),
@@ -71,13 +71,13 @@ impl Agent {
             .is_some_and(|end| PICTURES.iter().any(|known| end.eq_ignore_ascii_case(known)));
         let access = Access::Read(path);
         let verdict = match self
-            .workspace
+            .shared
             .guard
             .check(&call.name, &call.input, &access, true)
         {
             // One that is dragged into the terminal is seldom in the project.
             Verdict::Ask { rules, .. }
-                if is_picture && self.workspace.options.interactive && !rules.is_empty() =>
+                if is_picture && self.shared.can_ask() && !rules.is_empty() =>
             {
                 Verdict::Allow
             }
@@ -96,7 +96,7 @@ impl Agent {
     pub(super) fn attach(&mut self, mut note: Note) -> Result<()> {
         let mut rules = Vec::new();
         if let Some(file) = &mut note.file {
-            rules = self.rules_for(&self.workspace.dirs.cwd.join(&file.path));
+            rules = self.rules_for(&self.host.dirs.cwd.join(&file.path));
             file.rules = rules.iter().map(|rule| rule.source.clone()).collect();
         }
         self.record(Event::Note(note))?;

@@ -14,13 +14,14 @@ mod mentions;
 mod monitor;
 mod notice;
 mod plan_mode;
+mod question;
 mod reminders;
 mod request;
 mod servers;
+mod shared;
 mod skills;
 mod switch;
 mod window_map;
-mod workspace;
 
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
@@ -28,14 +29,16 @@ use std::rc::Rc;
 
 use anyhow::Result;
 pub use commands::parse_command;
-use delegate::Role;
+pub use delegate::Role;
 pub use lifecycle::Start;
-pub use notice::{Answer, End, Finish, Listener, Notice, Question, Source, Status};
-pub use switch::EFFORTS;
+pub use notice::{End, Finish, Listener, Notice, Source, Status};
+pub use question::*;
+pub use shared::{Shared, Spend};
 use throughline_context::{Context, Dollars, Event, Message, Note, Policy, Stop};
-pub use workspace::{Options, Spend, Workspace, parse_window};
 
+use crate::host::Host;
 use crate::store::Transcript;
+use crate::store::facts::{Fact, Facts};
 use crate::tools::jobs::Jobs;
 use crate::transport::Provider;
 
@@ -43,19 +46,42 @@ use crate::transport::Provider;
 const MOST_FALSE_STOPS: u32 = 3;
 
 /// Messages typed while the agent works. Each joins the conversation before the next request.
-pub type Inbox = Rc<RefCell<VecDeque<Message>>>;
+pub trait Inbox {
+    /// The oldest message. It stays in the inbox until [`mark_delivered`](Self::mark_delivered).
+    fn next_message(&self) -> Option<Message>;
+
+    /// Removes the message that was last handed out, which is now in the log.
+    fn mark_delivered(&self);
+
+    fn has_message(&self) -> bool;
+}
+
+impl Inbox for RefCell<VecDeque<Message>> {
+    fn next_message(&self) -> Option<Message> {
+        self.borrow().front().cloned()
+    }
+
+    fn mark_delivered(&self) {
+        self.borrow_mut().pop_front();
+    }
+
+    fn has_message(&self) -> bool {
+        !self.borrow().is_empty()
+    }
+}
 
 /// One conversation with one model.
 ///
 /// To interrupt it, drop the future that is running it and call [`settle`](Self::settle). The log is whole at every
 /// point where that can happen, and dropping ends any command that was running.
 pub struct Agent {
-    workspace: Rc<Workspace>,
+    host: Rc<Host>,
+    shared: Rc<Shared>,
     transcript: Transcript,
     provider: Rc<Provider>,
     role: Role,
     policy: Policy,
-    inbox: Inbox,
+    inbox: Option<Rc<dyn Inbox>>,
     jobs: Jobs,
     watch: reminders::Watch,
     monitor: monitor::Monitor,
@@ -67,14 +93,14 @@ impl Agent {
     /// Takes one input from the user, a `/command` or a prompt, and works until it is dealt with.
     pub async fn submit(&mut self, message: Message) -> Result<Finish> {
         self.settle()?;
-        self.workspace.guard.revoke_grants();
+        self.shared.guard.revoke_grants();
         match parse_command(&message.text) {
             Some((name, arguments)) => self.command(name, arguments).await,
             None => self.prompt(message).await,
         }
     }
 
-    async fn prompt(&mut self, message: Message) -> Result<Finish> {
+    pub async fn prompt(&mut self, message: Message) -> Result<Finish> {
         match self.hear(message).await? {
             Some(refusal) => Ok(Finish::ended(End::Stopped(refusal))),
             None => self.work().await,
@@ -82,7 +108,7 @@ impl Agent {
     }
 
     /// Asks the model and runs its calls until it has nothing more to do.
-    async fn work(&mut self) -> Result<Finish> {
+    pub async fn work(&mut self) -> Result<Finish> {
         let (mut turns, mut false_stops, mut stops_overruled) = (0, 0, 0);
         let mut text = String::new();
         loop {
@@ -120,7 +146,7 @@ impl Agent {
                     "unfinished reply",
                     include_str!("../prompts/go_on.md"),
                 ))?;
-            } else if self.inbox.borrow().is_empty() {
+            } else if !self.inbox.as_ref().is_some_and(|inbox| inbox.has_message()) {
                 if !self.stop_is_overruled(&text, stops_overruled).await? {
                     return Ok(Finish {
                         end: End::Done,
@@ -134,10 +160,10 @@ impl Agent {
 
     fn limit_reached(&self, turns: u64) -> Option<End> {
         let over_budget = self
-            .workspace
+            .host
             .options
             .max_budget
-            .filter(|&most| self.workspace.spend.borrow().cost() >= most);
+            .filter(|&most| self.shared.spend.borrow().cost() >= most);
         (self.halt_reason().map(End::Stopped))
             .or(self
                 .role
@@ -155,31 +181,61 @@ impl Agent {
         self.transcript.context()
     }
 
-    pub fn workspace(&self) -> &Rc<Workspace> {
-        &self.workspace
+    pub fn shared(&self) -> &Rc<Shared> {
+        &self.shared
     }
 
-    pub fn inbox(&self) -> Inbox {
-        Rc::clone(&self.inbox)
+    pub fn host(&self) -> &Rc<Host> {
+        &self.host
     }
 
-    fn record(&mut self, event: Event) -> Result<()> {
+    pub fn transcript(&self) -> &Transcript {
+        &self.transcript
+    }
+
+    pub fn provider(&self) -> &Rc<Provider> {
+        &self.provider
+    }
+
+    pub fn role(&self) -> &Role {
+        &self.role
+    }
+
+    pub fn policy(&self) -> Policy {
+        self.policy
+    }
+
+    pub fn set_policy(&mut self, policy: Policy) {
+        self.policy = policy;
+    }
+
+    pub fn facts(&self) -> Facts<'_> {
+        Facts::of(self.context())
+    }
+
+    pub fn set_inbox(&mut self, inbox: Rc<dyn Inbox>) {
+        self.inbox = Some(inbox);
+    }
+
+    /// The commands that run in the background.
+    pub fn jobs_mut(&mut self) -> &mut Jobs {
+        &mut self.jobs
+    }
+
+    pub fn record(&mut self, event: Event) -> Result<()> {
         self.transcript.record(event).map(drop)
     }
 
-    fn note(&mut self, note: Note) -> Result<()> {
+    pub fn note(&mut self, note: Note) -> Result<()> {
         self.record(Event::Note(note))
     }
 
     /// Stores the agent's own state in the log. Returns whether that changed it.
-    fn set_fact(&mut self, key: &str, value: &str) -> Result<bool> {
-        let changes = self.context().fact(key).unwrap_or_default() != value;
-        if changes {
-            self.record(Event::Fact {
-                key: key.to_owned(),
-                value: value.to_owned(),
-            })?;
+    pub fn set_fact(&mut self, fact: Fact) -> Result<bool> {
+        if self.facts().holds(&fact) {
+            return Ok(false);
         }
-        Ok(changes)
+        self.record(fact.into())?;
+        Ok(true)
     }
 }

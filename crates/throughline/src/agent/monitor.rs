@@ -84,11 +84,9 @@ impl Agent {
         let Some(miss) = &reply.miss else {
             return Ok(());
         };
-        self.workspace
-            .telemetry
-            .miss(&self.context().model().id, miss);
+        self.host.telemetry.miss(&self.context().model().id, miss);
         self.notify(Notice::Miss(miss.clone()));
-        if self.workspace.options.strict_cache && matches!(miss.cause, Cause::Differs { .. }) {
+        if self.host.options.strict_cache && matches!(miss.cause, Cause::Differs { .. }) {
             bail!("--strict-cache: {miss}");
         }
         Ok(())

@@ -4,11 +4,11 @@ use std::fmt;
 use std::rc::Rc;
 
 use throughline_context::{Call, Decision, Dollars, Miss, Outcome, Reply, Timestamp, Tokens};
-use tokio::sync::oneshot;
 
-use super::Agent;
 use super::monitor::LowHitRate;
+use super::{Agent, Ask, Question};
 use crate::base::text::counted;
+use crate::guard::Mode;
 use crate::transport::Progress;
 
 pub type Listener = Rc<dyn Fn(&Source, Notice)>;
@@ -42,28 +42,14 @@ pub enum Notice {
     Miss(Miss),
     LowHitRate(LowHitRate),
     Status(Status),
+    /// The permission mode has changed to this.
+    ModeChanged(Mode),
     Info(String),
     Warning(String),
-    /// Sent only to an interactive front end. Dropping the sender declines.
-    Question(Question, oneshot::Sender<Answer>),
-}
-
-/// A choice for the user: a permission, a plan to approve, or something that the model asks.
-#[derive(Clone, Debug)]
-pub struct Question {
-    pub title: String,
-    /// What is being decided on, such as a command or a plan. Show all of it.
-    pub detail: String,
-    pub options: Vec<String>,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Answer {
-    /// The index of an option.
-    Chose(usize),
-    /// Their own words instead of any option.
-    Said(String),
-    Declined,
+    /// A message that was typed while the agent worked has left the inbox, with this text.
+    Taken(String),
+    /// Sent only to a front end that said that it can ask.
+    Question(Question),
 }
 
 #[derive(Clone, Debug)]
@@ -141,21 +127,19 @@ impl Agent {
         }
     }
 
-    pub(super) fn notify(&self, notice: Notice) {
-        self.workspace.notify(
-            &Source {
-                session: self.id().to_owned(),
-                parent_call: self.role.parent_call.clone(),
-            },
-            notice,
-        );
+    pub fn source(&self) -> Source {
+        Source {
+            session: self.id().to_owned(),
+            parent_call: self.role.parent_call.clone(),
+        }
+    }
+
+    pub fn notify(&self, notice: Notice) {
+        self.shared.notify(&self.source(), notice);
     }
 
     /// `None` if there is no user to ask.
-    pub(super) async fn ask(&self, question: Question) -> Option<Answer> {
-        self.workspace.options.interactive.then_some(())?;
-        let (sender, answer) = oneshot::channel();
-        self.notify(Notice::Question(question, sender));
-        Some(answer.await.unwrap_or(Answer::Declined))
+    pub async fn ask<Q: Ask>(&self, question: Q) -> Option<Q::Answer> {
+        self.shared.ask(&self.source(), question).await
     }
 }

@@ -3,7 +3,7 @@
 use anyhow::{Result, bail, ensure};
 use throughline_context::{Call, Effect, Event, Kind, Note, Origin};
 
-use super::{Agent, Answer, Notice, Question};
+use super::{Agent, ModelAnswer, ModelQuestion, Notice, PlanAnswer, PlanQuestion};
 use crate::guard::{Access, Mode, Verdict};
 use crate::tools::Output;
 use crate::tools::conversation::{Proposal, Questions};
@@ -13,10 +13,8 @@ const MODE_PIN: &str = "plan mode";
 impl Agent {
     /// A resumed conversation is still in plan mode, unless a flag says otherwise.
     pub(super) fn restore_mode(&self) {
-        if self.context().pin(MODE_PIN).is_some()
-            && self.workspace.options.flags["permissions"]["defaultMode"].is_null()
-        {
-            self.workspace.guard.set_mode(Mode::Plan);
+        if self.context().pin(MODE_PIN).is_some() && self.host.options.permission_mode.is_none() {
+            self.shared.guard.set_mode(Mode::Plan);
         }
     }
 
@@ -24,7 +22,7 @@ impl Agent {
     pub(super) fn remind_of_mode(&mut self) -> Result<()> {
         match (
             self.context().pin(MODE_PIN).is_some(),
-            self.workspace.guard.mode() == Mode::Plan,
+            self.shared.guard.mode() == Mode::Plan,
         ) {
             (false, true) => self.pin_and_show(Note::reminder(
                 MODE_PIN,
@@ -42,14 +40,15 @@ impl Agent {
     }
 
     pub(super) fn enter_plan_mode(&self) -> Output {
-        self.workspace.guard.set_mode(Mode::Plan);
+        self.shared.guard.set_mode(Mode::Plan);
+        self.notify(Notice::ModeChanged(Mode::Plan));
         let reminder = Note::reminder(MODE_PIN, include_str!("../prompts/plan_mode.md"));
         Output::text("Entered plan mode.")
             .with_events([Event::Pin(reminder.clone()), Event::Note(reminder)])
     }
 
     pub(super) async fn propose(&self, call: &Call, Proposal { plan }: Proposal) -> Result<Output> {
-        let guard = &self.workspace.guard;
+        let guard = &self.shared.guard;
         ensure!(guard.mode() == Mode::Plan, "you are not in plan mode");
         let pin = |status: &str| {
             Event::Pin(Note::new(
@@ -59,26 +58,12 @@ impl Agent {
                 format!("({status})\n{plan}"),
             ))
         };
-        let options = [
-            "Yes",
-            "Yes, and accept edits without asking",
-            "No, keep planning",
-        ]
-        .map(str::to_owned)
-        .into();
-        let answer = match self
-            .ask(Question {
-                title: "Go ahead with this plan?".to_owned(),
-                detail: plan.clone(),
-                options,
-            })
-            .await
-        {
+        let answer = match self.ask(PlanQuestion { plan: plan.clone() }).await {
             Some(answer) => answer,
             None if guard.check(&call.name, &call.input, &Access::PlanApproval, false)
                 == Verdict::Allow =>
             {
-                Answer::Chose(0)
+                PlanAnswer::Approve
             }
             None => {
                 self.notify(Notice::Info(format!("Proposed plan:\n{plan}")));
@@ -89,9 +74,9 @@ impl Agent {
             }
         };
         match answer {
-            Answer::Chose(0) => guard.leave_plan_mode(),
-            Answer::Chose(1) => guard.set_mode(Mode::AcceptEdits),
-            Answer::Said(words) => {
+            PlanAnswer::Approve => guard.leave_plan_mode(),
+            PlanAnswer::ApproveWithEdits => guard.set_mode(Mode::AcceptEdits),
+            PlanAnswer::Reply(words) => {
                 let output = Output::text("Not approved. The user's reply follows.")
                     .with_events([pin("not approved")]);
                 return Ok(output.with_events([said(words)]));
@@ -101,6 +86,7 @@ impl Agent {
                     .with_events([pin("not approved")]));
             }
         }
+        self.notify(Notice::ModeChanged(guard.mode()));
         Ok(Output::text("The plan is approved.").with_events([pin("approved")]))
     }
 
@@ -113,19 +99,16 @@ impl Agent {
                     "" => option.label.clone(),
                     description => format!("{}: {description}", option.label),
                 };
-            let options: Vec<_> = asked.options.iter().map(label).collect();
-            let question = Question {
-                title: asked.question.clone(),
-                detail: String::new(),
-                options: options.clone(),
+            let question = ModelQuestion {
+                text: asked.question.clone(),
+                suggestions: asked.options.iter().map(label).collect(),
             };
             let answer = match self.ask(question).await {
                 None => bail!(
                     "no one is here to answer. Take the safest reasonable course and say so, or stop and ask in your reply."
                 ),
-                Some(Answer::Chose(index)) => options.get(index).cloned(),
-                Some(Answer::Said(words)) => Some(words),
-                Some(Answer::Declined) => None,
+                Some(ModelAnswer::Text(words)) => Some(words),
+                Some(ModelAnswer::Declined) => None,
             };
             report.push(format!(
                 "{}\n{}",

@@ -8,9 +8,9 @@ use throughline_context::{Event, Kind, Note, Origin};
 use super::Agent;
 use crate::base::dirs::Stamp;
 use crate::base::{digest, text};
+use crate::store::facts::Fact;
 use crate::tools::files::Loaded;
 
-const DATE_FACT: &str = "date";
 const MOST_DIFF_CHARS: usize = 1500;
 
 /// The time and size that each file in the context had when it was last compared, so that it need not be read again.
@@ -19,8 +19,8 @@ pub struct Watch(HashMap<String, Option<Stamp>>);
 
 impl Agent {
     pub(super) async fn remind(&mut self) -> Result<()> {
-        let known_date = self.context().fact(DATE_FACT).is_some();
-        if self.set_fact(DATE_FACT, &today())? && known_date {
+        let known_date = self.facts().date().is_some();
+        if self.set_fact(Fact::Date(today()))? && known_date {
             self.note(Note::reminder(
                 "date",
                 format!("The date is now {}.", today()),
@@ -43,7 +43,7 @@ impl Agent {
     }
 
     pub(super) fn session_facts(&self) -> Note {
-        let dirs = &self.workspace.dirs;
+        let dirs = &self.host.dirs;
         let head = std::fs::read_to_string(dirs.root.join(".git/HEAD")).unwrap_or_default();
         let git = match head.trim().strip_prefix("ref: refs/heads/") {
             Some(branch) => format!("yes, on branch {}", text::one_line(branch, 100)),
@@ -71,7 +71,7 @@ impl Agent {
             .collect();
         self.watch.0.retain(|path, _| shown.contains(path));
         for path in shown {
-            let stamp = Stamp::at(&self.workspace.dirs.cwd.join(&path));
+            let stamp = Stamp::at(&self.host.dirs.cwd.join(&path));
             if self.watch.0.insert(path.clone(), stamp) != Some(stamp) {
                 self.remind_if_changed(path)?;
             }
@@ -81,14 +81,14 @@ impl Agent {
 
     fn remind_if_changed(&mut self, path: String) -> Result<()> {
         let known = self.context().known_digest(&path).unwrap_or_default();
-        let file = Loaded::new(&self.workspace.dirs, &path).ok();
+        let file = Loaded::new(&self.host.dirs, &path).ok();
         let bytes = file.as_ref().and_then(|file| file.bytes.as_deref());
         if bytes.is_some_and(|bytes| digest(bytes) == known) {
             return Ok(());
         }
         let readable = file
             .as_ref()
-            .is_some_and(|f| f.name == path && self.workspace.guard.read_filter().allows(&f.path));
+            .is_some_and(|f| f.name == path && self.shared.guard.read_filter().allows(&f.path));
         let diff = self
             .transcript
             .version(known)

@@ -14,7 +14,7 @@ const MOST_REPAIRS: u32 = 8;
 
 impl Agent {
     /// Makes room, asks, and records the reply.
-    pub(super) async fn next_reply(&mut self) -> Result<Reply> {
+    pub async fn next_reply(&mut self) -> Result<Reply> {
         let reply = self
             .insist()
             .await
@@ -23,7 +23,7 @@ impl Agent {
             bail!("the reply was not recorded")
         };
         if self.role.is_main() {
-            self.workspace.spend.borrow_mut().turns += 1;
+            self.shared.spend.borrow_mut().turns += 1;
         }
         self.notify(Notice::Replied {
             reply: reply.clone(),
@@ -85,11 +85,7 @@ impl Agent {
     }
 
     /// Every request to the model goes through here. Only the conversation's own is shown as it streams.
-    pub(super) async fn send(
-        &self,
-        request: &Request<'_>,
-        purpose: Purpose,
-    ) -> Result<Reply, Failure> {
+    pub async fn send(&self, request: &Request<'_>, purpose: Purpose) -> Result<Reply, Failure> {
         let observer = |progress| {
             if purpose == Purpose::Work || matches!(progress, Progress::Retrying(_)) {
                 self.notify(Notice::Progress(progress));
@@ -97,19 +93,19 @@ impl Agent {
         };
         let started = Instant::now();
         let reply = self.provider.send(request, purpose, &observer).await;
-        self.workspace.spend.borrow_mut().waited += started.elapsed();
+        self.shared.spend.borrow_mut().waited += started.elapsed();
         if let Ok(Reply {
             usage: Some(usage), ..
         }) = &reply
         {
-            self.workspace
+            self.shared
                 .bill(self.context().model(), purpose.as_str(), usage);
         }
         reply
     }
 
     /// Asks `question` on the conversation's exact prefix. Only the bill is recorded, and no call is run.
-    pub(super) async fn ask_aside(&mut self, purpose: Purpose, question: &str) -> Result<String> {
+    pub async fn ask_aside(&mut self, purpose: Purpose, question: &str) -> Result<String> {
         self.govern().await?;
         let reply = self
             .send(&self.context().side_request(now(), question), purpose)
@@ -122,7 +118,7 @@ impl Agent {
     }
 
     /// Layer 6. Returns whether the next request will differ in a way that may help.
-    pub(super) async fn repair(&mut self, failure: &Failure) -> Result<bool> {
+    pub async fn repair(&mut self, failure: &Failure) -> Result<bool> {
         let demand = match failure.kind {
             FailureKind::Thinking => Some(Demand::DropThinking),
             FailureKind::Media | FailureKind::TooLarge => Some(Demand::DropMedia),

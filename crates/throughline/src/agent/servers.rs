@@ -25,7 +25,7 @@ impl Agent {
     /// The names of the tools that are known now, for the preamble.
     pub(super) fn server_listing(&self) -> Vec<Note> {
         self.warn_of_servers();
-        let servers = self.workspace.servers.all().iter();
+        let servers = self.host.servers.all().iter();
         servers
             .filter_map(|server| Some(listing_note(&server.name, self.listing(server)?)))
             .collect()
@@ -38,7 +38,7 @@ impl Agent {
             .filter_map(|note| Some((note.source.strip_prefix(SOURCE)?, note.text.as_str())))
             .collect();
         let mut news = Vec::new();
-        for server in self.workspace.servers.all() {
+        for server in self.host.servers.all() {
             let Some(listing) = self.listing(server) else {
                 continue;
             };
@@ -78,7 +78,7 @@ impl Agent {
             .filter(|name| self.role.may_use(name))
             .collect();
         let room = self.context().window().times(BYTES_PER_WINDOW_TOKEN).0 as usize
-            / self.workspace.servers.all().len();
+            / self.host.servers.all().len();
         let mut text = format!("Tools to load with {}:\n", mcp::SEARCH);
         for (shown, name) in names.iter().enumerate() {
             if text.len() > room {
@@ -96,7 +96,7 @@ impl Agent {
                 &clip(&catalog.instructions, room / 2),
             ]);
         }
-        (!names.is_empty()).then(|| self.workspace.secrets.scrub(&text).into_owned())
+        (!names.is_empty()).then(|| self.host.secrets.scrub(&text).into_owned())
     }
 
     fn can_search(&self) -> bool {
@@ -107,13 +107,14 @@ impl Agent {
     }
 
     fn warn_of_servers(&self) {
-        let workspace = &self.workspace;
-        workspace
+        let shared = &self.shared;
+        shared
+            .host
             .servers
             .warnings()
             .iter()
-            .for_each(|warning| workspace.warn(warning));
-        for server in workspace.servers.all() {
+            .for_each(|warning| shared.warn(warning));
+        for server in shared.host.servers.all() {
             let problem = match server.state() {
                 State::Failed(_) => server.describe(),
                 State::Connected(_) if self.role.is_main() && !self.can_search() => {
@@ -123,13 +124,13 @@ impl Agent {
                 }
                 _ => continue,
             };
-            workspace.warn(format!("the {SOURCE}{} {problem}", server.name));
+            shared.warn(format!("the {SOURCE}{} {problem}", server.name));
         }
     }
 
     /// A search that finds nothing waits for the servers that are still starting, and looks again.
     pub(super) async fn search_tools(&self, search: mcp::Search) -> Result<Output> {
-        let servers = self.workspace.servers.all();
+        let servers = self.host.servers.all();
         let look = || {
             let catalogs: Vec<_> = servers
                 .iter()
@@ -162,12 +163,12 @@ impl Agent {
     }
 
     pub(super) async fn call_server(&self, name: &str, arguments: Value) -> Result<Output> {
-        self.workspace.servers.call(name, arguments).await
+        self.host.servers.call(name, arguments).await
     }
 
     /// `/mcp`, `/mcp NAME` and `/mcp reconnect [NAME]`.
     pub(super) async fn mcp_command(&mut self, arguments: &str) -> Result<String> {
-        let all = self.workspace.servers.all();
+        let all = self.host.servers.all();
         let named = |name: &str| {
             let found = all
                 .iter()

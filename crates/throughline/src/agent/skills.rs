@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 use serde_json::json;
 use throughline_context::{Event, Kind, Message, Note, Origin};
 
-use super::{Agent, Answer, End, Finish, Question};
+use super::{Agent, ChoiceAnswer, ChoiceQuestion, End, Finish};
 use crate::base::process::{Capture, Running};
 use crate::base::text::{clip, one_line};
 use crate::guard::{Access, Verdict};
@@ -37,19 +37,16 @@ impl Agent {
             .context()
             .notes(Kind::Rule)
             .filter_map(|note| note.source.strip_suffix(NESTED_SUFFIX));
-        let nested: Vec<_> = listed
-            .map(|dir| self.workspace.dirs.cwd.join(dir))
-            .collect();
-        self.workspace
-            .loading(|loader| skills::load(loader, &nested))
+        let nested: Vec<_> = listed.map(|dir| self.host.dirs.cwd.join(dir)).collect();
+        self.shared.loading(|loader| skills::load(loader, &nested))
     }
 
     pub(super) fn skill_listing(&self) -> Result<Option<Note>> {
         let window = self.context().window();
-        self.workspace.loading(|loader| {
+        self.shared.loading(|loader| {
             let skills = skills::load(loader, &[]);
             if window <= SMALL_WINDOW && skills.iter().any(|skill| skill.for_model) {
-                self.workspace.warn(format!(
+                self.shared.warn(format!(
                     "skills are not listed in a window of {window} tokens; /NAME still runs one"
                 ));
             }
@@ -179,9 +176,9 @@ impl Agent {
         let mut model = fork.model.clone();
         // A skill written for Claude Code names Claude's models, whichever provider is in use here.
         if let Some(name) = &fork.model
-            && let Err(error) = self.workspace.provider(name, None).await
+            && let Err(error) = self.host.provider(name, None).await
         {
-            self.workspace.warn(format!(
+            self.shared.warn(format!(
                 "{} runs on the conversation's model: {error:#}",
                 filled.instructions.source
             ));
@@ -200,7 +197,7 @@ impl Agent {
             Access::Agent(delegation.kind().to_owned()),
         );
         if let Verdict::Deny(reason) =
-            self.workspace
+            self.shared
                 .guard
                 .check("Agent", &input, &access, self.role.read_only)
         {
@@ -211,21 +208,21 @@ impl Agent {
 
     /// `caller` is who chose the arguments.
     async fn fill(&self, skill: &Skill, arguments: &str, caller: Origin) -> Result<Filled> {
-        let (workspace, file) = (&self.workspace, self.workspace.dirs.name(&skill.path));
-        let warn = |problem: String| workspace.warn(format!("{file}: {problem}"));
+        let (shared, file) = (&self.shared, self.host.dirs.name(&skill.path));
+        let warn = |problem: String| shared.warn(format!("{file}: {problem}"));
         skill
             .ignored
             .iter()
             .for_each(|key| warn(format!("`{key}` has no effect in this skill")));
-        let trusted = workspace.trusted || skill.origin != Origin::Project;
+        let trusted = shared.host.trusted || skill.origin != Origin::Project;
         let distrust = |what| {
             warn(format!(
                 "its {what} skipped, because this folder is not trusted (see --trust)"
             ))
         };
         if trusted {
-            workspace.guard.grant(&skill.allowed_tools);
-            workspace.guard.open_for_reading(skill.dir());
+            shared.guard.grant(&skill.allowed_tools);
+            shared.guard.open_for_reading(skill.dir());
         } else if !skill.allowed_tools.is_empty() {
             distrust("`allowed-tools` are");
         }
@@ -233,7 +230,7 @@ impl Agent {
             ("CLAUDE_SKILL_DIR", skill.dir().display().to_string()),
             (
                 "CLAUDE_PROJECT_DIR",
-                workspace.dirs.root.display().to_string(),
+                shared.host.dirs.root.display().to_string(),
             ),
             ("CLAUDE_SESSION_ID", self.id().to_owned()),
             (
@@ -285,7 +282,7 @@ impl Agent {
 
     /// A trusted skill's own commands need no allow rule, as hooks need none. One with the model's words in it does.
     async fn run_inline(&self, script: &str, has_models_words: bool) -> Result<String> {
-        let guard = &self.workspace.guard;
+        let guard = &self.shared.guard;
         match guard.check(
             "Bash",
             &json!({"command": script}),
@@ -299,13 +296,13 @@ impl Agent {
                     vec!["Yes".into(), "No".into()],
                 );
                 let answer = self
-                    .ask(Question {
+                    .ask(ChoiceQuestion {
                         title,
                         detail: script.to_owned(),
                         options,
                     })
                     .await;
-                ensure!(answer == Some(Answer::Chose(0)), "refused: {reason}");
+                ensure!(answer == Some(ChoiceAnswer::Chose(0)), "refused: {reason}");
             }
             _ => {}
         }
@@ -317,7 +314,7 @@ impl Agent {
             .ok()
             .with_context(|| format!("timed out after {} seconds", COMMAND_TIMEOUT.as_secs()))??;
         let output = clip(
-            &self.workspace.secrets.scrub(capture.text().trim_end()),
+            &self.host.secrets.scrub(capture.text().trim_end()),
             MOST_OUTPUT_CHARS,
         )
         .into_owned();
@@ -331,15 +328,15 @@ impl Agent {
     }
 
     fn attachment(&self, skill: &Skill, mention: &str) -> Option<Note> {
-        let dirs = &self.workspace.dirs;
+        let dirs = &self.host.dirs;
         let mut paths = readings(mention)
             .into_iter()
             .flat_map(|name| [dirs.absolute(name), skill.dir().join(name)]);
         let path = paths.find(|path| path.is_file())?;
         let input = json!({"file_path": path});
-        self.workspace.loading(|loader| {
+        self.shared.loading(|loader| {
             match self
-                .workspace
+                .shared
                 .guard
                 .check("Read", &input, &Access::Read(path.clone()), true)
             {

@@ -3,47 +3,14 @@
 use std::rc::Rc;
 
 use anyhow::{Context as _, Result, ensure};
-use throughline_context::{Context, Event, Kind, Model, Note, Origin, Tokens, Usage};
+use throughline_context::{Event, Kind, Model, Note, Origin, Tokens, Usage};
 
-use super::{Agent, Answer, Notice, Question, Workspace};
+use super::{Agent, ChoiceAnswer, ChoiceQuestion, Notice};
 use crate::base::now;
+use crate::host::parse_effort;
+use crate::store::facts::Fact;
 use crate::tools::conversation::Delegation;
 use crate::transport::{Provider, Purpose};
-
-pub const EFFORTS: [&str; 5] = ["low", "medium", "high", "xhigh", "max"];
-const MODEL_FACT: &str = "model";
-const EFFORT_FACT: &str = "effort";
-
-impl Workspace {
-    /// A resumed conversation keeps its model and effort, and with them its cache, unless a flag says otherwise.
-    pub(super) async fn provider_for(&self, resumed: Option<&Context>) -> Result<Provider> {
-        let resumed = resumed.filter(|context| context.fact(MODEL_FACT).is_some());
-        let kept = |flag: &str| resumed.filter(|_| self.options.flags[flag].is_null());
-        let model = match kept("model").and_then(|context| context.fact(MODEL_FACT)) {
-            Some(name) => name.to_owned(),
-            None => self.settings.model()?,
-        };
-        let effort = match kept("effortLevel") {
-            Some(context) => context.fact(EFFORT_FACT).map(str::to_owned),
-            None => self
-                .settings
-                .get::<String>("effortLevel")?
-                .map(|level| effort(&level))
-                .transpose()?,
-        };
-        self.provider(&model, effort).await
-    }
-}
-
-fn effort(level: &str) -> Result<String> {
-    let level = level.trim().to_ascii_lowercase();
-    ensure!(
-        EFFORTS.contains(&level.as_str()),
-        "`{level}` is not an effort level; there are {}",
-        EFFORTS.join(", ")
-    );
-    Ok(level)
-}
 
 impl Agent {
     /// Records the provider's model as the conversation's, if it is not already.
@@ -52,7 +19,7 @@ impl Agent {
         let model = provider.choice.model.clone();
         if let Some(cost) = self
             .cost_of_switching(&model)
-            .filter(|_| !self.workspace.options.interactive)
+            .filter(|_| !self.shared.can_ask())
         {
             self.notify(Notice::Info(format!(
                 "{cost} `/handoff MODEL TASK` would leave the cache as it is."
@@ -61,8 +28,8 @@ impl Agent {
         // One model's thinking has another form on each wire format.
         let vendor = |name: &str| name.split('/').next().map(str::to_owned);
         let moved = self
-            .context()
-            .fact(MODEL_FACT)
+            .facts()
+            .model()
             .is_some_and(|name| vendor(name) != vendor(&provider.choice.name));
         if moved && model.id == self.context().model().id {
             self.record(Event::Model(Model::new("", model.window)))?;
@@ -70,8 +37,8 @@ impl Agent {
         if *self.context().model() != model {
             self.record(Event::Model(model))?;
         }
-        self.set_fact(MODEL_FACT, &provider.choice.name)?;
-        self.set_fact(EFFORT_FACT, provider.effort.as_deref().unwrap_or_default())?;
+        self.set_fact(Fact::Model(provider.choice.name.clone()))?;
+        self.set_fact(Fact::Effort(provider.effort.clone()))?;
         self.policy = self.chosen_policy()?;
         Ok(())
     }
@@ -108,11 +75,11 @@ impl Agent {
         level: Option<&str>,
     ) -> Result<String> {
         let level = level
-            .map(effort)
+            .map(parse_effort)
             .transpose()?
             .or(self.provider.effort.clone());
         let provider = self
-            .workspace
+            .host
             .provider(model.unwrap_or(&self.provider.choice.name), level)
             .await?;
         if let Some(detail) = self.cost_of_switching(&provider.choice.model) {
@@ -123,15 +90,17 @@ impl Agent {
             ]
             .map(str::to_owned)
             .into();
-            let question = Question {
+            let question = ChoiceQuestion {
                 title: format!("Switch to {}?", describe(&provider)),
                 detail,
                 options,
             };
             let task = match self.ask(question).await {
-                None | Some(Answer::Chose(0)) => None,
-                Some(Answer::Chose(1)) => Some("the next step of the current task".to_owned()),
-                Some(Answer::Said(task)) => Some(task),
+                None | Some(ChoiceAnswer::Chose(0)) => None,
+                Some(ChoiceAnswer::Chose(1)) => {
+                    Some("the next step of the current task".to_owned())
+                }
+                Some(ChoiceAnswer::Said(task)) => Some(task),
                 _ => return Ok(self.model_report()),
             };
             if let Some(task) = task {
@@ -159,7 +128,7 @@ impl Agent {
         let (model, task) = arguments
             .split_once(char::is_whitespace)
             .context("usage: /handoff MODEL TASK")?;
-        self.workspace.provider(model, None).await?;
+        self.host.provider(model, None).await?;
         self.hand_off(model, None, task).await
     }
 

@@ -8,10 +8,9 @@ use serde::Serialize;
 use throughline_context::{Context, Fate, Kind, Origin, Policy, Tokens};
 
 use super::delegate::Role;
-use super::{Agent, Start, Workspace};
+use super::{Agent, Shared, Start};
 use crate::store::reader::Reader;
 use crate::store::{Transcript, sessions};
-use crate::transport::{Failure, Provider};
 
 const BAR_CELLS: usize = 64;
 
@@ -201,26 +200,24 @@ impl fmt::Display for WindowMap {
     }
 }
 
-impl Workspace {
+impl Shared {
     /// The map of the conversation that `start` would open. It needs no key, runs no hook and stores nothing.
     pub fn preview(self: &Rc<Self>, start: Start) -> Result<WindowMap> {
-        let dirs = &self.dirs;
+        let dirs = &self.host.dirs;
         if let Start::Resume { id, .. } = start {
             let session =
                 id.map_or_else(|| sessions::latest(dirs), |id| sessions::find(dirs, &id))?;
             let mut context = Context::new();
             Reader::open(&session.transcript())?
                 .try_for_each(|record| record.map(|record| context.apply(record)))?;
-            return Ok(WindowMap::new(&context, &self.policy_for(context.model())?));
+            return Ok(WindowMap::new(
+                &context,
+                &self.host.policy_for(context.model())?,
+            ));
         }
         let scratch = tempfile::tempdir()?;
-        let transcript = Transcript::create(scratch.path(), &dirs.cwd, self.secrets.clone())?;
-        let mut choice = self.models.resolve(&self.settings.model()?)?;
-        choice.model.window = self.given_window()?.unwrap_or(choice.model.window);
-        let provider = Rc::new(Provider::scripted(
-            choice,
-            Rc::new(|_, _| Err(Failure::fatal("a preview sends no request"))),
-        ));
+        let transcript = Transcript::create(scratch.path(), &dirs.cwd, self.host.secrets.clone())?;
+        let provider = Rc::new(self.host.offline_provider()?);
         let mut agent = Agent::new(Rc::clone(self), transcript, provider, Role::main(None))?;
         // Instructions that are too large to work with are just what the map is for.
         match agent.set_up() {

@@ -15,8 +15,9 @@ use screen::Screen;
 use serde_json::{Map, Value, json};
 use throughline_context::{Message, Tokens, Usage};
 
-use crate::agent::{Agent, End, Notice, Options, Source, Start, Workspace};
+use crate::agent::{Agent, End, Notice, Source, Start};
 use crate::base::dirs::Dirs;
+use crate::host::Options;
 use crate::store::sessions;
 use crate::transport::Script;
 
@@ -47,8 +48,9 @@ pub async fn run(_: Args) -> Result<()> {
         display.borrow_mut().show(&notice);
     };
     introduce(&screen.borrow());
-    let workspace = Workspace::load(dirs.clone(), options(script), Rc::new(listener)).await?;
-    let mut agent = Agent::open(Rc::clone(&workspace), Start::New).await?;
+    let shared =
+        crate::frontends::load_unattended(dirs.clone(), options(script), Rc::new(listener)).await?;
+    let mut agent = Agent::open(Rc::clone(&shared), Start::New).await?;
     let finish = agent.submit(Message::new(story::TASK)).await?;
     ensure!(
         finish.end == End::Done,
@@ -58,7 +60,7 @@ pub async fn run(_: Args) -> Result<()> {
     agent.close("other").await?;
 
     // The model's word that the tests pass is scripted, so they are run again.
-    let tests = workspace
+    let tests = shared
         .guard
         .shell("bash test.sh")?
         .output()
@@ -110,7 +112,7 @@ fn options(script: Script) -> Options {
         "env": blanked,
     });
     Options {
-        flags,
+        extra_settings: Some(flags.to_string()),
         script: Some(script),
         max_turns: Some(MOST_TURNS),
         ..Options::default()

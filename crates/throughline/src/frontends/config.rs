@@ -43,10 +43,10 @@ impl Row {
 
 pub fn run(args: Args, cli: &Cli) -> Result<()> {
     let (dirs, options) = (Dirs::from_env()?, cli.options());
-    let trusted = trust::decide(&dirs, options.trust, false)?;
+    let trusted = options.trust || trust::is_remembered(&dirs);
     let settings = Settings::load(
         &dirs,
-        options.flags,
+        options.as_settings(),
         options.extra_settings.as_deref(),
         trusted,
     )?;

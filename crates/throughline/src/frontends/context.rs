@@ -5,7 +5,6 @@ use std::rc::Rc;
 use anyhow::Result;
 
 use super::{headless, print_json, say};
-use crate::agent::Workspace;
 use crate::base::dirs::Dirs;
 use crate::cli::Cli;
 
@@ -21,9 +20,9 @@ pub struct Args {
 
 pub async fn run(args: Args, cli: &Cli) -> Result<()> {
     let listener = Rc::new(|source: &_, notice| headless::progress(source, &notice));
-    let workspace = Workspace::load(Dirs::from_env()?, cli.options(), listener).await?;
-    let map = workspace.preview(cli.start());
-    workspace.shut_down().await;
+    let shared = super::load_unattended(Dirs::from_env()?, cli.options(), listener).await?;
+    let map = shared.preview(cli.start());
+    shared.host.shut_down().await;
     let map = map?;
     Ok(if args.json {
         print_json(&serde_json::to_value(map)?)

@@ -9,7 +9,7 @@ use anyhow::{Result, anyhow, ensure};
 use throughline_context::{Context, Event, Kind, Message, Setup};
 
 use super::say;
-use crate::agent::{Agent, Notice, Source, Start, Workspace};
+use crate::agent::{Agent, Notice, Shared, Source, Start};
 use crate::base::dirs::Dirs;
 use crate::base::now;
 use crate::base::text::counted;
@@ -62,12 +62,13 @@ pub async fn run(cli: &Cli) -> Result<ExitCode> {
     };
     let mut options = cli.options();
     // No conversation takes place, so nothing that waits for one should run.
-    options.flags["disableAllHooks"] = true.into();
-    match Workspace::load(Dirs::from_env()?, options, Rc::new(listener)).await {
-        Ok(workspace) => {
-            examine(&workspace, &report).await;
+    options.disable_hooks = true;
+    match super::load_unattended(Dirs::from_env()?, options, Rc::new(listener)).await {
+        Ok(shared) => {
+            examine(&shared, &report).await;
             let reported = |warning: &str| {
-                workspace
+                shared
+                    .host
                     .servers
                     .all()
                     .iter()
@@ -89,15 +90,16 @@ pub async fn run(cli: &Cli) -> Result<ExitCode> {
     Ok(ExitCode::from(u8::from(failures > 0)))
 }
 
-async fn examine(workspace: &Rc<Workspace>, report: &Report) {
+async fn examine(shared: &Rc<Shared>, report: &Report) {
     let add = |grade, topic: &str, finding: &str| {
-        report.add(grade, topic, &workspace.secrets.scrub(finding))
+        report.add(grade, topic, &shared.host.secrets.scrub(finding))
     };
     let check = |topic, outcome: Result<String>| match outcome {
         Ok(finding) => add(Grade::Fine, topic, &finding),
         Err(error) => add(Grade::Failure, topic, &format!("{error:#}")),
     };
-    let files = workspace
+    let files = shared
+        .host
         .settings
         .layers()
         .iter()
@@ -110,7 +112,7 @@ async fn examine(workspace: &Rc<Workspace>, report: &Report) {
         files.as_deref().unwrap_or("no files, so the defaults hold"),
     );
 
-    for server in workspace.servers.all() {
+    for server in shared.host.servers.all() {
         let grade = match server.settled().await {
             State::Failed(_) => Grade::Failure,
             State::Untrusted => Grade::Warning,
@@ -122,24 +124,30 @@ async fn examine(workspace: &Rc<Workspace>, report: &Report) {
             &format!("{}: {}", server.name, server.describe()),
         );
     }
-    if workspace.servers.all().is_empty() {
+    if shared.host.servers.all().is_empty() {
         add(Grade::Fine, "mcp", "no servers");
     }
 
-    let provider = async { workspace.provider(&workspace.settings.model()?, None).await }.await;
+    let provider = async {
+        shared
+            .host
+            .provider(&shared.host.settings.model()?, None)
+            .await
+    }
+    .await;
     let has_provider = provider.is_ok();
     match provider {
         Ok(provider) => {
-            add(Grade::Fine, "key", &key(workspace, provider.choice.vendor));
+            add(Grade::Fine, "key", &key(shared, provider.choice.vendor));
             check("model", probe(&provider).await);
-            let (grade, finding) = window(workspace, &provider);
+            let (grade, finding) = window(shared, &provider);
             add(grade, "window", &finding);
         }
         Err(error) => check("model", Err(error)),
     }
-    check("prompt", first_prompt(workspace, has_provider).await);
+    check("prompt", first_prompt(shared, has_provider).await);
 
-    match (sandbox::availability(), workspace.guard.is_sandboxed()) {
+    match (sandbox::availability(), shared.guard.is_sandboxed()) {
         (Ok(()), true) => add(Grade::Fine, "sandbox", "on"),
         (Ok(()), false) => add(Grade::Fine, "sandbox", "off; --sandbox turns it on"),
         (Err(error), true) => check("sandbox", Err(error)),
@@ -149,11 +157,11 @@ async fn examine(workspace: &Rc<Workspace>, report: &Report) {
             &format!("off, and not available here: {error:#}"),
         ),
     }
-    check("shell", shell(workspace));
-    workspace.shut_down().await;
+    check("shell", shell(shared));
+    shared.host.shut_down().await;
 }
 
-fn key(workspace: &Workspace, vendor: Vendor) -> String {
+fn key(shared: &Shared, vendor: Vendor) -> String {
     let variables: &[&str] = match vendor {
         Vendor::Anthropic => &["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"],
         Vendor::OpenAi | Vendor::Chat => &["OPENAI_API_KEY"],
@@ -161,7 +169,7 @@ fn key(workspace: &Workspace, vendor: Vendor) -> String {
     };
     let set = variables
         .iter()
-        .find(|name| workspace.settings.var(name).is_some());
+        .find(|name| shared.host.settings.var(name).is_some());
     set.map_or(
         "none, which a server of your own may allow".to_owned(),
         |name| format!("{name} is set"),
@@ -196,14 +204,15 @@ async fn probe(provider: &Provider) -> Result<String> {
     }
 }
 
-fn window(workspace: &Workspace, provider: &Provider) -> (Grade, String) {
+fn window(shared: &Shared, provider: &Provider) -> (Grade, String) {
     let (choice, window) = (&provider.choice, provider.choice.model.window);
-    let fallback = workspace
+    let fallback = shared
+        .host
         .models
         .resolve(&choice.name)
         .ok()
         .filter(|listed| !listed.window_known);
-    if workspace.options.context_window.is_none()
+    if shared.host.options.context_window.is_none()
         && fallback.is_some_and(|listed| listed.model.window == window)
     {
         (
@@ -221,13 +230,13 @@ fn window(workspace: &Workspace, provider: &Provider) -> (Grade, String) {
 }
 
 /// What a new conversation would begin with. Opening one is the better test, but needs a provider.
-async fn first_prompt(workspace: &Rc<Workspace>, has_provider: bool) -> Result<String> {
+async fn first_prompt(shared: &Rc<Shared>, has_provider: bool) -> Result<String> {
     let map = if has_provider {
-        let mut agent = Agent::open(Rc::clone(workspace), Start::New).await?;
+        let mut agent = Agent::open(Rc::clone(shared), Start::New).await?;
         let map = agent.window_map();
         agent.close("other").await.map(|()| map)?
     } else {
-        workspace.preview(Start::New)?
+        shared.preview(Start::New)?
     };
     let loaded = map
         .items
@@ -239,8 +248,8 @@ async fn first_prompt(workspace: &Rc<Workspace>, has_provider: bool) -> Result<S
     Ok(format!("about {} tokens{rows}", map.tokens))
 }
 
-fn shell(workspace: &Workspace) -> Result<String> {
-    let output = workspace
+fn shell(shared: &Shared) -> Result<String> {
+    let output = shared
         .guard
         .shell("echo $BASH_VERSION")?
         .output()

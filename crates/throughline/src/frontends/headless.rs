@@ -11,7 +11,7 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use super::json_output::JsonOutput;
 use super::{remark, say};
-use crate::agent::{Agent, End, Finish, Notice, Source, Workspace};
+use crate::agent::{Agent, End, Finish, Notice, Source};
 use crate::base::dirs::Dirs;
 use crate::base::text::one_line;
 use crate::cli::{Cli, OutputFormat};
@@ -43,8 +43,8 @@ pub async fn run(cli: &Cli) -> Result<ExitCode> {
         let closed = agent.close("other").await;
         finish = finish
             .and_then(|finish| closed.map(|()| finish))
-            .map_err(|error| agent.workspace().scrubbed(&error));
-        agent.workspace().shut_down().await;
+            .map_err(|error| agent.host().scrubbed(&error));
+        agent.host().shut_down().await;
     }
     json.result(&finish, opened.as_ref())?;
     match &finish {
@@ -73,8 +73,9 @@ async fn work(
         progress(source, &notice);
         stream.notice(source, &notice);
     };
-    let workspace = Workspace::load(Dirs::from_env()?, cli.options(), Rc::new(listener)).await?;
-    let agent = opened.insert(Agent::open(workspace, cli.start()).await?);
+    let shared =
+        super::load_unattended(Dirs::from_env()?, cli.options(), Rc::new(listener)).await?;
+    let agent = opened.insert(Agent::open(shared, cli.start()).await?);
     json.init(agent);
     agent.submit(Message::new(prompt)).await
 }

@@ -31,8 +31,9 @@ impl JsonOutput {
 
     pub fn init(&self, agent: &Agent) {
         self.session.replace(Some(agent.id().to_owned()));
-        let workspace = agent.workspace();
-        let servers = workspace
+        let shared = agent.shared();
+        let servers = shared
+            .host
             .servers
             .statuses()
             .into_iter()
@@ -41,14 +42,14 @@ impl JsonOutput {
             json!({
                 "type": "system",
                 "subtype": "init",
-                "cwd": workspace.dirs.cwd.to_string_lossy(),
+                "cwd": shared.host.dirs.cwd.to_string_lossy(),
                 "model": agent.context().model().id,
                 "tools": agent.context().tools().iter().map(|tool| &tool.name).collect::<Vec<_>>(),
                 "mcp_servers": servers.collect::<Vec<_>>(),
-                "permissionMode": workspace.guard.mode().name(),
+                "permissionMode": shared.guard.mode().name(),
                 "slash_commands": agent.commands().into_iter().map(|(name, _)| name).collect::<Vec<_>>(),
                 "skills": agent.skill_commands().into_iter().map(|(name, _)| name).collect::<Vec<_>>(),
-                "output_style": workspace.settings.get::<String>("outputStyle").ok().flatten().unwrap_or("default".to_owned()),
+                "output_style": shared.host.settings.get::<String>("outputStyle").ok().flatten().unwrap_or("default".to_owned()),
                 "throughline_version": env!("CARGO_PKG_VERSION"),
             })
         });
@@ -98,7 +99,7 @@ impl JsonOutput {
             return Ok(());
         }
         let spend = agent
-            .map(|agent| agent.workspace().spend.borrow().clone())
+            .map(|agent| agent.shared().spend.borrow().clone())
             .unwrap_or_default();
         let (subtype, key, value) = match finish {
             Ok(Finish {

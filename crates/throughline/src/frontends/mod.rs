@@ -11,7 +11,20 @@ pub mod terminal;
 
 use std::io::{self, Write};
 
+use crate::agent::{Listener, Shared, decide_trust};
+use crate::base::dirs::Dirs;
 use crate::base::text::inert;
+use crate::host::{Host, Options};
+
+/// Loads a launch for one conversation in which there is no one to ask.
+pub async fn load_unattended(
+    dirs: Dirs,
+    options: Options,
+    listener: Listener,
+) -> anyhow::Result<std::rc::Rc<Shared>> {
+    let trusted = decide_trust(&dirs, options.trust, None).await?;
+    Shared::new(Host::load(dirs, options, trusted).await?, listener, false)
+}
 
 /// Prints a line that may hold text from outside.
 pub fn say(text: &str) -> io::Result<()> {

@@ -1,14 +1,12 @@
 //! Whether a repository's own configuration may run things. Each trusted folder has a file of its own in our data.
 
 use std::fs;
-use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
 use crate::base::dirs::Dirs;
-use crate::base::text::inert;
 use crate::project::settings::{Layer, Scope, Settings};
 
 /// The settings that wait for trust, and what to call them.
@@ -36,17 +34,28 @@ const INSTRUCTION_FILES: [&str; 4] = [
 ];
 const MOST_BYTES: u64 = 1 << 20;
 
-/// With `may_ask`, a folder that has something to trust is asked about on the terminal, and a yes is remembered.
-pub fn decide(dirs: &Dirs, flag: bool, may_ask: bool) -> Result<bool> {
-    let record = dirs.project_data(&dirs.project).join("trusted");
-    // The name is only a digest, so the content has to agree.
-    let content = [dirs.project.as_os_str().as_encoded_bytes(), b"\n"].concat();
-    if flag || fs::read(&record).is_ok_and(|stored| stored == content) {
-        return Ok(true);
-    }
-    if !may_ask || !io::stdin().is_terminal() {
-        return Ok(false);
-    }
+/// Whether the user has said, in some earlier launch, that this folder is trusted.
+pub fn is_remembered(dirs: &Dirs) -> bool {
+    fs::read(record_path(dirs)).is_ok_and(|stored| stored == record_content(dirs))
+}
+
+pub fn remember(dirs: &Dirs) -> Result<()> {
+    let record = record_path(dirs);
+    crate::store::write_private(&record, &record_content(dirs))
+        .with_context(|| format!("cannot write {}", record.display()))
+}
+
+fn record_path(dirs: &Dirs) -> PathBuf {
+    dirs.project_data(&dirs.project).join("trusted")
+}
+
+/// The record's name is only a digest, so its content has to agree too.
+fn record_content(dirs: &Dirs) -> Vec<u8> {
+    [dirs.project.as_os_str().as_encoded_bytes(), b"\n"].concat()
+}
+
+/// All that trusting this folder would switch on. If there is nothing, there is nothing to ask.
+pub fn awaiting(dirs: &Dirs) -> Result<Vec<String>> {
     let mut waiting = withheld(dirs, &Settings::load(dirs, json!({}), None, false)?);
     let imports_from_outside = |text: &str| {
         ["@~/", "@/", "@../"]
@@ -58,12 +67,7 @@ pub fn decide(dirs: &Dirs, flag: bool, may_ask: bool) -> Result<bool> {
     waiting.extend(
         importers.map(|path| format!("imports from outside the folder in {}", dirs.name(&path))),
     );
-    if waiting.is_empty() || !user_agrees(dirs, &waiting)? {
-        return Ok(false);
-    }
-    crate::store::write_private(&record, &content)
-        .with_context(|| format!("cannot write {}", record.display()))?;
-    Ok(true)
+    Ok(waiting)
 }
 
 /// What does nothing while the folder is untrusted, as phrases such as "hooks, env in .claude/settings.json".
@@ -126,21 +130,4 @@ fn holds(path: &Path, sign: impl Fn(&str) -> bool) -> bool {
         .metadata()
         .is_ok_and(|file| file.is_file() && file.len() <= MOST_BYTES);
     is_plain && fs::read(path).is_ok_and(|bytes| sign(&String::from_utf8_lossy(&bytes)))
-}
-
-fn user_agrees(dirs: &Dirs, waiting: &[String]) -> Result<bool> {
-    let list: String = waiting.iter().map(|item| format!("  - {item}\n")).collect();
-    let question = format!(
-        "{} has configuration that can run commands as you:\n{list}Trust this folder, now and from now on? [y/N] ",
-        dirs.project.display()
-    );
-    let mut screen = io::stdout();
-    screen
-        .write_all(inert(&question).as_bytes())
-        .and_then(|()| screen.flush())?;
-    let mut answer = String::new();
-    io::stdin()
-        .read_line(&mut answer)
-        .context("cannot read the answer")?;
-    Ok(["y", "yes"].contains(&answer.trim().to_lowercase().as_str()))
 }

@@ -55,7 +55,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<()> {
     let dirs = Dirs::from_env()?;
-    let trusted = trust::decide(&dirs, args.trust, false)?;
+    let trusted = args.trust || trust::is_remembered(&dirs);
     let settings = Settings::load(&dirs, json!({}), args.settings.as_deref(), trusted)?;
     let models = ModelTable::new(settings.trusted_layers().map(|layer| &layer.values))?;
     // `inspect --html LOG` is an easy slip.

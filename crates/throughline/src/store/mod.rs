@@ -1,6 +1,7 @@
 //! Conversations on disk. Each is a directory: its transcript, and beside it the things too large for one.
 
 pub mod export;
+pub mod facts;
 pub mod reader;
 pub mod recall;
 pub mod sessions;

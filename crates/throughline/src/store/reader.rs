@@ -6,15 +6,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
-use throughline_context::{Event, Id, Record, Timestamp};
+use throughline_context::{Id, Record, Timestamp};
 
 use crate::base::json;
+use crate::store::facts::Fact;
 
 pub const FORMAT: u64 = 1;
-/// The fact that follows a half-written line, so that the line is reported once.
-pub const TORN_FACT: &str = "torn-line-closed";
-/// The fact that stands where a branch left records out, so that the gap in the ids is not taken for damage.
-pub const LEFT_OUT_FACT: &str = "records-left-out";
 /// Above any record that can be written, given the limits on input, images and replies.
 const MOST_LINE_BYTES: u64 = 512 << 20;
 
@@ -105,11 +102,9 @@ impl<R: BufRead + Seek> Reader<R> {
             .previous
             .replace(record.id)
             .is_some_and(|previous| record.id.0.saturating_sub(previous.0) > 1);
-        match &record.event {
-            Event::Fact { key, value } if key == TORN_FACT => {
-                self.damaged.retain(|at| at.to_string() != *value)
-            }
-            Event::Fact { key, .. } if key == LEFT_OUT_FACT => {}
+        match Fact::in_event(&record.event) {
+            Some(Fact::TornLineClosed(closed)) => self.damaged.retain(|&at| at != closed),
+            Some(Fact::RecordsLeftOut) => {}
             _ => self.gaps += usize::from(skips),
         }
     }

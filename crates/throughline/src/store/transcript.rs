@@ -8,11 +8,12 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context as _, Result, bail, ensure};
 use throughline_context::{Context, Event, Id, Message, Note, Origin, Record};
 
-use super::reader::{FORMAT, Header, LEFT_OUT_FACT, Reader, TORN_FACT};
+use super::reader::{FORMAT, Header, Reader};
 use super::{TITLE_FILE, TRANSCRIPT_FILE, create_private_dir, open_log, snapshot, write_private};
 use crate::base::secrets::Secrets;
 use crate::base::text::one_line;
 use crate::base::{digest, now};
+use crate::store::facts::Fact;
 
 pub struct Transcript {
     id: String,
@@ -107,10 +108,7 @@ impl Transcript {
             self.append(&serde_json::to_string(&header)?)?;
         } else if let Some(damage) = reader.damage() {
             if let Some(last) = reader.damaged.last().filter(|_| self.torn) {
-                self.record(Event::Fact {
-                    key: TORN_FACT.to_owned(),
-                    value: last.to_string(),
-                })?;
+                self.record(Fact::TornLineClosed(*last).into())?;
             }
             return Ok(Some(format!("{}: {damage}", path.display())));
         }
@@ -158,10 +156,7 @@ impl Transcript {
                 continue;
             }
             if record.id > self.context.next_id() {
-                let event = Event::Fact {
-                    key: LEFT_OUT_FACT.to_owned(),
-                    value: String::new(),
-                };
+                let event = Event::from(Fact::RecordsLeftOut);
                 let mut filler = self.context.prepare(record.at, event);
                 filler.id = Id(record.id.0 - 1);
                 self.commit(filler)?;

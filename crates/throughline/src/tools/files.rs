@@ -8,16 +8,15 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
-use throughline_context::{Effect, Event, holds_marker};
+use throughline_context::{Effect, holds_marker};
 
 use super::{Output, Scope};
 use crate::base::dirs::{Dirs, resolve};
 use crate::base::secrets::REDACTED;
 use crate::base::{digest, text};
+use crate::store::facts::Fact;
 
 pub const MOST_FILE_BYTES: u64 = 64 << 20;
-/// The fact that records each change, with a [`Replaced`] as its value.
-pub const REPLACED_FACT: &str = "replaced-file";
 
 /// What a file held before Write or Edit changed it.
 #[derive(Serialize, Deserialize)]
@@ -111,7 +110,7 @@ impl Loaded {
         let after = scope.transcript.keep_version(new.as_bytes())?;
         write_atomically(&self.path, new.as_bytes())
             .with_context(|| format!("cannot write {}", self.name))?;
-        let value = serde_json::to_string(&Replaced {
+        let value = serde_json::to_value(&Replaced {
             path: self.path.clone(),
             before,
             after: after.clone(),
@@ -125,10 +124,7 @@ impl Loaded {
                 path: self.name.clone(),
                 digest: after,
             })
-            .with_events([Event::Fact {
-                key: REPLACED_FACT.to_owned(),
-                value,
-            }]))
+            .with_events([Fact::ReplacedFile(value).into()]))
     }
 }
 

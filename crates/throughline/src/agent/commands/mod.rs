@@ -123,7 +123,7 @@ impl Agent {
             "model" => self.switch(given, None).await?,
             "pin" => self.pin_command(arguments)?,
             "plan" => {
-                self.workspace.guard.set_mode(Mode::Plan);
+                self.shared.guard.set_mode(Mode::Plan);
                 self.remind_of_mode()?;
                 match given {
                     Some(task) => return self.prompt(Message::new(task)).await,

@@ -16,10 +16,10 @@ impl Agent {
         script: &str,
         mut watch: impl FnMut(&str),
     ) -> Result<String> {
-        let (script, secrets) = (script.trim(), &self.workspace.secrets);
+        let (script, secrets) = (script.trim(), &self.host.secrets);
         ensure!(!script.is_empty(), "usage: !COMMAND");
         let running =
-            Running::spawn(self.workspace.guard.shell(script)?).context("cannot start bash")?;
+            Running::spawn(self.shared.guard.shell(script)?).context("cannot start bash")?;
         let mut capture = Capture::default();
         let tee = |bytes: &[u8]| {
             capture.push(bytes);

@@ -5,9 +5,7 @@ use throughline_context::{Demand, Event, Kind, Memo, Note, Origin, Tokens};
 
 use crate::agent::Agent;
 use crate::base::now;
-
-/// How many pins have been made, so that no number is used twice.
-const PINS_FACT: &str = "user-pins";
+use crate::store::facts::Fact;
 
 impl Agent {
     pub(in crate::agent) fn pin_command(&mut self, text: &str) -> Result<String> {
@@ -30,7 +28,7 @@ impl Agent {
             .collect();
         self.check_size("the pins", &all, self.context().pin_allowance())?;
         let number = self.pins_made() + 1;
-        self.set_fact(PINS_FACT, &number.to_string())?;
+        self.set_fact(Fact::UserPins(number))?;
         self.pin_and_show(Note::new(Kind::Pin, Origin::User, source(number), text))?;
         Ok(format!(
             "Pinned: it will be in every request. `/unpin {number}` removes it."
@@ -89,10 +87,7 @@ impl Agent {
     }
 
     fn pins_made(&self) -> u16 {
-        self.context()
-            .fact(PINS_FACT)
-            .and_then(|count| count.parse().ok())
-            .unwrap_or(0)
+        self.facts().user_pins()
     }
 
     fn check_size(&self, what: &str, text: &str, room: Tokens) -> Result<()> {

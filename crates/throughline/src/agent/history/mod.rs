@@ -13,7 +13,7 @@ use anyhow::{Result, bail, ensure};
 use chrono::{DateTime, Local};
 use throughline_context::Record;
 
-use super::{Agent, Answer, Question};
+use super::{Agent, ChoiceAnswer, ChoiceQuestion};
 use crate::base::text::one_line;
 use crate::store::Transcript;
 use crate::store::reader::Reader;
@@ -31,48 +31,48 @@ impl Agent {
 
     pub(super) async fn clear_command(&mut self) -> Result<String> {
         ensure!(
-            self.workspace.options.interactive,
+            self.shared.can_ask(),
             "with -p, leave out --continue and --resume to start afresh"
         );
-        let (dirs, way_back) = (&self.workspace.dirs, self.way_back());
+        let (dirs, way_back) = (&self.host.dirs, self.way_back());
         let provider = self.same_provider().await?;
-        let transcript = Transcript::create(
-            &sessions::home(dirs),
-            &dirs.cwd,
-            self.workspace.secrets.clone(),
-        )?;
+        let transcript =
+            Transcript::create(&sessions::home(dirs), &dirs.cwd, self.host.secrets.clone())?;
         self.move_to(transcript, provider, "clear").await?;
         Ok(format!("Started a new conversation.{way_back}"))
     }
 
     pub(super) async fn resume_command(&mut self, id: &str) -> Result<String> {
         ensure!(
-            self.workspace.options.interactive,
+            self.shared.can_ask(),
             "with -p, use --resume ID; `throughline sessions` lists them"
         );
-        let workspace = Rc::clone(&self.workspace);
+        let shared = Rc::clone(&self.shared);
         let session = if id.is_empty() {
             self.pick_session().await?
         } else {
-            Some(sessions::find(&workspace.dirs, id)?)
+            Some(sessions::find(&shared.host.dirs, id)?)
         };
         let Some(session) = session.filter(|session| session.id != self.id()) else {
             return Ok("Staying in this conversation.".to_owned());
         };
-        if !session.dir.starts_with(sessions::home(&workspace.dirs)) {
-            workspace
+        if !session.dir.starts_with(sessions::home(&shared.host.dirs)) {
+            shared
                 .warn("this conversation was started in another directory; its relative paths now start from this one");
         }
-        let (transcript, damage) =
-            Transcript::open(&session.dir, &workspace.dirs.cwd, workspace.secrets.clone())?;
-        damage.into_iter().for_each(|damage| workspace.warn(damage));
-        let provider = workspace.provider_for(Some(transcript.context())).await?;
+        let (transcript, damage) = Transcript::open(
+            &session.dir,
+            &shared.host.dirs.cwd,
+            shared.host.secrets.clone(),
+        )?;
+        damage.into_iter().for_each(|damage| shared.warn(damage));
+        let provider = shared.host.provider_for(Some(transcript.context())).await?;
         self.move_to(transcript, provider, "resume").await?;
         Ok(format!("Resumed {}.", short(self.id())))
     }
 
     async fn pick_session(&self) -> Result<Option<Session>> {
-        let mut others = sessions::here(&self.workspace.dirs);
+        let mut others = sessions::here(&self.host.dirs);
         others.retain(|session| session.id != self.id() && !session.title.is_empty());
         ensure!(
             !others.is_empty(),
@@ -101,17 +101,17 @@ impl Agent {
         loop {
             let options = offered.iter().map(|(_, label)| label.clone()).collect();
             match self
-                .ask(Question {
+                .ask(ChoiceQuestion {
                     title: title.to_owned(),
                     detail: String::new(),
                     options,
                 })
                 .await
             {
-                Some(Answer::Chose(choice)) => {
+                Some(ChoiceAnswer::Chose(choice)) => {
                     return Ok(offered.get(choice).map(|(index, _)| *index));
                 }
-                Some(Answer::Said(words)) => {
+                Some(ChoiceAnswer::Said(words)) => {
                     offered
                         .retain(|(_, label)| label.to_lowercase().contains(&words.to_lowercase()));
                     if offered.is_empty() {
@@ -125,7 +125,7 @@ impl Agent {
 
     /// A new conversation made of those records of this one that `keep` accepts, as it leaves them.
     fn branch(&self, keep: impl FnMut(&mut Record) -> bool) -> Result<Transcript> {
-        let (dirs, secrets) = (&self.workspace.dirs, self.workspace.secrets.clone());
+        let (dirs, secrets) = (&self.host.dirs, self.host.secrets.clone());
         Transcript::branch(
             self.transcript.dir(),
             &sessions::home(dirs),
@@ -143,18 +143,18 @@ impl Agent {
         reason: &str,
     ) -> Result<()> {
         self.close(reason).await?;
-        *self = Self::begin(Rc::clone(&self.workspace), transcript, provider, reason).await?;
+        *self = Self::begin(Rc::clone(&self.shared), transcript, provider, reason).await?;
         Ok(())
     }
 
     async fn same_provider(&self) -> Result<Provider> {
-        self.workspace
+        self.host
             .provider(&self.provider.choice.name, self.provider.effort.clone())
             .await
     }
 
     fn way_back(&self) -> String {
-        let resume = if self.workspace.options.interactive {
+        let resume = if self.shared.can_ask() {
             "/resume"
         } else {
             "--resume"

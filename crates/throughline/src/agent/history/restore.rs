@@ -5,13 +5,14 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, ensure};
-use throughline_context::{Event, Id, Timestamp};
+use throughline_context::{Id, Timestamp};
 
 use crate::base::digest;
 use crate::base::dirs::resolve;
+use crate::store::facts::Fact;
 use crate::store::reader::Reader;
 use crate::store::{TRANSCRIPT_FILE, Transcript, sessions, write_private};
-use crate::tools::files::{REPLACED_FACT, Replaced, write_atomically};
+use crate::tools::files::{Replaced, write_atomically};
 
 /// All that was done to one file since some moment.
 pub struct Change {
@@ -123,13 +124,12 @@ fn gather(
 ) -> Result<()> {
     for record in Reader::open(&dir.join(TRANSCRIPT_FILE))? {
         let record = record?;
-        if let Event::Fact { key, value } = &record.event
-            && key == REPLACED_FACT
+        if let Some(Fact::ReplacedFile(value)) = Fact::in_event(&record.event)
             && record.id >= first
             && record.at >= since
         {
             writes.extend(
-                serde_json::from_str(value)
+                serde_json::from_value(value)
                     .map(|replaced| (record.at, dir.join("files"), replaced)),
             );
         }

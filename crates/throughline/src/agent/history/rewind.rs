@@ -4,11 +4,11 @@ use anyhow::{Context as _, Result, bail, ensure};
 use throughline_context::{Event, Id, Timestamp};
 
 use super::restore::{self, Change};
-use crate::agent::{Agent, Answer, Question};
+use crate::agent::{Agent, ChoiceAnswer, ChoiceQuestion};
 use crate::base::text::one_line;
+use crate::store::facts::Fact;
 
 const USAGE: &str = "usage: /rewind N [files | all-files]";
-const MESSAGE_FACT: &str = "rewound-message";
 
 struct Point {
     id: Id,
@@ -28,7 +28,7 @@ enum Files {
 impl Agent {
     /// The message that the last `/rewind` took back, for the user to edit and send again.
     pub fn rewound_message(&self) -> Option<&str> {
-        self.context().fact(MESSAGE_FACT)
+        self.facts().rewound_message()
     }
 
     pub(in crate::agent) async fn rewind_command(&mut self, arguments: &str) -> Result<String> {
@@ -46,7 +46,7 @@ impl Agent {
                         points.len()
                     )
                 })?,
-            None if self.workspace.options.interactive => {
+            None if self.shared.can_ask() => {
                 let Some(index) = self
                     .pick("Go back to before which message?", labels.collect())
                     .await?
@@ -70,15 +70,12 @@ impl Agent {
 
         let (provider, way_back) = (self.same_provider().await?, self.way_back());
         let mut branch = self.branch(|record| record.id < point.id)?;
-        branch.record(Event::Fact {
-            key: MESSAGE_FACT.to_owned(),
-            value: point.text.clone(),
-        })?;
+        branch.record(Fact::RewoundMessage(point.text.clone()).into())?;
         let mut report = vec![format!(
             "Rewound to before “{}”, as a new conversation.{way_back}",
             one_line(&point.text, 60)
         )];
-        if branch.is_disposable() && !self.workspace.options.interactive {
+        if branch.is_disposable() && !self.shared.can_ask() {
             report
                 .push("Nothing came before that message, so go on without --continue.".to_owned());
         }
@@ -123,9 +120,9 @@ impl Agent {
             } else {
                 ""
             };
-            format!("{}{remark}\n", self.workspace.dirs.name(&change.path))
+            format!("{}{remark}\n", self.host.dirs.name(&change.path))
         };
-        let question = Question {
+        let question = ChoiceQuestion {
             title: "Put these files back as they were then?".to_owned(),
             detail: changes.iter().map(line).collect(),
             options: choices
@@ -135,14 +132,14 @@ impl Agent {
         };
         match self.ask(question).await {
             None => Some(Files::None),
-            Some(Answer::Chose(index)) => choices.get(index).map(|(files, _)| *files),
+            Some(ChoiceAnswer::Chose(index)) => choices.get(index).map(|(files, _)| *files),
             Some(_) => None,
         }
     }
 
     /// Returns what became of the file, in words.
     fn put_back(&self, change: &Change, files: Files) -> String {
-        let name = self.workspace.dirs.name(&change.path);
+        let name = self.host.dirs.name(&change.path);
         match files {
             Files::None => format!("Left {name} as it is."),
             Files::Undisturbed if change.is_disturbed() => {

@@ -6,17 +6,12 @@ use throughline_context::{
 };
 
 use crate::agent::Agent;
-
-/// The number of cuts that were left. While it stands, none is made merely because it would be cheaper.
-const UNDONE_FACT: &str = "cuts-after-uncompact";
+use crate::store::facts::Fact;
 
 impl Agent {
     /// The user's policy, except that a cut which they have undone is not made again until the window is full.
     pub(in crate::agent) fn policy_in_force(&self) -> Policy {
-        let cuts = self
-            .context()
-            .fact(UNDONE_FACT)
-            .and_then(|cuts| cuts.parse().ok());
+        let cuts = self.facts().cuts_after_uncompact();
         let mut policy = self.policy;
         policy.economy &= cuts != Some(self.context().totals().cuts);
         policy
@@ -42,10 +37,7 @@ impl Agent {
         let (provider, way_back) = (self.same_provider().await?, self.way_back());
         let mut uncut = Uncut::new(cut);
         let mut branch = self.branch(|record| uncut.keep(record))?;
-        let cuts = Event::Fact {
-            key: UNDONE_FACT.to_owned(),
-            value: uncut.context.totals().cuts.to_string(),
-        };
+        let cuts = Event::from(Fact::CutsAfterUncompact(uncut.context.totals().cuts));
         for event in uncut.bills.into_iter().map(Event::Aside).chain([cuts]) {
             branch.record(event)?;
         }

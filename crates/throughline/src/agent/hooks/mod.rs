@@ -11,8 +11,8 @@ use crate::base::digest;
 use crate::base::text::clip;
 use crate::guard::hooks::{Event as Moment, Hook, Reply};
 use crate::guard::trust;
+use crate::store::facts::Fact;
 
-const RUN_FACT: &str = "hook";
 const ENV_FILE: &str = "hook-env.sh";
 /// Longer output is saved in a file, and the model is shown its start.
 const MOST_CHARS: usize = 10_000;
@@ -21,25 +21,25 @@ const MOST_OVERRULED_STOPS: u32 = 8;
 
 impl Agent {
     pub(super) async fn session_started(&mut self, source: &str) -> Result<()> {
-        let (workspace, env_file) = (&self.workspace, self.transcript.dir().join(ENV_FILE));
-        workspace
+        let (shared, env_file) = (&self.shared, self.transcript.dir().join(ENV_FILE));
+        shared
             .guard
             .warnings
             .iter()
-            .chain(&workspace.hooks.warnings)
-            .for_each(|warning| workspace.warn(warning));
-        let skipped = if workspace.trusted {
+            .chain(&shared.hooks.warnings)
+            .for_each(|warning| shared.warn(warning));
+        let skipped = if shared.host.trusted {
             Vec::new()
         } else {
-            trust::withheld(&workspace.dirs, &workspace.settings)
+            trust::withheld(&shared.host.dirs, &shared.host.settings)
         };
         if !skipped.is_empty() {
-            workspace.warn(format!(
+            shared.warn(format!(
                 "this folder is not trusted (see --trust), so these were skipped: {}",
                 skipped.join("; ")
             ));
         }
-        workspace.guard.open_for_reading(self.transcript.dir());
+        shared.guard.open_for_reading(self.transcript.dir());
         // What an earlier launch's hooks exported must not outlive those hooks.
         let _ = std::fs::remove_file(&env_file);
         self.start_hooks(source).await
@@ -49,7 +49,7 @@ impl Agent {
         let fields = || json!({"source": source, "model": self.context().model().id});
         let replies = self.fire(Moment::SessionStart, source, fields).await;
         let env_file = self.transcript.dir().join(ENV_FILE);
-        self.workspace
+        self.shared
             .guard
             .start_shells_with(Some(env_file).filter(|file| file.exists()));
         self.keep(Moment::SessionStart, &replies)
@@ -71,7 +71,7 @@ impl Agent {
             .await;
         let refusal =
             blocked(&replies).map(|reason| format!("a hook blocked the prompt: {reason}"));
-        if let Some(refusal) = self.workspace.hooks.halt.take().or(refusal) {
+        if let Some(refusal) = self.shared.hooks.halt.take().or(refusal) {
             replies.iter_mut().for_each(|reply| reply.context = None);
             self.keep(Moment::UserPromptSubmit, &replies)?;
             return Ok(Some(refusal));
@@ -85,9 +85,17 @@ impl Agent {
     /// Hears what was typed meanwhile, in order. Returns whether there was anything.
     pub(super) async fn hear_queued(&mut self) -> Result<bool> {
         let mut heard = false;
-        while let Some(message) = { self.inbox.borrow_mut().pop_front() } {
+        let Some(inbox) = self.inbox.clone() else {
+            return Ok(false);
+        };
+        // A message leaves the inbox only once it is in the log, so an interrupt cannot lose it.
+        while let Some(message) = inbox.next_message() {
             heard = true;
-            if let Some(refusal) = self.hear(message).await? {
+            let text = message.text.clone();
+            let refusal = self.hear(message).await?;
+            inbox.mark_delivered();
+            self.notify(Notice::Taken(text));
+            if let Some(refusal) = refusal {
                 self.notify(Notice::Warning(refusal));
             }
         }
@@ -167,7 +175,7 @@ impl Agent {
 
     /// Why a hook has halted everything, if one has. Subagents leave it for the main agent to see too.
     pub(super) fn halt_reason(&self) -> Option<String> {
-        let halt = &self.workspace.hooks.halt;
+        let halt = &self.shared.hooks.halt;
         if self.role.is_main() {
             halt.take()
         } else {
@@ -181,12 +189,8 @@ impl Agent {
         subject: &str,
         fields: impl FnOnce() -> Value,
     ) -> Vec<Reply> {
-        self.run_hooks(
-            moment,
-            &self.workspace.hooks.matching(moment, subject),
-            fields,
-        )
-        .await
+        self.run_hooks(moment, &self.shared.hooks.matching(moment, subject), fields)
+            .await
     }
 
     /// Runs `hooks`, and tells the user whatever is for them.
@@ -199,7 +203,7 @@ impl Agent {
         if hooks.is_empty() {
             return Vec::new();
         }
-        let (workspace, mut input) = (&self.workspace, fields());
+        let (shared, mut input) = (&self.shared, fields());
         // A subagent's directory is `agents/ID` in that of whoever started it.
         let is_main = |dir: &&std::path::Path| {
             !dir.parent()
@@ -218,15 +222,15 @@ impl Agent {
                 .join(crate::store::TRANSCRIPT_FILE)
                 .to_string_lossy()
         );
-        input["cwd"] = json!(workspace.dirs.cwd.to_string_lossy());
-        input["permission_mode"] = json!(workspace.guard.mode().name());
+        input["cwd"] = json!(shared.host.dirs.cwd.to_string_lossy());
+        input["permission_mode"] = json!(shared.guard.mode().name());
         input["hook_event_name"] = json!(moment.to_string());
         if let Some(kind) = &self.role.kind {
             (input["agent_id"], input["agent_type"]) = (json!(self.id()), json!(kind));
         }
-        let replies = workspace
+        let replies = shared
             .hooks
-            .run(hooks, &input, &session.join(ENV_FILE), &workspace.secrets)
+            .run(hooks, &input, &session.join(ENV_FILE), &shared.host.secrets)
             .await;
         let cannot_block = matches!(
             moment,
@@ -270,10 +274,7 @@ impl Agent {
                 "failure": reply.failure,
                 "updated_input": reply.new_input,
             });
-            events.push(Event::Fact {
-                key: RUN_FACT.to_owned(),
-                value: run.to_string(),
-            });
+            events.push(Fact::HookRun(run).into());
             let context = reply
                 .context
                 .as_ref()

@@ -72,13 +72,13 @@ impl Agent {
     }
 
     async fn fire_for(&self, moment: Moment, call: &Call, outcome: Option<&Outcome>) -> Vec<Reply> {
-        let workspace = &self.workspace;
-        let mut hooks = workspace.hooks.matching(moment, &call.name);
+        let shared = &self.shared;
+        let mut hooks = shared.hooks.matching(moment, &call.name);
         hooks.retain(|hook| {
             let access =
-                Invocation::parse(call).map(|invocation| invocation.access(&workspace.dirs));
+                Invocation::parse(call).map(|invocation| invocation.access(&shared.host.dirs));
             access.is_ok_and(|access| {
-                workspace
+                shared
                     .guard
                     .concerns(hook, &call.name, &call.input, &access)
             })
@@ -91,7 +91,7 @@ impl Agent {
             {
                 // Resolved, so that a hook that guards a path is not misled by `..` or a link.
                 input["file_path"] = json!(
-                    crate::base::dirs::resolve(&workspace.dirs.absolute(path)).to_string_lossy()
+                    crate::base::dirs::resolve(&shared.host.dirs.absolute(path)).to_string_lossy()
                 );
             }
             let mut fields =

@@ -9,14 +9,14 @@ use throughline_context::{Kind, Note};
 
 use crate::agent::Agent;
 use crate::base::text::diff;
+use crate::store::facts::Fact;
 
-const DIGEST_FACT: &str = "instructions";
 const SUFFIX: &str = " (changed)";
 
 impl Agent {
     pub(in crate::agent) fn remind_of_instructions(&mut self) -> Result<()> {
-        let current = self.workspace.instructions()?;
-        if !self.set_fact(DIGEST_FACT, &current.digest)? {
+        let current = self.shared.instructions()?;
+        if !self.set_fact(Fact::InstructionsDigest(current.digest.clone()))? {
             return Ok(());
         }
         let context = self.context();
@@ -31,7 +31,7 @@ impl Agent {
             let old = at_start.get(file).map(|note| note.text.as_str());
             let new = on_disk
                 .get(file)
-                .map(|note| self.workspace.secrets.scrub(&note.text));
+                .map(|note| self.host.secrets.scrub(&note.text));
             let text = (reported.contains_key(file) || old != new.as_deref())
                 .then(|| change(old, new.as_deref()))?;
             Some(self.fitted(Note::new(

@@ -9,7 +9,7 @@ use std::rc::Rc;
 use anyhow::Result;
 use throughline_context::{Kind, Layer, Note, Origin};
 
-use super::{Agent, Workspace};
+use super::{Agent, Shared};
 use crate::base::dirs::resolve;
 use crate::project::{self, Instructions, Loader, memory};
 use crate::tools::SMALL_WINDOW;
@@ -17,38 +17,39 @@ use crate::tools::SMALL_WINDOW;
 /// The share of the window that one rule or skill may take.
 const LARGEST_NOTE: f64 = 0.25;
 
-impl Workspace {
+impl Shared {
     pub(super) fn loading<T>(&self, load: impl FnOnce(&Loader) -> T) -> T {
         let (denies, warn) = (
             |path: &Path| self.guard.denies_read(path),
             |warning| self.warn(warning),
         );
         load(&Loader::new(
-            &self.dirs,
-            &self.settings,
-            self.trusted,
+            &self.host.dirs,
+            &self.host.settings,
+            self.host.trusted,
             &denies,
             &warn,
         ))
     }
 
     fn instructions(&self) -> Result<Rc<Instructions>> {
-        self.loading(|loader| self.project.instructions(loader))
+        self.loading(|loader| self.host.project.instructions(loader))
     }
 }
 
 impl Agent {
     /// Instructions, memory and the skill listing, as they are on disk now.
     pub(super) fn standing_instructions(&self) -> Result<Vec<Note>> {
-        let workspace = &self.workspace;
-        workspace
+        let shared = &self.shared;
+        shared
+            .host
             .project
             .take_warnings()
             .into_iter()
-            .for_each(|warning| workspace.warn(warning));
-        let mut notes = workspace.instructions()?.always.clone();
+            .for_each(|warning| shared.warn(warning));
+        let mut notes = shared.instructions()?.always.clone();
         notes.extend(self.skill_listing()?);
-        workspace.loading(|loader| {
+        shared.loading(|loader| {
             let remembers = self.role.is_main() || !self.role.inherited.is_empty();
             if remembers && memory::is_enabled(loader)? {
                 notes.extend(
@@ -62,13 +63,13 @@ impl Agent {
 
     /// The style's text, and whether the built-in coding guidance stays.
     pub(super) fn output_style(&self) -> Result<Option<(String, bool)>> {
-        self.workspace.loading(project::style::chosen)
+        self.shared.loading(project::style::chosen)
     }
 
     /// The `Kind::Rule` notes that apply to the file at the absolute `path`, shown already or not.
     pub(super) fn rules_for(&self, path: &Path) -> Vec<Note> {
-        let rules = self.workspace.loading(|loader| {
-            let mut rules = self.workspace.instructions()?.for_file(loader, path)?;
+        let rules = self.shared.loading(|loader| {
+            let mut rules = self.shared.instructions()?.for_file(loader, path)?;
             if self.has_skill_tool() {
                 rules.extend(project::skills::nested_listings(
                     loader,
@@ -79,7 +80,7 @@ impl Agent {
             anyhow::Ok(rules.into_iter().chain(memory::overflow(loader, path)))
         });
         let rules = rules.map_err(|error| {
-            self.workspace
+            self.shared
                 .warn(format!("rules were not loaded: {error:#}"))
         });
         rules
@@ -104,12 +105,12 @@ impl Agent {
             .context()
             .notes(note.kind)
             .rfind(|shown| shown.source == note.source);
-        latest.is_some_and(|shown| shown.text == self.workspace.secrets.scrub(&note.text))
+        latest.is_some_and(|shown| shown.text == self.host.secrets.scrub(&note.text))
     }
 
     /// Adds any rule that a file in the context needs and lacks, as it may after a cut.
     pub(super) fn restore_rules(&mut self) -> Result<()> {
-        let (context, dirs) = (self.context(), &self.workspace.dirs);
+        let (context, dirs) = (self.context(), &self.host.dirs);
         let mut paths: BTreeSet<_> = context
             .files()
             .map(|file| dirs.cwd.join(&file.path))
@@ -142,7 +143,7 @@ impl Agent {
             .floor_char_boundary(window.times(LARGEST_NOTE * 3.0).0 as usize);
         if end < note.text.len() {
             let (source, all) = (&note.source, note.text.len());
-            self.workspace.warn(format!(
+            self.shared.warn(format!(
                 "{source}: cut to {end} of its {all} bytes, to fit a window of {window} tokens"
             ));
             note.text.replace_range(
@@ -155,7 +156,7 @@ impl Agent {
 
     /// `/memory`.
     pub(super) fn memory_command(&self) -> Result<String> {
-        let (workspace, context) = (&self.workspace, self.context());
+        let (shared, context) = (&self.shared, self.context());
         let line = |note: &Note| {
             format!(
                 "  {:>6}  {:<9}  {}",
@@ -175,7 +176,7 @@ impl Agent {
                 .then(|| "No instructions yet: /init writes a CLAUDE.md.".to_owned()),
         );
 
-        let instructions = workspace.instructions()?;
+        let instructions = shared.instructions()?;
         let scoped = instructions
             .scoped
             .iter()
@@ -202,10 +203,10 @@ impl Agent {
                     .chain(section),
             );
         }
-        lines.push(match workspace.loading(memory::is_enabled)? {
+        lines.push(match shared.loading(memory::is_enabled)? {
             true => format!(
                 "Auto memory is saved in {}",
-                workspace.dirs.memory().display()
+                shared.host.dirs.memory().display()
             ),
             false => "Auto memory is off.".to_owned(),
         });

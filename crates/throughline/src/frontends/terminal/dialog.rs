@@ -1,5 +1,7 @@
 //! A question from the agent: choose an option, or answer in your own words.
 
+use std::io::{self, Write};
+
 use crossterm::event::{KeyCode, KeyEvent};
 use crossterm::style::Stylize;
 use tokio::sync::oneshot;
@@ -7,35 +9,126 @@ use tokio::sync::oneshot;
 use super::editor::Editor;
 use super::line::Line;
 use super::screen::Frame;
-use crate::agent::{Answer, Question};
+use crate::agent::{
+    ChoiceAnswer, ChoiceQuestion, ModelAnswer, Notice, PermissionAnswer, PlanAnswer, Question,
+    TrustAnswer, TrustQuestion,
+};
+use crate::base::text::inert;
 
 const SHOWN: usize = 10;
+const TRUST_TITLE: &str = "Trust this folder, now and from now on?";
 
 pub struct Dialog {
-    pub question: Question,
+    pub question: ChoiceQuestion,
     pub editor: Editor,
     /// Whether it is on the screen and has the keys.
     pub is_open: bool,
-    reply: oneshot::Sender<Answer>,
+    reply: Box<dyn FnOnce(ChoiceAnswer)>,
     selected: usize,
 }
 
 impl Dialog {
-    pub fn new(question: Question, reply: oneshot::Sender<Answer>) -> Self {
+    pub fn new(question: Question) -> Self {
+        match question {
+            Question::Permission(asked, sender) => {
+                let mut options = vec![("Yes".to_owned(), PermissionAnswer::Once)];
+                if !asked.rules.is_empty() {
+                    let label = format!("Yes, and always allow {}", asked.rules.join(", "));
+                    options.push((label, PermissionAnswer::Always));
+                }
+                options.push(("No".to_owned(), PermissionAnswer::No));
+                let title = format!("Allow {}?", asked.call.name);
+                let detail = format!("{}\n\nAsking because {}.", asked.preview, asked.reason);
+                Self::offering(title, detail, options, PermissionAnswer::Reply, sender)
+            }
+            Question::Trust(asked, sender) => {
+                let options = vec![
+                    ("No".to_owned(), TrustAnswer::No),
+                    ("Yes".to_owned(), TrustAnswer::Yes),
+                ];
+                Self::offering(
+                    TRUST_TITLE.to_owned(),
+                    trust_detail(&asked),
+                    options,
+                    |_| TrustAnswer::No,
+                    sender,
+                )
+            }
+            Question::Plan(asked, sender) => {
+                let options = vec![
+                    ("Yes".to_owned(), PlanAnswer::Approve),
+                    (
+                        "Yes, and accept edits without asking".to_owned(),
+                        PlanAnswer::ApproveWithEdits,
+                    ),
+                    ("No, keep planning".to_owned(), PlanAnswer::KeepPlanning),
+                ];
+                let title = "Go ahead with this plan?".to_owned();
+                Self::offering(title, asked.plan, options, PlanAnswer::Reply, sender)
+            }
+            Question::Model(asked, sender) => {
+                let options = asked
+                    .suggestions
+                    .into_iter()
+                    .map(|text| (text.clone(), ModelAnswer::Text(text)));
+                Self::offering(
+                    asked.text,
+                    String::new(),
+                    options.collect(),
+                    ModelAnswer::Text,
+                    sender,
+                )
+            }
+            Question::Choice(asked, sender) => {
+                let options = asked
+                    .options
+                    .into_iter()
+                    .zip((0..).map(ChoiceAnswer::Chose));
+                Self::offering(
+                    asked.title,
+                    asked.detail,
+                    options.collect(),
+                    ChoiceAnswer::Said,
+                    sender,
+                )
+            }
+        }
+    }
+
+    /// Each option is a label and the answer that it gives. `in_words` makes an answer of typed text.
+    fn offering<A: Default + 'static>(
+        title: String,
+        detail: String,
+        options: Vec<(String, A)>,
+        in_words: fn(String) -> A,
+        sender: oneshot::Sender<A>,
+    ) -> Self {
+        let (options, mut answers): (Vec<_>, Vec<_>) = options.into_iter().unzip();
+        let reply = move |choice| {
+            let _ = sender.send(match choice {
+                ChoiceAnswer::Chose(index) => answers.swap_remove(index),
+                ChoiceAnswer::Said(words) => in_words(words),
+                ChoiceAnswer::Declined => A::default(),
+            });
+        };
         Self {
-            question,
+            question: ChoiceQuestion {
+                title,
+                detail,
+                options,
+            },
             editor: Editor::default(),
             is_open: false,
-            reply,
+            reply: Box::new(reply),
             selected: 0,
         }
     }
 
     /// Returns the answer, if the key gives one. No single key but Enter agrees to anything.
-    pub fn key(&mut self, key: KeyEvent) -> Option<Answer> {
+    pub fn key(&mut self, key: KeyEvent) -> Option<ChoiceAnswer> {
         let count = self.question.options.len().max(1);
         match key.code {
-            KeyCode::Esc => return Some(Answer::Declined),
+            KeyCode::Esc => return Some(ChoiceAnswer::Declined),
             KeyCode::Enter if key.modifiers.is_empty() => return self.answer(),
             KeyCode::Up | KeyCode::Down => {
                 let from = self.chosen().unwrap_or(self.selected);
@@ -54,13 +147,13 @@ impl Dialog {
     }
 
     /// Sends `answer`, and returns it in words.
-    pub fn close(self, answer: Answer) -> String {
+    pub fn close(self, answer: ChoiceAnswer) -> String {
         let words = match &answer {
-            Answer::Chose(index) => self.question.options[*index].clone(),
-            Answer::Said(words) => words.clone(),
-            Answer::Declined => "declined".to_owned(),
+            ChoiceAnswer::Chose(index) => self.question.options[*index].clone(),
+            ChoiceAnswer::Said(words) => words.clone(),
+            ChoiceAnswer::Declined => "declined".to_owned(),
         };
-        let _ = self.reply.send(answer);
+        (self.reply)(answer);
         words
     }
 
@@ -98,11 +191,11 @@ impl Dialog {
             .below(rows)
     }
 
-    fn answer(&self) -> Option<Answer> {
+    fn answer(&self) -> Option<ChoiceAnswer> {
         let words = Some(self.editor.text().trim()).filter(|words| !words.is_empty());
         self.chosen()
-            .map(Answer::Chose)
-            .or(words.map(|words| Answer::Said(words.to_owned())))
+            .map(ChoiceAnswer::Chose)
+            .or(words.map(|words| ChoiceAnswer::Said(words.to_owned())))
     }
 
     /// The option that Enter would choose: the one whose number or first word is typed, or else the selected one.
@@ -132,4 +225,33 @@ impl Dialog {
         };
         index.filter(|&index| index < options.len())
     }
+}
+
+/// Answers a question of trust by reading a line, as it comes before the terminal is in raw mode.
+pub fn answer_trust(notice: Notice) {
+    let Notice::Question(Question::Trust(asked, sender)) = notice else {
+        return;
+    };
+    let text = format!("{}{TRUST_TITLE} [y/N] ", trust_detail(&asked));
+    let mut screen = io::stdout();
+    let mut line = String::new();
+    let read = screen
+        .write_all(inert(&text).as_bytes())
+        .and_then(|()| screen.flush())
+        .and_then(|()| io::stdin().read_line(&mut line));
+    if read.is_ok() && ["y", "yes"].contains(&line.trim().to_lowercase().as_str()) {
+        let _ = sender.send(TrustAnswer::Yes);
+    }
+}
+
+fn trust_detail(asked: &TrustQuestion) -> String {
+    let list: String = asked
+        .waiting
+        .iter()
+        .map(|item| format!("  - {item}\n"))
+        .collect();
+    format!(
+        "{} has configuration that can run commands as you:\n{list}",
+        asked.folder.display()
+    )
 }

@@ -75,7 +75,7 @@ impl Terminal {
             Outcome::Exit(code) => return Ok(Outcome::Exit(code)),
             Outcome::Interrupted => feed.say("Interrupted.".dark_yellow().into()),
             Outcome::Done(finish) => match finish.and_then(|finish| settled.map(|()| finish)) {
-                Err(error) => feed.fail(&agent.workspace().scrubbed(&error).to_string()),
+                Err(error) => feed.fail(&agent.host().scrubbed(&error).to_string()),
                 Ok(Finish {
                     end: End::Done,
                     text,

@@ -34,9 +34,10 @@ use self::line::Line;
 use self::screen::{Frame, Screen};
 use self::tty::{Raw, Signals};
 use self::view::{Action, Inflow, View};
-use crate::agent::{Agent, Notice, Options, Source, Workspace};
+use crate::agent::{Agent, Listener, Notice, Shared, Source, decide_trust};
 use crate::base::dirs::Dirs;
 use crate::cli::Cli;
+use crate::host::Host;
 
 /// Keys and notices that come faster than this are drawn together.
 const FRAME: Duration = Duration::from_millis(16);
@@ -59,22 +60,18 @@ pub async fn run(cli: &Cli) -> Result<ExitCode> {
     let dirs = Dirs::from_env()?;
     inflow.borrow_mut().feed.print(banner(&dirs));
     // Loading may ask whether to trust the repository, so raw mode comes after it.
-    let workspace = Workspace::load(
-        dirs,
-        Options {
-            interactive: true,
-            ..cli.options()
-        },
-        Rc::new(listener),
-    )
-    .await?;
+    let options = cli.options();
+    let on_plain_terminal: Listener = Rc::new(|_, notice| dialog::answer_trust(notice));
+    let trusted = decide_trust(&dirs, options.trust, Some(&on_plain_terminal)).await?;
+    let host = Host::load(dirs, options, trusted).await?;
+    let shared = Shared::new(host, Rc::new(listener), true)?;
     let outcome = async {
-        let mut agent = Agent::open(Rc::clone(&workspace), cli.start()).await?;
+        let mut agent = Agent::open(Rc::clone(&shared), cli.start()).await?;
         let conversed = async {
             let (signals, raw, view) = (
                 Signals::listen()?,
                 Raw::enter()?,
-                View::new(Rc::clone(&workspace)),
+                View::new(Rc::clone(&shared)),
             );
             let mut terminal = Terminal {
                 inflow,
@@ -92,10 +89,10 @@ pub async fn run(cli: &Cli) -> Result<ExitCode> {
         conversed.and_then(|code| closed.map(|()| code))
     }
     .await;
-    workspace.shut_down().await;
+    shared.host.shut_down().await;
     outcome
         .map(ExitCode::from)
-        .map_err(|error| workspace.scrubbed(&error))
+        .map_err(|error| shared.host.scrubbed(&error))
 }
 
 fn banner(dirs: &Dirs) -> Vec<Line> {
@@ -142,7 +139,7 @@ impl Terminal {
             let status = agent.status();
             self.view.prompt.commands = agent.commands();
             self.inflow.borrow_mut().feed.status = Some(status);
-            let next = self.inflow.borrow_mut().queue.next(agent.inbox());
+            let next = self.inflow.borrow_mut().queue.next(agent);
             let outcome = match next {
                 Some(input) => self.perform(agent, &input).await?,
                 None => self.attend(std::future::pending()).await?,

@@ -11,7 +11,7 @@ use super::editor::Editor;
 use super::line::Line;
 use super::past::Past;
 use super::screen::Frame;
-use crate::agent::Workspace;
+use crate::agent::Shared;
 use crate::base::text::counted;
 
 const IMAGE_EXTENSIONS: [&str; 5] = ["png", "jpg", "jpeg", "gif", "webp"];
@@ -21,7 +21,7 @@ pub struct Prompt {
     pub menu: Option<Menu>,
     /// Each name, with what it does.
     pub commands: Vec<(String, String)>,
-    workspace: Rc<Workspace>,
+    shared: Rc<Shared>,
     past: Past,
     paths: Paths,
     /// Whether what is typed is looked for among earlier prompts.
@@ -29,14 +29,14 @@ pub struct Prompt {
 }
 
 impl Prompt {
-    pub fn new(workspace: Rc<Workspace>) -> Self {
+    pub fn new(shared: Rc<Shared>) -> Self {
         let (editor, menu, commands, paths, searching) = Default::default();
         Self {
             editor,
             menu,
             commands,
-            past: Past::new(&workspace.dirs),
-            workspace,
+            past: Past::new(&shared.host.dirs),
+            shared,
             paths,
             searching,
         }
@@ -73,7 +73,7 @@ impl Prompt {
             IMAGE_EXTENSIONS
                 .iter()
                 .any(|known| extension.eq_ignore_ascii_case(known))
-                && self.workspace.dirs.absolute(path).is_file()
+                && self.shared.host.dirs.absolute(path).is_file()
         };
         let unquoted = shell_words::split(text)
             .ok()
@@ -136,7 +136,7 @@ impl Prompt {
                 .to_owned(),
         )
         .filter(|t| !t.is_empty())?;
-        self.past.add(&self.workspace.secrets.scrub(&text));
+        self.past.add(&self.shared.host.secrets.scrub(&text));
         Some(text)
     }
 
@@ -174,7 +174,7 @@ impl Prompt {
         self.menu = match before[start..].split_at_checked(1).filter(|_| ends_word) {
             _ if self.searching => Menu::of_prompts(self.past.entries(), text),
             Some(("/", name)) if start == 0 => Menu::of_commands(&self.commands, name),
-            Some(("@", path)) => self.paths.menu(&self.workspace.dirs, start, path),
+            Some(("@", path)) => self.paths.menu(&self.shared.host.dirs, start, path),
             _ => {
                 self.paths = Paths::default();
                 None

@@ -1,12 +1,14 @@
 //! What is typed while the agent works. Each input arrives once, in order.
 
+use std::cell::RefCell;
 use std::collections::VecDeque;
+use std::rc::Rc;
 
 use crossterm::style::Stylize;
 use throughline_context::Message;
 
 use super::line::Line;
-use crate::agent::{Inbox, parse_command};
+use crate::agent::{Agent, parse_command};
 use crate::base::text::one_line;
 
 const SHOWN: usize = 4;
@@ -14,7 +16,7 @@ const SHOWN: usize = 4;
 #[derive(Default)]
 pub struct Queue {
     waiting: VecDeque<String>,
-    inbox: Inbox,
+    inbox: Rc<RefCell<VecDeque<Message>>>,
     /// How many of the first that are waiting have been copied to the inbox.
     posted: usize,
 }
@@ -26,9 +28,10 @@ impl Queue {
     }
 
     /// The next input for an agent that is idle. The messages that follow it go to that agent's `inbox`.
-    pub fn next(&mut self, inbox: Inbox) -> Option<String> {
+    pub fn next(&mut self, agent: &mut Agent) -> Option<String> {
         self.inbox.borrow_mut().clear();
-        (self.inbox, self.posted) = (inbox, 0);
+        self.posted = 0;
+        agent.set_inbox(self.inbox.clone());
         let next = self.waiting.pop_front();
         self.post();
         next

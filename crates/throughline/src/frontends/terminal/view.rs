@@ -14,7 +14,7 @@ use super::prompt::Prompt;
 use super::queue::Queue;
 use super::screen::{self, Frame};
 use super::status;
-use crate::agent::{Notice, Source, Workspace};
+use crate::agent::{Notice, Shared, Source};
 use crate::base::now;
 use crate::guard::Mode;
 
@@ -42,9 +42,7 @@ impl Inflow {
     pub fn notice(&mut self, source: &Source, notice: Notice) {
         self.echo_heard();
         match notice {
-            Notice::Question(question, reply) => {
-                self.dialogs.push_back(Dialog::new(question, reply))
-            }
+            Notice::Question(question) => self.dialogs.push_back(Dialog::new(question)),
             notice => self.feed.notice(source, notice),
         }
     }
@@ -65,7 +63,7 @@ pub struct View {
     pub prompt: Prompt,
     /// When the agent took the input that it is working on.
     pub busy_since: Option<Instant>,
-    workspace: Rc<Workspace>,
+    shared: Rc<Shared>,
     /// The mode at launch, which stays in the cycle.
     first_mode: Mode,
     last_key: Option<Instant>,
@@ -74,12 +72,12 @@ pub struct View {
 }
 
 impl View {
-    pub fn new(workspace: Rc<Workspace>) -> Self {
-        let (prompt, first_mode) = (Prompt::new(Rc::clone(&workspace)), workspace.guard.mode());
+    pub fn new(shared: Rc<Shared>) -> Self {
+        let (prompt, first_mode) = (Prompt::new(Rc::clone(&shared)), shared.guard.mode());
         Self {
             prompt,
             busy_since: None,
-            workspace,
+            shared,
             first_mode,
             last_key: None,
             is_leaving: false,
@@ -166,12 +164,11 @@ impl View {
         frame.rows.push("─".repeat(width).dim().into());
         match (&self.prompt.menu, &inflow.feed.status) {
             (Some(menu), _) if inflow.dialogs.is_empty() => frame.rows.extend(menu.rows()),
-            (_, Some(status)) => frame.rows.extend(status::rows(
-                status,
-                self.workspace.guard.mode(),
-                now(),
-                width,
-            )),
+            (_, Some(status)) => {
+                frame
+                    .rows
+                    .extend(status::rows(status, self.shared.guard.mode(), now(), width))
+            }
             _ => {}
         }
         frame
@@ -187,7 +184,7 @@ impl View {
     }
 
     fn cycle_mode(&self) {
-        let guard = &self.workspace.guard;
+        let guard = &self.shared.guard;
         let usual = [Mode::Default, Mode::AcceptEdits, Mode::Plan];
         let next = match guard.mode() {
             Mode::Default => Mode::AcceptEdits,

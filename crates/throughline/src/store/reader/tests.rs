@@ -1,4 +1,5 @@
 use std::io::Cursor;
+use throughline_context::Event;
 
 use proptest::prelude::*;
 use proptest::sample::Index;

@@ -1,0 +1,163 @@
+//! What the user can be asked. Each kind of question has its own type of answer.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use throughline_context::Call;
+use tokio::sync::oneshot;
+
+use super::{Listener, Notice, Source};
+use crate::base::dirs::Dirs;
+use crate::guard::trust;
+
+/// A question, and where to send its answer. Dropping the sender gives the answer's default, which
+/// always declines.
+pub enum Question {
+    Permission(PermissionQuestion, oneshot::Sender<PermissionAnswer>),
+    Trust(TrustQuestion, oneshot::Sender<TrustAnswer>),
+    Plan(PlanQuestion, oneshot::Sender<PlanAnswer>),
+    Model(ModelQuestion, oneshot::Sender<ModelAnswer>),
+    Choice(ChoiceQuestion, oneshot::Sender<ChoiceAnswer>),
+}
+
+/// May this call run?
+#[derive(Clone, Debug)]
+pub struct PermissionQuestion {
+    pub call: Call,
+    /// What it would do: the command, the address, or the file and its diff. Show all of it.
+    pub preview: String,
+    /// Why it needs approval, as a clause that can follow "because".
+    pub reason: String,
+    /// The rules that [`PermissionAnswer::Always`] would save. If there are none, do not offer it.
+    pub rules: Vec<String>,
+    /// The type of the subagent that asks, or `None` for the main agent.
+    pub subagent: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum PermissionAnswer {
+    Once,
+    Always,
+    #[default]
+    No,
+    /// No, and these words are for the model.
+    Reply(String),
+}
+
+/// May this folder's own configuration run things, now and from now on?
+#[derive(Clone, Debug)]
+pub struct TrustQuestion {
+    pub folder: PathBuf,
+    /// What waits for trust, as phrases such as "hooks, env in .claude/settings.json".
+    pub waiting: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum TrustAnswer {
+    Yes,
+    #[default]
+    No,
+}
+
+/// May the model leave plan mode and carry out this plan?
+#[derive(Clone, Debug)]
+pub struct PlanQuestion {
+    pub plan: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum PlanAnswer {
+    Approve,
+    /// Approve, and accept edits without asking.
+    ApproveWithEdits,
+    #[default]
+    KeepPlanning,
+    /// Keep planning, and these words are for the model.
+    Reply(String),
+}
+
+/// Something that the model wants to know.
+#[derive(Clone, Debug)]
+pub struct ModelQuestion {
+    pub text: String,
+    /// The answers that it suggests. There may be none.
+    pub suggestions: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum ModelAnswer {
+    /// One of the suggestions, or the user's own words.
+    Text(String),
+    #[default]
+    Declined,
+}
+
+/// One of a list, such as which conversation to resume.
+#[derive(Clone, Debug)]
+pub struct ChoiceQuestion {
+    pub title: String,
+    /// What is being decided on. Show all of it.
+    pub detail: String,
+    pub options: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum ChoiceAnswer {
+    /// The index of an option.
+    Chose(usize),
+    /// The user's own words instead of any option.
+    Said(String),
+    #[default]
+    Declined,
+}
+
+/// Ties a kind of question to its type of answer.
+pub trait Ask {
+    type Answer: Default;
+
+    fn with_sender(self, sender: oneshot::Sender<Self::Answer>) -> Question;
+}
+
+macro_rules! impl_ask {
+    ($variant:ident, $question:ty, $answer:ty) => {
+        impl Ask for $question {
+            type Answer = $answer;
+
+            fn with_sender(self, sender: oneshot::Sender<$answer>) -> Question {
+                Question::$variant(self, sender)
+            }
+        }
+    };
+}
+
+impl_ask!(Permission, PermissionQuestion, PermissionAnswer);
+impl_ask!(Trust, TrustQuestion, TrustAnswer);
+impl_ask!(Plan, PlanQuestion, PlanAnswer);
+impl_ask!(Model, ModelQuestion, ModelAnswer);
+impl_ask!(Choice, ChoiceQuestion, ChoiceAnswer);
+
+pub(super) async fn ask<Q: Ask>(listener: &Listener, source: &Source, question: Q) -> Q::Answer {
+    let (sender, answer) = oneshot::channel();
+    listener(source, Notice::Question(question.with_sender(sender)));
+    answer.await.unwrap_or_default()
+}
+
+/// Whether the folder is trusted: by `--trust`, by an earlier answer, or by an answer from `user`
+/// now, which is remembered. A folder that has nothing to trust is not asked about.
+pub async fn decide_trust(dirs: &Dirs, flag: bool, user: Option<&Listener>) -> Result<bool> {
+    if flag || trust::is_remembered(dirs) {
+        return Ok(true);
+    }
+    let Some(user) = user else { return Ok(false) };
+    let waiting = trust::awaiting(dirs)?;
+    if waiting.is_empty() {
+        return Ok(false);
+    }
+    let folder = dirs.project.clone();
+    let answer = ask(user, &Source::default(), TrustQuestion { folder, waiting }).await;
+    if answer == TrustAnswer::No {
+        return Ok(false);
+    }
+    trust::remember(dirs)?;
+    Ok(true)
+}

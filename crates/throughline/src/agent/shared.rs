@@ -1,0 +1,128 @@
+//! What a conversation's main agent and its subagents share.
+
+use std::cell::RefCell;
+use std::collections::{BTreeMap, HashSet};
+use std::rc::Rc;
+use std::time::Duration;
+
+use anyhow::Result;
+use throughline_context::{Call, Dollars, Model, Tokens, Usage};
+
+use super::question::{self, Ask};
+use super::{Listener, Notice, Source};
+use crate::guard::Guard;
+use crate::guard::hooks::Hooks;
+use crate::host::Host;
+use crate::transport::Progress;
+
+/// The permissions, spend and listener of one conversation.
+///
+/// Two conversations on one [`Host`] each have their own, so that neither sees the other's plan
+/// mode, grants or notices.
+pub struct Shared {
+    pub host: Rc<Host>,
+    pub guard: Guard,
+    pub hooks: Hooks,
+    pub spend: RefCell<Spend>,
+    listener: Listener,
+    can_ask: bool,
+    warned: RefCell<HashSet<String>>,
+}
+
+/// What a conversation has used in this launch, across all of its agents.
+#[derive(Clone, Default)]
+pub struct Spend {
+    pub models: BTreeMap<String, ModelSpend>,
+    /// The main agent's replies.
+    pub turns: u64,
+    /// Time spent waiting for providers.
+    pub waited: Duration,
+    pub denials: Vec<Call>,
+}
+
+#[derive(Clone, Default)]
+pub struct ModelSpend {
+    pub usage: Usage,
+    pub cost: Dollars,
+    pub window: Tokens,
+}
+
+impl Spend {
+    pub fn cost(&self) -> Dollars {
+        self.models.values().map(|model| model.cost).sum()
+    }
+
+    pub fn usage(&self) -> Usage {
+        let mut total = Usage::default();
+        for model in self.models.values() {
+            total += model.usage;
+        }
+        total
+    }
+}
+
+impl Shared {
+    /// Notices go to `listener`. With `can_ask`, so do questions, and it has to answer them.
+    pub fn new(host: Rc<Host>, listener: Listener, can_ask: bool) -> Result<Rc<Self>> {
+        let shared = Self {
+            guard: Guard::new(&host.dirs, &host.settings)?,
+            hooks: Hooks::new(&host.dirs, &host.settings)?,
+            spend: RefCell::default(),
+            warned: RefCell::default(),
+            host,
+            listener,
+            can_ask,
+        };
+        for warning in shared.host.warnings() {
+            shared.warn(warning);
+        }
+        Ok(Rc::new(shared))
+    }
+
+    /// Whether there is anyone to answer a question.
+    pub fn can_ask(&self) -> bool {
+        self.can_ask
+    }
+
+    /// Adds one request to the spend.
+    pub fn bill(&self, model: &Model, purpose: &str, usage: &Usage) {
+        let cost = model.cost(usage);
+        let mut spend = self.spend.borrow_mut();
+        let row = spend.models.entry(model.id.clone()).or_default();
+        row.usage += *usage;
+        row.cost += cost;
+        row.window = model.window;
+        self.host.telemetry.request(&model.id, purpose, usage, cost);
+    }
+
+    /// Passes `notice` to the front end, without any key that is in its text.
+    pub fn notify(&self, source: &Source, mut notice: Notice) {
+        if let Notice::Warning(text)
+        | Notice::Info(text)
+        | Notice::Calling { subject: text, .. }
+        | Notice::Returned {
+            diff: Some(text), ..
+        }
+        | Notice::Progress(Progress::Retrying(text) | Progress::Text(text)) = &mut notice
+        {
+            *text = self.host.secrets.scrub(text).into_owned();
+        }
+        (self.listener)(source, notice);
+    }
+
+    /// Warns, unless the same has been said before.
+    pub fn warn(&self, warning: impl Into<String>) {
+        let warning = warning.into();
+        if self.warned.borrow_mut().insert(warning.clone()) {
+            self.notify(&Source::default(), Notice::Warning(warning));
+        }
+    }
+
+    /// The user's answer, or `None` if there is no one to ask.
+    pub async fn ask<Q: Ask>(&self, source: &Source, question: Q) -> Option<Q::Answer> {
+        if !self.can_ask {
+            return None;
+        }
+        Some(question::ask(&self.listener, source, question).await)
+    }
+}

@@ -1,0 +1,80 @@
+//! One launch in one directory: what is loaded once, and is the same for every conversation in it.
+
+mod models;
+mod options;
+mod telemetry;
+
+use std::rc::Rc;
+
+use anyhow::{Result, anyhow};
+pub use options::{EFFORTS, Options, parse_effort, parse_window};
+use telemetry::Telemetry;
+
+use crate::base::dirs::Dirs;
+use crate::base::secrets::Secrets;
+use crate::project::Project;
+use crate::project::settings::Settings;
+use crate::tools::mcp::Servers;
+use crate::transport::ModelTable;
+
+/// The configuration, project and MCP servers of a launch.
+///
+/// It is only ever reached through an `Rc`, so its fields cannot be changed once it is loaded.
+pub struct Host {
+    pub dirs: Dirs,
+    pub options: Options,
+    /// Whether the repository's own configuration may run things.
+    pub trusted: bool,
+    pub settings: Settings,
+    pub project: Project,
+    pub servers: Servers,
+    pub secrets: Secrets,
+    pub telemetry: Telemetry,
+    pub models: ModelTable,
+    warnings: Vec<String>,
+}
+
+impl Host {
+    /// Reads the configuration that applies in `dirs`, and starts its MCP servers.
+    pub async fn load(dirs: Dirs, options: Options, trusted: bool) -> Result<Rc<Self>> {
+        let settings = Settings::load(
+            &dirs,
+            options.as_settings(),
+            options.extra_settings.as_deref(),
+            trusted,
+        )?;
+        let models = ModelTable::new(settings.trusted_layers().map(|layer| &layer.values))?;
+        let project = Project::load(&dirs, &settings, trusted)?;
+        let servers = Servers::start(&dirs, &settings, &options.mcp_config, trusted).await?;
+        let warnings = std::cell::RefCell::new(Vec::new());
+        let telemetry = Telemetry::start(&settings, &|warning| warnings.borrow_mut().push(warning));
+        Ok(Rc::new(Self {
+            secrets: settings.secrets(),
+            warnings: warnings.into_inner(),
+            dirs,
+            options,
+            trusted,
+            settings,
+            project,
+            servers,
+            telemetry,
+            models,
+        }))
+    }
+
+    /// What was ignored while loading, and why.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+
+    /// Stops the MCP servers and sends the last figures.
+    pub async fn shut_down(&self) {
+        self.servers.shut_down().await;
+        self.telemetry.shut_down();
+    }
+
+    /// `error` without any key that a server may have echoed into it.
+    pub fn scrubbed(&self, error: &anyhow::Error) -> anyhow::Error {
+        anyhow!("{}", self.secrets.scrub(&format!("{error:#}")))
+    }
+}

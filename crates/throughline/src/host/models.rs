@@ -1,0 +1,72 @@
+//! Turns a model's name into a provider that can be asked.
+
+use std::rc::Rc;
+
+use anyhow::{Context as _, Result, ensure};
+use throughline_context::{Context, Tokens};
+
+use super::{Host, parse_effort, parse_window};
+use crate::base::digest;
+use crate::store::facts::Facts;
+use crate::transport::{Failure, Provider, Script};
+
+const WINDOW_VARIABLE: &str = "CLAUDE_CODE_MAX_CONTEXT_TOKENS";
+
+impl Host {
+    pub async fn provider(&self, model: &str, effort: Option<String>) -> Result<Provider> {
+        let choice = self.models.resolve(model)?;
+        ensure!(
+            self.options.max_budget.is_none() || choice.model.prices.is_some(),
+            "--max-budget-usd needs the prices of {model}: add them to the `models` setting"
+        );
+        if let Some(script) = &self.options.script {
+            return self.scripted_provider(model, Rc::clone(script));
+        }
+        let window = self.given_window()?;
+        let cache_key = digest(self.dirs.cwd.as_os_str().as_encoded_bytes());
+        let variable = |name: &str| self.settings.var(name);
+        Provider::connect(choice, effort, window, cache_key, &variable).await
+    }
+
+    /// The provider for a new conversation, or for the one that is `resumed`.
+    ///
+    /// A resumed conversation keeps its model and effort, and with them its cache, unless a flag
+    /// says otherwise.
+    pub async fn provider_for(&self, resumed: Option<&Context>) -> Result<Provider> {
+        let logged = resumed.map(Facts::of);
+        let logged_model = logged.and_then(Facts::model);
+        let model = match logged_model {
+            Some(name) if self.options.model.is_none() => name.to_owned(),
+            _ => self.settings.model()?,
+        };
+        let effort = if logged_model.is_some() && self.options.effort.is_none() {
+            logged.and_then(Facts::effort).map(str::to_owned)
+        } else {
+            let level = self.settings.get::<String>("effortLevel")?;
+            level.as_deref().map(parse_effort).transpose()?
+        };
+        self.provider(&model, effort).await
+    }
+
+    /// The configured model, for measuring a prompt. It needs no key, and refuses every request.
+    pub fn offline_provider(&self) -> Result<Provider> {
+        let refuse: Script = Rc::new(|_, _| Err(Failure::fatal("a preview sends no request")));
+        self.scripted_provider(&self.settings.model()?, refuse)
+    }
+
+    fn scripted_provider(&self, model: &str, script: Script) -> Result<Provider> {
+        let mut choice = self.models.resolve(model)?;
+        if let Some(window) = self.given_window()? {
+            choice.model.window = window;
+        }
+        Ok(Provider::scripted(choice, script))
+    }
+
+    /// The window that a flag or a variable gives every model.
+    pub fn given_window(&self) -> Result<Option<Tokens>> {
+        let variable = self.settings.var(WINDOW_VARIABLE);
+        let from_variable = variable.as_deref().map(parse_window).transpose();
+        let from_variable = from_variable.context(WINDOW_VARIABLE)?;
+        Ok(self.options.context_window.or(from_variable))
+    }
+}

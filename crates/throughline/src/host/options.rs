@@ -1,0 +1,104 @@
+//! How a launch was asked to run.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+use serde_json::{Value, json};
+use throughline_context::{Dollars, Tokens};
+
+use crate::transport::Script;
+
+pub const EFFORTS: [&str; 5] = ["low", "medium", "high", "xhigh", "max"];
+
+/// What the command line, or a program that embeds the agent, has chosen.
+#[derive(Clone, Default)]
+pub struct Options {
+    pub model: Option<String>,
+    pub effort: Option<String>,
+    pub context_window: Option<Tokens>,
+    pub context_policy: Option<String>,
+    pub autocompact: Option<String>,
+    pub append_system_prompt: Option<String>,
+
+    pub permission_mode: Option<String>,
+    pub allow_rules: Vec<String>,
+    pub deny_rules: Vec<String>,
+    pub additional_dirs: Vec<String>,
+    pub sandbox: bool,
+    /// Whether `--trust` was given.
+    pub trust: bool,
+
+    /// More settings, as JSON text or the name of a file.
+    pub extra_settings: Option<String>,
+    pub mcp_config: Vec<PathBuf>,
+    pub disable_hooks: bool,
+
+    pub max_turns: Option<u64>,
+    pub max_budget: Option<Dollars>,
+    pub strict_cache: bool,
+    /// Answers in place of any provider.
+    pub script: Option<Script>,
+}
+
+impl Options {
+    /// The options that have a setting, in the shape of a settings file.
+    pub fn as_settings(&self) -> Value {
+        let mut settings = json!({
+            "model": self.model,
+            "effortLevel": self.effort,
+            "contextPolicy": self.context_policy,
+            "disableAllHooks": self.disable_hooks.then_some(true),
+            "sandbox": {"enabled": self.sandbox.then_some(true)},
+            "permissions": {
+                "allow": self.allow_rules,
+                "deny": self.deny_rules,
+                "additionalDirectories": self.additional_dirs,
+                "defaultMode": self.permission_mode,
+            },
+        });
+        remove_unset(&mut settings);
+        settings
+    }
+}
+
+/// Removes what was not given, so that it hides no setting of a lower layer.
+fn remove_unset(value: &mut Value) {
+    let Value::Object(fields) = value else { return };
+    for field in fields.values_mut() {
+        remove_unset(field);
+    }
+    fields.retain(|_, field| match field {
+        Value::Object(fields) => !fields.is_empty(),
+        Value::Array(items) => !items.is_empty(),
+        other => !other.is_null(),
+    });
+}
+
+/// Reads a window size such as `32768`, `200k` or `1M`.
+pub fn parse_window(text: &str) -> Result<Tokens> {
+    let plain = text.trim().to_ascii_lowercase().replace([',', '_'], "");
+    let (digits, unit) = match plain.as_bytes().last() {
+        Some(b'k') => (&plain[..plain.len() - 1], 1_000),
+        Some(b'm') => (&plain[..plain.len() - 1], 1_000_000),
+        _ => (plain.as_str(), 1),
+    };
+    let tokens = digits
+        .parse::<u64>()
+        .ok()
+        .and_then(|count| count.checked_mul(unit))
+        .filter(|tokens| (2_000..=100_000_000).contains(tokens));
+    tokens.map(Tokens).with_context(|| {
+        format!("`{text}` is not a window: give 2000 tokens or more, as in 32768, 200k or 1M")
+    })
+}
+
+/// Reads one of [`EFFORTS`], in any letter case.
+pub fn parse_effort(level: &str) -> Result<String> {
+    let level = level.trim().to_ascii_lowercase();
+    ensure!(
+        EFFORTS.contains(&level.as_str()),
+        "`{level}` is not an effort level; there are {}",
+        EFFORTS.join(", ")
+    );
+    Ok(level)
+}

@@ -1,0 +1,143 @@
+//! The agent's own state in the log. The engine keeps each fact as a key and a string, and never
+//! sends it to the model; this file alone knows what the keys and strings are.
+
+use serde_json::Value;
+use throughline_context::{Context, Dollars, Event};
+
+/// Something to record. A later fact of the same kind replaces an earlier one.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Fact {
+    /// The model's full name, with its provider.
+    Model(String),
+    Effort(Option<String>),
+    /// The text of `--append-system-prompt` that the model has been given.
+    AppendedSystemPrompt(String),
+    /// What all subagents have cost so far. A fork starts again from `None`.
+    DelegatedCost(Option<Dollars>),
+    /// The date that the model was last told.
+    Date(String),
+    /// A digest of the instructions that the model was last shown.
+    InstructionsDigest(String),
+    /// The number of the user's latest `/pin`.
+    UserPins(u16),
+    /// The message that a rewind took back, to be offered for editing.
+    RewoundMessage(String),
+    /// How many cuts there had been once `/uncompact` was done.
+    CutsAfterUncompact(u64),
+    /// One run of a hook. Every one is of interest, so they are read from the records.
+    HookRun(Value),
+    /// What one write replaced, for `/rewind`. These too are read from the records.
+    ReplacedFile(Value),
+    /// The line of the log with this number was torn by a crash, and is known to be.
+    TornLineClosed(u64),
+    /// A branch left records out here on purpose, so the gap in ids is not damage.
+    RecordsLeftOut,
+}
+
+const MODEL: &str = "model";
+const EFFORT: &str = "effort";
+const APPENDED_SYSTEM_PROMPT: &str = "appended-system-prompt";
+const DELEGATED_COST: &str = "delegated-cost";
+const DATE: &str = "date";
+const INSTRUCTIONS_DIGEST: &str = "instructions";
+const USER_PINS: &str = "user-pins";
+const REWOUND_MESSAGE: &str = "rewound-message";
+const CUTS_AFTER_UNCOMPACT: &str = "cuts-after-uncompact";
+const HOOK_RUN: &str = "hook";
+const REPLACED_FILE: &str = "replaced-file";
+const TORN_LINE_CLOSED: &str = "torn-line-closed";
+const RECORDS_LEFT_OUT: &str = "records-left-out";
+
+impl Fact {
+    /// The key and the value on disk. An empty value unsets the key.
+    fn encode(&self) -> (&'static str, String) {
+        match self {
+            Self::Model(name) => (MODEL, name.clone()),
+            Self::Effort(level) => (EFFORT, level.clone().unwrap_or_default()),
+            Self::AppendedSystemPrompt(text) => (APPENDED_SYSTEM_PROMPT, text.clone()),
+            Self::DelegatedCost(Some(cost)) => (DELEGATED_COST, cost.0.to_string()),
+            Self::DelegatedCost(None) => (DELEGATED_COST, String::new()),
+            Self::Date(date) => (DATE, date.clone()),
+            Self::InstructionsDigest(digest) => (INSTRUCTIONS_DIGEST, digest.clone()),
+            Self::UserPins(number) => (USER_PINS, number.to_string()),
+            Self::RewoundMessage(text) => (REWOUND_MESSAGE, text.clone()),
+            Self::CutsAfterUncompact(count) => (CUTS_AFTER_UNCOMPACT, count.to_string()),
+            Self::HookRun(run) => (HOOK_RUN, run.to_string()),
+            Self::ReplacedFile(file) => (REPLACED_FILE, file.to_string()),
+            Self::TornLineClosed(line) => (TORN_LINE_CLOSED, line.to_string()),
+            Self::RecordsLeftOut => (RECORDS_LEFT_OUT, String::new()),
+        }
+    }
+
+    /// The fact in `event`, if it is one of those that are read from the records.
+    pub fn in_event(event: &Event) -> Option<Self> {
+        let Event::Fact { key, value } = event else {
+            return None;
+        };
+        match key.as_str() {
+            HOOK_RUN => serde_json::from_str(value).ok().map(Self::HookRun),
+            REPLACED_FILE => serde_json::from_str(value).ok().map(Self::ReplacedFile),
+            TORN_LINE_CLOSED => value.parse().ok().map(Self::TornLineClosed),
+            RECORDS_LEFT_OUT => Some(Self::RecordsLeftOut),
+            _ => None,
+        }
+    }
+}
+
+impl From<Fact> for Event {
+    fn from(fact: Fact) -> Self {
+        let (key, value) = fact.encode();
+        Self::Fact {
+            key: key.to_owned(),
+            value,
+        }
+    }
+}
+
+/// The latest value of each fact in a conversation.
+#[derive(Clone, Copy)]
+pub struct Facts<'a>(&'a Context);
+
+impl<'a> Facts<'a> {
+    pub fn of(context: &'a Context) -> Self {
+        Self(context)
+    }
+
+    /// Whether recording `fact` would change nothing.
+    pub fn holds(self, fact: &Fact) -> bool {
+        let (key, value) = fact.encode();
+        self.0.fact(key).unwrap_or_default() == value
+    }
+
+    pub fn model(self) -> Option<&'a str> {
+        self.0.fact(MODEL)
+    }
+
+    pub fn effort(self) -> Option<&'a str> {
+        self.0.fact(EFFORT)
+    }
+
+    pub fn delegated_cost(self) -> Dollars {
+        Dollars(self.number(DELEGATED_COST).unwrap_or_default())
+    }
+
+    pub fn date(self) -> Option<&'a str> {
+        self.0.fact(DATE)
+    }
+
+    pub fn user_pins(self) -> u16 {
+        self.number(USER_PINS).unwrap_or_default()
+    }
+
+    pub fn rewound_message(self) -> Option<&'a str> {
+        self.0.fact(REWOUND_MESSAGE)
+    }
+
+    pub fn cuts_after_uncompact(self) -> Option<u64> {
+        self.number(CUTS_AFTER_UNCOMPACT)
+    }
+
+    fn number<T: std::str::FromStr>(self, key: &str) -> Option<T> {
+        self.0.fact(key)?.parse().ok()
+    }
+}
