@@ -180,6 +180,13 @@ impl Message {
         }
     }
 
+    /// Attaches an image.
+    #[must_use]
+    pub fn with_image(mut self, image: Image) -> Self {
+        self.images.push(image);
+        self
+    }
+
     /// Whether recording found it too long for the window, so that the model is shown only its
     /// start and its end.
     pub fn is_excerpted(&self) -> bool {
@@ -230,6 +237,19 @@ impl Note {
             file: None,
             lasting: None,
         }
+    }
+
+    /// Says which lines of a file the note shows.
+    #[must_use]
+    pub fn with_file(mut self, file: FileView) -> Self {
+        self.file = Some(file);
+        self
+    }
+
+    /// Words of the user's to restate after every fold. Record it as an
+    /// [`Event::Pin`](crate::Event::Pin).
+    pub fn pin(source: impl Into<String>, text: impl Into<String>) -> Self {
+        Self::new(Kind::Pin, Origin::User, source, text)
     }
 
     /// The result of work done elsewhere, such as by another agent. Cuts keep it as they keep a
@@ -298,6 +318,13 @@ impl Call {
 }
 
 /// What came of a [`Call`].
+///
+/// ```
+/// use throughline_context::{Effect, Outcome};
+///
+/// let outcome = Outcome::error("call_1", "2 tests failed").with_effect(Effect::ran("make test"));
+/// assert!(outcome.is_error);
+/// ```
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Outcome {
@@ -346,6 +373,27 @@ impl Outcome {
             "Interrupted, outcome unknown. Check what happened before you run it again.",
         )
     }
+
+    /// Says what the call did.
+    #[must_use]
+    pub fn with_effect(mut self, effect: Effect) -> Self {
+        self.effect = effect;
+        self
+    }
+
+    /// Adds a picture to show with the text.
+    #[must_use]
+    pub fn with_image(mut self, image: Image) -> Self {
+        self.images.push(image);
+        self
+    }
+
+    /// Adds tools that this result makes available.
+    #[must_use]
+    pub fn with_tools(mut self, tools: impl IntoIterator<Item = Tool>) -> Self {
+        self.tools.extend(tools);
+        self
+    }
 }
 
 /// What a call did, as far as the engine cares.
@@ -379,6 +427,24 @@ pub enum Effect {
     Report,
     /// It is the user's own answer, kept with their other words.
     Answer(String),
+}
+
+impl Effect {
+    /// It changed the file at `path`, which now has this digest.
+    pub fn wrote(path: impl Into<String>, digest: impl Into<String>) -> Self {
+        Self::Wrote {
+            path: path.into(),
+            digest: digest.into(),
+        }
+    }
+
+    /// It ran `command`, and all of the output was captured.
+    pub fn ran(command: impl Into<String>) -> Self {
+        Self::Ran {
+            command: command.into(),
+            uncaptured: 0,
+        }
+    }
 }
 
 /// Lines of one version of a file.
@@ -417,6 +483,13 @@ impl FileView {
             lines,
             rules: Vec::new(),
         }
+    }
+
+    /// Adds the source of a [`Kind::Rule`] note that applies to this file.
+    #[must_use]
+    pub fn with_rule(mut self, source: impl Into<String>) -> Self {
+        self.rules.push(source.into());
+        self
     }
 
     pub(crate) fn covers(&self, other: &Self) -> bool {

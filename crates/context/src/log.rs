@@ -3,7 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Call, Cut, Id, Message, Miss, Model, Note, Outcome, Part, Sent, Timestamp, Tokens, Tool, Usage,
+    Call, Context, Cut, Id, Message, Miss, Misuse, Model, Note, Outcome, Part, Sent, Timestamp,
+    Tokens, Tool, Usage,
 };
 
 /// One line of the log.
@@ -68,6 +69,60 @@ pub enum Event {
     },
 }
 
+impl Event {
+    /// Checks that `context` has a place for this event.
+    ///
+    /// [`Context::record`] and [`Context::apply`] take any event and ignore one that has none, so
+    /// that a damaged log still opens. Check a new event first, to hear of the mistake.
+    ///
+    /// # Errors
+    /// For a second [`Setup`], and for a result that no call is waiting for.
+    pub fn check(&self, context: &Context) -> Result<(), Misuse> {
+        match self {
+            Self::Setup(_) if context.0.frame.is_some() => Err(Misuse::SecondSetup),
+            Self::Result(outcome) => {
+                let waiting = context.pending_calls();
+                if waiting.iter().any(|call| call.id == outcome.call) {
+                    Ok(())
+                } else {
+                    Err(Misuse::StrayResult(outcome.call.clone()))
+                }
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+impl From<Setup> for Event {
+    fn from(setup: Setup) -> Self {
+        Self::Setup(setup)
+    }
+}
+
+impl From<Model> for Event {
+    fn from(model: Model) -> Self {
+        Self::Model(model)
+    }
+}
+
+impl From<Message> for Event {
+    fn from(message: Message) -> Self {
+        Self::User(message)
+    }
+}
+
+impl From<Reply> for Event {
+    fn from(reply: Reply) -> Self {
+        Self::Reply(reply)
+    }
+}
+
+impl From<Outcome> for Event {
+    fn from(outcome: Outcome) -> Self {
+        Self::Result(outcome)
+    }
+}
+
 /// The start of every request.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -88,6 +143,27 @@ impl Setup {
             system,
             preamble,
         }
+    }
+
+    /// Adds tools.
+    #[must_use]
+    pub fn with_tools(mut self, tools: impl IntoIterator<Item = Tool>) -> Self {
+        self.tools.extend(tools);
+        self
+    }
+
+    /// Adds a block to the system prompt.
+    #[must_use]
+    pub fn with_system(mut self, text: impl Into<String>) -> Self {
+        self.system.push(text.into());
+        self
+    }
+
+    /// Adds a note to the preamble.
+    #[must_use]
+    pub fn with_note(mut self, note: Note) -> Self {
+        self.preamble.push(note);
+        self
     }
 }
 
@@ -146,22 +222,16 @@ impl Reply {
 }
 
 pub(crate) fn calls(parts: &[Part]) -> impl Iterator<Item = &Call> {
-    parts.iter().filter_map(|part| {
-        if let Part::Call(call) = part {
-            Some(call)
-        } else {
-            None
-        }
+    parts.iter().filter_map(|part| match part {
+        Part::Call(call) => Some(call),
+        _ => None,
     })
 }
 
 pub(crate) fn prose(parts: &[Part]) -> String {
-    let texts = parts.iter().filter_map(|part| {
-        if let Part::Text(text) = part {
-            Some(text.as_str())
-        } else {
-            None
-        }
+    let texts = parts.iter().filter_map(|part| match part {
+        Part::Text(text) => Some(text.as_str()),
+        _ => None,
     });
     texts.collect::<Vec<_>>().join("\n")
 }

@@ -6,7 +6,24 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Dollars, Tokens};
 
+/// The longest reply of a model that is not known better. Most current models allow at least this.
+const USUAL_MAX_OUTPUT: Tokens = Tokens(32_000);
+/// The shortest prefix that most providers cache.
+const USUAL_MIN_CACHED: Tokens = Tokens(1024);
+/// What Anthropic charges for a write to the cache, as a multiple of the input price.
+const WRITE_FACTOR: f64 = 1.25;
+const LONG_WRITE_FACTOR: f64 = 2.0;
+
 /// The model that requests are built for.
+///
+/// ```
+/// use throughline_context::{Caching, Model, Prices, Tokens};
+///
+/// let model = Model::new("some-model", Tokens(400_000))
+///     .with_prices(Prices::new(1.25, 10.0, 0.125).with_writes(1.25, 1.25))
+///     .with_caching(Caching::Automatic { seconds: 600 });
+/// assert!(model.prices.is_some());
+/// ```
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Model {
@@ -38,14 +55,63 @@ impl Model {
         Self {
             id: id.into(),
             window,
-            max_output: Tokens(32_000),
+            max_output: USUAL_MAX_OUTPUT,
             prices: None,
             caching: Caching::Markers,
-            min_cached: Tokens(1024),
+            min_cached: USUAL_MIN_CACHED,
             binds_thinking: true,
             defers_tools: false,
             settings: String::new(),
         }
+    }
+
+    /// Sets the longest reply.
+    #[must_use]
+    pub fn with_max_output(mut self, max_output: Tokens) -> Self {
+        self.max_output = max_output;
+        self
+    }
+
+    /// Sets the prices.
+    #[must_use]
+    pub fn with_prices(mut self, prices: Prices) -> Self {
+        self.prices = Some(prices);
+        self
+    }
+
+    /// Sets how the prompt cache is filled.
+    #[must_use]
+    pub fn with_caching(mut self, caching: Caching) -> Self {
+        self.caching = caching;
+        self
+    }
+
+    /// Sets the shortest prefix that is cached.
+    #[must_use]
+    pub fn with_min_cached(mut self, min_cached: Tokens) -> Self {
+        self.min_cached = min_cached;
+        self
+    }
+
+    /// Sets whether an edit to the history voids later thinking.
+    #[must_use]
+    pub fn with_bound_thinking(mut self, is_bound: bool) -> Self {
+        self.binds_thinking = is_bound;
+        self
+    }
+
+    /// Sets whether tools loaded later can be deferred.
+    #[must_use]
+    pub fn with_deferred_tools(mut self, can_defer: bool) -> Self {
+        self.defers_tools = can_defer;
+        self
+    }
+
+    /// Sets the request settings that are part of the cache key.
+    #[must_use]
+    pub fn with_settings(mut self, settings: impl Into<String>) -> Self {
+        self.settings = settings.into();
+        self
     }
 
     /// What a request with this usage costs.
@@ -105,10 +171,25 @@ impl Prices {
             input,
             output,
             read,
-            write: input * 1.25,
-            write_long: input * 2.0,
+            write: input * WRITE_FACTOR,
+            write_long: input * LONG_WRITE_FACTOR,
             surcharge: None,
         }
+    }
+
+    /// Sets the prices of writing to the cache, for the short lifetime and the long.
+    #[must_use]
+    pub fn with_writes(mut self, short: f64, long: f64) -> Self {
+        self.write = short;
+        self.write_long = long;
+        self
+    }
+
+    /// Sets higher rates for long prompts.
+    #[must_use]
+    pub fn with_surcharge(mut self, surcharge: Surcharge) -> Self {
+        self.surcharge = Some(surcharge);
+        self
     }
 
     /// What a request with this usage costs.
@@ -127,6 +208,7 @@ impl Prices {
             .sum()
     }
 
+    /// The rates for a prompt of this size, with any surcharge applied.
     pub(crate) fn at(&self, prompt: Tokens) -> Self {
         let Some(Surcharge { input, output, .. }) = self.surcharge.filter(|s| prompt > s.above)
         else {
@@ -183,12 +265,15 @@ impl Usage {
         written: Tokens,
         output: Tokens,
     ) -> Self {
-        Self::new(
-            prompt - read.unwrap_or_default() - written,
-            read,
-            written,
-            output,
-        )
+        let fresh = prompt - read.unwrap_or_default() - written;
+        Self::new(fresh, read, written, output)
+    }
+
+    /// Sets the input written for the long lifetime, which adds to the prompt.
+    #[must_use]
+    pub fn with_written_long(mut self, written_long: Tokens) -> Self {
+        self.written_long = written_long;
+        self
     }
 
     /// The size of the prompt.
@@ -200,10 +285,9 @@ impl Usage {
 impl AddAssign for Usage {
     fn add_assign(&mut self, other: Self) {
         self.fresh += other.fresh;
-        self.read = [self.read, other.read]
-            .into_iter()
-            .flatten()
-            .reduce(|a, b| a + b);
+        if let Some(read) = other.read {
+            self.read = Some(self.read.unwrap_or_default() + read);
+        }
         self.written += other.written;
         self.written_long += other.written_long;
         self.output += other.output;

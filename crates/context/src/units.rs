@@ -3,7 +3,7 @@
 use std::fmt;
 use std::iter::Sum;
 use std::ops::{Add, AddAssign, Sub};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
@@ -60,6 +60,7 @@ impl fmt::Display for Tokens {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (amount, unit) = match self.0 {
             0..1_000 => (self.0 as f64, ""),
+            // Anything higher would round to "1000k".
             1_000..999_950 => (self.0 as f64 / 1e3, "k"),
             _ => (self.0 as f64 / 1e6, "M"),
         };
@@ -99,7 +100,9 @@ impl Sum for Dollars {
 
 impl fmt::Display for Dollars {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (sign, amount) = (if self.0 < 0.0 { "-" } else { "" }, self.0.abs());
+        let sign = if self.0 < 0.0 { "-" } else { "" };
+        let amount = self.0.abs();
+        // Less than a cent would otherwise read as nothing.
         let places = if amount > 0.0 && amount < 0.01 { 4 } else { 2 };
         f.pad(&format!("{sign}${amount:.places$}"))
     }
@@ -116,13 +119,19 @@ impl Timestamp {
     }
 }
 
+/// A time before the epoch becomes zero.
+impl From<SystemTime> for Timestamp {
+    fn from(time: SystemTime) -> Self {
+        let since_epoch = time.duration_since(SystemTime::UNIX_EPOCH);
+        Self(0) + since_epoch.unwrap_or_default()
+    }
+}
+
 impl Add<Duration> for Timestamp {
     type Output = Self;
     fn add(self, wait: Duration) -> Self {
-        Self(
-            self.0
-                .saturating_add(u64::try_from(wait.as_millis()).unwrap_or(u64::MAX)),
-        )
+        let milliseconds = u64::try_from(wait.as_millis()).unwrap_or(u64::MAX);
+        Self(self.0.saturating_add(milliseconds))
     }
 }
 
