@@ -4,7 +4,10 @@ use std::path::Path;
 
 use super::frontmatter::Document;
 use super::loader::{Loader, Place};
-use super::skills::{self, tool_rules};
+use super::{rule_list, skills};
+
+/// Keys that Claude Code reads in an agent's header, and we do not.
+const UNSUPPORTED_KEYS: [&str; 4] = ["hooks", "mcpServers", "memory", "isolation"];
 
 #[derive(Clone, Debug, Default)]
 pub struct AgentDefinition {
@@ -24,20 +27,14 @@ pub struct AgentDefinition {
 /// On a clash of names, policy wins, then the nearest project, then the user.
 pub fn load(loader: &Loader) -> Vec<AgentDefinition> {
     let mut agents: Vec<AgentDefinition> = Vec::new();
-    for place in [loader.managed()]
-        .into_iter()
-        .chain(loader.projects())
-        .chain([loader.user()])
-    {
-        for path in loader.files(&place, "agents") {
+    for place in loader.places_with_the_user_last() {
+        for path in loader.markdown_files(&place, "agents") {
             let Some(agent) = read(loader, &path, &place) else {
                 continue;
             };
-            if agents
-                .iter()
-                .any(|known| known.name.eq_ignore_ascii_case(&agent.name))
-            {
-                loader.skip::<()>(&path, format_args!("another agent is named {}", agent.name));
+            let is_taken = agents.iter().any(|known| known.name.eq_ignore_ascii_case(&agent.name));
+            if is_taken {
+                loader.warn_skipped(&path, format_args!("another agent is named {}", agent.name));
             } else {
                 agents.push(agent);
             }
@@ -48,61 +45,56 @@ pub fn load(loader: &Loader) -> Vec<AgentDefinition> {
 
 fn read(loader: &Loader, path: &Path, place: &Place) -> Option<AgentDefinition> {
     let file = loader.read(path, place)?;
-    let Some((name, description)) = file.text("name").zip(file.text("description")) else {
-        return loader.skip(
-            path,
-            "an agent needs a `name` and a `description` in its header",
-        );
+    let (Some(name), Some(description)) = (file.text("name"), file.text("description")) else {
+        loader.warn_skipped(path, "an agent needs a `name` and a `description` in its header");
+        return None;
     };
     let Ok(max_turns) = file.text("maxTurns").map(|turns| turns.parse()).transpose() else {
-        return loader.skip(path, "`maxTurns` is not a whole number");
+        loader.warn_skipped(path, "`maxTurns` is not a whole number");
+        return None;
     };
-    for key in ["hooks", "mcpServers", "memory", "isolation"]
-        .into_iter()
-        .filter(|key| file.has(key))
-    {
-        loader.warn(
-            path,
-            format_args!("`{key}` is not supported in an agent, so it is ignored"),
-        );
+    for key in UNSUPPORTED_KEYS {
+        if file.has(key) {
+            loader.warn(path, format_args!("`{key}` is not supported in an agent, so it is ignored"));
+        }
     }
-    let tools = file.text("tools").map(|_| tool_rules(&file, "tools"));
+    let mode = file.text("permissionMode").unwrap_or_default();
     Some(AgentDefinition {
         name,
         description,
-        tools: tools.filter(|tools| !tools.iter().any(|tool| tool == "*")),
-        disallowed_tools: tool_rules(&file, "disallowedTools"),
+        prompt: prompt_with_skills(loader, path, &file),
+        tools: tools(&file),
+        disallowed_tools: rule_list::in_header(&file, "disallowedTools"),
         model: file.text("model"),
         effort: file.text("effort").map(|level| level.to_lowercase()),
         max_turns,
-        read_only: file
-            .text("permissionMode")
-            .is_some_and(|mode| mode.eq_ignore_ascii_case("plan")),
-        prompt: with_skills(loader, path, &file),
+        read_only: mode.eq_ignore_ascii_case("plan"),
     })
 }
 
+/// The tools that the agent is limited to, or `None` if it may use them all.
+fn tools(file: &Document) -> Option<Vec<String>> {
+    file.text("tools")?;
+    let tools = rule_list::in_header(file, "tools");
+    if tools.iter().any(|tool| tool == "*") {
+        return None;
+    }
+    Some(tools)
+}
+
 /// The agent's prompt, followed by the skills that it names.
-fn with_skills(loader: &Loader, path: &Path, file: &Document) -> String {
+fn prompt_with_skills(loader: &Loader, path: &Path, file: &Document) -> String {
+    let mut prompt = file.body.clone();
     let wanted = file.list("skills");
-    let known = if wanted.is_empty() {
-        Vec::new()
-    } else {
-        skills::load(loader, &[])
-    };
-    let body = |name: &String| {
-        let skill = known.iter().find(|skill| skill.name == *name);
-        if skill.is_none() {
-            loader.warn(
-                path,
-                format_args!("there is no skill named {name} to give this agent"),
-            );
+    if wanted.is_empty() {
+        return prompt;
+    }
+    let known = skills::load(loader, &[]);
+    for name in wanted {
+        match known.iter().find(|skill| skill.name == name) {
+            Some(skill) => prompt += &format!("\n\n{}", skill.body),
+            None => loader.warn(path, format_args!("there is no skill named {name} to give this agent")),
         }
-        skill.map(|skill| skill.body.as_str())
-    };
-    [file.body.as_str()]
-        .into_iter()
-        .chain(wanted.iter().filter_map(body))
-        .collect::<Vec<_>>()
-        .join("\n\n")
+    }
+    prompt
 }

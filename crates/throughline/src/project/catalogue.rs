@@ -1,4 +1,7 @@
-//! Every setting and variable that is read anywhere, so that `throughline config` can tell which are in force.
+//! Every setting and variable that is read anywhere, and who may set it.
+//!
+//! It is the one list behind the check of a settings file, the question whether to trust a folder,
+//! and `throughline config`.
 
 use std::collections::HashMap;
 
@@ -6,82 +9,98 @@ use anyhow::{Result, bail};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
+use super::config::SkillVisibility;
 use super::settings::{Layer, Scope};
-use super::skills::Shown;
+
+const DEFAULT_MODE: &str = "permissions.defaultMode";
+const NOT_TRUSTED: &str = "this folder is not trusted";
 
 /// Who may set a key.
 #[derive(Clone, Copy, PartialEq)]
 enum Setter {
     Anyone,
     /// A repository's files count only once its folder is trusted.
-    Trusted,
+    Trusted {
+        /// What to call the key when asking for that trust.
+        label: &'static str,
+    },
     Managed,
 }
 
-type Check = fn(&Layer, &str) -> Result<()>;
-
-fn is<T: DeserializeOwned>(layer: &Layer, key: &str) -> Result<()> {
-    layer.get::<T>(key).map(drop)
+/// A dotted key. It stands for everything under it too.
+struct Key {
+    name: &'static str,
+    setter: Setter,
+    /// Fails if the layer's value for the key has the wrong type.
+    check: fn(&Layer, &str) -> Result<()>,
 }
 
-/// A key stands for everything under it too.
-const KEYS: &[(&str, Setter, Check)] = &[
-    ("allowManagedHooksOnly", Setter::Managed, is::<bool>),
-    (
-        "allowManagedPermissionRulesOnly",
-        Setter::Managed,
-        is::<bool>,
-    ),
-    ("autoCompactEnabled", Setter::Anyone, is::<bool>),
-    ("autoCompactWindow", Setter::Anyone, is::<Value>),
-    ("autoMemoryDirectory", Setter::Trusted, is::<String>),
-    ("autoMemoryEnabled", Setter::Anyone, is::<bool>),
-    ("cacheHitRateWarning", Setter::Anyone, is::<f64>),
-    ("claudeMdExcludes", Setter::Anyone, is::<Vec<String>>),
-    ("contextPolicy", Setter::Anyone, is::<String>),
-    ("disableAllHooks", Setter::Trusted, is::<bool>),
-    ("disabledMcpjsonServers", Setter::Anyone, is::<Vec<String>>),
-    ("effortLevel", Setter::Anyone, is::<String>),
-    ("env", Setter::Trusted, is::<Map<String, Value>>),
-    ("hooks", Setter::Trusted, is::<Map<String, Value>>),
-    ("model", Setter::Anyone, is::<String>),
-    (
-        "modelAliases",
-        Setter::Trusted,
-        is::<HashMap<String, String>>,
-    ),
-    ("modelSettings", Setter::Anyone, is::<Map<String, Value>>),
-    ("models", Setter::Trusted, is::<Map<String, Value>>),
-    ("outputStyle", Setter::Anyone, is::<String>),
-    ("passKeys", Setter::Trusted, is::<Value>),
-    (
-        "permissions.additionalDirectories",
-        Setter::Trusted,
-        is::<Vec<String>>,
-    ),
-    ("permissions.allow", Setter::Trusted, is::<Vec<String>>),
-    ("permissions.ask", Setter::Anyone, is::<Vec<String>>),
-    ("permissions.defaultMode", Setter::Trusted, is::<String>),
-    ("permissions.deny", Setter::Anyone, is::<Vec<String>>),
-    (
-        "permissions.disableBypassPermissionsMode",
-        Setter::Anyone,
-        is::<String>,
-    ),
-    ("sandbox.enabled", Setter::Anyone, is::<bool>),
-    (
-        "sandbox.filesystem.allowWrite",
-        Setter::Trusted,
-        is::<Vec<String>>,
-    ),
-    ("sandbox.network.allowTcp", Setter::Trusted, is::<Value>),
-    ("skillListingBudgetFraction", Setter::Anyone, is::<f64>),
-    ("skillListingMaxDescChars", Setter::Anyone, is::<usize>),
-    (
-        "skillOverrides",
-        Setter::Anyone,
-        is::<HashMap<String, Shown>>,
-    ),
+impl Key {
+    const fn open<T: DeserializeOwned>(name: &'static str) -> Self {
+        Self::new::<T>(name, Setter::Anyone)
+    }
+
+    const fn needing_trust<T: DeserializeOwned>(name: &'static str, label: &'static str) -> Self {
+        Self::new::<T>(name, Setter::Trusted { label })
+    }
+
+    const fn managed<T: DeserializeOwned>(name: &'static str) -> Self {
+        Self::new::<T>(name, Setter::Managed)
+    }
+
+    const fn new<T: DeserializeOwned>(name: &'static str, setter: Setter) -> Self {
+        Self { name, setter, check: has_type::<T> }
+    }
+
+    fn covers(&self, dotted: &str) -> bool {
+        match dotted.strip_prefix(self.name) {
+            Some(rest) => rest.is_empty() || rest.starts_with('.'),
+            None => false,
+        }
+    }
+}
+
+fn has_type<T: DeserializeOwned>(layer: &Layer, key: &str) -> Result<()> {
+    layer.get::<T>(key)?;
+    Ok(())
+}
+
+type Texts = Vec<String>;
+type Object = Map<String, Value>;
+
+const KEYS: &[Key] = &[
+    Key::managed::<bool>("allowManagedHooksOnly"),
+    Key::managed::<bool>("allowManagedPermissionRulesOnly"),
+    Key::open::<bool>("autoCompactEnabled"),
+    Key::open::<Value>("autoCompactWindow"),
+    Key::needing_trust::<String>("autoMemoryDirectory", "autoMemoryDirectory"),
+    Key::open::<bool>("autoMemoryEnabled"),
+    Key::open::<f64>("cacheHitRateWarning"),
+    Key::open::<Texts>("claudeMdExcludes"),
+    Key::open::<String>("contextPolicy"),
+    Key::needing_trust::<bool>("disableAllHooks", "disableAllHooks"),
+    Key::open::<Texts>("disabledMcpjsonServers"),
+    Key::open::<String>("effortLevel"),
+    Key::needing_trust::<Object>("env", "env"),
+    Key::needing_trust::<Object>("hooks", "hooks"),
+    Key::open::<String>("model"),
+    Key::needing_trust::<HashMap<String, String>>("modelAliases", "modelAliases"),
+    Key::open::<Object>("modelSettings"),
+    Key::needing_trust::<Object>("models", "models"),
+    Key::open::<String>("outputStyle"),
+    Key::needing_trust::<Value>("passKeys", "passKeys"),
+    Key::needing_trust::<Texts>("permissions.additionalDirectories", "additional directories"),
+    Key::needing_trust::<Texts>("permissions.allow", "allow rules"),
+    Key::open::<Texts>("permissions.ask"),
+    Key::needing_trust::<String>("permissions.defaultMode", "the default mode"),
+    Key::open::<Texts>("permissions.deny"),
+    Key::open::<String>("permissions.disableBypassPermissionsMode"),
+    Key::open::<bool>("sandbox.enabled"),
+    Key::needing_trust::<Texts>("sandbox.filesystem.allowWrite", "sandbox paths"),
+    Key::needing_trust::<Value>("sandbox.network.allowTcp", "sandbox network access"),
+    Key::open::<f64>("skillListingBudgetFraction"),
+    Key::open::<usize>("skillListingMaxDescChars"),
+    Key::open::<HashMap<String, SkillVisibility>>("skillOverrides"),
 ];
 
 /// Those that change what the agent does, and not only how it looks.
@@ -109,19 +128,45 @@ pub const VARIABLES: &[&str] = &[
     "THROUGHLINE_MANAGED_DIR",
 ];
 
-/// Fails on a key that is misspelt or has a value of the wrong type, even if a higher layer overrides it.
+/// Fails on a key that is misspelt or has a value of the wrong type, even if a higher layer
+/// overrides it.
 pub(super) fn check(layer: &Layer) -> Result<()> {
-    let misplaced = ["deny", "ask", "permission", "disallowedTools"]
-        .into_iter()
-        .find(|key| !layer.values[key].is_null());
-    if let Some(key) = misplaced {
-        bail!(
-            r#"{}: `{key}` is not read; rules go in "permissions": {{"deny": [...], "ask": [...]}}"#,
-            layer.name()
-        );
+    for key in ["deny", "ask", "permission", "disallowedTools"] {
+        if !layer.values[key].is_null() {
+            bail!(
+                r#"{}: `{key}` is not read; rules go in "permissions": {{"deny": [...], "ask": [...]}}"#,
+                layer.name()
+            );
+        }
     }
-    KEYS.iter()
-        .try_for_each(|(key, _, check)| check(layer, key))
+    for key in KEYS {
+        (key.check)(layer, key.name)?;
+    }
+    Ok(())
+}
+
+/// What the layer sets that does nothing until its folder is trusted, in words for the user.
+pub fn waiting_for_trust(layer: &Layer) -> Vec<&'static str> {
+    let mut labels = Vec::new();
+    for key in KEYS {
+        let Setter::Trusted { label } = key.setter else {
+            continue;
+        };
+        let Ok(Some(value)) = layer.get::<Value>(key.name) else {
+            continue;
+        };
+        let changes_nothing = [json!(false), json!([]), json!({})].contains(&value)
+            || (key.name == DEFAULT_MODE && !(layer.scope == Scope::Local && loosens(&value)));
+        if !changes_nothing {
+            labels.push(label);
+        }
+    }
+    labels
+}
+
+/// Whether a default mode lets more run unasked.
+fn loosens(mode: &Value) -> bool {
+    mode == "acceptEdits" || mode == "bypassPermissions"
 }
 
 pub fn defaults() -> [(&'static str, Value); 6] {
@@ -137,28 +182,21 @@ pub fn defaults() -> [(&'static str, Value); 6] {
 
 /// Why `layer` setting the dotted `key` to `value` has no effect, if it has none.
 pub fn why_ignored(key: &str, value: &Value, layer: &Layer) -> Option<&'static str> {
-    let covers = |known: &str| {
-        key.strip_prefix(known)
-            .is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+    if key == DEFAULT_MODE && value == "plan" {
+        return None;
+    }
+    if key == DEFAULT_MODE && layer.scope == Scope::Project && loosens(value) {
+        return Some("a repository cannot choose it");
+    }
+    if key == "sandbox.enabled" && value == false && !layer.trusted {
+        return Some(NOT_TRUSTED);
+    }
+    let Some(known) = KEYS.iter().find(|known| known.covers(key)) else {
+        return Some("Throughline does not read it");
     };
-    let loosens = value == "acceptEdits" || value == "bypassPermissions";
-    match KEYS
-        .iter()
-        .find(|(known, ..)| covers(known))
-        .map(|(_, from, _)| from)
-    {
-        _ if key == "permissions.defaultMode" && value == "plan" => None,
-        _ if key == "permissions.defaultMode" && layer.scope == Scope::Project && loosens => {
-            Some("a repository cannot choose it")
-        }
-        _ if key == "sandbox.enabled" && value == false && !layer.trusted => {
-            Some("this folder is not trusted")
-        }
-        None => Some("Throughline does not read it"),
-        Some(Setter::Trusted) if !layer.trusted => Some("this folder is not trusted"),
-        Some(Setter::Managed) if layer.scope != Scope::Managed => {
-            Some("only managed settings may set it")
-        }
-        Some(_) => None,
+    match known.setter {
+        Setter::Trusted { .. } if !layer.trusted => Some(NOT_TRUSTED),
+        Setter::Managed if layer.scope != Scope::Managed => Some("only managed settings may set it"),
+        _ => None,
     }
 }

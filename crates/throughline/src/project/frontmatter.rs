@@ -1,18 +1,24 @@
 //! The header of a Markdown file.
 //!
-//! Real headers are often not valid YAML (`paths: **/*.ts`, `description: Use when: ...`), so each key is parsed by
-//! itself, and one that YAML does not read as text or a list of texts is taken as it was written.
+//! Real headers are often not valid YAML (`paths: **/*.ts`, `description: Use when: ...`). So each
+//! key is parsed by itself, and one that YAML does not read as text or a list of texts is taken as
+//! it was written.
 
 use std::collections::BTreeMap;
 
 use serde_json::Value;
+
+const FENCE: &str = "---";
+/// YAML's other way to end a document.
+const END_OF_DOCUMENT: &str = "...";
+const NO_BREAK_SPACE: char = '\u{a0}';
 
 #[derive(Debug, Default)]
 pub struct Document {
     pub body: String,
     /// What could not be understood.
     pub problems: Vec<String>,
-    /// What follows each key's colon, by the key's [`plain`] form.
+    /// What follows each key's colon, by the key's [`normalised`] form.
     fields: BTreeMap<String, String>,
 }
 
@@ -22,175 +28,204 @@ impl Document {
             .trim_start_matches('\u{feff}')
             .replace("\r\n", "\n")
             .replace('\r', "\n");
-        let lines: Vec<&str> = text
-            .lines()
-            .skip_while(|line| line.trim().is_empty())
-            .collect();
+        let lines: Vec<&str> = text.lines().skip_while(|line| line.trim().is_empty()).collect();
         let mut document = Self::default();
-        let body = match &lines[..] {
-            [fence, rest @ ..] if fence.trim() == "---" => {
-                document.read_header(rest).unwrap_or(&lines)
-            }
-            all => all,
-        };
-        document.body = body
-            .join("\n")
-            .trim_start_matches('\n')
-            .trim_end()
-            .to_owned();
+        let mut body = &lines[..];
+        if let [first, rest @ ..] = body
+            && first.trim() == FENCE
+            && let Some(after_header) = document.read_header(rest)
+        {
+            body = after_header;
+        }
+        document.body = body.join("\n").trim_start_matches('\n').trim_end().to_owned();
         document
     }
 
-    /// Reads the lines after an opening fence. Returns the body, or `None` if that fence opened no header.
+    /// Reads the lines after an opening fence. Returns the body, or `None` if that fence was only
+    /// a horizontal rule.
     fn read_header<'a>(&mut self, lines: &'a [&'a str]) -> Option<&'a [&'a str]> {
-        let is_content =
-            |line: &str| !line.trim().is_empty() && !line.trim_start().starts_with('#');
         let first = lines.iter().find(|line| is_content(line))?;
+        // A header that was pasted in may be indented as a whole.
         let margin = &first[..first.len() - first.trim_start().len()];
-        let closes = |line: &&str| {
-            ["---", "..."].contains(&line.strip_prefix(margin).unwrap_or(line).trim_end())
-        };
-        let Some(end) = lines.iter().position(closes) else {
-            self.problems.extend(
-                key_of(first.trim_start()).map(|_| "its header has no closing `---`".to_owned()),
-            );
+        let without_margin = |line: &'a str| line.strip_prefix(margin).unwrap_or(line);
+        let end = lines
+            .iter()
+            .position(|line| [FENCE, END_OF_DOCUMENT].contains(&without_margin(line).trim_end()));
+        let Some(end) = end else {
+            if split_key(first.trim_start()).is_some() {
+                self.problems.push("its header has no closing `---`".to_owned());
+            }
             return None;
         };
-        let header = lines[..end]
-            .iter()
-            .map(|line| line.strip_prefix(margin).unwrap_or(line));
-        if header.clone().any(is_content) && !header.clone().any(|line| line.contains(':')) {
+        let header: Vec<&str> = lines[..end].iter().map(|line| without_margin(line)).collect();
+        let has_content = header.iter().any(|line| is_content(line));
+        let has_a_key = header.iter().any(|line| line.contains(':'));
+        if has_content && !has_a_key {
             return None;
         }
-        let mut current = None;
-        for line in header.filter(|line| !line.starts_with('#')) {
-            let continues = line.is_empty()
-                || line.starts_with(|c: char| c.is_whitespace() || "-]".contains(c));
-            if let Some((key, value)) = key_of(line) {
-                if self.fields.insert(plain(key), value.to_owned()).is_some() {
-                    self.problems.push(format!(
-                        "its header sets `{key}` twice; the last one counts"
-                    ));
+        self.read_fields(&header);
+        Some(&lines[end + 1..])
+    }
+
+    fn read_fields(&mut self, header: &[&str]) {
+        let mut current_key: Option<String> = None;
+        for line in header {
+            if line.starts_with('#') {
+                continue;
+            }
+            if let Some((key, value)) = split_key(line) {
+                let earlier = self.fields.insert(normalised(key), value.to_owned());
+                if earlier.is_some() {
+                    self.problems.push(format!("its header sets `{key}` twice; the last one counts"));
                 }
-                current = Some(plain(key));
-            } else if let Some(value) = current
-                .as_ref()
-                .filter(|_| continues)
-                .and_then(|key| self.fields.get_mut(key))
+                current_key = Some(normalised(key));
+            } else if let Some(key) = &current_key
+                && continues_a_value(line)
             {
-                *value += &format!("\n{line}");
+                let value = self.fields.entry(key.clone()).or_default();
+                value.push('\n');
+                value.push_str(line);
             } else if is_content(line) {
                 self.problems.push(format!(
                     "the header line `{line}` is not `key: value`, so it is ignored"
                 ));
             }
         }
-        Some(&lines[end + 1..])
     }
 
     pub fn has(&self, key: &str) -> bool {
-        self.fields.contains_key(&plain(key))
+        self.fields.contains_key(&normalised(key))
     }
 
     /// `None` if the key is missing or blank.
     pub fn text(&self, key: &str) -> Option<String> {
-        let written = self.fields.get(&plain(key))?;
-        let text = match yaml(written) {
+        let written = self.fields.get(&normalised(key))?;
+        let text = match as_yaml(written) {
             Some(Value::String(text)) => text,
-            _ => written
-                .lines()
-                .map(without_comment)
-                .collect::<Vec<_>>()
-                .join(" "),
+            _ => {
+                let lines: Vec<&str> = written.lines().map(without_comment).collect();
+                lines.join(" ")
+            }
         };
-        Some(unquoted(&text).to_owned()).filter(|text| !["", "~", "null"].contains(&text.as_str()))
+        match unquoted(&text) {
+            "" | "~" | "null" => None,
+            text => Some(text.to_owned()),
+        }
     }
 
     /// A YAML list or a text, split at the commas that are outside any brackets.
     pub fn list(&self, key: &str) -> Vec<String> {
-        let Some(written) = self.fields.get(&plain(key)) else {
+        let Some(written) = self.fields.get(&normalised(key)) else {
             return Vec::new();
         };
-        let text = match yaml(written).map(serde_json::from_value) {
-            Some(Ok(Texts::One(text))) if !text.starts_with(['-', '\u{a0}']) => text,
-            Some(Ok(Texts::Many(items))) => items.join("\n"),
-            _ => {
-                let items = written
-                    .lines()
-                    .map(|line| without_comment(line).trim_start_matches('-').trim());
-                let text = items
-                    .filter(|item| !["~", "null", "|", ">"].contains(item))
-                    .collect::<Vec<_>>()
-                    .join("\n");
-                text.trim()
-                    .strip_prefix('[')
-                    .and_then(|rest| rest.strip_suffix(']'))
-                    .unwrap_or(&text)
-                    .to_owned()
+        let lines = match as_yaml(written).map(serde_json::from_value) {
+            Some(Ok(OneOrMany::Many(items))) => items.join("\n"),
+            // A list whose dashes are not followed by a plain space is one long text to YAML.
+            Some(Ok(OneOrMany::One(text))) if !text.starts_with(['-', NO_BREAK_SPACE]) => text,
+            _ => list_as_written(written),
+        };
+        let mut items = Vec::new();
+        for line in lines.split('\n') {
+            for item in split_outside_brackets(line) {
+                let item = unquoted(item);
+                if !item.is_empty() {
+                    items.push(item.to_owned());
+                }
             }
-        };
-        let mut depth = 0_u32;
-        let separates = |c: char| {
-            depth = if "{[(".contains(c) {
-                depth + 1
-            } else {
-                depth.saturating_sub(u32::from("}])".contains(c)))
-            };
-            depth *= u32::from(c != '\n');
-            depth == 0 && (c == ',' || c == '\n')
-        };
-        text.split(separates)
-            .map(unquoted)
-            .filter(|item| !item.is_empty())
-            .map(str::to_owned)
-            .collect()
+        }
+        items
     }
 
     /// A yes or no, or why the value is neither.
     pub fn flag(&self, key: &str) -> Result<Option<bool>, String> {
-        self.text(key)
-            .map(|text| {
-                super::yes_or_no(&text).ok_or(format!("`{key}: {text}` is not true or false"))
-            })
-            .transpose()
+        let Some(text) = self.text(key) else {
+            return Ok(None);
+        };
+        match super::yes_or_no(&text) {
+            Some(flag) => Ok(Some(flag)),
+            None => Err(format!("`{key}: {text}` is not true or false")),
+        }
     }
 }
 
 #[derive(serde::Deserialize)]
 #[serde(untagged)]
-enum Texts {
+enum OneOrMany {
     One(String),
     Many(Vec<String>),
 }
 
-/// `None` if it is to be taken as written.
-fn yaml(written: &str) -> Option<Value> {
+/// The value as YAML reads it, or `None` if it is to be taken as written.
+fn as_yaml(written: &str) -> Option<Value> {
     // To YAML, the `!` that negates a glob starts a tag, and the glob would be lost.
-    let tagged = written
+    let has_tag = written
         .lines()
         .any(|line| line.trim_start_matches([' ', '-', '[']).starts_with('!'));
     // Most values are a line of plain words, and starting a parser for each would slow the start.
-    let is_plain = written
-        .trim_start_matches(' ')
-        .starts_with(char::is_alphanumeric)
+    let is_plain = written.trim_start_matches(' ').starts_with(char::is_alphanumeric)
         && !written.contains('\n');
-    if tagged || is_plain {
+    if has_tag || is_plain {
         return None;
     }
     let mut document: Value = serde_saphyr::from_str(&format!("value: {written}\n")).ok()?;
     document.get_mut("value").map(Value::take)
 }
 
-fn key_of(line: &str) -> Option<(&str, &str)> {
+/// The lines of a list that YAML could not read, without its dashes, comments and outer brackets.
+fn list_as_written(written: &str) -> String {
+    let mut lines = Vec::new();
+    for line in written.lines() {
+        let item = without_comment(line).trim_start_matches('-').trim();
+        let is_yaml_syntax = matches!(item, "~" | "null" | "|" | ">");
+        if !is_yaml_syntax {
+            lines.push(item);
+        }
+    }
+    let text = lines.join("\n");
+    let bracketed = text.trim().strip_prefix('[').and_then(|rest| rest.strip_suffix(']'));
+    bracketed.unwrap_or(&text).to_owned()
+}
+
+/// Splits `line` at its commas, but not at those in `*.{c,h}` or `Bash(echo a, b)`.
+fn split_outside_brackets(line: &str) -> Vec<&str> {
+    let mut items = Vec::new();
+    let mut start = 0;
+    let mut depth = 0_u32;
+    for (position, character) in line.char_indices() {
+        match character {
+            '{' | '[' | '(' => depth += 1,
+            '}' | ']' | ')' => depth = depth.saturating_sub(1),
+            ',' if depth == 0 => {
+                items.push(&line[start..position]);
+                start = position + 1;
+            }
+            _ => {}
+        }
+    }
+    items.push(&line[start..]);
+    items
+}
+
+/// Whether the line is neither blank nor a comment.
+fn is_content(line: &str) -> bool {
+    !line.trim().is_empty() && !line.trim_start().starts_with('#')
+}
+
+fn continues_a_value(line: &str) -> bool {
+    line.is_empty() || line.starts_with(|c: char| c.is_whitespace() || c == '-' || c == ']')
+}
+
+/// The key and the value of a `key: value` line.
+fn split_key(line: &str) -> Option<(&str, &str)> {
     let (key, value) = line.split_once(':')?;
     let key = key.trim_end().trim_matches(['"', '\'']);
     let is_key = key.starts_with(char::is_alphabetic)
-        && key.chars().all(|c| c.is_alphanumeric() || "-_".contains(c));
+        && key.chars().all(|c| c.is_alphanumeric() || c == '-' || c == '_');
     is_key.then_some((key, value))
 }
 
 /// `allowed-tools`, `allowed_tools` and `allowedTools` are one key.
-fn plain(key: &str) -> String {
+fn normalised(key: &str) -> String {
     key.replace(['-', '_'], "").to_lowercase()
 }
 
@@ -200,15 +235,15 @@ fn without_comment(line: &str) -> &str {
 
 fn unquoted(text: &str) -> &str {
     let text = text.trim();
-    let inside = |(open, close)| {
-        text.strip_prefix(open)?
-            .strip_suffix(close)
-            .filter(|inner| !inner.contains(close))
-    };
-    [('"', '"'), ('\'', '\''), ('“', '”')]
-        .into_iter()
-        .find_map(inside)
-        .unwrap_or(text)
+    for (open, close) in [('"', '"'), ('\'', '\''), ('“', '”')] {
+        if let Some(rest) = text.strip_prefix(open)
+            && let Some(inside) = rest.strip_suffix(close)
+            && !inside.contains(close)
+        {
+            return inside;
+        }
+    }
+    text
 }
 
 #[cfg(test)]

@@ -13,7 +13,11 @@ use super::patterns::{self, Pattern};
 use crate::base::digest;
 use crate::base::dirs::resolve;
 
+/// How far a chain of imports is followed. Claude Code stops at the same depth.
 const MOST_HOPS: u32 = 4;
+const MISSPELT_NAMES: [&str; 5] = ["claude.md", "Claude.md", "CLAUDE.MD", "agents.md", "Agents.md"];
+/// What other tools call a rule's `paths`.
+const FOREIGN_PATH_KEYS: [&str; 3] = ["globs", "path", "applyTo"];
 
 /// What applies from the start of a conversation.
 pub struct Instructions {
@@ -23,6 +27,7 @@ pub struct Instructions {
     /// Changes whenever the text of any of them does.
     pub digest: String,
     pub(super) stamps: Stamps,
+    /// The files behind `always`, with links resolved.
     loaded: HashSet<PathBuf>,
 }
 
@@ -36,334 +41,298 @@ pub struct ScopedRule {
 
 impl Instructions {
     pub fn load(loader: &Loader) -> Result<Self> {
-        let (dirs, mut walk) = (loader.dirs, Walk::new(loader, HashSet::new())?);
-        walk.file(&dirs.managed.join("CLAUDE.md"), &loader.managed());
-        walk.rules(&loader.managed(), &dirs.root);
-        walk.file(&dirs.claude.join("CLAUDE.md"), &loader.user());
-        walk.rules(&loader.user(), &dirs.root);
-        dirs.cwd
-            .ancestors()
-            .collect::<Vec<_>>()
-            .into_iter()
-            .rev()
-            .for_each(|dir| walk.directory(dir));
-        let (always, scoped, loaded) = walk.finish();
-        let all = always
-            .iter()
-            .chain(scoped.iter().flat_map(|rule| &rule.notes));
-        let digest = digest(
-            all.flat_map(|note| [&*note.source, &*note.text])
-                .collect::<String>()
-                .as_bytes(),
-        );
-        Ok(Self {
-            always,
-            scoped,
-            digest,
-            loaded,
-            stamps: loader.take_stamps(),
-        })
+        let dirs = loader.dirs;
+        let mut collector = Collector::new(loader, HashSet::new())?;
+        collector.add_file(&dirs.managed.join("CLAUDE.md"), &loader.managed_place());
+        collector.add_rules(&loader.managed_place(), &dirs.root);
+        collector.add_file(&dirs.claude.join("CLAUDE.md"), &loader.user_place());
+        collector.add_rules(&loader.user_place(), &dirs.root);
+        let ancestors: Vec<&Path> = dirs.cwd.ancestors().collect();
+        for dir in ancestors.into_iter().rev() {
+            collector.add_directory(dir);
+        }
+        let Collected { always, scoped, loaded } = collector.finish();
+
+        let mut all_text = String::new();
+        let scoped_notes = scoped.iter().flat_map(|rule| &rule.notes);
+        for note in always.iter().chain(scoped_notes) {
+            all_text += &note.source;
+            all_text += &note.text;
+        }
+        Ok(Self { always, scoped, digest: digest(all_text.as_bytes()), loaded, stamps: loader.take_stamps() })
     }
 
-    /// What applies to the file at `path` beyond [`always`](Self::always): matching rules, and whatever is in the
-    /// directories that lead to it.
+    /// What applies to the file at `path` beyond [`always`](Self::always): matching rules, and
+    /// whatever is in the directories that lead to it.
     pub fn for_file(&self, loader: &Loader, path: &Path) -> Result<Vec<Note>> {
-        let mut walk = Walk::new(loader, self.loaded.clone())?;
-        nested_directories(loader, path).for_each(|dir| walk.directory(dir));
-        let (nested, scoped, _) = walk.finish();
-        let matching = self
-            .scoped
-            .iter()
-            .chain(&scoped)
-            .filter(|rule| patterns::select(&rule.patterns, path));
-        let notes = matching
-            .flat_map(|rule| rule.notes.iter().cloned())
-            .chain(nested);
-        Ok(notes
-            .map(|note| Note::new(Kind::Rule, note.origin, note.source, note.text))
-            .collect())
-    }
-}
+        let mut collector = Collector::new(loader, self.loaded.clone())?;
+        for dir in loader.nested_directories(path) {
+            collector.add_directory(dir);
+        }
+        let nested = collector.finish();
 
-/// The repository's directories that lead to `path` and not to the working directory, outermost first.
-pub(super) fn nested_directories<'a>(
-    loader: &Loader,
-    path: &'a Path,
-) -> impl Iterator<Item = &'a Path> + use<'a> {
-    let nested =
-        |dir: &&Path| dir.starts_with(&loader.dirs.root) && !loader.dirs.cwd.starts_with(dir);
-    path.ancestors()
-        .skip(1)
-        .take_while(nested)
-        .collect::<Vec<_>>()
-        .into_iter()
-        .rev()
-}
-
-/// `src\**\*.ts` is a Windows path, but `app/\[id\]` has escapes.
-fn with_slashes(glob: &str) -> String {
-    if glob.contains('/') {
-        glob.to_owned()
-    } else {
-        glob.replace('\\', "/")
+        let mut notes = Vec::new();
+        for rule in self.scoped.iter().chain(&nested.scoped) {
+            if patterns::select(&rule.patterns, path) {
+                notes.extend(rule.notes.iter().cloned());
+            }
+        }
+        notes.extend(nested.always);
+        for note in &mut notes {
+            note.kind = Kind::Rule;
+        }
+        Ok(notes)
     }
 }
 
 /// Gathers files in order, each of them once.
-struct Walk<'a> {
+struct Collector<'a> {
     loader: &'a Loader<'a>,
-    /// Each with whether the settings that exclude it are trusted.
-    excluded: Vec<(Pattern, bool)>,
-    /// With links resolved.
+    excluded: Vec<Excluded>,
+    /// The files gathered so far, with links resolved.
     loaded: HashSet<PathBuf>,
     notes: Vec<Note>,
-    /// Rules with `paths:`, and the directory that those start from.
-    scoped: Vec<(PathBuf, Document, Place, PathBuf)>,
+    /// Rules with `paths:`. They are added last, so that they repeat no file that is always there.
+    deferred: Vec<DeferredRule>,
     /// Each `AGENTS.md` that has a `CLAUDE.md` beside it.
     displaced: Vec<PathBuf>,
 }
 
-impl<'a> Walk<'a> {
+struct Excluded {
+    pattern: Pattern,
+    by_trusted_settings: bool,
+}
+
+struct DeferredRule {
+    path: PathBuf,
+    document: Document,
+    place: Place,
+    /// The directory that its `paths` start from.
+    base: PathBuf,
+}
+
+struct Collected {
+    always: Vec<Note>,
+    scoped: Vec<ScopedRule>,
+    loaded: HashSet<PathBuf>,
+}
+
+impl<'a> Collector<'a> {
     fn new(loader: &'a Loader, loaded: HashSet<PathBuf>) -> Result<Self> {
         let mut excluded = Vec::new();
-        for layer in loader.settings.layers() {
-            for glob in layer
-                .get::<Vec<String>>("claudeMdExcludes")?
-                .unwrap_or_default()
-            {
-                let base = if glob.starts_with("**") {
-                    Path::new("/")
-                } else {
-                    &loader.dirs.root
-                };
-                let pattern = Pattern::new(base, &glob)
-                    .with_context(|| format!("{}: `claudeMdExcludes`", layer.name()));
-                excluded.push((pattern?, layer.trusted));
-            }
+        for exclusion in &loader.config.excluded_instructions {
+            let base = if exclusion.glob.starts_with("**") { Path::new("/") } else { &loader.dirs.root };
+            let pattern = Pattern::new(base, &exclusion.glob)
+                .with_context(|| format!("{}: `claudeMdExcludes`", exclusion.source))?;
+            excluded.push(Excluded { pattern, by_trusted_settings: exclusion.trusted });
         }
-        Ok(Self {
-            loader,
-            excluded,
-            loaded,
-            notes: Vec::new(),
-            scoped: Vec::new(),
-            displaced: Vec::new(),
-        })
+        Ok(Self { loader, excluded, loaded, notes: Vec::new(), deferred: Vec::new(), displaced: Vec::new() })
     }
 
-    fn directory(&mut self, dir: &Path) {
-        let (loader, place) = (self.loader, self.loader.project(dir));
-        let has_own = place.dir != loader.dirs.claude
+    fn add_directory(&mut self, dir: &Path) {
+        let loader = self.loader;
+        let place = loader.project_place(dir);
+        let has_claude_folder = place.dir != loader.dirs.claude
             && loader.look(&place.dir).is_some_and(|found| found.is_dir());
-        let present = |name| {
-            let paths = [dir.join(name)]
-                .into_iter()
-                .chain(has_own.then(|| place.dir.join(name)));
+        let files_named = |name: &str| {
+            let mut paths = vec![dir.join(name)];
+            if has_claude_folder {
+                paths.push(place.dir.join(name));
+            }
+            paths.retain(|path| loader.look(path).is_some());
             paths
-                .filter(|path| loader.look(path).is_some())
-                .collect::<Vec<_>>()
         };
-        let (claude, agents) = (present("CLAUDE.md"), present("AGENTS.md"));
-        let (chosen, displaced) = if claude.is_empty() {
-            (agents, Vec::new())
+        let claude_files = files_named("CLAUDE.md");
+        let agents_files = files_named("AGENTS.md");
+        let chosen = if claude_files.is_empty() {
+            agents_files
         } else {
-            (claude, agents)
+            self.displaced.extend(agents_files);
+            claude_files
         };
-        chosen.iter().for_each(|path| self.file(path, &place));
+        for path in &chosen {
+            self.add_file(path, &place);
+        }
         // Deeper down, a `claude.md` is more likely to be a page of documentation.
         if chosen.is_empty() && dir == loader.dirs.root {
-            let misspelt = [
-                "claude.md",
-                "Claude.md",
-                "CLAUDE.MD",
-                "agents.md",
-                "Agents.md",
-            ]
-            .map(|name| dir.join(name));
-            for path in misspelt.iter().filter(|path| path.exists()) {
-                loader.skip::<()>(path, "the name must be spelt CLAUDE.md or AGENTS.md");
+            for name in MISSPELT_NAMES {
+                let path = dir.join(name);
+                if path.exists() {
+                    loader.warn_skipped(&path, "the name must be spelt CLAUDE.md or AGENTS.md");
+                }
             }
         }
-        self.displaced.extend(displaced);
-        if has_own {
-            self.rules(&place, dir);
+        if has_claude_folder {
+            self.add_rules(&place, dir);
         }
-        self.file(&dir.join("CLAUDE.local.md"), &place);
+        self.add_file(&dir.join("CLAUDE.local.md"), &place);
     }
 
-    fn rules(&mut self, place: &Place, base: &Path) {
-        for path in self.loader.files(place, "rules") {
+    fn add_rules(&mut self, place: &Place, base: &Path) {
+        for path in self.loader.markdown_files(place, "rules") {
             let Some(document) = self.read(&path, place) else {
                 continue;
             };
             if !document.list("paths").is_empty() {
-                self.scoped
-                    .push((path, document, place.clone(), base.to_owned()));
+                self.deferred.push(DeferredRule { path, document, place: place.clone(), base: base.to_owned() });
                 continue;
             }
-            if let Some(key) = ["globs", "path", "applyTo"]
-                .into_iter()
-                .find(|key| !document.list(key).is_empty())
-            {
+            let foreign_key = FOREIGN_PATH_KEYS.into_iter().find(|key| !document.list(key).is_empty());
+            if let Some(key) = foreign_key {
                 self.loader.warn(
                     &path,
                     format_args!("`{key}` is not read, so this rule always applies; use `paths`"),
                 );
             }
-            self.add(&path, &document, place, 0);
+            self.add_with_imports(&path, &document, place, 0);
         }
     }
 
-    fn file(&mut self, path: &Path, place: &Place) {
+    fn add_file(&mut self, path: &Path, place: &Place) {
         if let Some(document) = self.read(path, place) {
-            self.add(path, &document, place, 0);
+            self.add_with_imports(path, &document, place, 0);
         }
     }
 
     fn read(&self, path: &Path, place: &Place) -> Option<Document> {
-        // An untrusted repository may not switch off the user's own instructions, and nobody may switch off policy.
-        let binds =
-            |trusted| place.origin == Origin::Project || (trusted && place.origin == Origin::User);
-        let excluded = self
-            .excluded
-            .iter()
-            .any(|(pattern, trusted)| binds(*trusted) && pattern.matches(path));
-        if excluded {
-            None
-        } else {
-            self.loader.read(path, place)
+        for excluded in &self.excluded {
+            // An untrusted repository may not switch off the user's own instructions, and nobody
+            // may switch off policy.
+            let applies = place.origin == Origin::Project
+                || (place.origin == Origin::User && excluded.by_trusted_settings);
+            if applies && excluded.pattern.matches(path) {
+                return None;
+            }
         }
+        self.loader.read(path, place)
     }
 
-    fn add(&mut self, path: &Path, document: &Document, place: &Place, hops: u32) {
+    /// `hops` is the number of imports that led to this file.
+    fn add_with_imports(&mut self, path: &Path, document: &Document, place: &Place, hops: u32) {
         if !self.loaded.insert(resolve(path)) {
             return;
         }
         let text = without_comments(&document.body);
-        let imports: Vec<_> = mentions(&text)
-            .iter()
-            .filter_map(|mention| self.locate(mention, path))
-            .collect();
+        let mut imports = Vec::new();
+        for mention in mentions(&text) {
+            imports.extend(self.locate_import(&mention, path));
+        }
         if !text.is_empty() {
-            self.notes.push(Note::new(
-                Kind::Instructions,
-                place.origin,
-                self.loader.dirs.name(path),
-                text,
-            ));
+            let name = self.loader.dirs.name(path);
+            self.notes.push(Note::new(Kind::Instructions, place.origin, name, text));
         }
         for import in imports {
-            let document = match () {
-                () if self.loaded.contains(&resolve(&import)) => None,
-                () if hops == MOST_HOPS => self
-                    .loader
-                    .skip(&import, format_args!("imports stop after {MOST_HOPS} hops")),
-                () if self.loader.denies(&import) => {
-                    self.loader.skip(&import, "a deny rule forbids reading it")
-                }
-                () => self.read(&import, place),
-            };
-            document.inspect(|document| self.add(&resolve(&import), document, place, hops + 1));
+            let target = resolve(&import);
+            if self.loaded.contains(&target) {
+                continue;
+            }
+            if hops == MOST_HOPS {
+                self.loader.warn_skipped(&import, format_args!("imports stop after {MOST_HOPS} hops"));
+            } else if self.loader.denies(&import) {
+                self.loader.warn_skipped(&import, "a deny rule forbids reading it");
+            } else if let Some(document) = self.read(&import, place) {
+                self.add_with_imports(&target, &document, place, hops + 1);
+            }
         }
     }
 
-    /// The file that `mention` names. Prose is full of `@handles` and `@scope/packages`, which name none.
-    fn locate(&self, mention: &str, importer: &Path) -> Option<PathBuf> {
-        let (loader, target) = (self.loader, resolve(importer));
-        let from = |file: &Path, name: &str| match name.strip_prefix("~/") {
+    /// The file that `mention` names. Prose is full of `@handles` and `@scope/packages`, which
+    /// name none.
+    fn locate_import(&self, mention: &str, importer: &Path) -> Option<PathBuf> {
+        let loader = self.loader;
+        let beside = |file: &Path, name: &str| match name.strip_prefix("~/") {
             Some(rest) => loader.dirs.home.join(rest),
             None => file.with_file_name(name),
         };
-        let names @ [_, bare] = readings(mention);
-        let mut candidates = [importer, &target]
-            .into_iter()
-            .flat_map(|file| names.map(|name| from(file, name)));
-        let found = candidates.find(|path| path.exists() && !path.is_dir());
-        if found.is_none()
-            && (["./", "../", "~/"]
-                .iter()
-                .any(|start| bare.starts_with(start))
-                || bare.ends_with(".md"))
-        {
-            loader.look(&from(importer, bare));
+        let [as_written, bare] = readings(mention);
+        // If the importer is a link, the import may be beside the link or beside its target.
+        for file in [importer, &resolve(importer)] {
+            for name in [as_written, bare] {
+                let candidate = beside(file, name);
+                if candidate.exists() && !candidate.is_dir() {
+                    return Some(candidate.components().collect());
+                }
+            }
+        }
+        let looks_like_a_path =
+            bare.ends_with(".md") || ["./", "../", "~/"].iter().any(|start| bare.starts_with(start));
+        if looks_like_a_path {
+            // Having looked, the loader will notice if the file appears later.
+            loader.look(&beside(importer, bare));
             loader.warn(
                 importer,
                 format_args!("the import @{bare} is not loaded, because there is no such file"),
             );
         }
-        found.map(|path| path.components().collect())
+        None
     }
 
-    /// Scoped rules come last, so that they repeat no file that is always there.
-    fn finish(mut self) -> (Vec<Note>, Vec<ScopedRule>, HashSet<PathBuf>) {
-        let (loader, loaded, notes) = (
-            self.loader,
-            self.loaded.clone(),
-            std::mem::take(&mut self.notes),
-        );
-        for path in self
-            .displaced
-            .iter()
-            .filter(|path| !loaded.contains(&resolve(path)))
-        {
-            let text = self
-                .read(path, &loader.project(&loader.dirs.root))
-                .map(|file| without_comments(&file.body));
-            if text
-                .is_some_and(|text| !text.is_empty() && !notes.iter().any(|note| note.text == text))
-            {
-                loader.skip::<()>(
+    fn finish(mut self) -> Collected {
+        self.warn_of_displaced_files();
+        let loaded = self.loaded.clone();
+        let mut always = std::mem::take(&mut self.notes);
+        let mut texts = HashSet::new();
+        always.retain(|note| texts.insert(digest(note.text.as_bytes())));
+
+        let mut scoped = Vec::new();
+        for rule in std::mem::take(&mut self.deferred) {
+            // Each scoped rule may be shown without the others, so each has all of its imports.
+            self.loaded.clone_from(&loaded);
+            self.add_with_imports(&rule.path, &rule.document, &rule.place, 0);
+            let paths = rule.document.list("paths");
+            let mut patterns = Vec::new();
+            for glob in &paths {
+                patterns.extend(compile(self.loader, &rule, glob));
+            }
+            scoped.push(ScopedRule { notes: std::mem::take(&mut self.notes), paths, patterns });
+        }
+        Collected { always, scoped, loaded }
+    }
+
+    /// An `AGENTS.md` that says something of its own must not be left out silently.
+    fn warn_of_displaced_files(&self) {
+        let place = self.loader.project_place(&self.loader.dirs.root);
+        for path in &self.displaced {
+            if self.loaded.contains(&resolve(path)) {
+                continue;
+            }
+            let Some(document) = self.read(path, &place) else {
+                continue;
+            };
+            let text = without_comments(&document.body);
+            let is_copy = self.notes.iter().any(|note| note.text == text);
+            if !text.is_empty() && !is_copy {
+                self.loader.warn_skipped(
                     path,
                     "there is a CLAUDE.md beside it; import it there with @AGENTS.md to load both",
                 );
             }
         }
-        let mut scoped = Vec::new();
-        for (path, document, place, base) in std::mem::take(&mut self.scoped) {
-            self.loaded.clone_from(&loaded);
-            self.add(&path, &document, &place, 0);
-            let paths = document.list("paths");
-            let pattern = |glob: &String| {
-                if glob
-                    .split_whitespace()
-                    .filter(|word| word.contains('*'))
-                    .count()
-                    > 1
-                {
-                    loader.warn(
-                        &path,
-                        format_args!("`{glob}` is read as one glob; put commas between globs"),
-                    );
-                }
-                let glob = &with_slashes(glob);
-                // As in a .gitignore, a leading slash is the directory that the rule belongs to.
-                let glob = if Path::new(glob).starts_with(&base) {
-                    glob
-                } else {
-                    glob.trim_start_matches('/')
-                };
-                Pattern::new(&base, glob).map_err(|error| {
-                    loader.warn(
-                        &path,
-                        format_args!("`{glob}` matches nothing: {}", error.kind()),
-                    )
-                })
-            };
-            let patterns = paths.iter().flat_map(pattern).collect();
-            scoped.push(ScopedRule {
-                notes: std::mem::take(&mut self.notes),
-                paths,
-                patterns,
-            });
+    }
+}
+
+/// The pattern for one of a rule's `paths`, or `None` with a warning.
+fn compile(loader: &Loader, rule: &DeferredRule, written: &str) -> Option<Pattern> {
+    let starred_words = written.split_whitespace().filter(|word| word.contains('*'));
+    if starred_words.count() > 1 {
+        loader.warn(
+            &rule.path,
+            format_args!("`{written}` is read as one glob; put commas between globs"),
+        );
+    }
+    // `src\**\*.ts` is a Windows path, but `app/\[id\]` has escapes.
+    let with_slashes = if written.contains('/') { written.to_owned() } else { written.replace('\\', "/") };
+    // As in a .gitignore, a leading slash is the directory that the rule belongs to.
+    let glob = if Path::new(&with_slashes).starts_with(&rule.base) {
+        &with_slashes
+    } else {
+        with_slashes.trim_start_matches('/')
+    };
+    match Pattern::new(&rule.base, glob) {
+        Ok(pattern) => Some(pattern),
+        Err(error) => {
+            loader.warn(&rule.path, format_args!("`{glob}` matches nothing: {}", error.kind()));
+            None
         }
-        let mut texts = HashSet::new();
-        (
-            notes
-                .into_iter()
-                .filter(|note| texts.insert(digest(note.text.as_bytes())))
-                .collect(),
-            scoped,
-            loaded,
-        )
     }
 }

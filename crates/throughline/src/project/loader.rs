@@ -1,16 +1,20 @@
-//! Finds and reads the project's Markdown files, within the limits of trust, and reports whatever it leaves out.
+//! Finds and reads the project's Markdown files, within the limits of trust, and reports whatever
+//! it leaves out.
 
+use std::borrow::Cow;
 use std::cell::RefCell;
 use std::collections::HashSet;
+use std::fmt::Display;
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use throughline_context::Origin;
 
+use super::config::Config;
 use super::frontmatter::Document;
-use super::settings::Settings;
 use crate::base::dirs::{Dirs, Stamp, resolve};
 
+/// No window could hold a larger file.
 const MOST_BYTES: u64 = 4 << 20;
 
 /// A directory laid out like `.claude`.
@@ -18,20 +22,13 @@ const MOST_BYTES: u64 = 4 << 20;
 pub struct Place {
     pub dir: PathBuf,
     pub origin: Origin,
-    /// For a repository's files: the directory that their imports and links may not leave without trust.
+    /// For a repository's files: the directory that their imports and links may not leave without
+    /// trust.
     pub boundary: Option<PathBuf>,
 }
 
-pub struct Loader<'a> {
-    pub dirs: &'a Dirs,
-    pub settings: &'a Settings,
-    pub trusted: bool,
-    denies: &'a dyn Fn(&Path) -> bool,
-    warn: &'a dyn Fn(String),
-    looked_at: RefCell<Stamps>,
-}
-
-/// How some paths looked, present or not, to tell cheaply whether what was loaded from them still holds.
+/// How some paths looked, present or not, to tell cheaply whether what was loaded from them still
+/// holds.
 #[derive(Default)]
 pub struct Stamps(Vec<(PathBuf, Option<Stamp>)>);
 
@@ -41,75 +38,92 @@ impl Stamps {
     }
 }
 
+pub struct Loader<'a> {
+    pub dirs: &'a Dirs,
+    pub config: &'a Config,
+    trusted: bool,
+    denies: Box<dyn Fn(&Path) -> bool + 'a>,
+    warn: Box<dyn Fn(String) + 'a>,
+    looked_at: RefCell<Stamps>,
+}
+
 impl<'a> Loader<'a> {
-    /// `denies` says whether a deny rule forbids reading a path.
+    /// `denies` says whether a deny rule forbids reading a path, and `warn` tells the user.
     pub fn new(
         dirs: &'a Dirs,
-        settings: &'a Settings,
+        config: &'a Config,
         trusted: bool,
-        denies: &'a dyn Fn(&Path) -> bool,
-        warn: &'a dyn Fn(String),
+        denies: impl Fn(&Path) -> bool + 'a,
+        warn: impl Fn(String) + 'a,
     ) -> Self {
         Self {
             dirs,
-            settings,
+            config,
             trusted,
-            denies,
-            warn,
+            denies: Box::new(denies),
+            warn: Box::new(warn),
             looked_at: RefCell::default(),
         }
     }
 
-    pub fn managed(&self) -> Place {
-        Place {
-            dir: self.dirs.managed.join(".claude"),
-            origin: Origin::Policy,
-            boundary: None,
-        }
+    pub fn managed_place(&self) -> Place {
+        Place { dir: self.dirs.managed.join(".claude"), origin: Origin::Policy, boundary: None }
     }
 
-    pub fn user(&self) -> Place {
-        Place {
-            dir: self.dirs.claude.clone(),
-            origin: Origin::User,
-            boundary: None,
-        }
+    pub fn user_place(&self) -> Place {
+        Place { dir: self.dirs.claude.clone(), origin: Origin::User, boundary: None }
     }
 
     /// The `.claude` in `dir`, which is inside the repository or above it.
-    pub fn project(&self, dir: &Path) -> Place {
+    pub fn project_place(&self, dir: &Path) -> Place {
         let project = &self.dirs.project;
-        let boundary = if dir.starts_with(project) {
-            project
-        } else {
-            dir
-        };
-        Place {
-            dir: dir.join(".claude"),
-            origin: Origin::Project,
-            boundary: Some(boundary.to_owned()),
+        let boundary = if dir.starts_with(project) { project } else { dir };
+        Place { dir: dir.join(".claude"), origin: Origin::Project, boundary: Some(boundary.to_owned()) }
+    }
+
+    /// The project's places, from the working directory up to the repository's root.
+    pub fn project_places(&self) -> Vec<Place> {
+        let mut places = Vec::new();
+        for dir in self.dirs.cwd.ancestors() {
+            if !dir.starts_with(&self.dirs.root) {
+                break;
+            }
+            let place = self.project_place(dir);
+            if place.dir != self.dirs.claude {
+                places.push(place);
+            }
         }
+        places
     }
 
-    /// From the working directory up to the repository's root.
-    pub fn projects(&self) -> impl Iterator<Item = Place> {
-        let inside = self
-            .dirs
-            .cwd
-            .ancestors()
-            .take_while(|dir| dir.starts_with(&self.dirs.root));
-        inside
-            .map(|dir| self.project(dir))
-            .filter(|place| place.dir != self.dirs.claude)
+    /// The managed place, then the project's, then the user's.
+    pub fn places_with_the_user_last(&self) -> Vec<Place> {
+        let mut places = vec![self.managed_place()];
+        places.extend(self.project_places());
+        places.push(self.user_place());
+        places
     }
 
-    pub fn warn(&self, path: &Path, problem: impl std::fmt::Display) {
+    /// The repository's directories that lead to `path` and not to the working directory,
+    /// outermost first.
+    pub fn nested_directories<'p>(&self, path: &'p Path) -> Vec<&'p Path> {
+        let mut nested = Vec::new();
+        for dir in path.ancestors().skip(1) {
+            if !dir.starts_with(&self.dirs.root) || self.dirs.cwd.starts_with(dir) {
+                break;
+            }
+            nested.push(dir);
+        }
+        nested.reverse();
+        nested
+    }
+
+    pub fn warn(&self, path: &Path, problem: impl Display) {
         (self.warn)(format!("{}: {problem}", self.dirs.name(path)));
     }
 
-    pub fn skip<T>(&self, path: &Path, reason: impl std::fmt::Display) -> Option<T> {
+    pub fn warn_skipped(&self, path: &Path, reason: impl Display) {
         self.warn(path, format_args!("not loaded, because {reason}"));
-        None
     }
 
     pub fn denies(&self, path: &Path) -> bool {
@@ -121,115 +135,104 @@ impl<'a> Loader<'a> {
         self.looked_at.take()
     }
 
-    /// What is at `path`, if anything.
+    /// What is at `path`, if anything. The path joins the stamps either way.
     pub fn look(&self, path: &Path) -> Option<fs::Metadata> {
         let metadata = path.metadata().ok();
-        self.looked_at
-            .borrow_mut()
-            .0
-            .push((path.to_owned(), metadata.as_ref().and_then(Stamp::of)));
+        let stamp = metadata.as_ref().and_then(Stamp::of);
+        self.looked_at.borrow_mut().0.push((path.to_owned(), stamp));
         if metadata.is_none() && path.is_symlink() {
-            return self.skip(path, "it is a link that leads nowhere");
+            self.warn_skipped(path, "it is a link that leads nowhere");
         }
         metadata
     }
 
     /// `None` if there is no such file, or with a warning if it cannot or may not be read.
     pub fn read(&self, path: &Path, place: &Place) -> Option<Document> {
-        if path.exists() {
-            self.admit(path, place)?;
+        if path.exists()
+            && let Some(reason) = self.why_off_limits(path, place)
+        {
+            self.warn_skipped(path, reason);
+            return None;
         }
         let document = Document::parse(&self.text(path)?);
-        document
-            .problems
-            .iter()
-            .for_each(|problem| self.warn(path, problem));
+        for problem in &document.problems {
+            self.warn(path, problem);
+        }
         Some(document)
     }
 
     /// The text of a file that the caller knows may be read.
     pub fn text(&self, path: &Path) -> Option<String> {
-        let bytes = match self.look(path)? {
-            file if !file.is_file() => return self.skip(path, "it is not a regular file"),
-            file if file.len() > MOST_BYTES => return self.skip(path, "it is over 4 MiB"),
-            _ => fs::read(path).map_or_else(
-                |error| self.skip(path, format_args!("it cannot be read: {error}")),
-                Some,
-            )?,
+        let metadata = self.look(path)?;
+        let bytes = match read_text_file(path, &metadata) {
+            Ok(bytes) => bytes,
+            Err(reason) => {
+                self.warn_skipped(path, reason);
+                return None;
+            }
         };
-        if bytes.contains(&0) {
-            return self.skip(path, "it is not UTF-8 text");
-        }
         let text = String::from_utf8_lossy(&bytes);
-        if let std::borrow::Cow::Owned(_) = text {
+        if let Cow::Owned(_) = text {
             self.warn(path, "it is not UTF-8, so some characters were replaced");
         }
         Some(text.into_owned())
     }
 
-    fn admit(&self, path: &Path, place: &Place) -> Option<()> {
+    fn why_off_limits(&self, path: &Path, place: &Place) -> Option<&'static str> {
+        let boundary = place.boundary.as_ref()?;
         let target = resolve(path);
-        if !self.trusted
-            && place
-                .boundary
-                .as_ref()
-                .is_some_and(|boundary| !target.starts_with(boundary))
-        {
-            return self.skip(
-                path,
-                "it leads outside the project and this folder is not trusted (see --trust)",
-            );
+        if !self.trusted && !target.starts_with(boundary) {
+            return Some("it leads outside the project and this folder is not trusted (see --trust)");
         }
-        if target != path && place.boundary.is_some() && self.denies(&target) {
-            return self.skip(path, "a deny rule forbids reading what it links to");
+        if target != path && self.denies(&target) {
+            return Some("a deny rule forbids reading what it links to");
         }
-        Some(())
+        None
     }
 
-    /// What is in `dir`, in order of name.
+    /// What is in `dir` and not hidden, in order of name.
     pub fn entries(&self, dir: &Path, place: &Place) -> Vec<PathBuf> {
-        let listing = self
-            .look(dir)
-            .and_then(|_| self.admit(dir, place))
-            .and_then(|()| {
-                dir.read_dir().map_or_else(
-                    |error| self.skip(dir, format_args!("it cannot be listed: {error}")),
-                    Some,
-                )
-            });
-        let mut paths: Vec<_> = listing
-            .into_iter()
-            .flatten()
-            .flatten()
-            .map(|entry| entry.path())
-            .collect();
-        paths.retain(|path| {
-            path.file_name()
-                .is_some_and(|name| !name.as_encoded_bytes().starts_with(b"."))
-        });
+        let mut paths = Vec::new();
+        if self.look(dir).is_none() {
+            return paths;
+        }
+        if let Some(reason) = self.why_off_limits(dir, place) {
+            self.warn_skipped(dir, reason);
+            return paths;
+        }
+        match dir.read_dir() {
+            Ok(listing) => {
+                for entry in listing.flatten() {
+                    if !entry.file_name().as_encoded_bytes().starts_with(b".") {
+                        paths.push(entry.path());
+                    }
+                }
+            }
+            Err(error) => self.warn_skipped(dir, format_args!("it cannot be listed: {error}")),
+        }
         paths.sort();
         paths
     }
 
-    /// The Markdown files at any depth in one of `place`'s directories, such as `rules`.
-    pub fn files(&self, place: &Place, kind: &str) -> Vec<PathBuf> {
-        let (mut files, mut visited) = (Vec::new(), HashSet::new());
-        let mut waiting = self.entries(&place.dir.join(kind), place);
-        if !waiting.is_empty() {
-            visited.insert(resolve(&place.dir.join(kind)));
+    /// The Markdown files at any depth in one of `place`'s folders, such as `rules`.
+    pub fn markdown_files(&self, place: &Place, folder: &str) -> Vec<PathBuf> {
+        let top = place.dir.join(folder);
+        let mut files = Vec::new();
+        let mut waiting = self.entries(&top, place);
+        if waiting.is_empty() {
+            return files;
         }
+        // Links can lead in a circle.
+        let mut visited = HashSet::from([resolve(&top)]);
         while let Some(path) = waiting.pop() {
             if path.is_dir() {
                 if visited.insert(resolve(&path)) {
                     waiting.extend(self.entries(&path, place));
                 }
-            } else if path
-                .extension()
-                .is_some_and(|extension| extension.eq_ignore_ascii_case("md"))
-            {
+            } else if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("md")) {
                 files.push(path);
-            } else if self.look(&path).is_some() && kind == "rules" {
-                self.skip::<()>(&path, "a rule's name must end in .md");
+            } else if self.look(&path).is_some() && folder == "rules" {
+                self.warn_skipped(&path, "a rule's name must end in .md");
             }
         }
         files.sort();
@@ -238,9 +241,27 @@ impl<'a> Loader<'a> {
 
     /// A yes or no in the header of the file at `path`.
     pub fn flag(&self, path: &Path, document: &Document, key: &str) -> Option<bool> {
-        document
-            .flag(key)
-            .map_err(|problem| self.warn(path, format_args!("{problem}, so it is ignored")))
-            .ok()?
+        match document.flag(key) {
+            Ok(flag) => flag,
+            Err(problem) => {
+                self.warn(path, format_args!("{problem}, so it is ignored"));
+                None
+            }
+        }
     }
+}
+
+/// The bytes of a text file, or why it is not to be loaded.
+fn read_text_file(path: &Path, metadata: &fs::Metadata) -> Result<Vec<u8>, String> {
+    if !metadata.is_file() {
+        return Err("it is not a regular file".to_owned());
+    }
+    if metadata.len() > MOST_BYTES {
+        return Err(format!("it is over {} MiB", MOST_BYTES >> 20));
+    }
+    let bytes = fs::read(path).map_err(|error| format!("it cannot be read: {error}"))?;
+    if bytes.contains(&0) {
+        return Err("it is not UTF-8 text".to_owned());
+    }
+    Ok(bytes)
 }

@@ -1,14 +1,19 @@
-//! What a repository and its user have set up: instructions, rules, memory, skills, agents and settings.
+//! What a repository and its user have set up: instructions, rules, memory, skills, agents and
+//! settings.
 
 mod agents;
 pub mod catalogue;
+pub mod config;
 mod frontmatter;
 mod instructions;
+pub mod json_file;
 mod loader;
 pub mod markdown;
 pub mod memory;
 mod patterns;
+mod rule_list;
 pub mod settings;
+pub mod skill_listing;
 pub mod skills;
 pub mod style;
 pub mod template;
@@ -19,16 +24,19 @@ use std::rc::Rc;
 
 pub use agents::AgentDefinition;
 use anyhow::Result;
+pub use config::Config;
 pub use instructions::Instructions;
 pub use loader::Loader;
+pub use rule_list::split_rules;
 use settings::Settings;
 
 use crate::base::dirs::Dirs;
 
 /// What is kept for the whole launch. Everything else is read from disk when it is needed.
 pub struct Project {
+    config: Config,
     agents: Vec<AgentDefinition>,
-    warnings: RefCell<Vec<String>>,
+    warnings: Vec<String>,
     instructions: RefCell<Option<Rc<Instructions>>>,
     /// What `/autocompact` has saved since the settings were read.
     pub saved_window: RefCell<Option<window::Choice>>,
@@ -36,15 +44,21 @@ pub struct Project {
 
 impl Project {
     pub fn load(dirs: &Dirs, settings: &Settings, trusted: bool) -> Result<Self> {
+        let config = Config::resolve(dirs, settings)?;
         let warnings = RefCell::new(Vec::new());
-        let warn = |warning| warnings.borrow_mut().push(warning);
-        let agents = agents::load(&Loader::new(dirs, settings, trusted, &|_| false, &warn));
+        let collect = |warning| warnings.borrow_mut().push(warning);
+        let agents = agents::load(&Loader::new(dirs, &config, trusted, |_| false, collect));
         Ok(Self {
+            config,
             agents,
-            warnings,
+            warnings: warnings.into_inner(),
             instructions: RefCell::default(),
             saved_window: RefCell::default(),
         })
+    }
+
+    pub fn config(&self) -> &Config {
+        &self.config
     }
 
     pub fn agents(&self) -> &[AgentDefinition] {
@@ -52,17 +66,19 @@ impl Project {
     }
 
     /// What [`load`](Self::load) left out.
-    pub fn take_warnings(&self) -> Vec<String> {
-        self.warnings.take()
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
     }
 
-    /// The instructions as they are on disk. They are read again only if one of their files has changed.
+    /// The instructions as they are on disk. They are read again only if one of their files has
+    /// changed.
     pub fn instructions(&self, loader: &Loader) -> Result<Rc<Instructions>> {
-        let current = self
-            .instructions
-            .take()
-            .filter(|known| known.stamps.are_current());
-        let current = current.map_or_else(|| Instructions::load(loader).map(Rc::new), Ok)?;
+        if let Some(known) = self.instructions.borrow().as_ref()
+            && known.stamps.are_current()
+        {
+            return Ok(Rc::clone(known));
+        }
+        let current = Rc::new(Instructions::load(loader)?);
         self.instructions.replace(Some(Rc::clone(&current)));
         Ok(current)
     }

@@ -22,60 +22,82 @@ pub struct Pattern {
 impl Pattern {
     /// `written` is relative to `base`, unless it is absolute.
     pub fn new(base: &Path, written: &str) -> Result<Self, globset::Error> {
-        let (excludes, text) = written
-            .strip_prefix('!')
-            .map_or((false, written), |text| (true, text));
-        let fixed = text.find(WILDCARDS).map_or(text.len(), |at| {
-            text[..at].rfind('/').map_or(0, |slash| slash + 1)
-        });
-        let (start, rest) = (&text[..fixed], text[fixed..].trim_end_matches('/'));
-        let mut forms = Vec::from_iter((!rest.is_empty()).then(|| rest.to_owned()));
-        if text.ends_with('/') || !rest.rsplit('/').next().unwrap_or_default().contains('*') {
-            forms.extend(forms.first().map(|directory| format!("{directory}/**")));
-        }
-        let glob = |form: &String| {
-            GlobBuilder::new(form)
-                .literal_separator(true)
-                .empty_alternates(true)
-                .build()
-        };
-        let mut rest = forms.iter().map(glob).collect::<Result<Vec<_>, _>>()?;
-        // Routers name directories `[id]`, and people write those as they are.
-        let literal = forms
-            .iter()
-            .filter(|form| form.contains('['))
-            .map(|form| form.replace('[', "\\["));
-        rest.extend(literal.filter_map(|form| glob(&form).ok()));
+        let text = written.strip_prefix('!').unwrap_or(written);
+        let (start, rest) = split_before_wildcards(text);
         Ok(Self {
-            excludes,
+            excludes: written.starts_with('!'),
             start: resolve(&base.join(start)),
-            rest,
+            rest: globs_for(rest)?,
             compiled: OnceCell::new(),
         })
     }
 
     pub fn matches(&self, path: &Path) -> bool {
-        let compiled = || {
-            self.compiled
-                .get_or_init(|| GlobSet::new(&self.rest).ok())
-                .as_ref()
+        let Ok(below_start) = path.strip_prefix(&self.start) else {
+            return false;
         };
-        let under = path.strip_prefix(&self.start);
-        under.is_ok_and(|rest| {
-            self.rest.is_empty() || compiled().is_some_and(|set| set.is_match(rest))
-        })
+        if self.rest.is_empty() {
+            return true;
+        }
+        let compiled = self.compiled.get_or_init(|| GlobSet::new(&self.rest).ok());
+        compiled.as_ref().is_some_and(|set| set.is_match(below_start))
     }
 }
 
-/// Whether `path` matches one of `patterns` and none of those that start with `!`.
-pub fn select(patterns: &[Pattern], path: &Path) -> bool {
-    let any = |excludes| {
-        patterns
-            .iter()
-            .any(|pattern| pattern.excludes == excludes && pattern.matches(path))
+/// Splits `text` before the first of its components that holds a wildcard.
+fn split_before_wildcards(text: &str) -> (&str, &str) {
+    let Some(wildcard) = text.find(WILDCARDS) else {
+        return (text, "");
     };
-    (any(false) || (!patterns.is_empty() && patterns.iter().all(|pattern| pattern.excludes)))
-        && !any(true)
+    match text[..wildcard].rfind('/') {
+        Some(slash) => text.split_at(slash + 1),
+        None => ("", text),
+    }
+}
+
+/// The globs that together match what the author of `written` will have meant.
+fn globs_for(written: &str) -> Result<Vec<Glob>, globset::Error> {
+    let trimmed = written.trim_end_matches('/');
+    if trimmed.is_empty() {
+        return Ok(Vec::new());
+    }
+    let mut forms = vec![trimmed.to_owned()];
+    let last_component = trimmed.rsplit('/').next().unwrap_or_default();
+    let may_name_a_directory = written.ends_with('/') || !last_component.contains('*');
+    if may_name_a_directory {
+        forms.push(format!("{trimmed}/**"));
+    }
+    let mut globs = Vec::new();
+    for form in forms {
+        globs.push(glob(&form)?);
+        // Routers name directories `[id]`, and people write those as they are.
+        if form.contains('[')
+            && let Ok(literal) = glob(&form.replace('[', "\\["))
+        {
+            globs.push(literal);
+        }
+    }
+    Ok(globs)
+}
+
+fn glob(text: &str) -> Result<Glob, globset::Error> {
+    GlobBuilder::new(text).literal_separator(true).empty_alternates(true).build()
+}
+
+/// Whether `path` matches one of `patterns` and none of those that start with `!`. If they all
+/// start with `!`, every other path is selected.
+pub fn select(patterns: &[Pattern], path: &Path) -> bool {
+    let only_excludes = !patterns.is_empty() && patterns.iter().all(|pattern| pattern.excludes);
+    let mut selected = only_excludes;
+    for pattern in patterns {
+        if pattern.matches(path) {
+            if pattern.excludes {
+                return false;
+            }
+            selected = true;
+        }
+    }
+    selected
 }
 
 #[cfg(test)]

@@ -6,117 +6,166 @@ use regex::{Captures, Regex};
 
 use super::skills::Skill;
 
+/// A fenced block that opens with ```` ```! ````, or `` !`command` `` at the start of a word.
+static COMMAND: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?m)^[ \t]*```![ \t]*\n((?s:.*?))\n[ \t]*```|(?:^|[ \t])!`([^`\n]+)`")
+        .expect("the pattern is valid")
+});
+
+/// `$ARGUMENTS[1]`, `${NAME}`, `$1` or `$NAME`. The first group is a backslash before it, if any.
+static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(
+        r"(\\?)\$(?:ARGUMENTS\[([0-9]+)\]|\{([A-Za-z0-9_]+)\}|([0-9]+|[A-Za-z_][A-Za-z0-9_]*))",
+    )
+    .expect("the pattern is valid")
+});
+
+/// The placeholder for all of the arguments together.
+const ALL_ARGUMENTS: &str = "ARGUMENTS";
+
 #[derive(Debug, PartialEq)]
 pub enum Piece {
     Text(String),
     /// Its output takes its place.
-    Command {
-        script: String,
-        has_arguments: bool,
-    },
+    Command { script: String, has_arguments: bool },
 }
 
 /// Commands are found before anything is filled in, so that no argument can become one.
 pub fn fill(skill: &Skill, arguments: &str, variables: &[(&str, String)]) -> Vec<Piece> {
-    static COMMAND: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?m)^[ \t]*```![ \t]*\n((?s:.*?))\n[ \t]*```|(?:^|[ \t])!`([^`\n]+)`")
-            .expect("the pattern is valid")
-    });
     let words = shell_words::split(arguments)
         .unwrap_or_else(|_| arguments.split_whitespace().map(str::to_owned).collect());
-    let values = Values {
-        arguments,
-        words,
-        names: &skill.argument_names,
-        variables,
-    };
-    let (mut pieces, mut done, mut used) = (Vec::new(), 0, false);
+    let values = Substitutions { arguments, words, names: &skill.argument_names, variables };
+    let mut pieces = Vec::new();
+    let mut copied_to = 0;
+    let mut any_argument_used = false;
     for found in COMMAND.captures_iter(&skill.body) {
         let (whole, [command]) = found.extract();
-        let start = found.get_match().end() - whole.trim_start().len();
-        let (text, in_text) = values.substitute(&skill.body[done..start], false);
-        let (script, has_arguments) = values.substitute(command, true);
-        pieces.extend([
-            Piece::Text(text),
-            Piece::Command {
-                script,
-                has_arguments,
-            },
-        ]);
-        (done, used) = (found.get_match().end(), used || in_text || has_arguments);
+        let end = found.get_match().end();
+        let start = end - whole.trim_start().len();
+        let prose = values.substitute(&skill.body[copied_to..start], Language::Prose);
+        let script = values.substitute(command, Language::Shell);
+        any_argument_used |= prose.has_arguments || script.has_arguments;
+        pieces.push(Piece::Text(prose.text));
+        pieces.push(Piece::Command { script: script.text, has_arguments: script.has_arguments });
+        copied_to = end;
     }
-    let (mut text, in_text) = values.substitute(&skill.body[done..], false);
-    if !used && !in_text && !arguments.is_empty() {
-        text += &format!("\n\nARGUMENTS: {arguments}");
+    let mut rest = values.substitute(&skill.body[copied_to..], Language::Prose);
+    any_argument_used |= rest.has_arguments;
+    if !any_argument_used && !arguments.is_empty() {
+        rest.text += &format!("\n\nARGUMENTS: {arguments}");
     }
-    pieces.push(Piece::Text(text));
+    pieces.push(Piece::Text(rest.text));
     pieces
 }
 
-struct Values<'a> {
+#[derive(Clone, Copy, PartialEq)]
+enum Language {
+    Prose,
+    /// Values are quoted, so that they stay text.
+    Shell,
+}
+
+struct Substituted {
+    text: String,
+    has_arguments: bool,
+}
+
+/// What the placeholders of one use of a skill stand for.
+struct Substitutions<'a> {
     arguments: &'a str,
     words: Vec<String>,
     names: &'a [String],
     variables: &'a [(&'a str, String)],
 }
 
-impl Values<'_> {
-    /// Also says whether any argument went in.
-    fn substitute(&self, template: &str, is_script: bool) -> (String, bool) {
-        static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r"(\\?)\$(?:ARGUMENTS\[([0-9]+)\]|\{([A-Za-z0-9_]+)\}|([0-9]+|[A-Za-z_][A-Za-z0-9_]*))")
-                .expect("the pattern is valid")
-        });
-        let mut used = false;
-        let filled = PLACEHOLDER.replace_all(template, |found: &Captures| {
-            let name = found
-                .iter()
-                .skip(2)
-                .flatten()
-                .next()
-                .map_or("", |name| name.as_str());
-            let position = name
-                .parse()
-                .ok()
-                .or_else(|| self.names.iter().position(|known| known == name));
-            let variable = self
-                .variables
-                .iter()
-                .find(|(known, _)| *known == name)
-                .map(|(_, value)| value);
-            let is_argument = name == "ARGUMENTS" || position.is_some();
-            if !found[1].is_empty() {
-                return found[0][usize::from(is_argument || variable.is_some())..].to_owned();
+impl Substitutions<'_> {
+    fn substitute(&self, template: &str, language: Language) -> Substituted {
+        let mut text = String::new();
+        let mut has_arguments = false;
+        let mut copied_to = 0;
+        for found in PLACEHOLDER.captures_iter(template) {
+            let whole = found.get_match();
+            text += &template[copied_to..whole.start()];
+            copied_to = whole.end();
+
+            let name = placeholder_name(&found);
+            let is_argument = name == ALL_ARGUMENTS || self.position(name).is_some();
+            let is_escaped = !found[1].is_empty();
+            if is_escaped {
+                // The backslash is ours to remove only where it has stopped a substitution.
+                let is_ours = is_argument || self.variable(name).is_some();
+                text += if is_ours { &whole.as_str()[1..] } else { whole.as_str() };
+                continue;
             }
-            let value = match position.map(|position| self.words.get(position)) {
-                _ if name == "ARGUMENTS" => self.arguments,
-                Some(None) if self.names.iter().any(|known| known == name) => "",
-                word => match word.flatten().or(variable) {
-                    Some(value) => value,
-                    None => return found[0].to_owned(),
-                },
+            let Some(value) = self.value(name) else {
+                text += whole.as_str();
+                continue;
             };
-            used |= is_argument && !value.is_empty();
-            match is_script.then(|| open_quote(&template[..found.get_match().start()])) {
-                None => value.to_owned(),
-                Some(None) if name == "ARGUMENTS" => shell_words::join(&self.words),
-                Some(None) => shell_words::quote(value).into_owned(),
-                Some(Some(quote)) => format!("{quote}{}{quote}", shell_words::quote(value)),
+            has_arguments |= is_argument && !value.is_empty();
+            match language {
+                Language::Prose => text += value,
+                Language::Shell => text += &self.quoted(name, value, &template[..whole.start()]),
             }
-        });
-        (filled.into_owned(), used)
+        }
+        text += &template[copied_to..];
+        Substituted { text, has_arguments }
     }
+
+    /// `None` if the placeholder is to stay as written, as a price of `$5` must.
+    fn value(&self, name: &str) -> Option<&str> {
+        if name == ALL_ARGUMENTS {
+            return Some(self.arguments);
+        }
+        if let Some(word) = self.position(name).and_then(|position| self.words.get(position)) {
+            return Some(word);
+        }
+        if self.names.iter().any(|known| known == name) {
+            return Some("");
+        }
+        self.variable(name)
+    }
+
+    /// Which argument `name` stands for, if it is a number or one of the skill's names.
+    fn position(&self, name: &str) -> Option<usize> {
+        match name.parse() {
+            Ok(number) => Some(number),
+            Err(_) => self.names.iter().position(|known| known == name),
+        }
+    }
+
+    fn variable(&self, name: &str) -> Option<&str> {
+        let (_, value) = self.variables.iter().find(|(known, _)| *known == name)?;
+        Some(value)
+    }
+
+    /// `value` as the shell must see it after `script_before`.
+    fn quoted(&self, name: &str, value: &str, script_before: &str) -> String {
+        match open_quote(script_before) {
+            // The author's quotation is closed around the value, and then opened again.
+            Some(quote) => format!("{quote}{}{quote}", shell_words::quote(value)),
+            None if name == ALL_ARGUMENTS => shell_words::join(&self.words),
+            None => shell_words::quote(value).into_owned(),
+        }
+    }
+}
+
+/// The name or number in a match of [`PLACEHOLDER`], whichever way it was written.
+fn placeholder_name<'t>(found: &Captures<'t>) -> &'t str {
+    let name = found.get(2).or(found.get(3)).or(found.get(4));
+    name.map_or("", |name| name.as_str())
 }
 
 /// The quotation mark that is still open at the end of `script`.
 fn open_quote(script: &str) -> Option<char> {
-    let (mut open, mut chars) = (None, script.chars());
-    while let Some(c) = chars.next() {
-        match (open, c) {
-            (None | Some('"'), '\\') => drop(chars.next()),
-            (None, '"' | '\'') => open = Some(c),
-            _ if open == Some(c) => open = None,
-            _ => {}
+    let mut open = None;
+    let mut characters = script.chars();
+    while let Some(character) = characters.next() {
+        if character == '\\' && open != Some('\'') {
+            characters.next();
+        } else if open == Some(character) {
+            open = None;
+        } else if open.is_none() && matches!(character, '"' | '\'') {
+            open = Some(character);
         }
     }
     open

@@ -1,13 +1,14 @@
 //! The auto-compact window: the prompt size that forces a cut.
 
 use std::fmt;
+use std::ops::RangeInclusive;
 use std::str::FromStr;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
 use throughline_context::Tokens;
 
-use super::settings::{self, Layer, Scope, Settings};
+use super::settings::{self, Scope, Settings};
 use crate::base::dirs::{Dirs, resolve};
 
 pub const KEY: &str = "autoCompactWindow";
@@ -16,6 +17,8 @@ pub const VARIABLES: [&str; 2] = [
     "THROUGHLINE_AUTO_COMPACT_WINDOW",
     "CLAUDE_CODE_AUTO_COMPACT_WINDOW",
 ];
+/// The sizes that Claude Code accepts, so that one setting serves both.
+const ALLOWED_TOKENS: RangeInclusive<u64> = 100_000..=1_000_000;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Size {
@@ -29,20 +32,28 @@ impl FromStr for Size {
 
     fn from_str(text: &str) -> Result<Self> {
         let plain = text.trim().to_ascii_lowercase();
-        let digits = plain.trim_end_matches(char::is_alphabetic);
-        let tokens = match (digits.parse::<u32>().map(u64::from), &plain[digits.len()..]) {
-            _ if plain == "auto" => return Ok(Self::Auto),
-            (Ok(thousands @ 100..=1000), "") | (Ok(thousands), "k") => thousands * 1000,
-            (Ok(millions), "m") => millions * 1_000_000,
-            (Ok(count), "") => count,
-            _ => 0,
-        };
-        ensure!(
-            (100_000..=1_000_000).contains(&tokens),
-            "`{text}` is not an auto-compact window. Give `auto`, or from 100K to 1M tokens written as 200000, 500k, \
-             1M, or a bare 100 to 1000 meaning thousands"
-        );
-        Ok(Self::Fixed(Tokens(tokens)))
+        if plain == "auto" {
+            return Ok(Self::Auto);
+        }
+        match token_count(&plain) {
+            Some(tokens) if ALLOWED_TOKENS.contains(&tokens) => Ok(Self::Fixed(Tokens(tokens))),
+            _ => bail!(
+                "`{text}` is not an auto-compact window. Give `auto`, or from 100K to 1M tokens \
+                 written as 200000, 500k, 1M, or a bare 100 to 1000 meaning thousands"
+            ),
+        }
+    }
+}
+
+fn token_count(text: &str) -> Option<u64> {
+    let digits = text.trim_end_matches(char::is_alphabetic);
+    let number = u64::from(digits.parse::<u32>().ok()?);
+    match &text[digits.len()..] {
+        "k" => Some(number * 1000),
+        "m" => Some(number * 1_000_000),
+        "" if (100..=1000).contains(&number) => Some(number * 1000),
+        "" => Some(number),
+        _ => None,
     }
 }
 
@@ -81,38 +92,38 @@ pub struct Choice {
     pub source: String,
 }
 
+impl Choice {
+    fn parse(text: &str, rank: Rank, source: &str) -> Result<Self> {
+        Ok(Self {
+            size: text.parse().with_context(|| source.to_owned())?,
+            rank,
+            source: source.to_owned(),
+        })
+    }
+}
+
 /// The window in force for `model`. Every place that sets one must be valid, in force or not.
 pub fn choose(settings: &Settings, flag: Option<&str>, model: &str) -> Result<Choice> {
-    let in_layer = |layer: &Layer| {
-        let values = [
-            &layer.values["modelSettings"][model][KEY],
-            &layer.values[KEY],
-        ];
-        let text = values
-            .into_iter()
-            .find(|value| !value.is_null())
-            .map(settings::plain_text)?;
-        Some((text, Rank::Settings(layer.scope), layer.name()))
-    };
-    let given = (settings.layers().iter().filter_map(in_layer))
-        .chain(flag.map(|text| (text.to_owned(), Rank::Flag, "--autocompact".to_owned())))
-        .chain(
-            VARIABLES
-                .into_iter()
-                .rev()
-                .filter_map(|name| Some((settings.var(name)?, Rank::Variable, name.into()))),
-        );
     let mut choice = Choice {
         size: Size::Auto,
         rank: Rank::Default,
         source: "default".to_owned(),
     };
-    for (text, rank, source) in given {
-        choice = Choice {
-            size: text.parse().context(source.clone())?,
-            rank,
-            source,
-        };
+    for layer in settings.layers() {
+        let for_model = &layer.values["modelSettings"][model][KEY];
+        let value = if for_model.is_null() { &layer.values[KEY] } else { for_model };
+        if !value.is_null() {
+            let text = settings::plain_text(value);
+            choice = Choice::parse(&text, Rank::Settings(layer.scope), &layer.name())?;
+        }
+    }
+    if let Some(text) = flag {
+        choice = Choice::parse(text, Rank::Flag, "--autocompact")?;
+    }
+    for name in VARIABLES.into_iter().rev() {
+        if let Some(text) = settings.var(name) {
+            choice = Choice::parse(&text, Rank::Variable, name)?;
+        }
     }
     Ok(choice)
 }
