@@ -1,123 +1,136 @@
 //! `@path` in the user's message attaches the file, as far as the read rules allow.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use serde_json::json;
-use throughline_context::{Call, Effect, Event, Kind, Message, Note, Origin, Outcome, Tokens};
+use throughline_context::{Call, Effect, Kind, Message, Note, Origin, Outcome, Tokens};
 
+use super::guidance::{self, Guidance};
 use super::{Agent, Notice};
+use crate::base::dirs::Dirs;
 use crate::guard::{Access, Verdict};
 use crate::project::markdown::{first_word, readings};
 use crate::tools::read;
 
+/// A pasted log can name hundreds of files that the user never meant to attach.
 const MOST_FILES: usize = 20;
-const PICTURES: [&str; 5] = ["gif", "jpeg", "jpg", "png", "webp"];
+const PICTURE_EXTENSIONS: [&str; 5] = ["gif", "jpeg", "jpg", "png", "webp"];
 
-impl Agent {
-    /// The text files that `message` mentions. Pictures are added to the message itself.
-    pub(super) async fn mentioned_files(&mut self, message: &mut Message) -> Result<Vec<Note>> {
-        let mut paths: Vec<PathBuf> = Vec::new();
-        for mention in mentions(&message.text) {
-            let mut candidates = readings(&mention)
-                .into_iter()
-                .map(|name| self.host.dirs.absolute(name));
-            paths.extend(
-                candidates
-                    .find(|path| path.is_file())
-                    .filter(|path| !paths.contains(path)),
-            );
-        }
-        let (mut notes, mut spent) = (Vec::new(), Tokens(0));
-        for (earlier, path) in paths.into_iter().enumerate() {
-            let name = self.host.dirs.name(&path);
-            let read = match earlier < MOST_FILES && spent < self.context().read_allowance() {
-                true => self.read_mention(path).await?,
-                false => Err("the files before it have taken the room".to_owned()),
+/// The text files that a message mentions, read and waiting to follow it into the log.
+pub struct Attachments(Vec<Note>);
+
+enum Reading {
+    Done(Outcome),
+    Failed(String),
+}
+
+impl Attachments {
+    /// Reads the files that `message` mentions. Pictures are added to the message itself.
+    pub async fn read(agent: &mut Agent, message: &mut Message) -> Result<Self> {
+        let paths = mentioned_files(&message.text, &agent.host().dirs);
+        let mut notes = Vec::new();
+        let mut spent = Tokens(0);
+        for (index, path) in paths.iter().enumerate() {
+            let has_room = index < MOST_FILES && spent < agent.context().read_allowance();
+            let reading = if has_room {
+                read_file(agent, path).await?
+            } else {
+                Reading::Failed("the files before it have taken the room".to_owned())
             };
-            match read {
-                Ok(Outcome {
-                    effect: Effect::Read(view),
-                    text,
-                    ..
-                }) => {
-                    spent += self.context().estimate(&text);
-                    let mut note = Note::new(Kind::File, Origin::Tool, view.path.clone(), text);
-                    note.file = Some(view);
-                    notes.push(note);
+            match reading {
+                Reading::Done(outcome) => {
+                    message.images.extend(outcome.images);
+                    if let Effect::Read(view) = outcome.effect {
+                        spent += agent.context().estimate(&outcome.text);
+                        let mut note =
+                            Note::new(Kind::File, Origin::Tool, &view.path, outcome.text);
+                        note.file = Some(view);
+                        notes.push(note);
+                    }
                 }
-                Ok(outcome) => message.images.extend(outcome.images),
-                Err(reason) => {
-                    self.notify(Notice::Warning(format!(
+                Reading::Failed(reason) => {
+                    let name = agent.host().dirs.name(path);
+                    agent.notify(Notice::Warning(format!(
                         "@{name} was not attached: {reason}"
                     )));
-                    notes.push(Note::new(
-                        Kind::Reminder,
-                        Origin::Tool,
-                        name,
-                        format!("Not attached: {reason}"),
-                    ));
+                    let text = format!("Not attached: {reason}");
+                    notes.push(Note::new(Kind::Reminder, Origin::Tool, name, text));
                 }
             }
         }
-        Ok(notes)
+        Ok(Self(notes))
     }
 
-    /// Piped text can mention files too, so a mention is not itself an approval.
-    async fn read_mention(&mut self, path: PathBuf) -> Result<Result<Outcome, String>> {
-        let call = Call::new("", "Read", json!({"file_path": path.to_string_lossy()}));
-        let is_picture = path
-            .extension()
-            .is_some_and(|end| PICTURES.iter().any(|known| end.eq_ignore_ascii_case(known)));
-        let access = Access::Read(path);
-        let verdict = match self
-            .shared
-            .guard
-            .check(&call.name, &call.input, &access, true)
-        {
-            // One that is dragged into the terminal is seldom in the project.
-            Verdict::Ask { rules, .. }
-                if is_picture && self.shared.can_ask() && !rules.is_empty() =>
-            {
-                Verdict::Allow
+    /// Shows each file, and the rules that apply to it.
+    pub fn record(self, agent: &mut Agent) -> Result<()> {
+        for mut note in self.0 {
+            let mut rules = Vec::new();
+            if let Some(file) = &mut note.file {
+                rules = Guidance::of(agent).rules_for(&agent.host().dirs.cwd.join(&file.path));
+                file.rules = rules.iter().map(|rule| rule.source.clone()).collect();
             }
-            verdict => verdict,
-        };
-        if let Some(reason) = self.refusal(&call, &access, verdict).await? {
-            return Ok(Err(reason));
+            agent.note(note)?;
+            guidance::show_rules(agent, rules)?;
         }
-        let output = read::run(serde_json::from_value(call.input)?, &self.scope()).await;
-        Ok(output
-            .map(|output| output.outcome)
-            .map_err(|error| format!("{error:#}")))
-    }
-
-    /// Shows a mentioned file, and the rules that apply to it.
-    pub(super) fn attach(&mut self, mut note: Note) -> Result<()> {
-        let mut rules = Vec::new();
-        if let Some(file) = &mut note.file {
-            rules = self.rules_for(&self.host.dirs.cwd.join(&file.path));
-            file.rules = rules.iter().map(|rule| rule.source.clone()).collect();
-        }
-        self.record(Event::Note(note))?;
-        self.show_rules(rules)
+        Ok(())
     }
 }
 
-/// What follows each `@` that starts a word: a path, or one with spaces in double quotes.
-fn mentions(text: &str) -> impl Iterator<Item = String> {
-    let starts_word = |at: &usize| {
-        text[..*at]
-            .chars()
-            .next_back()
-            .is_none_or(|c| c.is_whitespace() || c == '(')
-    };
-    text.match_indices('@')
-        .map(|(at, _)| at)
-        .filter(starts_word)
-        .map(|at| {
-            let rest = &text[at + 1..];
-            let quoted = rest.strip_prefix('"').and_then(|rest| rest.split_once('"'));
-            quoted.map_or_else(|| first_word(rest), |(path, _)| path.to_owned())
-        })
+/// Piped text can mention files too, so a mention is not itself an approval.
+async fn read_file(agent: &mut Agent, path: &Path) -> Result<Reading> {
+    let mut verdict = agent.shared().guard.check(
+        "Read",
+        &json!({"file_path": path.to_string_lossy()}),
+        &Access::Read(path.to_path_buf()),
+        true,
+    );
+    // A picture that is dragged into the terminal is seldom in the project.
+    if matches!(&verdict, Verdict::Ask { rules, .. } if !rules.is_empty())
+        && is_picture(path)
+        && agent.shared().can_ask()
+    {
+        verdict = Verdict::Allow;
+    }
+    let call = Call::new("", "Read", json!({"file_path": path.to_string_lossy()}));
+    let access = Access::Read(path.to_owned());
+    if let Some(reason) = agent.refusal(&call, &access, verdict).await? {
+        return Ok(Reading::Failed(reason));
+    }
+    match read::run(serde_json::from_value(call.input)?, &agent.scope()).await {
+        Ok(output) => Ok(Reading::Done(output.outcome)),
+        Err(error) => Ok(Reading::Failed(format!("{error:#}"))),
+    }
+}
+
+fn is_picture(path: &Path) -> bool {
+    let extension = path.extension().unwrap_or_default();
+    PICTURE_EXTENSIONS
+        .iter()
+        .any(|known| extension.eq_ignore_ascii_case(known))
+}
+
+/// The files that `text` names after an `@`, each once. A path with spaces goes in double quotes.
+fn mentioned_files(text: &str, dirs: &Dirs) -> Vec<PathBuf> {
+    let mut paths = Vec::new();
+    for (position, _) in text.match_indices('@') {
+        let before = text[..position].chars().next_back();
+        if !before.is_none_or(|c| c.is_whitespace() || c == '(') {
+            continue;
+        }
+        let rest = &text[position + 1..];
+        let mention = match rest.strip_prefix('"').and_then(|rest| rest.split_once('"')) {
+            Some((quoted, _)) => quoted.to_owned(),
+            None => first_word(rest),
+        };
+        let mut candidates = readings(&mention)
+            .into_iter()
+            .map(|name| dirs.absolute(name));
+        if let Some(path) = candidates.find(|path| path.is_file())
+            && !paths.contains(&path)
+        {
+            paths.push(path);
+        }
+    }
+    paths
 }

@@ -4,11 +4,12 @@ mod autocompact;
 mod calls;
 mod commands;
 mod delegate;
+mod file_watch;
 mod govern;
 mod guarded;
+pub mod guidance;
 mod history;
 mod hooks;
-mod instructions;
 mod lifecycle;
 mod mentions;
 mod monitor;
@@ -19,7 +20,9 @@ mod reminders;
 mod request;
 mod servers;
 mod shared;
-mod skills;
+mod shims;
+pub mod skills;
+mod surroundings;
 mod switch;
 mod window_map;
 
@@ -83,7 +86,7 @@ pub struct Agent {
     policy: Policy,
     inbox: Option<Rc<dyn Inbox>>,
     jobs: Jobs,
-    watch: reminders::Watch,
+    watch: file_watch::FileWatch,
     monitor: monitor::Monitor,
     /// What subagents have cost, once one has run in this launch.
     delegated: Cell<Option<Dollars>>,

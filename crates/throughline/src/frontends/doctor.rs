@@ -16,7 +16,7 @@ use crate::base::text::counted;
 use crate::cli::Cli;
 use crate::guard::sandbox;
 use crate::tools::SMALL_WINDOW;
-use crate::tools::mcp::State;
+use crate::tools::mcp::ServerState;
 use crate::transport::{Progress, Provider, Purpose, Vendor};
 
 /// Long enough for a local server to load its model.
@@ -113,9 +113,9 @@ async fn examine(shared: &Rc<Shared>, report: &Report) {
     );
 
     for server in shared.host.servers.all() {
-        let grade = match server.settled().await {
-            State::Failed(_) => Grade::Failure,
-            State::Untrusted => Grade::Warning,
+        let grade = match server.wait_until_started().await {
+            ServerState::Failed(_) => Grade::Failure,
+            ServerState::Untrusted => Grade::Warning,
             _ => Grade::Fine,
         };
         add(

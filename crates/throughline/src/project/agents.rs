@@ -32,7 +32,9 @@ pub fn load(loader: &Loader) -> Vec<AgentDefinition> {
             let Some(agent) = read(loader, &path, &place) else {
                 continue;
             };
-            let is_taken = agents.iter().any(|known| known.name.eq_ignore_ascii_case(&agent.name));
+            let is_taken = agents
+                .iter()
+                .any(|known| known.name.eq_ignore_ascii_case(&agent.name));
             if is_taken {
                 loader.warn_skipped(&path, format_args!("another agent is named {}", agent.name));
             } else {
@@ -46,7 +48,10 @@ pub fn load(loader: &Loader) -> Vec<AgentDefinition> {
 fn read(loader: &Loader, path: &Path, place: &Place) -> Option<AgentDefinition> {
     let file = loader.read(path, place)?;
     let (Some(name), Some(description)) = (file.text("name"), file.text("description")) else {
-        loader.warn_skipped(path, "an agent needs a `name` and a `description` in its header");
+        loader.warn_skipped(
+            path,
+            "an agent needs a `name` and a `description` in its header",
+        );
         return None;
     };
     let Ok(max_turns) = file.text("maxTurns").map(|turns| turns.parse()).transpose() else {
@@ -55,7 +60,10 @@ fn read(loader: &Loader, path: &Path, place: &Place) -> Option<AgentDefinition> 
     };
     for key in UNSUPPORTED_KEYS {
         if file.has(key) {
-            loader.warn(path, format_args!("`{key}` is not supported in an agent, so it is ignored"));
+            loader.warn(
+                path,
+                format_args!("`{key}` is not supported in an agent, so it is ignored"),
+            );
         }
     }
     let mode = file.text("permissionMode").unwrap_or_default();
@@ -93,7 +101,10 @@ fn prompt_with_skills(loader: &Loader, path: &Path, file: &Document) -> String {
     for name in wanted {
         match known.iter().find(|skill| skill.name == name) {
             Some(skill) => prompt += &format!("\n\n{}", skill.body),
-            None => loader.warn(path, format_args!("there is no skill named {name} to give this agent")),
+            None => loader.warn(
+                path,
+                format_args!("there is no skill named {name} to give this agent"),
+            ),
         }
     }
     prompt

@@ -49,7 +49,11 @@ impl Key {
     }
 
     const fn new<T: DeserializeOwned>(name: &'static str, setter: Setter) -> Self {
-        Self { name, setter, check: has_type::<T> }
+        Self {
+            name,
+            setter,
+            check: has_type::<T>,
+        }
     }
 
     fn covers(&self, dotted: &str) -> bool {
@@ -89,7 +93,10 @@ const KEYS: &[Key] = &[
     Key::needing_trust::<Object>("models", "models"),
     Key::open::<String>("outputStyle"),
     Key::needing_trust::<Value>("passKeys", "passKeys"),
-    Key::needing_trust::<Texts>("permissions.additionalDirectories", "additional directories"),
+    Key::needing_trust::<Texts>(
+        "permissions.additionalDirectories",
+        "additional directories",
+    ),
     Key::needing_trust::<Texts>("permissions.allow", "allow rules"),
     Key::open::<Texts>("permissions.ask"),
     Key::needing_trust::<String>("permissions.defaultMode", "the default mode"),
@@ -196,7 +203,9 @@ pub fn why_ignored(key: &str, value: &Value, layer: &Layer) -> Option<&'static s
     };
     match known.setter {
         Setter::Trusted { .. } if !layer.trusted => Some(NOT_TRUSTED),
-        Setter::Managed if layer.scope != Scope::Managed => Some("only managed settings may set it"),
+        Setter::Managed if layer.scope != Scope::Managed => {
+            Some("only managed settings may set it")
+        }
         _ => None,
     }
 }

@@ -1,7 +1,7 @@
 //! The settings and variables that shape a conversation, resolved once into typed values.
 //!
-//! Permissions, hooks and the sandbox are not here. What they mean depends on which layer set them,
-//! so their modules read the layers themselves.
+//! Permissions, hooks, the sandbox and MCP servers are not here. What they mean depends on which
+//! layer set them, so their modules read the layers themselves.
 
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -40,8 +40,6 @@ pub struct Config {
     pub excluded_instructions: Vec<Exclusion>,
     pub skill_listing: SkillListing,
     pub skill_visibility: HashMap<String, SkillVisibility>,
-    /// The servers in the repository's `.mcp.json` that are not to be started.
-    pub disabled_mcp_servers: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -83,7 +81,6 @@ impl Config {
     pub fn resolve(dirs: &Dirs, settings: &Settings) -> Result<Self> {
         let mut excluded_instructions = Vec::new();
         let mut skill_visibility = HashMap::new();
-        let mut disabled_mcp_servers = Vec::new();
         for layer in settings.layers() {
             for glob in layer.list("claudeMdExcludes")? {
                 excluded_instructions.push(Exclusion {
@@ -95,7 +92,6 @@ impl Config {
             let overrides: Option<HashMap<String, SkillVisibility>> =
                 layer.get("skillOverrides")?;
             skill_visibility.extend(overrides.unwrap_or_default());
-            disabled_mcp_servers.extend(layer.list("disabledMcpjsonServers")?);
         }
         Ok(Self {
             model: settings.model()?,
@@ -110,7 +106,6 @@ impl Config {
             excluded_instructions,
             skill_listing: skill_listing(settings)?,
             skill_visibility,
-            disabled_mcp_servers,
         })
     }
 }

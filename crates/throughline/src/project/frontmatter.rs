@@ -28,7 +28,10 @@ impl Document {
             .trim_start_matches('\u{feff}')
             .replace("\r\n", "\n")
             .replace('\r', "\n");
-        let lines: Vec<&str> = text.lines().skip_while(|line| line.trim().is_empty()).collect();
+        let lines: Vec<&str> = text
+            .lines()
+            .skip_while(|line| line.trim().is_empty())
+            .collect();
         let mut document = Self::default();
         let mut body = &lines[..];
         if let [first, rest @ ..] = body
@@ -37,7 +40,11 @@ impl Document {
         {
             body = after_header;
         }
-        document.body = body.join("\n").trim_start_matches('\n').trim_end().to_owned();
+        document.body = body
+            .join("\n")
+            .trim_start_matches('\n')
+            .trim_end()
+            .to_owned();
         document
     }
 
@@ -53,11 +60,15 @@ impl Document {
             .position(|line| [FENCE, END_OF_DOCUMENT].contains(&without_margin(line).trim_end()));
         let Some(end) = end else {
             if split_key(first.trim_start()).is_some() {
-                self.problems.push("its header has no closing `---`".to_owned());
+                self.problems
+                    .push("its header has no closing `---`".to_owned());
             }
             return None;
         };
-        let header: Vec<&str> = lines[..end].iter().map(|line| without_margin(line)).collect();
+        let header: Vec<&str> = lines[..end]
+            .iter()
+            .map(|line| without_margin(line))
+            .collect();
         let has_content = header.iter().any(|line| is_content(line));
         let has_a_key = header.iter().any(|line| line.contains(':'));
         if has_content && !has_a_key {
@@ -76,7 +87,9 @@ impl Document {
             if let Some((key, value)) = split_key(line) {
                 let earlier = self.fields.insert(normalised(key), value.to_owned());
                 if earlier.is_some() {
-                    self.problems.push(format!("its header sets `{key}` twice; the last one counts"));
+                    self.problems.push(format!(
+                        "its header sets `{key}` twice; the last one counts"
+                    ));
                 }
                 current_key = Some(normalised(key));
             } else if let Some(key) = &current_key
@@ -162,7 +175,9 @@ fn as_yaml(written: &str) -> Option<Value> {
         .lines()
         .any(|line| line.trim_start_matches([' ', '-', '[']).starts_with('!'));
     // Most values are a line of plain words, and starting a parser for each would slow the start.
-    let is_plain = written.trim_start_matches(' ').starts_with(char::is_alphanumeric)
+    let is_plain = written
+        .trim_start_matches(' ')
+        .starts_with(char::is_alphanumeric)
         && !written.contains('\n');
     if has_tag || is_plain {
         return None;
@@ -182,7 +197,10 @@ fn list_as_written(written: &str) -> String {
         }
     }
     let text = lines.join("\n");
-    let bracketed = text.trim().strip_prefix('[').and_then(|rest| rest.strip_suffix(']'));
+    let bracketed = text
+        .trim()
+        .strip_prefix('[')
+        .and_then(|rest| rest.strip_suffix(']'));
     bracketed.unwrap_or(&text).to_owned()
 }
 
@@ -220,7 +238,9 @@ fn split_key(line: &str) -> Option<(&str, &str)> {
     let (key, value) = line.split_once(':')?;
     let key = key.trim_end().trim_matches(['"', '\'']);
     let is_key = key.starts_with(char::is_alphabetic)
-        && key.chars().all(|c| c.is_alphanumeric() || c == '-' || c == '_');
+        && key
+            .chars()
+            .all(|c| c.is_alphanumeric() || c == '-' || c == '_');
     is_key.then_some((key, value))
 }
 

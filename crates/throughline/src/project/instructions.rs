@@ -15,7 +15,13 @@ use crate::base::dirs::resolve;
 
 /// How far a chain of imports is followed. Claude Code stops at the same depth.
 const MOST_HOPS: u32 = 4;
-const MISSPELT_NAMES: [&str; 5] = ["claude.md", "Claude.md", "CLAUDE.MD", "agents.md", "Agents.md"];
+const MISSPELT_NAMES: [&str; 5] = [
+    "claude.md",
+    "Claude.md",
+    "CLAUDE.MD",
+    "agents.md",
+    "Agents.md",
+];
 /// What other tools call a rule's `paths`.
 const FOREIGN_PATH_KEYS: [&str; 3] = ["globs", "path", "applyTo"];
 
@@ -51,7 +57,11 @@ impl Instructions {
         for dir in ancestors.into_iter().rev() {
             collector.add_directory(dir);
         }
-        let Collected { always, scoped, loaded } = collector.finish();
+        let Collected {
+            always,
+            scoped,
+            loaded,
+        } = collector.finish();
 
         let mut all_text = String::new();
         let scoped_notes = scoped.iter().flat_map(|rule| &rule.notes);
@@ -59,7 +69,13 @@ impl Instructions {
             all_text += &note.source;
             all_text += &note.text;
         }
-        Ok(Self { always, scoped, digest: digest(all_text.as_bytes()), loaded, stamps: loader.take_stamps() })
+        Ok(Self {
+            always,
+            scoped,
+            digest: digest(all_text.as_bytes()),
+            loaded,
+            stamps: loader.take_stamps(),
+        })
     }
 
     /// What applies to the file at `path` beyond [`always`](Self::always): matching rules, and
@@ -121,12 +137,26 @@ impl<'a> Collector<'a> {
     fn new(loader: &'a Loader, loaded: HashSet<PathBuf>) -> Result<Self> {
         let mut excluded = Vec::new();
         for exclusion in &loader.config.excluded_instructions {
-            let base = if exclusion.glob.starts_with("**") { Path::new("/") } else { &loader.dirs.root };
+            let base = if exclusion.glob.starts_with("**") {
+                Path::new("/")
+            } else {
+                &loader.dirs.root
+            };
             let pattern = Pattern::new(base, &exclusion.glob)
                 .with_context(|| format!("{}: `claudeMdExcludes`", exclusion.source))?;
-            excluded.push(Excluded { pattern, by_trusted_settings: exclusion.trusted });
+            excluded.push(Excluded {
+                pattern,
+                by_trusted_settings: exclusion.trusted,
+            });
         }
-        Ok(Self { loader, excluded, loaded, notes: Vec::new(), deferred: Vec::new(), displaced: Vec::new() })
+        Ok(Self {
+            loader,
+            excluded,
+            loaded,
+            notes: Vec::new(),
+            deferred: Vec::new(),
+            displaced: Vec::new(),
+        })
     }
 
     fn add_directory(&mut self, dir: &Path) {
@@ -174,10 +204,17 @@ impl<'a> Collector<'a> {
                 continue;
             };
             if !document.list("paths").is_empty() {
-                self.deferred.push(DeferredRule { path, document, place: place.clone(), base: base.to_owned() });
+                self.deferred.push(DeferredRule {
+                    path,
+                    document,
+                    place: place.clone(),
+                    base: base.to_owned(),
+                });
                 continue;
             }
-            let foreign_key = FOREIGN_PATH_KEYS.into_iter().find(|key| !document.list(key).is_empty());
+            let foreign_key = FOREIGN_PATH_KEYS
+                .into_iter()
+                .find(|key| !document.list(key).is_empty());
             if let Some(key) = foreign_key {
                 self.loader.warn(
                     &path,
@@ -219,7 +256,8 @@ impl<'a> Collector<'a> {
         }
         if !text.is_empty() {
             let name = self.loader.dirs.name(path);
-            self.notes.push(Note::new(Kind::Instructions, place.origin, name, text));
+            self.notes
+                .push(Note::new(Kind::Instructions, place.origin, name, text));
         }
         for import in imports {
             let target = resolve(&import);
@@ -227,9 +265,11 @@ impl<'a> Collector<'a> {
                 continue;
             }
             if hops == MOST_HOPS {
-                self.loader.warn_skipped(&import, format_args!("imports stop after {MOST_HOPS} hops"));
+                self.loader
+                    .warn_skipped(&import, format_args!("imports stop after {MOST_HOPS} hops"));
             } else if self.loader.denies(&import) {
-                self.loader.warn_skipped(&import, "a deny rule forbids reading it");
+                self.loader
+                    .warn_skipped(&import, "a deny rule forbids reading it");
             } else if let Some(document) = self.read(&import, place) {
                 self.add_with_imports(&target, &document, place, hops + 1);
             }
@@ -254,8 +294,10 @@ impl<'a> Collector<'a> {
                 }
             }
         }
-        let looks_like_a_path =
-            bare.ends_with(".md") || ["./", "../", "~/"].iter().any(|start| bare.starts_with(start));
+        let looks_like_a_path = bare.ends_with(".md")
+            || ["./", "../", "~/"]
+                .iter()
+                .any(|start| bare.starts_with(start));
         if looks_like_a_path {
             // Having looked, the loader will notice if the file appears later.
             loader.look(&beside(importer, bare));
@@ -284,9 +326,17 @@ impl<'a> Collector<'a> {
             for glob in &paths {
                 patterns.extend(compile(self.loader, &rule, glob));
             }
-            scoped.push(ScopedRule { notes: std::mem::take(&mut self.notes), paths, patterns });
+            scoped.push(ScopedRule {
+                notes: std::mem::take(&mut self.notes),
+                paths,
+                patterns,
+            });
         }
-        Collected { always, scoped, loaded }
+        Collected {
+            always,
+            scoped,
+            loaded,
+        }
     }
 
     /// An `AGENTS.md` that says something of its own must not be left out silently.
@@ -321,7 +371,11 @@ fn compile(loader: &Loader, rule: &DeferredRule, written: &str) -> Option<Patter
         );
     }
     // `src\**\*.ts` is a Windows path, but `app/\[id\]` has escapes.
-    let with_slashes = if written.contains('/') { written.to_owned() } else { written.replace('\\', "/") };
+    let with_slashes = if written.contains('/') {
+        written.to_owned()
+    } else {
+        written.replace('\\', "/")
+    };
     // As in a .gitignore, a leading slash is the directory that the rule belongs to.
     let glob = if Path::new(&with_slashes).starts_with(&rule.base) {
         &with_slashes
@@ -331,7 +385,10 @@ fn compile(loader: &Loader, rule: &DeferredRule, written: &str) -> Option<Patter
     match Pattern::new(&rule.base, glob) {
         Ok(pattern) => Some(pattern),
         Err(error) => {
-            loader.warn(&rule.path, format_args!("`{glob}` matches nothing: {}", error.kind()));
+            loader.warn(
+                &rule.path,
+                format_args!("`{glob}` matches nothing: {}", error.kind()),
+            );
             None
         }
     }

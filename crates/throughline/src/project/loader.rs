@@ -67,18 +67,34 @@ impl<'a> Loader<'a> {
     }
 
     pub fn managed_place(&self) -> Place {
-        Place { dir: self.dirs.managed.join(".claude"), origin: Origin::Policy, boundary: None }
+        Place {
+            dir: self.dirs.managed.join(".claude"),
+            origin: Origin::Policy,
+            boundary: None,
+        }
     }
 
     pub fn user_place(&self) -> Place {
-        Place { dir: self.dirs.claude.clone(), origin: Origin::User, boundary: None }
+        Place {
+            dir: self.dirs.claude.clone(),
+            origin: Origin::User,
+            boundary: None,
+        }
     }
 
     /// The `.claude` in `dir`, which is inside the repository or above it.
     pub fn project_place(&self, dir: &Path) -> Place {
         let project = &self.dirs.project;
-        let boundary = if dir.starts_with(project) { project } else { dir };
-        Place { dir: dir.join(".claude"), origin: Origin::Project, boundary: Some(boundary.to_owned()) }
+        let boundary = if dir.starts_with(project) {
+            project
+        } else {
+            dir
+        };
+        Place {
+            dir: dir.join(".claude"),
+            origin: Origin::Project,
+            boundary: Some(boundary.to_owned()),
+        }
     }
 
     /// The project's places, from the working directory up to the repository's root.
@@ -182,7 +198,9 @@ impl<'a> Loader<'a> {
         let boundary = place.boundary.as_ref()?;
         let target = resolve(path);
         if !self.trusted && !target.starts_with(boundary) {
-            return Some("it leads outside the project and this folder is not trusted (see --trust)");
+            return Some(
+                "it leads outside the project and this folder is not trusted (see --trust)",
+            );
         }
         if target != path && self.denies(&target) {
             return Some("a deny rule forbids reading what it links to");
@@ -229,7 +247,10 @@ impl<'a> Loader<'a> {
                 if visited.insert(resolve(&path)) {
                     waiting.extend(self.entries(&path, place));
                 }
-            } else if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("md")) {
+            } else if path
+                .extension()
+                .is_some_and(|extension| extension.eq_ignore_ascii_case("md"))
+            {
                 files.push(path);
             } else if self.look(&path).is_some() && folder == "rules" {
                 self.warn_skipped(&path, "a rule's name must end in .md");

@@ -37,7 +37,9 @@ pub fn mentions(text: &str) -> Vec<String> {
     if starts.is_empty() {
         return words;
     }
-    let code = ranges(text, |event| matches!(event, Event::Code(_) | Event::Start(Tag::CodeBlock(_))));
+    let code = ranges(text, |event| {
+        matches!(event, Event::Code(_) | Event::Start(Tag::CodeBlock(_)))
+    });
     for position in starts {
         let word = first_word(&text[position + 1..]);
         let is_in_code = code.iter().any(|range| range.contains(&position));
@@ -62,7 +64,10 @@ pub fn first_word(text: &str) -> String {
 
 /// The paths that a mention may mean: as written, then without a `#heading` or punctuation after it.
 pub fn readings(mention: &str) -> [&str; 2] {
-    let path = mention.split(['#', ']', '。', '、', '，']).next().unwrap_or_default();
+    let path = mention
+        .split(['#', ']', '。', '、', '，'])
+        .next()
+        .unwrap_or_default();
     let bare = path.trim_end_matches(['.', ',', ';', ':', '!', '?', ')', '*', '_', '"', '\'']);
     [mention, bare]
 }

@@ -24,7 +24,8 @@ struct Index {
 
 /// Tells the model how and where to save notes.
 pub fn guidance(dirs: &Dirs) -> Note {
-    let text = include_str!("../prompts/memory.md").replace("{dir}", &dirs.memory().to_string_lossy());
+    let text =
+        include_str!("../prompts/memory.md").replace("{dir}", &dirs.memory().to_string_lossy());
     Note::new(Kind::Memory, Origin::Engine, "how to keep memory", text)
 }
 
@@ -49,7 +50,12 @@ pub fn indexes(loader: &Loader) -> Vec<Note> {
             text += &format!("\n(This index is too long: {excess}.)");
         }
         if !text.is_empty() {
-            notes.push(Note::new(Kind::Memory, Origin::Assistant, path.to_string_lossy(), text));
+            notes.push(Note::new(
+                Kind::Memory,
+                Origin::Assistant,
+                path.to_string_lossy(),
+                text,
+            ));
         }
     }
     notes
@@ -63,7 +69,8 @@ pub fn overflow(loader: &Loader, path: &Path) -> Option<Note> {
         return None;
     }
     let excess = read(loader, path)?.excess?;
-    let text = format!("{INDEX} is too long: {excess}. Shorten it, and move detail into topic files.");
+    let text =
+        format!("{INDEX} is too long: {excess}. Shorten it, and move detail into topic files.");
     Some(Note::new(Kind::Rule, Origin::Engine, "memory cap", text))
 }
 
@@ -89,5 +96,8 @@ fn read(loader: &Loader, path: &Path) -> Option<Index> {
             MOST_BYTES / 1000
         ));
     }
-    Some(Index { text: kept.join("\n"), excess })
+    Some(Index {
+        text: kept.join("\n"),
+        excess,
+    })
 }

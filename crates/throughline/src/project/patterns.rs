@@ -40,7 +40,9 @@ impl Pattern {
             return true;
         }
         let compiled = self.compiled.get_or_init(|| GlobSet::new(&self.rest).ok());
-        compiled.as_ref().is_some_and(|set| set.is_match(below_start))
+        compiled
+            .as_ref()
+            .is_some_and(|set| set.is_match(below_start))
     }
 }
 
@@ -81,7 +83,10 @@ fn globs_for(written: &str) -> Result<Vec<Glob>, globset::Error> {
 }
 
 fn glob(text: &str) -> Result<Glob, globset::Error> {
-    GlobBuilder::new(text).literal_separator(true).empty_alternates(true).build()
+    GlobBuilder::new(text)
+        .literal_separator(true)
+        .empty_alternates(true)
+        .build()
 }
 
 /// Whether `path` matches one of `patterns` and none of those that start with `!`. If they all

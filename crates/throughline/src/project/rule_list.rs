@@ -28,5 +28,8 @@ pub fn split_rules(list: &str) -> Vec<String> {
 
 /// The rules under `key` in a file's header.
 pub(super) fn in_header(file: &Document, key: &str) -> Vec<String> {
-    file.list(key).iter().flat_map(|rules| split_rules(rules)).collect()
+    file.list(key)
+        .iter()
+        .flat_map(|rules| split_rules(rules))
+        .collect()
 }

@@ -102,7 +102,9 @@ impl Settings {
         let mut layers = restrictions_at_root(dirs)?;
         for (scope, path) in files(dirs)? {
             // In the home directory, the project's file is the user's.
-            let is_loaded = layers.iter().any(|layer| layer.path.as_ref() == Some(&path));
+            let is_loaded = layers
+                .iter()
+                .any(|layer| layer.path.as_ref() == Some(&path));
             if is_loaded {
                 continue;
             }
@@ -235,7 +237,10 @@ fn files(dirs: &Dirs) -> Result<Vec<(Scope, PathBuf)>> {
         (Scope::Project, dirs.cwd.join(".claude/settings.json")),
         (Scope::Project, dirs.cwd.join(".throughline/settings.json")),
         (Scope::Local, dirs.root.join(".claude/settings.local.json")),
-        (Scope::Local, dirs.root.join(".throughline/settings.local.json")),
+        (
+            Scope::Local,
+            dirs.root.join(".throughline/settings.local.json"),
+        ),
         (Scope::Managed, dirs.managed.join("managed-settings.json")),
     ];
     for path in managed_drop_ins(dirs)? {
@@ -254,7 +259,10 @@ fn managed_drop_ins(dirs: &Dirs) -> Result<Vec<PathBuf>> {
     let cannot_read = || format!("cannot read {}", dir.display());
     for entry in dir.read_dir().with_context(cannot_read)? {
         let path = entry.with_context(cannot_read)?.path();
-        if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json")) {
+        if path
+            .extension()
+            .is_some_and(|extension| extension.eq_ignore_ascii_case("json"))
+        {
             paths.push(path);
         }
     }

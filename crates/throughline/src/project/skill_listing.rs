@@ -35,7 +35,11 @@ pub fn listing(loader: &Loader, skills: &[Skill], source: &str, window: Tokens) 
         if most_chars == 0 || skill.description.is_empty() {
             text += &format!("- {}\n", skill.name);
         } else {
-            text += &format!("- {}: {}\n", skill.name, one_line(&skill.description, most_chars));
+            text += &format!(
+                "- {}: {}\n",
+                skill.name,
+                one_line(&skill.description, most_chars)
+            );
         }
     }
     if !shortened.is_empty() {
@@ -47,12 +51,18 @@ pub fn listing(loader: &Loader, skills: &[Skill], source: &str, window: Tokens) 
         let names = shortened.join(", ");
         loader.warn(
             Path::new(source),
-            format!("descriptions are cut to {most_chars} characters (see `{setting}`) for {names}"),
+            format!(
+                "descriptions are cut to {most_chars} characters (see `{setting}`) for {names}"
+            ),
         );
     }
 
     let has_projects_words = skills.iter().any(|skill| skill.origin == Origin::Project);
-    let origin = if has_projects_words { Origin::Project } else { Origin::User };
+    let origin = if has_projects_words {
+        Origin::Project
+    } else {
+        Origin::User
+    };
     Some(Note::new(Kind::Listing, origin, source, text))
 }
 

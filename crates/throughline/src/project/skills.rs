@@ -112,7 +112,10 @@ fn skill_at(loader: &Loader, entry: &Path, place: &Place) -> Option<Skill> {
     if !loader.look(entry)?.is_dir() {
         let is_markdown = entry.extension().is_some_and(|extension| extension == "md");
         if is_markdown && !NOT_SKILLS.iter().any(|name| entry.ends_with(name)) {
-            loader.warn_skipped(entry, format_args!("a skill is a directory that holds a {SKILL_FILE}"));
+            loader.warn_skipped(
+                entry,
+                format_args!("a skill is a directory that holds a {SKILL_FILE}"),
+            );
         }
         return None;
     }
@@ -133,7 +136,10 @@ fn commands_in(loader: &Loader, place: &Place) -> Vec<Skill> {
         let Ok(relative) = path.strip_prefix(place.dir.join("commands")) else {
             continue;
         };
-        let name = relative.with_extension("").to_string_lossy().replace('/', ":");
+        let name = relative
+            .with_extension("")
+            .to_string_lossy()
+            .replace('/', ":");
         commands.extend(Skill::read(loader, &name, path, place));
     }
     commands
@@ -154,7 +160,9 @@ impl Skill {
             model: file.text("model").filter(|model| model != "inherit"),
             effort: file.text("effort").map(|level| level.to_lowercase()),
         };
-        let forks = file.text("context").is_some_and(|context| context.eq_ignore_ascii_case("fork"));
+        let forks = file
+            .text("context")
+            .is_some_and(|context| context.eq_ignore_ascii_case("fork"));
         let mut ignored_keys = Vec::new();
         // Changing the model or the effort for one skill would throw the conversation's cache away.
         if !forks && subagent.model.is_some() {
@@ -195,7 +203,9 @@ impl Skill {
 
 /// What the skill does and when to use it, on one line.
 fn description(file: &Document) -> String {
-    let what = file.text("description").unwrap_or_else(|| first_paragraph(&file.body).to_owned());
+    let what = file
+        .text("description")
+        .unwrap_or_else(|| first_paragraph(&file.body).to_owned());
     let when = file.text("when_to_use").unwrap_or_default();
     one_line(&format!("{what} {when}"), usize::MAX)
 }

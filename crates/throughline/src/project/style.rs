@@ -3,7 +3,10 @@
 use super::loader::Loader;
 
 const BUILT_IN: [(&str, &str); 2] = [
-    ("explanatory", include_str!("../prompts/styles/explanatory.md")),
+    (
+        "explanatory",
+        include_str!("../prompts/styles/explanatory.md"),
+    ),
     ("learning", include_str!("../prompts/styles/learning.md")),
 ];
 
@@ -31,18 +34,26 @@ pub fn chosen(loader: &Loader) -> Option<OutputStyle> {
                 return None;
             }
             let keeps_coding = loader.flag(&path, &file, "keep-coding-instructions");
-            return Some(OutputStyle { text: file.body, keeps_coding_guidance: keeps_coding.unwrap_or(false) });
+            return Some(OutputStyle {
+                text: file.body,
+                keeps_coding_guidance: keeps_coding.unwrap_or(false),
+            });
         }
     }
     for (known, text) in BUILT_IN {
         if is_named(known) {
-            return Some(OutputStyle { text: text.to_owned(), keeps_coding_guidance: true });
+            return Some(OutputStyle {
+                text: text.to_owned(),
+                keeps_coding_guidance: true,
+            });
         }
     }
     if !is_named("default") && !is_named("") {
         loader.warn(
             &loader.dirs.cwd.join(".claude/output-styles"),
-            format_args!("there is no style named {name} here or in your own, so the default is used"),
+            format_args!(
+                "there is no style named {name} here or in your own, so the default is used"
+            ),
         );
     }
     None

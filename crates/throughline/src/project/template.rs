@@ -27,14 +27,22 @@ const ALL_ARGUMENTS: &str = "ARGUMENTS";
 pub enum Piece {
     Text(String),
     /// Its output takes its place.
-    Command { script: String, has_arguments: bool },
+    Command {
+        script: String,
+        has_arguments: bool,
+    },
 }
 
 /// Commands are found before anything is filled in, so that no argument can become one.
 pub fn fill(skill: &Skill, arguments: &str, variables: &[(&str, String)]) -> Vec<Piece> {
     let words = shell_words::split(arguments)
         .unwrap_or_else(|_| arguments.split_whitespace().map(str::to_owned).collect());
-    let values = Substitutions { arguments, words, names: &skill.argument_names, variables };
+    let values = Substitutions {
+        arguments,
+        words,
+        names: &skill.argument_names,
+        variables,
+    };
     let mut pieces = Vec::new();
     let mut copied_to = 0;
     let mut any_argument_used = false;
@@ -46,7 +54,10 @@ pub fn fill(skill: &Skill, arguments: &str, variables: &[(&str, String)]) -> Vec
         let script = values.substitute(command, Language::Shell);
         any_argument_used |= prose.has_arguments || script.has_arguments;
         pieces.push(Piece::Text(prose.text));
-        pieces.push(Piece::Command { script: script.text, has_arguments: script.has_arguments });
+        pieces.push(Piece::Command {
+            script: script.text,
+            has_arguments: script.has_arguments,
+        });
         copied_to = end;
     }
     let mut rest = values.substitute(&skill.body[copied_to..], Language::Prose);
@@ -94,7 +105,11 @@ impl Substitutions<'_> {
             if is_escaped {
                 // The backslash is ours to remove only where it has stopped a substitution.
                 let is_ours = is_argument || self.variable(name).is_some();
-                text += if is_ours { &whole.as_str()[1..] } else { whole.as_str() };
+                text += if is_ours {
+                    &whole.as_str()[1..]
+                } else {
+                    whole.as_str()
+                };
                 continue;
             }
             let Some(value) = self.value(name) else {
@@ -108,7 +123,10 @@ impl Substitutions<'_> {
             }
         }
         text += &template[copied_to..];
-        Substituted { text, has_arguments }
+        Substituted {
+            text,
+            has_arguments,
+        }
     }
 
     /// `None` if the placeholder is to stay as written, as a price of `$5` must.
@@ -116,7 +134,10 @@ impl Substitutions<'_> {
         if name == ALL_ARGUMENTS {
             return Some(self.arguments);
         }
-        if let Some(word) = self.position(name).and_then(|position| self.words.get(position)) {
+        if let Some(word) = self
+            .position(name)
+            .and_then(|position| self.words.get(position))
+        {
             return Some(word);
         }
         if self.names.iter().any(|known| known == name) {

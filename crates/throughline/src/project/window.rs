@@ -111,7 +111,11 @@ pub fn choose(settings: &Settings, flag: Option<&str>, model: &str) -> Result<Ch
     };
     for layer in settings.layers() {
         let for_model = &layer.values["modelSettings"][model][KEY];
-        let value = if for_model.is_null() { &layer.values[KEY] } else { for_model };
+        let value = if for_model.is_null() {
+            &layer.values[KEY]
+        } else {
+            for_model
+        };
         if !value.is_null() {
             let text = settings::plain_text(value);
             choice = Choice::parse(&text, Rank::Settings(layer.scope), &layer.name())?;

@@ -16,6 +16,8 @@ pub enum Fact {
     DelegatedCost(Option<Dollars>),
     /// The date that the model was last told.
     Date(String),
+    /// The working directory that the model was last told of, if the conversation has moved.
+    Directory(String),
     /// A digest of the instructions that the model was last shown.
     InstructionsDigest(String),
     /// The number of the user's latest `/pin`.
@@ -39,6 +41,7 @@ const EFFORT: &str = "effort";
 const APPENDED_SYSTEM_PROMPT: &str = "appended-system-prompt";
 const DELEGATED_COST: &str = "delegated-cost";
 const DATE: &str = "date";
+const DIRECTORY: &str = "directory";
 const INSTRUCTIONS_DIGEST: &str = "instructions";
 const USER_PINS: &str = "user-pins";
 const REWOUND_MESSAGE: &str = "rewound-message";
@@ -58,6 +61,7 @@ impl Fact {
             Self::DelegatedCost(Some(cost)) => (DELEGATED_COST, cost.0.to_string()),
             Self::DelegatedCost(None) => (DELEGATED_COST, String::new()),
             Self::Date(date) => (DATE, date.clone()),
+            Self::Directory(path) => (DIRECTORY, path.clone()),
             Self::InstructionsDigest(digest) => (INSTRUCTIONS_DIGEST, digest.clone()),
             Self::UserPins(number) => (USER_PINS, number.to_string()),
             Self::RewoundMessage(text) => (REWOUND_MESSAGE, text.clone()),
@@ -123,6 +127,10 @@ impl<'a> Facts<'a> {
 
     pub fn date(self) -> Option<&'a str> {
         self.0.fact(DATE)
+    }
+
+    pub fn directory(self) -> Option<&'a str> {
+        self.0.fact(DIRECTORY)
     }
 
     pub fn user_pins(self) -> u16 {

@@ -76,9 +76,9 @@ impl Agent {
             self.keep(Moment::UserPromptSubmit, &replies)?;
             return Ok(Some(refusal));
         }
-        let files = self.mentioned_files(&mut message).await?;
+        let files = super::mentions::Attachments::read(self, &mut message).await?;
         self.record(Event::User(message))?;
-        files.into_iter().try_for_each(|file| self.attach(file))?;
+        files.record(self)?;
         self.keep(Moment::UserPromptSubmit, &replies).map(|()| None)
     }
 

@@ -9,8 +9,22 @@ use throughline_context::Tool;
 use crate::base::digest;
 use crate::base::text::clip;
 
+/// The longest name of a tool that Anthropic's API accepts.
 const MOST_NAME_BYTES: usize = 128;
+/// The longest name of a property that it accepts.
+const MOST_KEY_BYTES: usize = 64;
+/// A name that is too long, or taken, ends in this much of the digest of the server's own name.
+const DIGEST_CHARS: usize = 8;
+/// Some servers put a whole manual in a description.
 const MOST_PROSE_CHARS: usize = 2048;
+
+/// What a keyword scores, by where it is found.
+const WHOLE_WORD_IN_NAME: usize = 4;
+const PART_OF_NAME: usize = 3;
+const IN_DESCRIPTION: usize = 1;
+/// Every definition that is loaded stays in the prompt, so a match that scores this many times less
+/// than the best is not worth having.
+const WEAK_MATCH_RATIO: usize = 3;
 
 /// What a server offers, in an order that owes nothing to the server's.
 #[derive(Default)]
@@ -35,8 +49,8 @@ impl Catalog {
         for listed in listed {
             let mut name = format!("mcp__{server}__{}", identifier(&listed.name));
             if name.len() > MOST_NAME_BYTES || tools.contains_key(&name) {
-                name.truncate(MOST_NAME_BYTES - 9);
-                name = format!("{name}_{}", &digest(listed.name.as_bytes())[..8]);
+                name.truncate(MOST_NAME_BYTES - DIGEST_CHARS - 1);
+                name = format!("{name}_{}", &digest(listed.name.as_bytes())[..DIGEST_CHARS]);
             }
             let description = clip(
                 listed.description.as_deref().unwrap_or_default().trim(),
@@ -76,7 +90,7 @@ pub fn definition(tool: &Tool) -> String {
 /// Whether a provider will take the schema as a tool's own. One that it refused would fail every later request.
 pub fn is_portable(schema: &Value) -> bool {
     let is_key = |key: &String| {
-        (1..=64).contains(&key.len())
+        (1..=MOST_KEY_BYTES).contains(&key.len())
             && key
                 .chars()
                 .all(|c| c.is_ascii_alphanumeric() || "_.-".contains(c))
@@ -105,33 +119,20 @@ pub fn named<'a>(tools: &[&'a Tool], name: &str) -> Vec<&'a Tool> {
 
 /// The tools that match `keywords`, best first. A word counts for more in a name, and for more if it is rare.
 pub fn ranked<'a>(tools: &[&'a Tool], keywords: &str) -> Vec<&'a Tool> {
-    let texts: Vec<_> = tools
-        .iter()
-        .map(|tool| (tool.name.to_lowercase(), tool.description.to_lowercase()))
-        .collect();
     let mut scores = vec![0; tools.len()];
     for word in words(&keywords.to_lowercase()) {
-        let singular = word
-            .strip_suffix('s')
-            .filter(|stem| stem.len() > 2)
-            .unwrap_or(word);
-        let weight = |(name, description): &(String, String)| match name {
-            name if words(name).any(|part| part == word) => 4,
-            name if name.contains(singular) => 3,
-            _ => usize::from(description.contains(singular)),
-        };
-        let weights: Vec<_> = texts.iter().map(weight).collect();
-        let rarity = 1
-            + (tools.len() / weights.iter().filter(|&&weight| weight > 0).count().max(1))
-                .max(1)
-                .ilog2();
-        scores
-            .iter_mut()
-            .zip(weights)
-            .for_each(|(score, weight)| *score += weight * rarity as usize);
+        let word_scores: Vec<usize> = tools.iter().map(|tool| score(tool, word)).collect();
+        let tools_matched = word_scores.iter().filter(|score| **score > 0).count();
+        if tools_matched == 0 {
+            continue;
+        }
+        let rarity = 1 + (tools.len() / tools_matched).ilog2() as usize;
+        for (total, score) in scores.iter_mut().zip(word_scores) {
+            *total += score * rarity;
+        }
     }
-    // Every definition that is loaded stays in the prompt, so a match on some common word is not worth having.
-    let least = scores.iter().max().map_or(0, |best| best / 3);
+    let best = scores.iter().max().copied().unwrap_or_default();
+    let least = best / WEAK_MATCH_RATIO;
     let mut matches: Vec<_> = tools
         .iter()
         .zip(scores)
@@ -139,6 +140,24 @@ pub fn ranked<'a>(tools: &[&'a Tool], keywords: &str) -> Vec<&'a Tool> {
         .collect();
     matches.sort_by_key(|(tool, score)| (Reverse(*score), tool.name.len()));
     matches.into_iter().map(|(tool, _)| *tool).collect()
+}
+
+/// How well one lower-case keyword matches `tool`.
+fn score(tool: &Tool, word: &str) -> usize {
+    let singular = match word.strip_suffix('s') {
+        Some(stem) if stem.len() > 2 => stem,
+        _ => word,
+    };
+    let name = tool.name.to_lowercase();
+    if words(&name).any(|part| part == word) {
+        WHOLE_WORD_IN_NAME
+    } else if name.contains(singular) {
+        PART_OF_NAME
+    } else if tool.description.to_lowercase().contains(singular) {
+        IN_DESCRIPTION
+    } else {
+        0
+    }
 }
 
 fn words(text: &str) -> impl Iterator<Item = &str> {

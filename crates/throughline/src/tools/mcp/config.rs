@@ -16,18 +16,20 @@ use serde_json::Value;
 use super::catalog::identifier;
 use crate::base::dirs::Dirs;
 use crate::base::secrets::KEY_VARIABLES;
-use crate::project::settings::{self, Settings};
+use crate::project::json_file;
+use crate::project::settings::{Settings, plain_text};
 
+/// For a server that sets none. Some tools run whole builds.
 const CALL_TIMEOUT: Duration = Duration::from_secs(600);
 
 #[derive(Default)]
-pub struct Config {
-    pub servers: BTreeMap<String, Plan>,
+pub struct ServerConfig {
+    pub servers: BTreeMap<String, ServerPlan>,
     pub warnings: Vec<String>,
 }
 
 /// What is to be done about one server.
-pub enum Plan {
+pub enum ServerPlan {
     Connect(Launch),
     Invalid(String),
     /// It is the repository's, and the repository is not trusted.
@@ -36,12 +38,12 @@ pub enum Plan {
 }
 
 pub struct Launch {
-    pub transport: Transport,
+    pub transport: Connector,
     /// How long one call may take.
     pub timeout: Duration,
 }
 
-pub enum Transport {
+pub enum Connector {
     Stdio(Program),
     Http { url: Url, headers: HeaderMap },
 }
@@ -70,7 +72,7 @@ impl Program {
 /// One value of `mcpServers`, as written.
 #[derive(Default, Deserialize)]
 #[serde(default, expecting = "an object with a `command` or a `url`")]
-struct Entry {
+struct WrittenServer {
     r#type: Option<String>,
     command: Option<String>,
     args: Vec<String>,
@@ -80,7 +82,7 @@ struct Entry {
     timeout: Option<u64>,
 }
 
-impl Config {
+impl ServerConfig {
     /// The user's servers, then the repository's, then those of `--mcp-config`. A later entry replaces an earlier one.
     pub fn load(
         dirs: &Dirs,
@@ -94,16 +96,11 @@ impl Config {
         }
         let mut disabled = Vec::new();
         for layer in settings.layers() {
-            disabled.extend(
-                layer
-                    .get::<Vec<String>>("disabledMcpjsonServers")?
-                    .unwrap_or_default(),
-            );
+            disabled.extend(layer.list("disabledMcpjsonServers")?);
         }
-        for dir in [&dirs.root]
-            .into_iter()
-            .chain(Some(&dirs.cwd).filter(|cwd| **cwd != dirs.root))
-        {
+        let mut repository_dirs = vec![&dirs.root, &dirs.cwd];
+        repository_dirs.dedup();
+        for dir in repository_dirs {
             let entries = match in_file(&dir.join(".mcp.json")) {
                 Err(error) if !trusted => {
                     config.warnings.push(format!("{error:#}"));
@@ -112,15 +109,14 @@ impl Config {
                 entries => entries?,
             };
             for (name, entry) in entries {
-                let plan = match disabled.iter().any(|off| server_name(off) == name) {
-                    true => Plan::Disabled,
-                    false if !trusted => Plan::Untrusted,
-                    false => {
-                        config.add(name, &entry, dir, settings);
-                        continue;
-                    }
-                };
-                config.servers.entry(name).or_insert(plan);
+                // An entry that is not to run must not displace the user's server of that name.
+                if disabled.iter().any(|off| server_name(off) == name) {
+                    config.servers.entry(name).or_insert(ServerPlan::Disabled);
+                } else if !trusted {
+                    config.servers.entry(name).or_insert(ServerPlan::Untrusted);
+                } else {
+                    config.add(name, &entry, dir, settings);
+                }
             }
         }
         for given in extra {
@@ -132,22 +128,24 @@ impl Config {
     }
 
     fn add(&mut self, name: String, entry: &Value, cwd: &Path, settings: &Settings) {
-        let mut expand = |text: &str| {
-            expand(text, settings, |problem| {
-                self.warnings
-                    .push(format!("the MCP server {name}: {problem}"))
-            })
+        let mut variables = Variables {
+            settings,
+            problems: Vec::new(),
         };
-        let launch = launch(entry, cwd, settings, &mut expand);
-        self.servers.insert(
-            name,
-            launch.map_or_else(|error| Plan::Invalid(format!("{error:#}")), Plan::Connect),
-        );
+        let plan = match launch(entry, cwd, &mut variables) {
+            Ok(launch) => ServerPlan::Connect(launch),
+            Err(error) => ServerPlan::Invalid(format!("{error:#}")),
+        };
+        for problem in variables.problems {
+            self.warnings
+                .push(format!("the MCP server {name}: {problem}"));
+        }
+        self.servers.insert(name, plan);
     }
 }
 
 fn in_file(path: &Path) -> Result<BTreeMap<String, Value>> {
-    entries(&settings::read_found(path)?.unwrap_or_default())
+    entries(&json_file::read_found(path)?.unwrap_or_default())
         .with_context(|| format!("{} is not an MCP configuration", path.display()))
 }
 
@@ -156,7 +154,7 @@ fn in_flag(given: &str, dirs: &Dirs) -> Result<BTreeMap<String, Value>> {
         return entries(&serde_json::from_str(given).context("--mcp-config is not valid JSON")?)
             .context("--mcp-config");
     }
-    let file = settings::read(&dirs.absolute(given))?;
+    let file = json_file::read(&dirs.absolute(given))?;
     entries(&file.with_context(|| format!("--mcp-config: {given} does not exist"))?)
         .with_context(|| format!("{given} is not an MCP configuration"))
 }
@@ -192,88 +190,102 @@ fn server_name(written: &str) -> String {
         .join("_")
 }
 
-fn launch(
-    entry: &Value,
-    cwd: &Path,
-    settings: &Settings,
-    expand: &mut dyn FnMut(&str) -> String,
-) -> Result<Launch> {
-    let entry = Entry::deserialize(entry).context("its entry is not valid")?;
-    let kind = entry.r#type.map(|kind| kind.to_ascii_lowercase());
-    let transport = match (kind.as_deref(), entry.command, entry.url) {
-        (None | Some("stdio"), Some(command), None) | (Some("stdio"), Some(command), _) => {
-            let shared = settings
-                .env()
-                .filter(|(name, _)| !KEY_VARIABLES.contains(name));
-            let mut env: Vec<_> = shared
-                .map(|(name, value)| (name.to_owned(), value))
-                .collect();
-            for (name, value) in entry.env {
-                env.push((name, value.as_str().map_or(value.to_string(), &mut *expand)));
-            }
-            let args = entry.args.iter().map(|arg| expand(arg)).collect();
-            Transport::Stdio(Program {
-                name: expand(&command),
-                args,
-                env,
-                cwd: cwd.to_owned(),
-            })
+fn launch(entry: &Value, cwd: &Path, variables: &mut Variables) -> Result<Launch> {
+    let entry = WrittenServer::deserialize(entry).context("its entry is not valid")?;
+    let kind = entry.r#type.as_ref().map(|kind| kind.to_ascii_lowercase());
+    let transport = match (kind.as_deref(), &entry.command, &entry.url) {
+        (Some("stdio"), Some(command), _) | (None, Some(command), None) => {
+            Connector::Stdio(program(command, &entry, cwd, variables))
         }
-        (Some("http" | "streamable-http"), _, Some(written)) | (None, None, Some(written)) => {
-            let url = Url::parse(&expand(&written))
-                .ok()
-                .filter(|url| matches!(url.scheme(), "http" | "https"));
-            let mut headers = HeaderMap::new();
-            for (name, value) in entry.headers {
-                let header = HeaderName::try_from(&name)
-                    .ok()
-                    .zip(HeaderValue::try_from(expand(&value).trim()).ok());
-                headers
-                    .extend([header.with_context(|| format!("the header {name:?} is not valid"))?]);
-            }
-            Transport::Http {
-                url: url.with_context(|| format!("{written} is not an http or https URL"))?,
-                headers,
-            }
+        (Some("http" | "streamable-http"), _, Some(url)) | (None, None, Some(url)) => {
+            http(url, &entry, variables)?
         }
         (None | Some("stdio" | "http" | "streamable-http"), ..) => {
             bail!("it needs either a `command` (type stdio) or a `url` (type http)")
         }
         (Some(other), ..) => bail!("the type {other:?} is not supported; use stdio or http"),
     };
-    Ok(Launch {
-        transport,
-        timeout: entry
-            .timeout
-            .filter(|&ms| ms > 0)
-            .map_or(CALL_TIMEOUT, Duration::from_millis),
-    })
+    let timeout = match entry.timeout {
+        None | Some(0) => CALL_TIMEOUT,
+        Some(milliseconds) => Duration::from_millis(milliseconds),
+    };
+    Ok(Launch { transport, timeout })
 }
 
-/// Fills in `${NAME}` and `${NAME:-default}`. What cannot be filled in stays as written.
-fn expand(text: &str, settings: &Settings, mut warn: impl FnMut(String)) -> String {
-    static REFERENCE: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"\$\{([A-Za-z_][A-Za-z0-9_]*)(?::-([^}]*))?\}").expect("the pattern is valid")
-    });
-    let fill = |reference: &Captures| {
-        let (name, default) = (
-            &reference[1],
-            reference.get(2).map(|default| default.as_str().to_owned()),
-        );
-        let is_key = KEY_VARIABLES.contains(&name);
-        settings
-            .var(name)
-            .filter(|_| !is_key)
-            .or(default)
-            .unwrap_or_else(|| {
-                let why = if is_key {
-                    "is a provider's key, which servers are never given"
-                } else {
-                    "is not set"
-                };
-                warn(format!("{name} {why}"));
-                reference[0].to_owned()
-            })
+fn program(command: &str, entry: &WrittenServer, cwd: &Path, variables: &mut Variables) -> Program {
+    let mut env = Vec::new();
+    for (name, value) in variables.settings.env() {
+        if !KEY_VARIABLES.contains(&name) {
+            env.push((name.to_owned(), value));
+        }
+    }
+    for (name, value) in &entry.env {
+        env.push((name.clone(), variables.expand(&plain_text(value))));
+    }
+    let mut args = Vec::new();
+    for arg in &entry.args {
+        args.push(variables.expand(arg));
+    }
+    Program {
+        name: variables.expand(command),
+        args,
+        env,
+        cwd: cwd.to_owned(),
+    }
+}
+
+fn http(written_url: &str, entry: &WrittenServer, variables: &mut Variables) -> Result<Connector> {
+    let url = match Url::parse(&variables.expand(written_url)) {
+        Ok(url) if matches!(url.scheme(), "http" | "https") => url,
+        // The address is shown as written, since what was filled in may be a token.
+        _ => bail!("{written_url} is not an http or https URL"),
     };
-    REFERENCE.replace_all(text, fill).into_owned()
+    let mut headers = HeaderMap::new();
+    for (name, value) in &entry.headers {
+        let value = variables.expand(value);
+        let (Ok(header), Ok(value)) = (
+            HeaderName::try_from(name),
+            HeaderValue::try_from(value.trim()),
+        ) else {
+            bail!("the header {name:?} is not valid");
+        };
+        headers.append(header, value);
+    }
+    Ok(Connector::Http { url, headers })
+}
+
+/// Fills in `${NAME}` and `${NAME:-default}`, and keeps a list of what could not be filled in.
+struct Variables<'a> {
+    settings: &'a Settings,
+    problems: Vec<String>,
+}
+
+impl Variables<'_> {
+    /// What cannot be filled in stays as written.
+    fn expand(&mut self, text: &str) -> String {
+        static REFERENCE: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r"\$\{([A-Za-z_][A-Za-z0-9_]*)(?::-([^}]*))?\}")
+                .expect("the pattern is valid")
+        });
+        let expanded = REFERENCE.replace_all(text, |reference: &Captures| self.fill(reference));
+        expanded.into_owned()
+    }
+
+    fn fill(&mut self, reference: &Captures) -> String {
+        let name = &reference[1];
+        let is_key = KEY_VARIABLES.contains(&name);
+        if !is_key && let Some(value) = self.settings.var(name) {
+            return value;
+        }
+        if let Some(default) = reference.get(2) {
+            return default.as_str().to_owned();
+        }
+        let why = if is_key {
+            "is a provider's key, which servers are never given"
+        } else {
+            "is not set"
+        };
+        self.problems.push(format!("{name} {why}"));
+        reference[0].to_owned()
+    }
 }

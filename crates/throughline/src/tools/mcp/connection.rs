@@ -5,6 +5,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Error, Result, anyhow};
+use reqwest::Url;
+use reqwest::header::HeaderMap;
 use rmcp::model::{ClientConfig, Implementation, ProtocolVersion};
 use rmcp::service::{ClientInitializeError, NotificationContext, RunningService};
 use rmcp::transport::streamable_http_client::{
@@ -18,13 +20,15 @@ use tokio::task::JoinHandle;
 use tokio::time::timeout;
 
 use super::catalog::Catalog;
-use super::config::{Program, Transport};
+use super::config::{Connector, Program};
 use crate::base::process::Group;
 use crate::base::text::one_line;
 
 /// How long a server has to leave by itself.
 const GRACE: Duration = Duration::from_millis(500);
+/// Enough for the error that a server prints as it dies.
 const STDERR_BYTES_KEPT: usize = 400;
+const MOST_REDIRECTS: usize = 5;
 
 /// Dropping it kills the server's processes.
 pub struct Connection {
@@ -32,7 +36,7 @@ pub struct Connection {
     process: Option<Process>,
 }
 
-pub enum Change {
+pub enum ServerChange {
     Tools,
     /// The server has gone, for this reason.
     Ended(String),
@@ -58,62 +62,64 @@ impl ClientHandler for Client {
 }
 
 impl Connection {
-    pub async fn open(transport: &Transport) -> Result<Self> {
+    pub async fn open(transport: &Connector) -> Result<Self> {
         match transport {
-            Transport::Stdio(program) => {
-                let mut process = Process::spawn(program)?;
-                let child = &mut process.group.child;
-                let pipes = child
-                    .stdout
-                    .take()
-                    .zip(child.stdin.take())
-                    .context("the server has no pipes")?;
-                match Client::default().serve(pipes).await {
-                    Ok(service) => Ok(Self {
-                        service,
-                        process: Some(process),
-                    }),
-                    Err(
-                        ClientInitializeError::ConnectionClosed(_)
-                        | ClientInitializeError::TransportError { .. },
-                    ) => {
-                        let ending = timeout(GRACE, process.ending()).await;
-                        Err(Error::msg(
-                            ending.unwrap_or("it closed its output".to_owned()),
-                        ))
-                    }
-                    Err(error) => Err(error.into()),
-                }
+            Connector::Stdio(program) => Self::open_stdio(program).await,
+            Connector::Http { url, headers } => Self::open_http(url, headers).await,
+        }
+    }
+
+    async fn open_stdio(program: &Program) -> Result<Self> {
+        let mut process = Process::spawn(program)?;
+        let child = &mut process.group.child;
+        let output = child.stdout.take().context("the server has no pipes")?;
+        let input = child.stdin.take().context("the server has no pipes")?;
+        match Client::default().serve((output, input)).await {
+            Ok(service) => Ok(Self {
+                service,
+                process: Some(process),
+            }),
+            Err(
+                ClientInitializeError::ConnectionClosed(_)
+                | ClientInitializeError::TransportError { .. },
+            ) => {
+                // How the process ended says more than that its pipe closed.
+                let ending = timeout(GRACE, process.ending()).await;
+                Err(Error::msg(
+                    ending.unwrap_or("it closed its output".to_owned()),
+                ))
             }
-            Transport::Http { url, headers } => {
-                // The headers often hold a token, which a redirect must not carry to another host.
-                let origin = url.origin();
-                let redirects = reqwest::redirect::Policy::custom(move |next| {
-                    if next.url().origin() == origin && next.previous().len() < 5 {
-                        next.follow()
-                    } else {
-                        next.stop()
-                    }
-                });
-                let client = crate::base::http_client(url)
-                    .default_headers(headers.clone())
-                    .redirect(redirects);
-                let config = StreamableHttpClientTransportConfig::with_uri(url.as_str());
-                let transport = StreamableHttpClientTransport::with_client(client.build()?, config);
-                match Client::default().serve(transport).await {
-                    Ok(service) => Ok(Self {
-                        service,
-                        process: None,
-                    }),
-                    Err(error) if error.is_authorization_required() => Err(anyhow!(
-                        "it wants authorization: put a token in its `headers` (OAuth is not supported)"
-                    )),
-                    Err(ClientInitializeError::TransportError { error, .. }) => {
-                        Err(transport_failure(error))
-                    }
-                    Err(error) => Err(error.into()),
-                }
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    async fn open_http(url: &Url, headers: &HeaderMap) -> Result<Self> {
+        // The headers often hold a token, which a redirect must not carry to another host.
+        let origin = url.origin();
+        let redirects = reqwest::redirect::Policy::custom(move |next| {
+            if next.url().origin() == origin && next.previous().len() < MOST_REDIRECTS {
+                next.follow()
+            } else {
+                next.stop()
             }
+        });
+        let client = crate::base::http_client(url)
+            .default_headers(headers.clone())
+            .redirect(redirects);
+        let config = StreamableHttpClientTransportConfig::with_uri(url.as_str());
+        let transport = StreamableHttpClientTransport::with_client(client.build()?, config);
+        match Client::default().serve(transport).await {
+            Ok(service) => Ok(Self {
+                service,
+                process: None,
+            }),
+            Err(error) if error.is_authorization_required() => Err(anyhow!(
+                "it wants authorization: put a token in its `headers` (OAuth is not supported)"
+            )),
+            Err(ClientInitializeError::TransportError { error, .. }) => {
+                Err(transport_failure(error))
+            }
+            Err(error) => Err(error.into()),
         }
     }
 
@@ -142,11 +148,11 @@ impl Connection {
         ))
     }
 
-    pub async fn next_change(&mut self) -> Change {
+    pub async fn next_change(&mut self) -> ServerChange {
         let tools_changed = self.service.service().tools_changed.notified();
         tokio::select! {
-            () = tools_changed => Change::Tools,
-            Some(reason) = async { Some(self.process.as_mut()?.ending().await) } => Change::Ended(reason),
+            () = tools_changed => ServerChange::Tools,
+            Some(reason) = async { Some(self.process.as_mut()?.ending().await) } => ServerChange::Ended(reason),
         }
     }
 

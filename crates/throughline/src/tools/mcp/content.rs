@@ -8,45 +8,50 @@ use throughline_context::Image;
 use crate::tools::{Output, read};
 
 pub fn output(result: CallToolResult) -> Output {
-    let (mut parts, mut images) = (Vec::new(), Vec::new());
+    let mut parts = Vec::new();
+    let mut images = Vec::new();
     // A server that gives structured content is meant to repeat it as text, but not all do.
     let has_text = result
         .content
         .iter()
         .any(|block| matches!(block, ContentBlock::Text(_)));
-    parts.extend(
-        result
-            .structured_content
-            .filter(|_| !has_text)
-            .map(|value| value.to_string()),
-    );
-    let mut show = |name: &str, data: &str| match picture(name, data) {
+    if !has_text && let Some(structured) = result.structured_content {
+        parts.push(structured.to_string());
+    }
+    for block in result.content {
+        let part = match block {
+            ContentBlock::Text(text) => text.text,
+            ContentBlock::Image(image) => add_picture(&mut images, "an image", &image.data),
+            ContentBlock::ResourceLink(link) => format!("(a link to {}: {})", link.name, link.uri),
+            ContentBlock::Resource(embedded) => match embedded.resource {
+                ResourceContents::TextResourceContents { uri, text, .. } => {
+                    format!("{uri}:\n{text}")
+                }
+                ResourceContents::BlobResourceContents { uri, blob, .. } => {
+                    add_picture(&mut images, &uri, &blob)
+                }
+                _ => "(left out: a resource of an unknown kind)".to_owned(),
+            },
+            _ => "(left out: content that is neither text nor an image)".to_owned(),
+        };
+        parts.push(part);
+    }
+    let mut output = Output::text(parts.join("\n"));
+    output.outcome.is_error = result.is_error.unwrap_or_default();
+    output.outcome.images = images;
+    output
+}
+
+/// Adds a picture to `images`, and returns the text that stands in its place.
+fn add_picture(images: &mut Vec<Image>, name: &str, data: &str) -> String {
+    match picture(name, data) {
         Ok(image) => {
             let caption = format!("({name}: {}x{} pixels)", image.width, image.height);
             images.push(image);
             caption
         }
         Err(error) => format!("(left out: {error:#})"),
-    };
-    for block in result.content {
-        parts.push(match block {
-            ContentBlock::Text(text) => text.text,
-            ContentBlock::Image(image) => show("an image", &image.data),
-            ContentBlock::ResourceLink(link) => format!("(a link to {}: {})", link.name, link.uri),
-            ContentBlock::Resource(embedded) => match embedded.resource {
-                ResourceContents::TextResourceContents { uri, text, .. } => {
-                    format!("{uri}:\n{text}")
-                }
-                ResourceContents::BlobResourceContents { uri, blob, .. } => show(&uri, &blob),
-                _ => "(left out: a resource of an unknown kind)".to_owned(),
-            },
-            _ => "(left out: content that is neither text nor an image)".to_owned(),
-        });
     }
-    let mut output = Output::text(parts.join("\n"));
-    (output.outcome.is_error, output.outcome.images) =
-        (result.is_error.unwrap_or_default(), images);
-    output
 }
 
 /// Goes by the bytes and not by the declared type, since a provider refuses an image that is mislabelled.

@@ -7,6 +7,7 @@ mod catalog;
 mod config;
 mod connection;
 mod content;
+mod report;
 mod search;
 mod server;
 
@@ -15,11 +16,12 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use config::Config;
+use config::ServerConfig;
 use futures_util::future::join_all;
+pub use report::command;
 pub use search::Search;
 use serde_json::{Value, json};
-pub use server::{Server, State};
+pub use server::{Server, ServerState};
 use throughline_context::{Call, Tool};
 
 use super::{Output, define};
@@ -28,6 +30,7 @@ use crate::project::settings::Settings;
 
 pub const SEARCH: &str = "ToolSearch";
 const DISPATCH: &str = "CallTool";
+/// Most local servers are up by then, and so are in the cached start of the prompt.
 const START_PATIENCE: Duration = Duration::from_secs(2);
 
 /// The fixed tools through which every server's tools are found and called.
@@ -77,17 +80,28 @@ impl Servers {
         configs: &[PathBuf],
         trusted: bool,
     ) -> Result<Self> {
-        let Config { servers, warnings } = Config::load(dirs, settings, configs, trusted)?;
-        let servers: Vec<_> = servers
-            .into_iter()
-            .map(|(name, plan)| Server::start(name, plan))
-            .collect();
-        let _ = tokio::time::timeout(
-            START_PATIENCE,
-            join_all(servers.iter().map(|server| server.settled())),
+        let config = ServerConfig::load(dirs, settings, configs, trusted)?;
+        let mut servers = Vec::new();
+        for (name, plan) in config.servers {
+            servers.push(Server::start(name, plan));
+        }
+        let started = Self {
+            servers,
+            warnings: config.warnings,
+        };
+        // A slow server is left to connect in the background.
+        let _ = tokio::time::timeout(START_PATIENCE, started.wait_until_started()).await;
+        Ok(started)
+    }
+
+    /// Waits until each server has connected or failed.
+    pub async fn wait_until_started(&self) {
+        join_all(
+            self.servers
+                .iter()
+                .map(|server| server.wait_until_started()),
         )
         .await;
-        Ok(Self { servers, warnings })
     }
 
     /// Sorted by name.
@@ -114,11 +128,11 @@ impl Servers {
             .servers
             .iter()
             .find(|server| Some(server.name.as_str()) == owner);
+        let server = server.with_context(|| unknown_tool(name))?;
         let result = server
-            .with_context(|| unknown_tool(name))?
             .call(name, serde_json::from_value(arguments)?)
-            .await;
-        result.map(content::output)
+            .await?;
+        Ok(content::output(result))
     }
 
     pub async fn shut_down(&self) {

@@ -2,12 +2,14 @@
 
 use anyhow::{Result, bail, ensure};
 use serde::Deserialize;
-use throughline_context::{Context, Event, Kind, Note, Tool, quote};
+use throughline_context::{Context, Event, Kind, Note, Tokens, Tool, quote};
 
 use super::{DISPATCH, catalog};
 use crate::tools::Output;
 
 const DEFAULT_RESULTS: usize = 5;
+/// The share of a result's allowance that definitions may take. The rest is for the remarks.
+const DEFINITIONS_SHARE: f64 = 0.9;
 
 #[derive(Deserialize)]
 pub struct Search {
@@ -27,14 +29,7 @@ impl Search {
             );
         }
         let mut lines: Vec<_> = found.iter().map(|tool| catalog::definition(tool)).collect();
-        let sizes = lines.iter().scan(Default::default(), |sum, line| {
-            *sum += context.estimate(line);
-            Some(*sum)
-        });
-        let fitting = sizes
-            .take_while(|&sum| context.result_allowance().times(0.9) >= sum)
-            .count()
-            .max(1);
+        let fitting = count_that_fit(&lines, context);
         if fitting < found.len() {
             let rest: Vec<_> = found
                 .drain(fitting..)
@@ -48,8 +43,11 @@ impl Search {
         }
 
         let by_reference = can_refer_to(&found, &lines, context);
-        let advice = format!("Run these with {DISPATCH}.");
-        let mut output = Output::text([&[advice][..], &lines, &remarks].concat().join("\n"));
+        let mut text = format!("Run these with {DISPATCH}.");
+        for line in lines.iter().chain(&remarks) {
+            text += &format!("\n{line}");
+        }
+        let mut output = Output::text(text);
         if by_reference {
             output.outcome.tools = found.into_iter().cloned().collect();
         }
@@ -71,15 +69,12 @@ impl Search {
             .filter(|(verb, _)| verb.eq_ignore_ascii_case("select"))
         else {
             let most = self.max_results.unwrap_or(DEFAULT_RESULTS).max(1);
-            return (
-                catalog::ranked(tools, query)
-                    .into_iter()
-                    .take(most)
-                    .collect(),
-                Vec::new(),
-            );
+            let mut best = catalog::ranked(tools, query);
+            best.truncate(most);
+            return (best, Vec::new());
         };
-        let (mut found, mut remarks) = (Vec::new(), Vec::new());
+        let mut found = Vec::new();
+        let mut remarks = Vec::new();
         for name in names
             .split(|c: char| c == ',' || c.is_whitespace())
             .filter(|name| !name.is_empty())
@@ -96,6 +91,19 @@ impl Search {
         }
         (found, remarks)
     }
+}
+
+/// How many of the first `definitions` one result has room for. There is always room for one.
+fn count_that_fit(definitions: &[String], context: &Context) -> usize {
+    let room = context.result_allowance().times(DEFINITIONS_SHARE);
+    let mut used = Tokens(0);
+    for (index, definition) in definitions.iter().enumerate() {
+        used += context.estimate(definition);
+        if used > room {
+            return index.max(1);
+        }
+    }
+    definitions.len()
 }
 
 /// Whether the provider may be given these as tools. It would get them whole and unquoted, and it keeps to the first

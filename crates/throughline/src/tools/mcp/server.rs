@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::rc::Rc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, bail};
 use rmcp::model::{CallToolRequestParams, CallToolResult, JsonObject};
 use rmcp::{Peer, RoleClient, ServiceError};
 use tokio::sync::{oneshot, watch};
@@ -12,15 +12,15 @@ use tokio::task::JoinHandle;
 use tokio::time::timeout;
 
 use super::catalog::Catalog;
-use super::config::{Launch, Plan};
-use super::connection::{Change, Connection, failure};
+use super::config::{Launch, ServerPlan};
+use super::connection::{Connection, ServerChange, failure};
 use crate::base::text::counted;
 
 /// Long enough for a package runner to install the server first.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(60);
 
 #[derive(Clone)]
-pub enum State {
+pub enum ServerState {
     Pending,
     Connected(Peer<RoleClient>),
     Failed(String),
@@ -28,7 +28,7 @@ pub enum State {
     Disabled,
 }
 
-impl State {
+impl ServerState {
     pub fn name(&self) -> &'static str {
         match self {
             Self::Pending => "pending",
@@ -43,34 +43,46 @@ impl State {
 pub struct Server {
     pub name: String,
     launch: Option<Launch>,
-    state: watch::Sender<State>,
+    state: watch::Sender<ServerState>,
     /// Outlasts a lost connection, so that a restart changes nothing for the model.
     catalog: RefCell<Option<Rc<Catalog>>>,
-    /// Dropping the sender tells the task to close the connection.
-    task: RefCell<Option<(oneshot::Sender<()>, JoinHandle<()>)>>,
+    task: RefCell<Option<ConnectionTask>>,
+}
+
+struct ConnectionTask {
+    /// Dropping this tells the task to close the connection.
+    stop: oneshot::Sender<()>,
+    handle: JoinHandle<()>,
+}
+
+impl ConnectionTask {
+    /// Tells the task to close the connection, and returns what to await for that.
+    fn stop(self) -> JoinHandle<()> {
+        drop(self.stop);
+        self.handle
+    }
 }
 
 impl Server {
-    pub fn start(name: String, plan: Plan) -> Rc<Self> {
+    pub fn start(name: String, plan: ServerPlan) -> Rc<Self> {
         let (launch, state) = match plan {
-            Plan::Connect(launch) => (Some(launch), State::Pending),
-            Plan::Invalid(problem) => (None, State::Failed(problem)),
-            Plan::Untrusted => (None, State::Untrusted),
-            Plan::Disabled => (None, State::Disabled),
+            ServerPlan::Connect(launch) => (Some(launch), ServerState::Pending),
+            ServerPlan::Invalid(problem) => (None, ServerState::Failed(problem)),
+            ServerPlan::Untrusted => (None, ServerState::Untrusted),
+            ServerPlan::Disabled => (None, ServerState::Disabled),
         };
-        let (catalog, task) = Default::default();
         let server = Rc::new(Self {
             name,
             launch,
             state: watch::Sender::new(state),
-            catalog,
-            task,
+            catalog: RefCell::default(),
+            task: RefCell::default(),
         });
         server.reconnect();
         server
     }
 
-    pub fn state(&self) -> State {
+    pub fn state(&self) -> ServerState {
         self.state.borrow().clone()
     }
 
@@ -81,26 +93,33 @@ impl Server {
 
     /// Its state, for people.
     pub fn describe(&self) -> String {
-        match (
-            self.state(),
-            self.catalog().map_or(0, |catalog| catalog.tools.len()),
-        ) {
-            (State::Connected(_), tools) => format!("connected, {}", counted(tools, "tool")),
-            (State::Pending, _) => "still starting".to_owned(),
-            (State::Failed(reason), _) => format!("failed: {reason}"),
-            (State::Untrusted, _) => {
+        match self.state() {
+            ServerState::Connected(_) => {
+                let tools = self.catalog().map_or(0, |catalog| catalog.tools.len());
+                format!("connected, {}", counted(tools, "tool"))
+            }
+            ServerState::Pending => "still starting".to_owned(),
+            ServerState::Failed(reason) => format!("failed: {reason}"),
+            ServerState::Untrusted => {
                 "not started: this folder is not trusted (see --trust)".to_owned()
             }
-            (State::Disabled, _) => "turned off by the setting `disabledMcpjsonServers`".to_owned(),
+            ServerState::Disabled => {
+                "turned off by the setting `disabledMcpjsonServers`".to_owned()
+            }
         }
     }
 
+    /// Its name and state, for people.
+    pub fn status_line(&self) -> String {
+        format!("{}: {}", self.name, self.describe())
+    }
+
     /// Waits until it has connected or failed.
-    pub async fn settled(&self) -> State {
+    pub async fn wait_until_started(&self) -> ServerState {
         let _ = self
             .state
             .subscribe()
-            .wait_for(|state| !matches!(state, State::Pending))
+            .wait_for(|state| !matches!(state, ServerState::Pending))
             .await;
         self.state()
     }
@@ -110,11 +129,11 @@ impl Server {
         if self.launch.is_none() {
             return;
         }
-        let (server, old, (stop, stopped)) =
-            (Rc::clone(self), self.task.take(), oneshot::channel());
-        let old = old.map(|(_stop, task)| task);
-        self.state.send_replace(State::Pending);
-        let task = tokio::task::spawn_local(async move {
+        let server = Rc::clone(self);
+        let old = self.task.take().map(ConnectionTask::stop);
+        let (stop, stopped) = oneshot::channel();
+        self.state.send_replace(ServerState::Pending);
+        let handle = tokio::task::spawn_local(async move {
             if let Some(old) = old {
                 let _ = old.await;
             }
@@ -123,48 +142,32 @@ impl Server {
                 biased;
                 _ = stopped => {}
                 Err(error) = server.serve(&mut connection) => {
-                    server.state.send_replace(State::Failed(format!("{error:#}")));
+                    server.state.send_replace(ServerState::Failed(format!("{error:#}")));
                 }
             }
             if let Some(connection) = connection {
                 connection.close().await;
             }
         });
-        self.task.replace(Some((stop, task)));
+        self.task.replace(Some(ConnectionTask { stop, handle }));
     }
 
     pub async fn stop(&self) {
-        if let Some((stop, task)) = self.task.take() {
-            drop(stop);
-            let _ = task.await;
+        if let Some(task) = self.task.take() {
+            let _ = task.stop().await;
         }
     }
 
     /// Connects, and follows the server's changes until it is lost.
     async fn serve(&self, slot: &mut Option<Connection>) -> Result<std::convert::Infallible> {
-        let silent = |_| {
-            anyhow!(
-                "it did not answer within {} seconds",
-                CONNECT_TIMEOUT.as_secs()
-            )
-        };
-        let transport = &self
-            .launch
-            .as_ref()
-            .context("it cannot be started")?
-            .transport;
-        let connection = slot.insert(
-            timeout(CONNECT_TIMEOUT, Connection::open(transport))
-                .await
-                .map_err(silent)??,
-        );
+        let launch = self.launch.as_ref().context("it cannot be started")?;
+        let connection = slot.insert(in_time(Connection::open(&launch.transport)).await?);
         loop {
-            let catalog = timeout(CONNECT_TIMEOUT, connection.catalog(&self.name))
-                .await
-                .map_err(silent)??;
+            let catalog = in_time(connection.catalog(&self.name)).await?;
             self.catalog.replace(Some(Rc::new(catalog)));
-            self.state.send_replace(State::Connected(connection.peer()));
-            if let Change::Ended(reason) = connection.next_change().await {
+            self.state
+                .send_replace(ServerState::Connected(connection.peer()));
+            if let ServerChange::Ended(reason) = connection.next_change().await {
                 bail!(reason);
             }
         }
@@ -178,12 +181,13 @@ impl Server {
         arguments: JsonObject,
     ) -> Result<CallToolResult> {
         match self.state() {
-            State::Failed(_) => self.reconnect(),
-            State::Connected(peer) if peer.is_transport_closed() => self.reconnect(),
+            ServerState::Failed(_) => self.reconnect(),
+            ServerState::Connected(peer) if peer.is_transport_closed() => self.reconnect(),
             _ => {}
         }
-        let (State::Connected(peer), Some(catalog), Some(launch)) =
-            (self.settled().await, self.catalog(), &self.launch)
+        let state = self.wait_until_started().await;
+        let (ServerState::Connected(peer), Some(catalog), Some(launch)) =
+            (state, self.catalog(), &self.launch)
         else {
             bail!(
                 "the MCP server {} is not available; {}",
@@ -201,11 +205,10 @@ impl Server {
             Ok(Ok(result)) => Ok(result),
             Ok(Err(error @ (ServiceError::TransportClosed | ServiceError::TransportSend(_)))) => {
                 let reason = failure(error).to_string();
-                self.state.send_if_modified(|state| {
-                    matches!(state, State::Connected(_))
-                        .then(|| *state = State::Failed(reason.clone()))
-                        .is_some()
-                });
+                // If the task has seen the server end, its reason is the better one.
+                if matches!(self.state(), ServerState::Connected(_)) {
+                    self.state.send_replace(ServerState::Failed(reason.clone()));
+                }
                 bail!(
                     "the MCP server {} was lost: {reason}. {unknown}; the next one reconnects.",
                     self.name
@@ -218,5 +221,16 @@ impl Server {
                 launch.timeout
             ),
         }
+    }
+}
+
+/// The result of one step of connecting, unless the server takes too long over it.
+async fn in_time<T>(step: impl Future<Output = Result<T>>) -> Result<T> {
+    match timeout(CONNECT_TIMEOUT, step).await {
+        Ok(result) => result,
+        Err(_) => bail!(
+            "it did not answer within {} seconds",
+            CONNECT_TIMEOUT.as_secs()
+        ),
     }
 }
