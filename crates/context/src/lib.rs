@@ -61,4 +61,4 @@ pub use planner::{CannotFit, Demand, Obstacle, Plan, Policy, Sources};
 pub use quoting::{holds_marker, quote, unquote};
 pub use recall::{Recall, RecallError};
 pub use units::{Dollars, Id, Timestamp, Tokens};
-pub use wire::{Refusal, RefusalKind};
+pub use wire::{BodyOptions, Decoder, Delta, Refusal, RefusalKind, ThinkingMode, Wire};

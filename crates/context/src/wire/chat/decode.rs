@@ -1,0 +1,255 @@
+//! From a Chat Completions response, streamed or whole, to a reply.
+
+use serde_json::{Map, Value, json};
+
+use crate::wire::content::{argument_text, parse_input};
+use crate::wire::decoder::{Decoded, StreamFormat, not_a_reply};
+use crate::wire::json::{append, count, list, text};
+use crate::{Call, Delta, Part, Refusal, Stop, Usage};
+
+#[derive(Debug, Default)]
+pub(in crate::wire) struct Stream {
+    prose: String,
+    /// The fields in which the server sent reasoning, to be sent back under the same names.
+    reasoning: Map<String, Value>,
+    calls: Vec<PartialCall>,
+    declined: bool,
+    stop: Option<Stop>,
+    usage: Option<Usage>,
+}
+
+impl Stream {
+    /// Takes in all but the calls of a chunk's delta, or of a whole message, which is shaped alike.
+    fn add_words(&mut self, delta: &Value) -> Vec<Delta> {
+        let mut shown = Vec::new();
+        let refusal = text(&delta["refusal"]);
+        self.declined |= !refusal.is_empty();
+        for more in [text(&delta["content"]), refusal] {
+            if !more.is_empty() {
+                self.prose.push_str(more);
+                shown.push(Delta::Text(more.to_owned()));
+            }
+        }
+        for field in ["reasoning_content", "reasoning"] {
+            let more = text(&delta[field]);
+            if !more.is_empty() {
+                append(&mut self.reasoning, field, more);
+                shown.push(Delta::Thinking(more.to_owned()));
+                // Some servers send the same words under both names.
+                break;
+            }
+        }
+        for detail in list(&delta["reasoning_details"]) {
+            let details = self
+                .reasoning
+                .entry("reasoning_details")
+                .or_insert(json!([]));
+            if let Value::Array(details) = details {
+                details.push(detail.clone());
+            }
+        }
+        shown
+    }
+
+    fn add_message(&mut self, message: &Value) {
+        self.add_words(message);
+        for call in list(&message["tool_calls"]) {
+            self.calls.push(PartialCall::new(call));
+        }
+    }
+
+    /// A fragment belongs to the latest call with its index, unless it plainly starts another.
+    fn add_call_fragment(&mut self, fragment: &Value) {
+        let index = fragment["index"].as_u64();
+        let latest = self
+            .calls
+            .iter_mut()
+            .rfind(|call| index.is_none() || call.index == index);
+        match latest {
+            Some(call) if call.is_continued_by(fragment) => call.extend(fragment),
+            _ => self.calls.push(PartialCall::new(fragment)),
+        }
+    }
+
+    /// Takes in what a chunk or a whole response says of the reply's end.
+    fn add_ending(&mut self, response: &Value) -> Result<(), Refusal> {
+        if let Some(mut usage) = usage(&response["usage"]) {
+            // llama.cpp reports what it read from its cache apart from the rest.
+            if usage.read.is_none() {
+                usage.read = count(&response["timings"]["cache_n"]);
+                usage.fresh = usage.fresh - usage.read.unwrap_or_default();
+            }
+            self.usage = Some(usage);
+        }
+        match text(&response["choices"][0]["finish_reason"]) {
+            "" => {}
+            "length" => self.stop = Some(Stop::CutOff),
+            "content_filter" => self.stop = Some(Stop::Refused),
+            "error" => {
+                return Err(Refusal::transient(
+                    "the provider ended the reply with an error",
+                ));
+            }
+            _ => self.stop = Some(Stop::Done),
+        }
+        Ok(())
+    }
+
+    fn into_decoded(self, stop: Stop) -> Decoded {
+        let mut parts = Vec::new();
+        if !self.reasoning.is_empty() {
+            parts.push(Part::Thinking(self.reasoning.into()));
+        }
+        parts.push(Part::Text(self.prose));
+        parts.extend(self.calls.into_iter().map(PartialCall::into_part));
+        Decoded {
+            parts,
+            stop: if self.declined { Stop::Refused } else { stop },
+            usage: self.usage,
+        }
+    }
+}
+
+impl StreamFormat for Stream {
+    fn event(&mut self, chunk: &Value) -> Result<Vec<Delta>, Refusal> {
+        check_for_error(chunk)?;
+        self.add_ending(chunk)?;
+        let choice = &chunk["choices"][0];
+        if is_ping(choice) {
+            return Ok(vec![Delta::Ping]);
+        }
+        for fragment in list(&choice["delta"]["tool_calls"]) {
+            self.add_call_fragment(fragment);
+        }
+        Ok(self.add_words(&choice["delta"]))
+    }
+
+    /// The usage follows the reason for stopping, so only `[DONE]` says that nothing more will.
+    fn is_last(&self, _chunk: &Value) -> bool {
+        false
+    }
+
+    /// `[DONE]` ends a reply even on servers that give no reason.
+    fn done(&mut self) {
+        self.stop.get_or_insert(Stop::Done);
+    }
+
+    fn finish(self: Box<Self>) -> Option<Decoded> {
+        let stop = self.stop?;
+        Some(self.into_decoded(stop))
+    }
+}
+
+/// This format has no event for keeping a connection open, so servers send empty chunks.
+fn is_ping(choice: &Value) -> bool {
+    let is_empty = |value: &Value| value.is_null() || *value == "" || *value == json!([]);
+    let mut fields = choice["delta"].as_object().into_iter().flatten();
+    is_empty(&choice["finish_reason"])
+        && fields.all(|(key, value)| key == "role" || is_empty(value))
+}
+
+fn check_for_error(response: &Value) -> Result<(), Refusal> {
+    for holder in [response, &response["choices"][0]] {
+        if !holder["error"].is_null() {
+            return Err(Refusal::in_stream(holder));
+        }
+    }
+    Ok(())
+}
+
+pub(in crate::wire) fn whole(response: &Value) -> Result<Decoded, Refusal> {
+    check_for_error(response)?;
+    let message = &response["choices"][0]["message"];
+    if !message.is_object() {
+        return Err(not_a_reply(response, "choices[0].message"));
+    }
+    let mut stream = Stream::default();
+    stream.add_message(message);
+    stream.add_ending(response)?;
+    let stop = stream.stop.unwrap_or(Stop::Done);
+    Ok(stream.into_decoded(stop))
+}
+
+pub(in crate::wire) fn parts(message: &Value) -> Vec<Part> {
+    let mut stream = Stream::default();
+    stream.add_message(message);
+    stream.into_decoded(Stop::Done).parts
+}
+
+pub(in crate::wire) fn usage(counts: &Value) -> Option<Usage> {
+    let details = &counts["prompt_tokens_details"];
+    // DeepSeek has a name of its own for what was read.
+    let read = count(&details["cached_tokens"]).or(count(&counts["prompt_cache_hit_tokens"]));
+    Some(Usage::inclusive(
+        count(&counts["prompt_tokens"])?,
+        read,
+        count(&details["cache_write_tokens"]).unwrap_or_default(),
+        count(&counts["completion_tokens"]).unwrap_or_default(),
+    ))
+}
+
+/// A tool call whose fragments are still arriving.
+#[derive(Debug, Default)]
+struct PartialCall {
+    index: Option<u64>,
+    id: String,
+    name: String,
+    arguments: String,
+    opaque: Map<String, Value>,
+}
+
+impl PartialCall {
+    fn new(fragment: &Value) -> Self {
+        let mut call = Self {
+            index: fragment["index"].as_u64(),
+            ..Self::default()
+        };
+        call.extend(fragment);
+        call
+    }
+
+    /// Servers number parallel calls alike, leave out indexes and ids, and repeat both. So only a
+    /// fragment with a name can start another call, and it does if the name or the id is new, or
+    /// if this call is complete.
+    fn is_continued_by(&self, fragment: &Value) -> bool {
+        let id = text(&fragment["id"]);
+        let name = text(&fragment["function"]["name"]);
+        if name.is_empty() || self.name.is_empty() {
+            return true;
+        }
+        let has_new_id = !id.is_empty() && !self.id.is_empty() && id != self.id;
+        if has_new_id || name != self.name {
+            return false;
+        }
+        let arguments = argument_text(&fragment["function"]["arguments"]);
+        let only_repeats = !id.is_empty() && arguments.trim().is_empty();
+        only_repeats || !self.is_complete()
+    }
+
+    fn is_complete(&self) -> bool {
+        // The cheap test spares most fragments a parse of all that came before.
+        self.arguments.trim_end().ends_with('}')
+            && serde_json::from_str::<Value>(&self.arguments).is_ok()
+    }
+
+    fn extend(&mut self, fragment: &Value) {
+        if self.id.is_empty() {
+            self.id = text(&fragment["id"]).to_owned();
+        }
+        if self.name.is_empty() {
+            self.name = text(&fragment["function"]["name"]).to_owned();
+        }
+        self.arguments += &argument_text(&fragment["function"]["arguments"]);
+        // Gemini puts the signature of its thinking here.
+        if let Some(extra) = fragment.get("extra_content") {
+            self.opaque
+                .insert("extra_content".to_owned(), extra.clone());
+        }
+    }
+
+    fn into_part(self) -> Part {
+        let mut call = Call::new(self.id, self.name, parse_input(&self.arguments));
+        call.opaque = self.opaque;
+        Part::Call(call)
+    }
+}

@@ -1,0 +1,62 @@
+//! Calls, results and images, as far as every format treats them alike.
+
+use serde_json::{Value, json};
+
+use super::json;
+use crate::{Call, Image, Outcome};
+
+/// The log nests a call's input a few levels deeper, and has to stay within the parser's limit of
+/// 128.
+const DEEPEST_INPUT: usize = 100;
+
+/// A call's input as it is sent back. Providers take only an object.
+pub(super) fn input_object(call: &Call) -> Value {
+    if call.input.is_object() {
+        call.input.clone()
+    } else {
+        json!({})
+    }
+}
+
+/// Providers refuse a blank result.
+pub(super) fn result_text(outcome: &Outcome) -> &str {
+    if outcome.text.trim().is_empty() {
+        "(no output)"
+    } else {
+        &outcome.text
+    }
+}
+
+pub(super) fn data_url(image: &Image) -> String {
+    format!("data:{};base64,{}", image.media_type, image.data)
+}
+
+/// A call's arguments as JSON text, though some servers send an object.
+pub(super) fn argument_text(arguments: &Value) -> String {
+    match arguments {
+        Value::Null => String::new(),
+        Value::String(text) => text.clone(),
+        whole => whole.to_string(),
+    }
+}
+
+/// A call's input. Text that is not JSON is kept as a string, for the tool to refuse.
+pub(super) fn parse_input(arguments: &str) -> Value {
+    let arguments = arguments.trim();
+    if arguments.is_empty() {
+        return json!({});
+    }
+    match json::parse(arguments) {
+        Ok(input) if depth(&input) <= DEEPEST_INPUT => input,
+        _ => arguments.into(),
+    }
+}
+
+fn depth(value: &Value) -> usize {
+    let deepest_member = match value {
+        Value::Object(fields) => fields.values().map(depth).max(),
+        Value::Array(items) => items.iter().map(depth).max(),
+        _ => None,
+    };
+    1 + deepest_member.unwrap_or(0)
+}
