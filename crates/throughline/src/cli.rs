@@ -207,7 +207,7 @@ impl Cli {
         let rules = |lists: &[String]| {
             lists
                 .iter()
-                .flat_map(|list| guard::split_rules(list))
+                .flat_map(|list| crate::project::split_rules(list))
                 .collect()
         };
         let permission_mode = if self.dangerously_skip_permissions {

@@ -6,6 +6,7 @@ mod cli;
 mod demo;
 mod frontends;
 mod guard;
+mod hooks;
 mod host;
 mod inspect;
 mod project;

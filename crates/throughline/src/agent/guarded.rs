@@ -16,7 +16,7 @@ impl Agent {
         if !self.role.may_use(&call.name) {
             return Ok(Err(format!("{} is not available to this agent", call.name)));
         }
-        if self.shared.hooks.halt.borrow().is_some() {
+        if self.shared.hooks.is_halted() {
             return Ok(Err("Not run: a hook has stopped the work.".to_owned()));
         }
         let opinion = if Invocation::parse(&call).is_ok() {
@@ -34,12 +34,11 @@ impl Agent {
             opinion,
             self.shared
                 .guard
-                .check(&call.name, &call.input, &access, self.role.read_only),
+                .check(&call.name, &call.input, &access, self.role.read_only)
+                .await,
         ) {
             // A hook can do what an allow rule could, and no more.
-            (Some(Verdict::Allow), Verdict::Ask { rules, .. }) if !rules.is_empty() => {
-                Verdict::Allow
-            }
+            (Some(Verdict::Allow), Verdict::Ask { .. }) => Verdict::Allow,
             (opinion, verdict) => opinion.unwrap_or(Verdict::Allow).and(verdict),
         };
         match self.refusal(&call, &access, verdict).await? {
@@ -61,6 +60,7 @@ impl Agent {
         let refusal = match verdict {
             Verdict::Allow => None,
             Verdict::Deny(reason) => Some(reason),
+            Verdict::AskEachTime(reason) => self.seek_approval(call, access, &reason, &[]).await?,
             Verdict::Ask { reason, rules } => {
                 self.seek_approval(call, access, &reason, &rules).await?
             }

@@ -79,17 +79,9 @@ impl Attachments {
 
 /// Piped text can mention files too, so a mention is not itself an approval.
 async fn read_file(agent: &mut Agent, path: &Path) -> Result<Reading> {
-    let mut verdict = agent.shared().guard.check(
-        "Read",
-        &json!({"file_path": path.to_string_lossy()}),
-        &Access::Read(path.to_path_buf()),
-        true,
-    );
+    let mut verdict = agent.shared().guard.check_read(path);
     // A picture that is dragged into the terminal is seldom in the project.
-    if matches!(&verdict, Verdict::Ask { rules, .. } if !rules.is_empty())
-        && is_picture(path)
-        && agent.shared().can_ask()
-    {
+    if matches!(verdict, Verdict::Ask { .. }) && is_picture(path) && agent.shared().can_ask() {
         verdict = Verdict::Allow;
     }
     let call = Call::new("", "Read", json!({"file_path": path.to_string_lossy()}));

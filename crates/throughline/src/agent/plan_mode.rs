@@ -60,7 +60,9 @@ impl Agent {
         };
         let answer = match self.ask(PlanQuestion { plan: plan.clone() }).await {
             Some(answer) => answer,
-            None if guard.check(&call.name, &call.input, &Access::PlanApproval, false)
+            None if guard
+                .check(&call.name, &call.input, &Access::PlanApproval, false)
+                .await
                 == Verdict::Allow =>
             {
                 PlanAnswer::Approve

@@ -11,7 +11,7 @@ use throughline_context::{Call, Dollars, Model, Tokens, Usage};
 use super::question::{self, Ask};
 use super::{Listener, Notice, Source};
 use crate::guard::Guard;
-use crate::guard::hooks::Hooks;
+use crate::hooks::Hooks;
 use crate::host::Host;
 use crate::transport::Progress;
 
@@ -21,7 +21,7 @@ use crate::transport::Progress;
 /// mode, grants or notices.
 pub struct Shared {
     pub host: Rc<Host>,
-    pub guard: Guard,
+    pub guard: Rc<Guard>,
     pub hooks: Hooks,
     pub spend: RefCell<Spend>,
     listener: Listener,
@@ -64,9 +64,14 @@ impl Spend {
 impl Shared {
     /// Notices go to `listener`. With `can_ask`, so do questions, and it has to answer them.
     pub fn new(host: Rc<Host>, listener: Listener, can_ask: bool) -> Result<Rc<Self>> {
+        let guard = Rc::new(Guard::new(Rc::clone(&host.guard)));
         let shared = Self {
-            guard: Guard::new(&host.dirs, &host.settings)?,
-            hooks: Hooks::new(&host.dirs, &host.settings)?,
+            hooks: Hooks::new(
+                Rc::clone(&host.hooks),
+                Rc::clone(&guard),
+                host.secrets.clone(),
+            ),
+            guard,
             spend: RefCell::default(),
             warned: RefCell::default(),
             host,

@@ -2,9 +2,10 @@
 
 use std::path::Path;
 
-use super::policy::{Located, Policy, Use};
+use super::permissions::Permissions;
 use super::rule::Rule;
-use super::shell::{self, Command, Nature, Touch};
+use super::rulebook::{FileUse, Located};
+use super::shell::{Command, Nature, ParsedScript, Touch};
 use super::{Mode, READ_ONLY, Verdict};
 use crate::base::text::one_line;
 
@@ -16,14 +17,16 @@ const HAVE_SUBCOMMANDS: [&str; 10] = [
 ];
 
 struct Judge<'a> {
-    policy: &'a Policy,
+    policy: &'a Permissions,
     mode: Mode,
     read_only: bool,
     /// Whether anything that no rule restricts may run.
     unlimited: bool,
 }
 
-pub fn check(policy: &Policy, script: &str, mode: Mode, read_only: bool) -> Verdict {
+pub fn check(policy: &Permissions, parsed: &ParsedScript, read_only: bool) -> Verdict {
+    let mode = policy.mode;
+    let script = &parsed.text;
     let unlimited = mode == Mode::BypassPermissions
         || policy.allows(|rule| rule.covers("Bash") || rule.spells(script));
     let judge = Judge {
@@ -32,18 +35,18 @@ pub fn check(policy: &Policy, script: &str, mode: Mode, read_only: bool) -> Verd
         read_only,
         unlimited,
     };
-    let parsed = shell::parse(script, &policy.dirs);
     // Only a rule that has an operator in it can be about more than one part.
     let spans = |rule: &Rule| {
         rule.text.contains(['|', '&', ';', '<', '>']) && rule.matches_line("Bash", script.trim())
     };
     (policy
+        .rulebook
         .restriction(spans)
         .map(|rule| Verdict::by(rule, "this command"))
         .into_iter())
     .chain(parsed.commands.iter().map(|command| judge.command(command)))
     .chain(parsed.redirects.iter().map(|touch| judge.redirect(touch)))
-    .chain(parsed.unclear.map(|problem| judge.unclear(&problem)))
+    .chain(parsed.unclear.iter().map(|problem| judge.unclear(problem)))
     .collect()
 }
 
@@ -54,13 +57,14 @@ impl Judge<'_> {
         let matches = |rule: &Rule, lines: &[String]| {
             lines.iter().any(|line| rule.matches_line("Bash", line))
         };
-        let restriction = policy.restriction(|rule| {
+        let restriction = policy.rulebook.restriction(|rule| {
             matches(rule, &command.spellings) || matches(rule, &command.aliases)
         });
-        let doubt = command
-            .known_start
-            .as_ref()
-            .and_then(|known| policy.restriction(|r| r.could_match_command(known)));
+        let doubt = command.known_start.as_ref().and_then(|known| {
+            policy
+                .rulebook
+                .restriction(|r| r.could_match_command(known))
+        });
         let restricted = match (restriction, doubt) {
             (Some(rule), _) => Verdict::by(rule, &shown),
             (None, Some(rule)) => cannot_tell(&shown, rule),
@@ -98,7 +102,7 @@ impl Judge<'_> {
     }
 
     fn redirect(&self, touch: &Touch) -> Verdict {
-        if self.read_only && touch.usage == Use::Write {
+        if self.read_only && touch.usage == FileUse::Write {
             return Verdict::Deny(format!(
                 "{READ_ONLY}, and this command writes to {}",
                 touch.written
@@ -126,7 +130,7 @@ impl Judge<'_> {
                 .iter()
                 .any(|tool| rule.is_about(tool))
         };
-        match self.policy.restriction(relevant) {
+        match self.policy.rulebook.restriction(relevant) {
             _ if self.read_only => Verdict::Deny(format!(
                 "{READ_ONLY}, and this command cannot be checked: {problem}"
             )),
@@ -139,13 +143,13 @@ impl Judge<'_> {
     /// What the file tools would be told. `None` if the file is unknown and that matters.
     fn permit(&self, touch: &Touch) -> Option<Verdict> {
         match (touch.path.as_deref().map(Located::new), touch.usage) {
-            (Some(file), Use::Read) => Some(self.policy.read(&file, self.mode)),
-            (Some(file), Use::Write) => Some(self.policy.write("Write", &file, self.mode)),
-            (None, Use::Read) => self
+            (Some(file), FileUse::Read) => Some(self.policy.read(&file)),
+            (Some(file), FileUse::Write) => Some(self.policy.write("Write", &file)),
+            (None, FileUse::Read) => self
                 .policy
                 .allows(|rule| rule.covers("Read"))
                 .then_some(Verdict::Allow),
-            (None, Use::Write) => None,
+            (None, FileUse::Write) => None,
         }
     }
 
@@ -159,7 +163,7 @@ impl Judge<'_> {
             recursive,
         }: &Touch,
     ) -> Verdict {
-        let (policy, writes) = (self.policy, *usage == Use::Write);
+        let (policy, writes) = (self.policy, *usage == FileUse::Write);
         let whole = |rule: &Rule| {
             if writes {
                 rule.covers("Write") || rule.covers("Edit")
@@ -167,13 +171,13 @@ impl Judge<'_> {
                 rule.covers("Read")
             }
         };
-        if let Some(rule) = policy.restriction(whole) {
+        if let Some(rule) = policy.rulebook.restriction(whole) {
             return Verdict::by(
                 rule,
                 &format!("{} {written}", if writes { "changing" } else { "reading" }),
             );
         }
-        let relevant = policy.restriction(|rule| {
+        let relevant = policy.rulebook.restriction(|rule| {
             rule.is_about_paths("Read") || (writes && rule.is_about_paths("Edit"))
         });
         let Some(path) = path else {
@@ -181,7 +185,7 @@ impl Judge<'_> {
         };
         let file = Located::new(path);
         let protected = if writes {
-            policy.protect(&file, self.mode, self.unlimited)
+            policy.protect(&file, self.unlimited)
         } else {
             Verdict::Allow
         };
@@ -189,12 +193,13 @@ impl Judge<'_> {
             .filter(|_| *recursive)
             .map(|rule| self.restrict_below(path, *usage, rule));
         policy
+            .rulebook
             .restrict(&file, *usage)
             .and(protected)
             .and(below.unwrap_or(Verdict::Allow))
     }
 
-    fn restrict_below(&self, dir: &Path, usage: Use, relevant: &Rule) -> Verdict {
+    fn restrict_below(&self, dir: &Path, usage: FileUse, relevant: &Rule) -> Verdict {
         let real = Located::new(dir).real;
         let mut entries = ignore::WalkBuilder::new(&real)
             .standard_filters(false)
@@ -209,9 +214,9 @@ impl Judge<'_> {
                     real: entry.into_path(),
                 },
             };
-            verdict = verdict.and(self.policy.restrict(&file, usage));
+            verdict = verdict.and(self.policy.rulebook.restrict(&file, usage));
             if let Verdict::Deny(reason) = verdict {
-                let advice = if usage == Use::Read {
+                let advice = if usage == FileUse::Read {
                     "; Grep leaves it out"
                 } else {
                     ""
@@ -227,7 +232,7 @@ impl Judge<'_> {
 }
 
 fn cannot_tell(what: &str, rule: &Rule) -> Verdict {
-    Verdict::insist(format!(
+    Verdict::AskEachTime(format!(
         "{what} cannot be checked against the rule {} before it runs; name each program and file literally",
         rule.text
     ))

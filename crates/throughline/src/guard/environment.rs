@@ -14,7 +14,7 @@ pub struct Environment {
 
 impl Environment {
     pub fn new(settings: &Settings) -> Result<Self> {
-        let passed: Vec<String> = super::trusted_lists(settings, "passKeys")?;
+        let passed: Vec<String> = super::config::trusted_lists(settings, "passKeys")?;
         Ok(Self {
             set: settings
                 .env()

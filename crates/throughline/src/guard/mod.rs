@@ -1,16 +1,23 @@
-//! Decides, in code, what the model may do. Deny rules come first, then plan mode, ask rules, allow rules and the mode.
+//! Decides, in code, what the model may do. Deny rules come first, then plan mode, ask rules,
+//! allow rules and the mode.
+//!
+//! [`GuardConfig`] is what the settings say, and lasts a launch. Each conversation has a [`Guard`]
+//! of its own on top of that, which holds its mode and whatever it has been granted.
 
 mod access;
 pub mod authority;
 mod commands;
+mod condition;
+mod config;
 pub mod environment;
-pub mod hooks;
 mod mode;
 mod pattern;
-mod policy;
+mod permissions;
 #[cfg(test)]
 mod properties;
+mod protected;
 mod rule;
+mod rulebook;
 pub mod sandbox;
 mod shell;
 pub mod trust;
@@ -19,160 +26,131 @@ mod verdict;
 use std::cell::{Cell, RefCell};
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::Arc;
+use std::rc::Rc;
 
 pub use access::Access;
-use anyhow::{Context, Result, ensure};
-use environment::Environment;
-use hooks::Hook;
+use access::Attempt;
+use anyhow::Result;
+pub use condition::Condition;
+pub use config::{GuardConfig, managed_switch};
 pub use mode::Mode;
-use pattern::Anchors;
-use policy::{Located, Policy, Use};
+use permissions::Permissions;
+pub use permissions::ReadFilter;
 use reqwest::Url;
-pub use rule::split_rules;
-use rule::{Effect, Rule};
-use sandbox::Sandbox;
-use serde::de::DeserializeOwned;
+use rule::Rule;
 use serde_json::{Value, json};
 pub use verdict::Verdict;
 
-use crate::base::dirs::{Dirs, resolve};
-use crate::project::settings::{self, Scope, Settings};
+use crate::base::dirs::resolve;
 
 const READ_ONLY: &str = "nothing may be changed in plan mode, or by a read-only agent";
 
-/// Says which files may be read without asking, on any thread.
-#[derive(Clone)]
-pub struct ReadFilter {
-    policy: Arc<Policy>,
-    mode: Mode,
-    approved: Vec<PathBuf>,
-}
-
-impl ReadFilter {
-    pub fn allows(&self, path: &Path) -> bool {
-        let file = Located::new(path);
-        match self.policy.read(&file, self.mode) {
-            Verdict::Allow => true,
-            // Approving a search of a directory does not answer an ask rule about one file in it.
-            Verdict::Ask { rules, .. } => self
-                .approved
-                .iter()
-                .filter(|dir| file.real.starts_with(dir))
-                .any(|dir| {
-                    !rules.is_empty()
-                        || self
-                            .policy
-                            .file_restriction(&Located::new(dir), Use::Read)
-                            .is_some()
-                }),
-            Verdict::Deny(_) => false,
-        }
-    }
-}
-
+/// One conversation's permissions. Its subagents share them; other conversations do not.
 pub struct Guard {
-    policy: RefCell<Arc<Policy>>,
+    config: Rc<GuardConfig>,
+    mode: Cell<Mode>,
+    mode_before_plan: Cell<Mode>,
+    /// Allow rules that last until the user's next message.
+    grants: RefCell<Vec<Rule>>,
+    /// Directories outside the project that may be read without asking.
+    opened: RefCell<Vec<PathBuf>>,
     /// Files and directories that one read was allowed in, against what the rules alone would say.
     approved: RefCell<Vec<PathBuf>>,
-    mode: Cell<Mode>,
-    before_plan: Cell<Mode>,
-    environment: Environment,
     /// A script that each shell reads first.
     prelude: RefCell<Option<PathBuf>>,
-    sandbox: Option<Sandbox>,
-    /// What was ignored in the settings, and why.
-    pub warnings: Vec<String>,
+    /// The command that was checked last and the paths that it names, so it is parsed only once.
+    last_command: RefCell<Option<(String, Vec<PathBuf>)>>,
 }
 
 impl Guard {
-    pub fn new(dirs: &Dirs, settings: &Settings) -> Result<Self> {
-        environment::hide_own();
-        let mut warnings = Vec::new();
-        let policy = Policy::load(dirs, settings, &mut warnings)?;
-        Ok(Self {
-            mode: Cell::new(Mode::chosen(settings, &mut warnings)?),
-            sandbox: Sandbox::if_asked_for(dirs, settings, &policy.working)?,
-            environment: Environment::new(settings)?,
-            policy: RefCell::new(Arc::new(policy)),
+    pub fn new(config: Rc<GuardConfig>) -> Self {
+        Self {
+            mode: Cell::new(config.first_mode),
+            config,
+            mode_before_plan: Cell::default(),
+            grants: RefCell::default(),
+            opened: RefCell::default(),
             approved: RefCell::default(),
-            before_plan: Cell::default(),
             prelude: RefCell::default(),
-            warnings,
-        })
+            last_command: RefCell::default(),
+        }
     }
 
-    /// With `read_only`, the caller is held to plan mode's limits whatever the mode.
-    pub fn check(&self, tool: &str, input: &Value, access: &Access, read_only: bool) -> Verdict {
-        access.verdict(tool, input, &self.policy.borrow(), self.mode(), read_only)
+    /// The verdict on a call. With `read_only`, the caller is held to plan mode's limits whatever
+    /// the mode.
+    ///
+    /// A shell command can take seconds to check, so that is done on another thread.
+    pub async fn check(
+        &self,
+        tool: &str,
+        input: &Value,
+        access: &Access,
+        read_only: bool,
+    ) -> Verdict {
+        let attempt = Attempt::new(tool, input, access, &self.config.rulebook().dirs).await;
+        if let Some(script) = &attempt.script {
+            let named = (script.text.clone(), script.named_paths());
+            self.last_command.replace(Some(named));
+        }
+        attempt.verdict(self.permissions(), read_only).await
     }
 
-    /// Whether `hook` is for this call: its `if` rule, were it the only deny rule, would have stopped it.
-    pub fn concerns(&self, hook: &Hook, tool: &str, input: &Value, access: &Access) -> bool {
-        hook.condition.as_ref().is_none_or(|rule| {
-            let policy = Policy {
-                rules: vec![rule.clone()],
-                ..Policy::clone(&self.policy.borrow())
-            };
-            let is_about = rule.is_about(tool) || (tool == "Write" && rule.is_about("Edit"));
-            is_about
-                && access.verdict(tool, input, &policy, Mode::BypassPermissions, false)
-                    != Verdict::Allow
-        })
+    /// The verdict on reading `path` with the Read tool.
+    pub fn check_read(&self, path: &Path) -> Verdict {
+        let input = json!({"file_path": path.to_string_lossy()});
+        Access::Read(path.to_owned()).verdict("Read", &input, &self.permissions(), false)
     }
 
     /// The verdict on following a redirect to `url`.
     pub fn check_url(&self, url: &Url) -> Verdict {
-        self.check(
-            "WebFetch",
-            &json!({"url": url.as_str()}),
-            &Access::Fetch(url.to_string()),
-            false,
-        )
+        let input = json!({"url": url.as_str()});
+        Access::Fetch(url.to_string()).verdict("WebFetch", &input, &self.permissions(), false)
+    }
+
+    /// For each of `conditions`, whether this call meets it.
+    pub async fn conditions_met(
+        &self,
+        conditions: &[&Condition],
+        tool: &str,
+        input: &Value,
+        access: &Access,
+    ) -> Vec<bool> {
+        let rulebook = self.config.rulebook();
+        let attempt = Attempt::new(tool, input, access, &rulebook.dirs).await;
+        let mut met = Vec::new();
+        for condition in conditions {
+            met.push(condition.is_met_by(&attempt, &rulebook).await);
+        }
+        met
     }
 
     /// Whether an allow rule names exactly this host.
     pub fn names_host(&self, url: &Url) -> bool {
-        self.policy.borrow().allows(|rule| rule.names_host(url))
+        self.permissions().allows(|rule| rule.names_host(url))
     }
 
     pub fn denies_read(&self, path: &Path) -> bool {
-        matches!(
-            self.policy
-                .borrow()
-                .restrict(&Located::new(path), Use::Read),
-            Verdict::Deny(_)
-        )
+        self.config.denies_read(path)
     }
 
-    /// The files that `script` plainly reads or writes, with links resolved.
+    /// The files that `script` plainly read or wrote, with links resolved. It must be the command
+    /// that was checked last; of any other, nothing is known.
     pub fn files_named(&self, script: &str) -> Vec<PathBuf> {
-        let parsed = shell::parse(script, &self.policy.borrow().dirs);
-        let touches = parsed
-            .commands
-            .into_iter()
-            .flat_map(|command| command.touches)
-            .chain(parsed.redirects);
-        touches
-            .filter_map(|touch| touch.path)
-            .filter(|path| path.is_file())
-            .map(|path| resolve(&path))
-            .collect()
-    }
-
-    pub fn read_filter(&self) -> ReadFilter {
-        let (policy, approved) = (
-            Arc::clone(&self.policy.borrow()),
-            self.approved.borrow().clone(),
-        );
-        ReadFilter {
-            policy,
-            mode: self.mode(),
-            approved,
+        match &*self.last_command.borrow() {
+            Some((text, paths)) if text == script => paths
+                .iter()
+                .filter(|path| path.is_file())
+                .map(|path| resolve(path))
+                .collect(),
+            _ => Vec::new(),
         }
     }
 
-    /// Notes that a call is going ahead, so that the filter does not hide what it was allowed to read.
+    pub fn read_filter(&self) -> ReadFilter {
+        ReadFilter::new(self.permissions(), self.approved.borrow().clone())
+    }
+
+    /// Notes that a call is going ahead, so the filter does not hide what it was allowed to read.
     pub fn admitted(&self, access: &Access) {
         if let Access::Read(path) = access
             && !self.read_filter().allows(path)
@@ -181,90 +159,33 @@ impl Guard {
         }
     }
 
-    /// Allows `rules` until [`revoke_grants`](Self::revoke_grants), as a skill's `allowed-tools` does.
+    /// Allows `rules` until [`revoke_grants`](Self::revoke_grants), as a skill's `allowed-tools`
+    /// does.
     pub fn grant(&self, rules: &[String]) {
-        let rules = self.allow_rules(rules);
-        self.change(|policy| policy.grants.extend(rules));
+        let rules = self.config.rulebook().parse_allow_rules(rules);
+        self.grants.borrow_mut().extend(rules);
     }
 
     pub fn revoke_grants(&self) {
-        self.change(|policy| policy.grants.clear());
+        self.grants.borrow_mut().clear();
     }
 
-    /// Allows `rules` from now on, and saves them for later launches. Returns the file that they are in.
+    /// Adds `rules` to the project's local settings. Returns the file that they are in.
     pub fn remember(&self, rules: &[String]) -> Result<PathBuf> {
-        ensure!(
-            !self.policy.borrow().managed_only,
-            "managed policy allows no rules but its own"
-        );
-        let parsed = self.allow_rules(rules);
-        self.change(|policy| policy.rules.extend(parsed));
-        let path = self
-            .policy
-            .borrow()
-            .dirs
-            .root
-            .join(".throughline/settings.local.json");
-        ensure!(
-            resolve(&path) == path,
-            "{} leads elsewhere through a link",
-            path.display()
-        );
-        settings::update(&path, |values| {
-            let permissions = values
-                .as_object_mut()
-                .map(|all| all.entry("permissions").or_insert(json!({})));
-            let list = permissions
-                .and_then(Value::as_object_mut)
-                .map(|all| all.entry("allow").or_insert(json!([])));
-            let list = list
-                .and_then(Value::as_array_mut)
-                .context("`permissions.allow` is not a list")?;
-            let new: Vec<_> = rules
-                .iter()
-                .map(|rule| json!(rule))
-                .filter(|rule| !list.contains(rule))
-                .collect();
-            list.extend(new);
-            Ok(())
-        })?;
-        Ok(path)
-    }
-
-    fn allow_rules(&self, rules: &[String]) -> Vec<Rule> {
-        let policy = self.policy.borrow();
-        let anchors = Anchors {
-            dirs: &policy.dirs,
-            source: &policy.dirs.root,
-        };
-        let parsed = rules
-            .iter()
-            .filter_map(|text| Rule::parse(text, Effect::Allow, &anchors).ok());
-        parsed.filter(|_| !policy.managed_only).collect()
+        self.config.remember(rules)
     }
 
     /// Lets what is below `dir` be read without asking. Deny and ask rules still hold.
     pub fn open_for_reading(&self, dir: &Path) {
-        self.change(|policy| policy.readable.push(resolve(dir)));
+        self.opened.borrow_mut().push(resolve(dir));
     }
 
-    fn change(&self, change: impl FnOnce(&mut Policy)) {
-        change(Arc::make_mut(&mut self.policy.borrow_mut()));
-    }
-
-    /// A command that runs `script` in the working directory, without provider keys, in the sandbox if there is one.
+    /// A command that runs `script` as [`GuardConfig::shell`] does, after the prelude.
     pub fn shell(&self, script: &str) -> Result<Command> {
-        let mut command = self
-            .sandbox
-            .as_ref()
-            .map_or_else(|| Command::new("bash"), |sandbox| sandbox.command("bash"));
-        command
-            .args(["-c", "--", script])
-            .current_dir(&self.policy.borrow().dirs.cwd);
-        self.environment.apply(&mut command);
-        // With it, `cd` could lead elsewhere than where it was checked to.
-        command.env_remove("CDPATH");
-        command.envs(self.prelude.borrow().iter().map(|path| ("BASH_ENV", path)));
+        let mut command = self.config.shell(script);
+        if let Some(prelude) = &*self.prelude.borrow() {
+            command.env("BASH_ENV", prelude);
+        }
         Ok(command)
     }
 
@@ -274,7 +195,7 @@ impl Guard {
     }
 
     pub fn is_sandboxed(&self) -> bool {
-        self.sandbox.is_some()
+        self.config.is_sandboxed()
     }
 
     pub fn mode(&self) -> Mode {
@@ -284,32 +205,21 @@ impl Guard {
     pub fn set_mode(&self, mode: Mode) {
         let old = self.mode.replace(mode);
         if old != Mode::Plan {
-            self.before_plan.set(old);
+            self.mode_before_plan.set(old);
         }
     }
 
     /// Goes back to the mode that was in force before plan mode.
     pub fn leave_plan_mode(&self) {
-        self.mode.set(self.before_plan.get());
+        self.mode.set(self.mode_before_plan.get());
     }
-}
 
-/// Whether an administrator has turned `key` on.
-fn managed_switch(settings: &Settings, key: &str) -> Result<bool> {
-    Ok(settings
-        .find::<bool>(key)?
-        .is_some_and(|(layer, on)| on && layer.scope == Scope::Managed))
-}
-
-/// The entries of the list `key` in every trusted layer.
-fn trusted_lists<T: DeserializeOwned>(settings: &Settings, key: &str) -> Result<Vec<T>> {
-    let lists = settings
-        .trusted_layers()
-        .map(|layer| layer.get::<Vec<T>>(key));
-    Ok(lists
-        .collect::<Result<Vec<_>>>()?
-        .into_iter()
-        .flatten()
-        .flatten()
-        .collect())
+    fn permissions(&self) -> Permissions {
+        Permissions {
+            rulebook: self.config.rulebook(),
+            mode: self.mode(),
+            grants: self.grants.borrow().clone(),
+            opened: self.opened.borrow().clone(),
+        }
+    }
 }

@@ -9,7 +9,10 @@ use proptest::sample::select;
 use proptest::test_runner::RngSeed;
 
 use super::pattern::{Anchors, wildcard};
+use super::rule::RuleKind;
 use super::*;
+use crate::base::dirs::Dirs;
+use crate::project::settings::Settings;
 
 /// Stray syntax. Nothing here can spell a path out of the scratch directory, or a loop.
 const FRAGMENTS: &[&str] = &[
@@ -160,9 +163,13 @@ fn verdict(cwd: &Path, permissions: Value, access: Access) -> Verdict {
     } else {
         "Write"
     };
-    Guard::new(&dirs(cwd), &settings)
-        .unwrap()
-        .check(tool, &json!({}), &access, false)
+    let guard = Guard::new(GuardConfig::load(&dirs(cwd), &settings).unwrap());
+    block_on(guard.check(tool, &json!({}), &access, false))
+}
+
+fn block_on<T>(future: impl Future<Output = T>) -> T {
+    let mut builder = tokio::runtime::Builder::new_current_thread();
+    builder.enable_time().build().unwrap().block_on(future)
 }
 
 fn run(script: &str, cwd: &Path) {
@@ -203,7 +210,7 @@ proptest! {
 
     #[test]
     fn the_parser_finishes_on_any_jumble(fragments in prop::collection::vec(select(FRAGMENTS), 0..12)) {
-        let script = shell::parse(&fragments.concat(), &dirs(Path::new("/project")));
+        let script = block_on(shell::parse(&fragments.concat(), &dirs(Path::new("/project"))));
         prop_assert_ne!(script.unclear.as_deref(), Some(shell::UNFINISHED));
     }
 
@@ -219,8 +226,8 @@ proptest! {
         text in "[a/.é ]{0,8}",
     ) {
         let dirs = dirs(Path::new("/project"));
-        for effect in [Effect::Allow, Effect::Deny] {
-            if let Ok(parsed) = Rule::parse(&rule, effect, &Anchors { dirs: &dirs, source: &dirs.root }) {
+        for kind in [RuleKind::Allow, RuleKind::Deny] {
+            if let Ok(parsed) = Rule::parse(&rule, kind, &Anchors { dirs: &dirs, source: &dirs.root }) {
                 let (file, line) = (parsed.matches_path("Edit", &dirs.cwd.join(&text)), parsed.matches_line("Bash", &text));
                 prop_assert!(!file || rule.starts_with("Edit("));
                 prop_assert!(!line || rule.starts_with(['B', '*']));

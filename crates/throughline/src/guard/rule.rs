@@ -8,8 +8,56 @@ use serde_json::Value;
 
 use super::pattern::{Anchors, PathPattern, wildcard};
 
+const OWN_TOOLS: [&str; 17] = [
+    "Agent",
+    "AskUserQuestion",
+    "Bash",
+    "Edit",
+    "EnterPlanMode",
+    "ExitPlanMode",
+    "Glob",
+    "Grep",
+    "Read",
+    "Recall",
+    "Skill",
+    "TaskOutput",
+    "TaskStop",
+    "TodoWrite",
+    "ToolSearch",
+    "WebFetch",
+    "Write",
+];
+/// Settings are shared with Claude Code, so a rule about a tool that only it has is no mistake.
+const CLAUDE_CODE_TOOLS: [&str; 25] = [
+    "BashOutput",
+    "CronCreate",
+    "CronDelete",
+    "CronList",
+    "EnterWorktree",
+    "ExitWorktree",
+    "KillBash",
+    "KillShell",
+    "ListMcpResourcesTool",
+    "LS",
+    "LSP",
+    "Monitor",
+    "MultiEdit",
+    "NotebookEdit",
+    "NotebookRead",
+    "PowerShell",
+    "ReadMcpResourceTool",
+    "SendMessage",
+    "SlashCommand",
+    "TaskCreate",
+    "TaskGet",
+    "TaskList",
+    "TaskUpdate",
+    "TodoRead",
+    "WebSearch",
+];
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Effect {
+pub enum RuleKind {
     Allow,
     Ask,
     Deny,
@@ -17,7 +65,7 @@ pub enum Effect {
 
 #[derive(Clone, Debug)]
 pub struct Rule {
-    pub effect: Effect,
+    pub kind: RuleKind,
     /// As it was written.
     pub text: String,
     /// In lower case, under its present name.
@@ -35,7 +83,7 @@ enum Subject {
 }
 
 impl Rule {
-    pub fn parse(text: &str, effect: Effect, anchors: &Anchors) -> Result<Self> {
+    pub fn parse(text: &str, kind: RuleKind, anchors: &Anchors) -> Result<Self> {
         let text = text.trim();
         let (tool, specifier) = match text.split_once('(') {
             Some((tool, rest)) => (
@@ -67,7 +115,7 @@ impl Rule {
             .strip_prefix("mcp__")
             .and_then(|rest| rest.split_once("__"));
         ensure!(
-            effect != Effect::Allow
+            kind != RuleKind::Allow
                 || !tool.contains('*')
                 || one_server.is_some_and(|(name, _)| !name.contains('*')),
             "an allow rule must name its tool or MCP server"
@@ -76,14 +124,14 @@ impl Rule {
             _ if specifier.is_empty() => Subject::Text,
             "read" | "edit" => Subject::Path(PathPattern::new(
                 specifier,
-                effect != Effect::Allow,
+                kind != RuleKind::Allow,
                 anchors,
             )?),
             "webfetch" if !specifier.starts_with("url:") => host(specifier)?,
             _ => Subject::Text,
         };
         Ok(Self {
-            effect,
+            kind,
             text: text.to_owned(),
             tool,
             specifier: specifier.to_owned(),
@@ -100,6 +148,16 @@ impl Rule {
         wildcard(&self.tool, &tool) || (is_server && wildcard(&format!("{}__*", self.tool), &tool))
     }
 
+    /// Whether its tool exists. An MCP tool is taken on trust, since servers come and go.
+    pub fn is_about_a_known_tool(&self) -> bool {
+        let may_be_mcp = match self.tool.split_once('*') {
+            Some((start, _)) => start.starts_with("mcp__") || "mcp__".starts_with(start),
+            None => self.tool.starts_with("mcp__"),
+        };
+        let mut known = OWN_TOOLS.iter().chain(&CLAUDE_CODE_TOOLS);
+        may_be_mcp || known.any(|tool| self.is_about(tool))
+    }
+
     /// Whether it is about every use of `tool`.
     pub fn covers(&self, tool: &str) -> bool {
         self.specifier.is_empty() && self.is_about(tool)
@@ -113,7 +171,7 @@ impl Rule {
         let value = input
             .get(name.trim())
             .map(|value| value.as_str().map_or(value.to_string(), str::to_owned));
-        self.effect != Effect::Allow
+        self.kind != RuleKind::Allow
             && self.is_about(tool)
             && value.is_some_and(|v| wildcard(pattern.trim(), &v))
     }
@@ -192,21 +250,4 @@ fn host(specifier: &str) -> Result<Subject> {
 
 pub fn host_name(url: &Url) -> &str {
     url.host_str().unwrap_or_default().trim_end_matches('.')
-}
-
-/// Splits a list of rules at commas and spaces, except inside parentheses.
-pub fn split_rules(list: &str) -> Vec<String> {
-    let mut depth = 0_u32;
-    let separates = |c: char| {
-        depth = if c == '(' {
-            depth + 1
-        } else {
-            depth.saturating_sub(u32::from(c == ')'))
-        };
-        depth == 0 && (c == ',' || c.is_whitespace())
-    };
-    list.split(separates)
-        .filter(|rule| !rule.is_empty())
-        .map(str::to_owned)
-        .collect()
 }

@@ -71,7 +71,8 @@ impl Sandbox {
         }
         let scratch = TempDir::with_prefix("throughline-")
             .context("cannot make the sandbox's temporary directory")?;
-        let more: Vec<String> = super::trusted_lists(settings, "sandbox.filesystem.allowWrite")?;
+        let more: Vec<String> =
+            super::config::trusted_lists(settings, "sandbox.filesystem.allowWrite")?;
         limits.write = working
             .iter()
             .cloned()

@@ -41,7 +41,7 @@ pub fn is_remembered(dirs: &Dirs) -> bool {
 
 pub fn remember(dirs: &Dirs) -> Result<()> {
     let record = record_path(dirs);
-    crate::store::write_private(&record, &record_content(dirs))
+    crate::base::write_private(&record, &record_content(dirs))
         .with_context(|| format!("cannot write {}", record.display()))
 }
 

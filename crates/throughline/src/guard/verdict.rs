@@ -1,15 +1,17 @@
 //! What the guard says of a call.
 
-use super::rule::{Effect, Rule};
+use super::rule::{Rule, RuleKind};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Verdict {
     Allow,
-    /// `rules` would allow it. If there are none, only the user can, each time.
+    /// Nothing allows it yet. The user may, and so would `rules`, of which there is at least one.
     Ask {
         reason: String,
         rules: Vec<String>,
     },
+    /// Only the user can allow it, and only this once.
+    AskEachTime(String),
     Deny(String),
 }
 
@@ -21,21 +23,15 @@ impl Verdict {
         }
     }
 
-    pub fn insist(reason: String) -> Self {
-        Self::Ask {
-            reason,
-            rules: Vec::new(),
-        }
-    }
-
-    /// What a deny or ask rule says of `deed`.
-    pub(super) fn by(rule: &Rule, deed: &str) -> Self {
-        match rule.effect {
-            Effect::Deny => Self::Deny(format!("{deed} is denied by the rule {}", rule.text)),
-            _ => Self::insist(format!(
-                "{deed} needs approval each time, by the ask rule {}",
+    /// What a deny or ask rule says of `action`, a phrase such as "reading .env".
+    pub(super) fn by(rule: &Rule, action: &str) -> Self {
+        if rule.kind == RuleKind::Deny {
+            Self::Deny(format!("{action} is denied by the rule {}", rule.text))
+        } else {
+            Self::AskEachTime(format!(
+                "{action} needs approval each time, by the ask rule {}",
                 rule.text
-            )),
+            ))
         }
     }
 
@@ -43,20 +39,16 @@ impl Verdict {
     pub fn and(self, other: Self) -> Self {
         match (self, other) {
             (Self::Deny(reason), _) | (_, Self::Deny(reason)) => Self::Deny(reason),
-            (Self::Allow, verdict) | (verdict, Self::Allow) => verdict,
-            (Self::Ask { reason, rules }, _) | (_, Self::Ask { reason, rules })
-                if rules.is_empty() =>
-            {
-                Self::insist(reason)
+            (Self::AskEachTime(reason), _) | (_, Self::AskEachTime(reason)) => {
+                Self::AskEachTime(reason)
             }
-            (
-                Self::Ask { reason, mut rules },
-                Self::Ask {
-                    rules: mut more, ..
-                },
-            ) => {
-                more.retain(|rule| !rules.contains(rule));
-                rules.extend(more);
+            (Self::Allow, verdict) | (verdict, Self::Allow) => verdict,
+            (Self::Ask { reason, mut rules }, Self::Ask { rules: more, .. }) => {
+                for rule in more {
+                    if !rules.contains(&rule) {
+                        rules.push(rule);
+                    }
+                }
                 Self::Ask { reason, rules }
             }
         }

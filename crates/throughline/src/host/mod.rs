@@ -12,6 +12,8 @@ use telemetry::Telemetry;
 
 use crate::base::dirs::Dirs;
 use crate::base::secrets::Secrets;
+use crate::guard::GuardConfig;
+use crate::hooks::HookConfig;
 use crate::project::Project;
 use crate::project::settings::Settings;
 use crate::tools::mcp::Servers;
@@ -27,6 +29,8 @@ pub struct Host {
     pub trusted: bool,
     pub settings: Settings,
     pub project: Project,
+    pub guard: Rc<GuardConfig>,
+    pub hooks: Rc<HookConfig>,
     pub servers: Servers,
     pub secrets: Secrets,
     pub telemetry: Telemetry,
@@ -45,8 +49,10 @@ impl Host {
         )?;
         let models = ModelTable::new(settings.trusted_layers().map(|layer| &layer.values))?;
         let project = Project::load(&dirs, &settings, trusted)?;
+        let guard = GuardConfig::load(&dirs, &settings)?;
+        let hooks = HookConfig::load(&dirs, &settings)?;
         let servers = Servers::start(&dirs, &settings, &options.mcp_config, trusted).await?;
-        let warnings = std::cell::RefCell::new(Vec::new());
+        let warnings = std::cell::RefCell::new([&guard.warnings[..], &hooks.warnings].concat());
         let telemetry = Telemetry::start(&settings, &|warning| warnings.borrow_mut().push(warning));
         Ok(Rc::new(Self {
             secrets: settings.secrets(),
@@ -56,6 +62,8 @@ impl Host {
             trusted,
             settings,
             project,
+            guard,
+            hooks,
             servers,
             telemetry,
             models,

@@ -1,33 +1,16 @@
-//! The moments at which hooks run, and what is done with their replies.
-
-mod tools;
+//! Runs the hooks for the agent, and records and shows what they report.
 
 use anyhow::Result;
-use serde_json::{Value, json};
-use throughline_context::{Event, Kind, Message, Note, Origin};
+use throughline_context::{Call, Event, Kind, Message};
 
 use super::{Agent, Notice};
-use crate::base::digest;
-use crate::base::text::clip;
-use crate::guard::hooks::{Event as Moment, Hook, Reply};
-use crate::guard::trust;
-use crate::store::facts::Fact;
-
-const ENV_FILE: &str = "hook-env.sh";
-/// Longer output is saved in a file, and the model is shown its start.
-const MOST_CHARS: usize = 10_000;
-const PREVIEW_CHARS: usize = 2_000;
-const MOST_OVERRULED_STOPS: u32 = 8;
+use crate::guard::{Verdict, trust};
+use crate::hooks::{Caller, CallingSubagent, HookReport, Remark};
+use crate::tools::{Invocation, Output};
 
 impl Agent {
-    pub(super) async fn session_started(&mut self, source: &str) -> Result<()> {
-        let (shared, env_file) = (&self.shared, self.transcript.dir().join(ENV_FILE));
-        shared
-            .guard
-            .warnings
-            .iter()
-            .chain(&shared.hooks.warnings)
-            .for_each(|warning| shared.warn(warning));
+    pub async fn session_started(&mut self, source: &str) -> Result<()> {
+        let shared = &self.shared;
         let skipped = if shared.host.trusted {
             Vec::new()
         } else {
@@ -40,46 +23,33 @@ impl Agent {
             ));
         }
         shared.guard.open_for_reading(self.transcript.dir());
-        // What an earlier launch's hooks exported must not outlive those hooks.
-        let _ = std::fs::remove_file(&env_file);
-        self.start_hooks(source).await
-    }
-
-    async fn start_hooks(&mut self, source: &str) -> Result<()> {
-        let fields = || json!({"source": source, "model": self.context().model().id});
-        let replies = self.fire(Moment::SessionStart, source, fields).await;
-        let env_file = self.transcript.dir().join(ENV_FILE);
-        self.shared
-            .guard
-            .start_shells_with(Some(env_file).filter(|file| file.exists()));
-        self.keep(Moment::SessionStart, &replies)
-    }
-
-    pub(super) async fn session_ending(&self, reason: &str) {
-        self.fire(Moment::SessionEnd, reason, || json!({"reason": reason}))
+        let report = shared
+            .hooks
+            .session_start(&self.caller(), source, &self.context().model().id)
             .await;
+        self.keep(report)
+    }
+
+    pub async fn session_ending(&self, reason: &str) {
+        let report = self.shared.hooks.session_end(&self.caller(), reason).await;
+        self.show(report.remarks);
     }
 
     /// Adds the user's message to the conversation, or returns why it was turned away.
     pub(super) async fn hear(&mut self, mut message: Message) -> Result<Option<String>> {
-        let mut replies = self
-            .fire(
-                Moment::UserPromptSubmit,
-                "",
-                || json!({"prompt": message.text}),
-            )
+        let gate = self
+            .shared
+            .hooks
+            .before_prompt(&self.caller(), &message.text)
             .await;
-        let refusal =
-            blocked(&replies).map(|reason| format!("a hook blocked the prompt: {reason}"));
-        if let Some(refusal) = self.shared.hooks.halt.take().or(refusal) {
-            replies.iter_mut().for_each(|reply| reply.context = None);
-            self.keep(Moment::UserPromptSubmit, &replies)?;
+        if let Some(refusal) = gate.blocked {
+            self.keep(gate.report)?;
             return Ok(Some(refusal));
         }
         let files = super::mentions::Attachments::read(self, &mut message).await?;
         self.record(Event::User(message))?;
         files.record(self)?;
-        self.keep(Moment::UserPromptSubmit, &replies).map(|()| None)
+        self.keep(gate.report).map(|()| None)
     }
 
     /// Hears what was typed meanwhile, in order. Returns whether there was anything.
@@ -102,233 +72,118 @@ impl Agent {
         Ok(heard)
     }
 
-    pub(super) async fn compaction_is_blocked(
+    pub async fn compaction_is_blocked(
         &mut self,
         trigger: &str,
         focus: Option<&str>,
     ) -> Result<Option<String>> {
-        let fields = || json!({"trigger": trigger, "custom_instructions": focus.filter(|focus| !focus.is_empty())});
-        let replies = self.fire(Moment::PreCompact, trigger, fields).await;
-        self.keep(Moment::PreCompact, &replies)
-            .map(|()| blocked(&replies))
+        let gate = self
+            .shared
+            .hooks
+            .before_compaction(&self.caller(), trigger, focus)
+            .await;
+        self.keep(gate.report)?;
+        Ok(gate.blocked)
     }
 
-    pub(super) async fn compacted(&mut self, trigger: &str) -> Result<()> {
-        let memo = || {
-            self.context()
-                .notes(Kind::Memo)
-                .last()
-                .map(|memo| memo.text.clone())
-        };
-        let replies = self
-            .fire(
-                Moment::PostCompact,
+    pub async fn compacted(&mut self, trigger: &str) -> Result<()> {
+        let memo = self
+            .context()
+            .notes(Kind::Memo)
+            .last()
+            .map(|memo| memo.text.clone());
+        let report = self
+            .shared
+            .hooks
+            .after_compaction(
+                &self.caller(),
                 trigger,
-                || json!({"trigger": trigger, "compact_summary": memo()}),
+                memo.as_deref(),
+                &self.context().model().id,
             )
             .await;
-        self.keep(Moment::PostCompact, &replies)?;
-        if self.role.is_main() {
-            self.start_hooks("compact").await
-        } else {
-            Ok(())
-        }
+        self.keep(report)
     }
 
-    /// Whether a hook wants the work to go on, having told the model why. It has done so `times` before in this turn.
-    pub(super) async fn stop_is_overruled(&mut self, last_words: &str, times: u32) -> Result<bool> {
-        let moment = if self.role.is_main() {
-            Moment::Stop
-        } else {
-            Moment::SubagentStop
-        };
-        let fields = || {
-            let mut fields =
-                json!({"stop_hook_active": times > 0, "last_assistant_message": last_words});
-            if moment == Moment::SubagentStop {
-                fields["agent_transcript_path"] = json!(self.transcript.path().to_string_lossy());
-            }
-            fields
-        };
-        let mut replies = self
-            .fire(
-                moment,
-                self.role.kind.as_deref().unwrap_or_default(),
-                fields,
-            )
+    pub async fn stop_is_overruled(&mut self, last_words: &str, times: u32) -> Result<bool> {
+        let stop = self
+            .shared
+            .hooks
+            .before_stop(&self.caller(), last_words, times)
             .await;
-        let halt = self.halt_reason();
-        let overruled = blocked(&replies).is_some() && halt.is_none();
-        let goes_on = overruled && times < MOST_OVERRULED_STOPS;
-        if let Some(reason) = halt {
-            self.notify(Notice::Info(reason));
-        } else if overruled && !goes_on {
-            self.notify(Notice::Warning(format!(
-                "a {moment} hook has blocked {times} stops in a row; stopping anyway"
-            )));
+        self.keep(stop.report)?;
+        let is_overruled = !stop.objections.is_empty();
+        for objection in stop.objections {
+            self.record(Event::Note(objection))?;
         }
-        if goes_on {
-            pass_on_objections(&mut replies, "Do not stop yet");
-        }
-        self.keep(moment, &replies).map(|()| goes_on)
+        Ok(is_overruled)
     }
 
-    /// Why a hook has halted everything, if one has. Subagents leave it for the main agent to see too.
-    pub(super) fn halt_reason(&self) -> Option<String> {
-        let halt = &self.shared.hooks.halt;
-        if self.role.is_main() {
-            halt.take()
-        } else {
-            halt.borrow().clone()
-        }
+    pub fn halt_reason(&self) -> Option<String> {
+        self.shared.hooks.heed_halt(&self.caller())
     }
 
-    async fn fire(
-        &self,
-        moment: Moment,
-        subject: &str,
-        fields: impl FnOnce() -> Value,
-    ) -> Vec<Reply> {
-        self.run_hooks(moment, &self.shared.hooks.matching(moment, subject), fields)
-            .await
+    pub async fn before_tool(&mut self, call: &mut Call) -> Result<Option<Verdict>> {
+        let access = Invocation::parse(call)?.access(&self.host.dirs);
+        let before = self
+            .shared
+            .hooks
+            .before_tool(&self.caller(), call, &access)
+            .await;
+        self.keep(before.report)?;
+        Ok(before.opinion)
     }
 
-    /// Runs `hooks`, and tells the user whatever is for them.
-    async fn run_hooks(
-        &self,
-        moment: Moment,
-        hooks: &[&Hook],
-        fields: impl FnOnce() -> Value,
-    ) -> Vec<Reply> {
-        if hooks.is_empty() {
-            return Vec::new();
-        }
-        let (shared, mut input) = (&self.shared, fields());
+    pub async fn after_tool(&self, call: &Call, output: &mut Output) {
+        let Ok(invocation) = Invocation::parse(call) else {
+            return;
+        };
+        let access = invocation.access(&self.host.dirs);
+        let report = self
+            .shared
+            .hooks
+            .after_tool(&self.caller(), call, &access, &mut output.outcome)
+            .await;
+        self.show(report.remarks);
+        output.events.extend(report.events);
+    }
+
+    fn caller(&self) -> Caller {
+        let dir = self.transcript.dir();
         // A subagent's directory is `agents/ID` in that of whoever started it.
         let is_main = |dir: &&std::path::Path| {
             !dir.parent()
                 .is_some_and(|parent| parent.ends_with("agents"))
         };
-        let session = self
-            .transcript
-            .dir()
-            .ancestors()
-            .step_by(2)
-            .find(is_main)
-            .unwrap_or(self.transcript.dir());
-        input["session_id"] = json!(session.file_name().unwrap_or_default().to_string_lossy());
-        input["transcript_path"] = json!(
-            session
-                .join(crate::store::TRANSCRIPT_FILE)
-                .to_string_lossy()
-        );
-        input["cwd"] = json!(shared.host.dirs.cwd.to_string_lossy());
-        input["permission_mode"] = json!(shared.guard.mode().name());
-        input["hook_event_name"] = json!(moment.to_string());
-        if let Some(kind) = &self.role.kind {
-            (input["agent_id"], input["agent_type"]) = (json!(self.id()), json!(kind));
+        Caller {
+            session_dir: dir
+                .ancestors()
+                .step_by(2)
+                .find(is_main)
+                .unwrap_or(dir)
+                .to_owned(),
+            subagent: self.role.kind.clone().map(|kind| CallingSubagent {
+                id: self.id().to_owned(),
+                kind,
+                dir: dir.to_owned(),
+            }),
         }
-        let replies = shared
-            .hooks
-            .run(hooks, &input, &session.join(ENV_FILE), &shared.host.secrets)
-            .await;
-        let cannot_block = matches!(
-            moment,
-            Moment::SessionStart | Moment::PostCompact | Moment::SessionEnd
-        );
-        for reply in &replies {
-            let objection = reply
-                .block
-                .as_ref()
-                .filter(|_| cannot_block)
-                .map(|reason| format!("said: {reason}"));
-            if let Some(problem) = reply.failure.clone().or(objection) {
-                let problem = clip(&problem, PREVIEW_CHARS);
-                self.notify(Notice::Warning(format!(
-                    "the {moment} hook `{}` {problem}",
-                    reply.hook
-                )));
-            }
-            if let Some(message) = &reply.message {
-                self.notify(Notice::Info(clip(message, MOST_CHARS).into_owned()));
-            }
-        }
-        replies
     }
 
-    fn keep(&mut self, moment: Moment, replies: &[Reply]) -> Result<()> {
-        self.events_of(moment, replies)
-            .into_iter()
-            .try_for_each(|event| self.record(event))
+    fn keep(&mut self, report: HookReport) -> Result<()> {
+        self.show(report.remarks);
+        for event in report.events {
+            self.record(event)?;
+        }
+        Ok(())
     }
 
-    /// For each reply, a record of the run and whatever it has for the model.
-    fn events_of(&self, moment: Moment, replies: &[Reply]) -> Vec<Event> {
-        let mut events = Vec::new();
-        for reply in replies {
-            let run = json!({
-                "event": moment.to_string(),
-                "command": reply.hook,
-                "exit_code": reply.exit_code,
-                "blocked": reply.block.as_deref().map(|reason| clip(reason, PREVIEW_CHARS)),
-                "failure": reply.failure,
-                "updated_input": reply.new_input,
+    fn show(&self, remarks: Vec<Remark>) {
+        for remark in remarks {
+            self.notify(match remark {
+                Remark::Info(text) => Notice::Info(text),
+                Remark::Warning(text) => Notice::Warning(text),
             });
-            events.push(Fact::HookRun(run).into());
-            let context = reply
-                .context
-                .as_ref()
-                .filter(|_| !matches!(moment, Moment::PreCompact | Moment::PostCompact));
-            let note = |text: &String| {
-                Note::new(
-                    Kind::Reminder,
-                    Origin::Hook,
-                    moment.to_string(),
-                    self.abridged(text),
-                )
-            };
-            events.extend(context.map(note).map(Event::Note));
-        }
-        events
-    }
-
-    fn abridged(&self, text: &str) -> String {
-        if text.chars().nth(MOST_CHARS).is_none() {
-            return text.to_owned();
-        }
-        let path = self
-            .transcript
-            .dir()
-            .join("hooks")
-            .join(digest(text.as_bytes()));
-        let rest = match crate::store::write_private(&path, text.as_bytes()) {
-            Ok(()) => format!("All {} bytes are in {}", text.len(), path.display()),
-            Err(error) => format!("The rest could not be saved: {error}"),
-        };
-        format!(
-            "(This is only the start. {rest})\n{}",
-            clip(text, PREVIEW_CHARS)
-        )
-    }
-}
-
-/// Every reason that was given for blocking, if any was.
-fn blocked(replies: &[Reply]) -> Option<String> {
-    let reasons: Vec<_> = replies
-        .iter()
-        .filter_map(|reply| reply.block.as_deref())
-        .collect();
-    (!reasons.is_empty()).then(|| clip(&reasons.join("\n"), MOST_CHARS).into_owned())
-}
-
-/// Where nothing is left to prevent, a block is a message to the model.
-fn pass_on_objections(replies: &mut [Reply], heading: &str) {
-    for reply in replies {
-        if let Some(reason) = &reply.block {
-            reply.context = Some(format!(
-                "{heading}: {reason}\n{}",
-                reply.context.take().unwrap_or_default()
-            ));
         }
     }
 }

@@ -141,10 +141,13 @@ async fn ensure_allowed(agent: &Agent, script: &str, has_models_words: bool) -> 
     let input = json!({"command": script});
     let access = Access::Shell(script.to_owned());
     let guard = &agent.shared().guard;
-    let reason = match guard.check("Bash", &input, &access, agent.role().read_only) {
+    let reason = match guard
+        .check("Bash", &input, &access, agent.role().read_only)
+        .await
+    {
         Verdict::Allow => return Ok(()),
-        Verdict::Ask { rules, .. } if !rules.is_empty() && !has_models_words => return Ok(()),
-        Verdict::Ask { reason, .. } => reason,
+        Verdict::Ask { .. } if !has_models_words => return Ok(()),
+        Verdict::Ask { reason, .. } | Verdict::AskEachTime(reason) => reason,
         Verdict::Deny(reason) => bail!("refused: {reason}"),
     };
     let question = ChoiceQuestion {
@@ -166,12 +169,7 @@ fn attachment(agent: &Agent, skill: &Skill, mention: &str) -> Option<Note> {
         .flat_map(|name| [dirs.absolute(name), skill.dir().join(name)]);
     let path = candidates.find(|path| path.is_file())?;
     let loader = Guidance::of(agent).loader();
-    match agent.shared().guard.check(
-        "Read",
-        &json!({"file_path": path.to_string_lossy()}),
-        &Access::Read(path.to_path_buf()),
-        true,
-    ) {
+    match agent.shared().guard.check_read(&path) {
         Verdict::Allow => {
             let text = loader.text(&path)?;
             Some(Note::new(
@@ -181,7 +179,7 @@ fn attachment(agent: &Agent, skill: &Skill, mention: &str) -> Option<Note> {
                 text,
             ))
         }
-        Verdict::Ask { reason, .. } | Verdict::Deny(reason) => {
+        Verdict::Ask { reason, .. } | Verdict::AskEachTime(reason) | Verdict::Deny(reason) => {
             loader.warn_skipped(&path, reason);
             None
         }

@@ -137,7 +137,11 @@ async fn run_in_subagent(
     let input = json!({"subagent_type": delegation.kind()});
     let access = Access::Agent(delegation.kind().to_owned());
     let read_only = agent.role().read_only;
-    if let Verdict::Deny(reason) = shared.guard.check("Agent", &input, &access, read_only) {
+    if let Verdict::Deny(reason) = shared
+        .guard
+        .check("Agent", &input, &access, read_only)
+        .await
+    {
         bail!("the skill's subagent was refused: {reason}");
     }
     agent.delegate(delegation, call_id).await

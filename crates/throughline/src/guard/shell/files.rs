@@ -6,7 +6,7 @@ use super::programs::{INERT, LISTERS, READERS};
 use super::syntax::Walk;
 use super::words::{Word, has_flag, operands};
 use super::{Touch, git, is_among};
-use crate::guard::policy::Use;
+use crate::guard::rulebook::FileUse;
 
 /// They open the files that they are given, though not all their uses are harmless.
 const OTHER_READERS: &str = ". awk base64 dd less more sed sort source uniq wc xxd";
@@ -30,7 +30,7 @@ impl Walk {
             for word in walk.written(name, arguments) {
                 touches.extend(walk.touches(
                     &word,
-                    Use::Write,
+                    FileUse::Write,
                     is_among("chmod chown cp mv rm", name),
                 ));
             }
@@ -62,12 +62,12 @@ impl Walk {
             .flat_map(|word| self.named(name, word, recursive))
             .collect();
         if searches && (name == "git" || !names_where_to_search(arguments)) {
-            touches.extend(self.touches(&Word::literal("."), Use::Read, true));
+            touches.extend(self.touches(&Word::literal("."), FileUse::Read, true));
         }
         if name == "cd" && operands(arguments).is_empty() {
             touches.extend(self.touches(
                 &Word::literal(&self.home.to_string_lossy()),
-                Use::Read,
+                FileUse::Read,
                 false,
             ));
         }
@@ -90,7 +90,7 @@ impl Walk {
                 .is_ok_and(|found| may_be_dir || !found.is_dir()),
             None => surely_opens,
         };
-        let mut touches = self.touches(word, Use::Read, recursive);
+        let mut touches = self.touches(word, FileUse::Read, recursive);
         touches.retain(|touch| exists(touch, recursive || !shows_files));
 
         // As in `--file=x`, `@x`, `HEAD:x`, `-fx` and `open('x')`.
@@ -111,7 +111,11 @@ impl Walk {
             let part = part
                 .strip_prefix("~/")
                 .map_or(part.into(), |rest| self.home.join(rest));
-            let inner = self.touches(&Word::literal(&part.to_string_lossy()), Use::Read, false);
+            let inner = self.touches(
+                &Word::literal(&part.to_string_lossy()),
+                FileUse::Read,
+                false,
+            );
             touches.extend(inner.into_iter().filter(|touch| exists(touch, false)));
         }
         touches
@@ -199,7 +203,7 @@ fn links_below(dir: &Path) -> Vec<Touch> {
         .map(|path| Touch {
             written: path.display().to_string(),
             path: Some(path),
-            usage: Use::Read,
+            usage: FileUse::Read,
             recursive: true,
         })
         .collect()

@@ -8,11 +8,12 @@ mod words;
 mod wrappers;
 
 use std::path::PathBuf;
-use std::sync::mpsc;
 use std::thread;
 use std::time::Duration;
 
-use super::policy::Use;
+use tokio::sync::oneshot;
+
+use super::rulebook::FileUse;
 use crate::base::dirs::Dirs;
 
 /// Linux passes no longer argument to a program.
@@ -23,7 +24,8 @@ const PATIENCE: Duration = Duration::from_secs(5);
 pub const UNFINISHED: &str = "it is too intricate";
 
 #[derive(Debug, Default)]
-pub struct Script {
+pub struct ParsedScript {
+    pub text: String,
     /// Every simple command, however deeply it is nested.
     pub commands: Vec<Command>,
     pub redirects: Vec<Touch>,
@@ -61,27 +63,44 @@ pub struct Touch {
     /// `None` if it is not known until the command runs.
     pub path: Option<PathBuf>,
     pub written: String,
-    pub usage: Use,
+    pub usage: FileUse,
     /// Whether everything below it is touched too.
     pub recursive: bool,
 }
 
-pub fn parse(script: &str, dirs: &Dirs) -> Script {
-    let unclear = |problem: &str| Script {
+impl ParsedScript {
+    /// Every path that it is known to read or write.
+    pub fn named_paths(&self) -> Vec<PathBuf> {
+        let by_commands = self.commands.iter().flat_map(|command| &command.touches);
+        let touches = by_commands.chain(&self.redirects);
+        touches.filter_map(|touch| touch.path.clone()).collect()
+    }
+}
+
+/// Parses `text` on a thread of its own. What cannot be parsed in time is reported as unclear.
+pub async fn parse(text: &str, dirs: &Dirs) -> ParsedScript {
+    let unclear = |problem: &str| ParsedScript {
+        text: text.to_owned(),
         unclear: Some(problem.to_owned()),
-        ..Script::default()
+        ..ParsedScript::default()
     };
-    if script.len() > MOST_BYTES {
+    if text.len() > MOST_BYTES {
         return unclear("it is too long");
     }
-    let (sender, receiver) = mpsc::channel();
-    let (script, cwd, home) = (script.to_owned(), dirs.cwd.clone(), dirs.home.clone());
-    let work = move || drop(sender.send(syntax::Walk::over(&script, cwd, home)));
-    let started = thread::Builder::new().stack_size(STACK_BYTES).spawn(work);
-    started
-        .ok()
-        .and_then(|_| receiver.recv_timeout(PATIENCE).ok())
-        .unwrap_or_else(|| unclear(UNFINISHED))
+    let (sender, receiver) = oneshot::channel();
+    let owned_text = text.to_owned();
+    let cwd = dirs.cwd.clone();
+    let home = dirs.home.clone();
+    // If the thread cannot start, or panics, the sender is dropped and the wait below ends.
+    let _ = thread::Builder::new()
+        .stack_size(STACK_BYTES)
+        .spawn(move || {
+            let _ = sender.send(syntax::Walk::over(&owned_text, cwd, home));
+        });
+    match tokio::time::timeout(PATIENCE, receiver).await {
+        Ok(Ok(script)) => script,
+        _ => unclear(UNFINISHED),
+    }
 }
 
 /// Whether `word` is one of those in the space-separated `list`.

@@ -9,8 +9,8 @@ use brush_parser::ast::{
 use brush_parser::{ParserOptions, Token, parse_tokens, uncached_tokenize_str};
 
 use super::words::Word;
-use super::{Command, Nature, Script, Touch};
-use crate::guard::policy::Use;
+use super::{Command, Nature, ParsedScript, Touch};
+use crate::guard::rulebook::FileUse;
 
 /// Scripts within scripts: substitutions, `eval` and `sh -c`.
 const DEEPEST: u32 = 12;
@@ -19,7 +19,7 @@ const MOST_PARTS: usize = 3000;
 const HARMLESS_FILES: [&str; 4] = ["/dev/null", "/dev/stdin", "/dev/stdout", "/dev/stderr"];
 
 pub struct Walk {
-    pub script: Script,
+    pub script: ParsedScript,
     pub home: PathBuf,
     /// The directories that the shell may be in at this point. `None` is one that cannot be known.
     pub here: Vec<Option<PathBuf>>,
@@ -85,8 +85,8 @@ fn misleads_tokenizer(text: &str) -> bool {
 }
 
 impl Walk {
-    pub fn over(text: &str, cwd: PathBuf, home: PathBuf) -> Script {
-        let (script, here) = (Script::default(), vec![Some(cwd)]);
+    pub fn over(text: &str, cwd: PathBuf, home: PathBuf) -> ParsedScript {
+        let (script, here) = (ParsedScript::default(), vec![Some(cwd)]);
         let mut walk = Self {
             script,
             home,
@@ -99,6 +99,7 @@ impl Walk {
         if walk.has_functions && walk.here.len() > 1 {
             walk.give_up("it has both a function and a change of directory");
         }
+        walk.script.text = text.to_owned();
         walk.script
     }
 
@@ -383,10 +384,10 @@ impl Walk {
                 return;
             }
             IoRedirect::File(_, Read | DuplicateInput, Filename(word) | Duplicate(word)) => {
-                (word, Use::Read)
+                (word, FileUse::Read)
             }
             IoRedirect::File(_, _, Filename(word) | Duplicate(word))
-            | IoRedirect::OutputAndError(word, _) => (word, Use::Write),
+            | IoRedirect::OutputAndError(word, _) => (word, FileUse::Write),
         };
         for word in self.word(&word.value) {
             // Bash takes some names under /dev for network connections.
@@ -397,7 +398,7 @@ impl Walk {
             {
                 self.construct(&format!(
                     "{} {}",
-                    if usage == Use::Read { '<' } else { '>' },
+                    if usage == FileUse::Read { '<' } else { '>' },
                     word.written
                 ));
             }
@@ -407,7 +408,7 @@ impl Walk {
     }
 
     /// The file that `word` names, from each directory that the shell may be in.
-    pub fn touches(&self, word: &Word, usage: Use, recursive: bool) -> Vec<Touch> {
+    pub fn touches(&self, word: &Word, usage: FileUse, recursive: bool) -> Vec<Touch> {
         if word
             .value
             .as_deref()

@@ -118,7 +118,9 @@ async fn follow(mut url: Url, guard: &Guard) -> Result<Response> {
         match guard.check_url(&next) {
             Verdict::Deny(reason) => bail!("{url} redirects to {next}. Refused: {reason}."),
             // Whatever let the first request go to this host and port holds for the next.
-            Verdict::Ask { .. } if (next.host(), next.port()) != (url.host(), url.port()) => {
+            Verdict::Ask { .. } | Verdict::AskEachTime(_)
+                if (next.host(), next.port()) != (url.host(), url.port()) =>
+            {
                 bail!(
                     "{url} redirects to {next}, which needs permission of its own. Fetch that if you want it."
                 )
