@@ -1,38 +1,37 @@
 //! The planner's model of prices, judged by the simulated provider's bill.
 
-use throughline_context::{Dollars, Event, Layer, Tokens, Trigger};
+use serde_json::json;
+use throughline_context::{Dollars, Layer, Tokens, Trigger};
 
-use crate::job::{Job, MEMO, Use, model};
+use crate::job::{Job, MEMO, Use, model, run, text};
 
 /// Reads, commands and edits that add about `lines` lines a step.
-fn work(job: &mut Job, steps: usize, lines: usize) {
+pub fn work(job: &mut Job, steps: usize, lines: usize) {
     for _ in 0..steps {
         let file = job.log.len();
-        let uses = [
-            Use::Read {
+        let used = match job.context.totals().steps % 3 {
+            0 => Use::Read {
                 file,
                 lines: lines * 2,
             },
-            Use::Run {
-                lines,
-                fails: false,
-            },
-            Use::Write { file, lines: 3 },
-        ];
-        job.step(0, &[uses[job.context.totals().steps as usize % 3]]);
+            1 => run(lines),
+            _ => Use::Write { file, lines: 3 },
+        };
+        job.step(0, &[used]);
     }
 }
 
-fn bill(economy: bool, steps: usize, lines: usize) -> Dollars {
+fn job_with_economy(economy: bool) -> Job {
     let mut job = Job::new(model(200_000, 0.1));
     job.policy.economy = economy;
-    work(&mut job, steps, lines);
-    job.context.totals().cost
+    job
 }
 
-fn first_cut(job: &mut Job, lines: usize) -> Tokens {
+/// The size of the prompt that is first cut for price.
+fn first_cut(read_factor: f64, lines: usize) -> Tokens {
+    let mut job = Job::new(model(1_000_000, read_factor));
     while job.cuts().is_empty() {
-        work(job, 1, lines);
+        work(&mut job, 1, lines);
     }
     assert_eq!(job.cuts()[0].trigger, Trigger::Price);
     job.cuts()[0].before
@@ -42,28 +41,41 @@ fn first_cut(job: &mut Job, lines: usize) -> Tokens {
 fn cheaper_reads_put_the_cut_off() {
     // A prompt that grows slowly has wasted enough by the floor to be cut there at either price.
     for (lines, delay) in [(130, 0), (200, 5_000), (300, 5_000)] {
-        let [usual, cheap] =
-            [0.1, 0.025].map(|read| first_cut(&mut Job::new(model(1_000_000, read)), lines));
-        assert!(
-            usual >= Tokens(64_000) && cheap >= usual + Tokens(delay),
-            "{lines} lines: {usual}, then {cheap}"
-        );
+        let usual = first_cut(0.1, lines);
+        let cheap = first_cut(0.025, lines);
+        assert!(usual >= Tokens(64_000), "{lines} lines: {usual}");
+        assert!(cheap >= usual + Tokens(delay), "{lines} lines: {cheap}");
     }
 }
 
+/// The worst time for a job to end is just after a cut, which has then been paid for and has saved
+/// nothing. So the two bills are compared after every step, through the first cut and beyond.
 #[test]
-fn economy_never_costs_more_than_keeping_on_a_short_job() {
-    for (steps, lines) in [(5, 400), (12, 500), (20, 300), (25, 400), (30, 60)] {
-        assert!(
-            bill(true, steps, lines) <= bill(false, steps, lines),
-            "{steps} steps of {lines} lines"
-        );
+fn a_cut_for_price_loses_little_if_the_job_ends_at_once_and_soon_pays_for_itself() {
+    for lines in [150, 400] {
+        let mut economy = job_with_economy(true);
+        let mut keep = job_with_economy(false);
+        let mut steps_since_cut = 0;
+        let mut ratio = 1.0;
+        while steps_since_cut < 8 {
+            work(&mut economy, 1, lines);
+            work(&mut keep, 1, lines);
+            ratio = economy.context.totals().cost.0 / keep.context.totals().cost.0;
+            assert!(ratio < 1.1, "{lines} lines: {ratio} times the bill");
+            steps_since_cut += economy.cuts().len().min(1);
+        }
+        assert!(keep.cuts().is_empty());
+        assert!(ratio < 1.0, "{lines} lines: still {ratio} times the bill");
     }
 }
 
 #[test]
 fn economy_costs_less_on_a_long_job() {
-    let (economy, keep) = (bill(true, 120, 120), bill(false, 120, 120));
+    let [economy, keep] = [true, false].map(|economy| {
+        let mut job = job_with_economy(economy);
+        work(&mut job, 120, 120);
+        job.context.totals().cost
+    });
     assert!(economy.0 < keep.0 * 0.8, "{economy} against {keep}");
 }
 
@@ -76,55 +88,53 @@ fn a_cold_cache_is_cut_from_40k_and_a_warm_one_is_not() {
         }
         job.wait(pause);
         work(&mut job, 1, 1);
-        assert_eq!(
-            job.cuts().len(),
-            cuts,
-            "{size} tokens after {pause} seconds"
-        );
+        assert_eq!(job.cuts().len(), cuts, "{size} tokens after {pause} s");
     }
 }
 
-#[test]
-fn a_cut_for_price_is_recallable_and_refreshes_the_memo_only_if_reasoning_would_be_lost() {
-    for (thought, memo) in [(0, false), (30, true)] {
-        let mut job = Job::new(model(200_000, 0.1));
-        while job.cuts().is_empty() {
-            job.step(
-                thought,
-                &[Use::Run {
-                    lines: 130,
-                    fails: false,
-                }],
-            );
-        }
-        let cut = job.cuts()[0];
-        assert!(
-            cut.layer < Layer::Summary
-                && cut.saving > Some(Dollars(0.0))
-                && cut.why.contains("warm"),
-            "{cut:?}"
-        );
-        assert_eq!(job.showed(MEMO), memo);
+fn until_cut_for_price(thought: usize) -> Job {
+    let mut job = Job::new(model(200_000, 0.1));
+    while job.cuts().is_empty() {
+        job.step(thought, &[run(130)]);
     }
+    let cut = job.cuts()[0];
+    assert_eq!(cut.trigger, Trigger::Price);
+    assert!(cut.layer < Layer::Summary, "{cut:?}");
+    assert!(cut.saving > Some(Dollars(0.0)), "{cut:?}");
+    job
+}
+
+#[test]
+fn a_cut_for_price_refreshes_the_memo_only_if_reasoning_would_be_lost() {
+    assert!(!until_cut_for_price(0).showed(MEMO));
+    assert!(until_cut_for_price(30).showed(MEMO));
+}
+
+#[test]
+fn what_a_cut_for_price_removes_can_be_found_and_recalled_whole() {
+    let job = until_cut_for_price(0);
+    // The first call is made when the log has three records.
+    let lost_line = "c3_0 line 77 holds";
+    assert!(!job.showed(lost_line));
+    let found = job.recall(json!({"query": lost_line})).text;
+    let (_, best_hit) = found.split_once('#').unwrap();
+    let (id, _) = best_hit.split_once(' ').unwrap();
+    let original = job.recall(json!({"id": id})).text;
+    assert_eq!(original, text("c3_0", 130) + "ok\n");
 }
 
 #[test]
 fn the_long_lifetime_is_chosen_only_when_pauses_are_frequent() {
-    for (steps_between, long) in [(6, true), (1000, false)] {
+    for (steps_between, is_long) in [(6, true), (1000, false)] {
         let mut job = Job::new(model(200_000, 0.1));
         for step in 1..=40 {
             work(&mut job, 1, 60);
-            job.wait(if step % steps_between == 0 { 900 } else { 0 });
+            if step % steps_between == 0 {
+                job.wait(900);
+            }
         }
-        let Some(Event::Reply(last)) = job
-            .log
-            .iter()
-            .map(|r| &r.event)
-            .rfind(|e| matches!(e, Event::Reply(_)))
-        else {
-            panic!("no reply")
-        };
-        assert_eq!(last.usage.unwrap().written_long > Tokens(0), long);
+        let usage = job.last_reply().usage.unwrap();
+        assert_eq!(usage.written_long > Tokens(0), is_long);
     }
 }
 
@@ -132,46 +142,19 @@ fn the_long_lifetime_is_chosen_only_when_pauses_are_frequent() {
 fn fetching_evicted_files_again_makes_the_next_cut_keep_more() {
     let kept_by_second_cut = |refetches: usize| {
         let mut job = Job::new(model(200_000, 0.1));
-        let mut files = 0..;
+        let mut new_files = 0..;
         let mut read_until = |job: &mut Job, cuts| {
             while job.cuts().len() < cuts {
-                job.step(
-                    0,
-                    &[Use::Read {
-                        file: files.next().unwrap(),
-                        lines: 100,
-                    }],
-                );
+                let file = new_files.next().unwrap();
+                job.step(0, &[Use::Read { file, lines: 100 }]);
             }
         };
         read_until(&mut job, 1);
-        (0..refetches).for_each(|file| job.step(0, &[Use::Read { file, lines: 100 }]));
+        for file in 0..refetches {
+            job.step(0, &[Use::Read { file, lines: 100 }]);
+        }
         read_until(&mut job, 2);
         job.context.files().count()
     };
     assert!(kept_by_second_cut(6) > kept_by_second_cut(0));
-}
-
-#[test]
-fn renewals_stop_at_their_cap() {
-    let mut job = Job::new(model(200_000, 0.1));
-    work(&mut job, 12, 150);
-    let mut renewals = 0;
-    while let Some(due) = job.context.renewal_due() {
-        assert!(Some(due) < job.context.cache_expiry());
-        job.now = due;
-        let sent = job.context.renewal_request(due).sent();
-        let reply = throughline_context::Reply::new(
-            sent,
-            Vec::new(),
-            throughline_context::Stop::CutOff,
-            None,
-        );
-        job.record(Event::Aside(throughline_context::Aside::new(
-            "keep-alive",
-            &reply,
-        )));
-        renewals += 1;
-    }
-    assert_eq!(renewals, 6);
 }

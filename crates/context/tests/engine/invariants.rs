@@ -1,160 +1,296 @@
-//! Random jobs. Validity, fit, the stable prefix, the task and "unchanged" are checked by `Job` on every request.
+//! Random jobs. On every request, `Job` checks that it is valid in its format, that it fits, that it
+//! extends the one before, and that it holds the task and the rules.
+//!
+//! The cases are seeded. `PROPTEST_CASES` and `PROPTEST_RNG_SEED` choose more of them, or others.
 
 use proptest::prelude::*;
+use proptest::sample::{Index, select};
 use proptest::test_runner::RngSeed;
-use throughline_context::{Context, Demand, Event, Note, Record, Stop, Timestamp};
+use throughline_context::*;
 
-use crate::job::{Job, Use, model};
-use crate::provider::{assert_valid_anthropic, assert_valid_openai, blocks};
+use crate::format::Format;
+use crate::job::{Job, Use, model, run, text};
+
+const CASES: u32 = 100;
+
+#[derive(Clone, Debug)]
+struct Case {
+    window: u64,
+    bytes_per_token: f64,
+    format: Format,
+    actions: Vec<Action>,
+}
 
 #[derive(Clone, Debug)]
 enum Action {
-    Step { thought: usize, uses: Vec<Use> },
-    NextTask { pasted: usize, finished: bool },
+    Step {
+        thought: usize,
+        uses: Vec<Use>,
+    },
+    /// The user interrupts after the first call, and says something.
+    InterruptCalls(Vec<Use>),
+    /// The user breaks a reply off, and says something.
+    InterruptReply,
+    NextTask {
+        pasted: usize,
+        images: usize,
+        last_is_finished: bool,
+    },
+    Note(NoteKind, usize),
     Pause(u64),
-    Reminder,
-    Demand(Demand),
-    Memos(Stop),
+    Summarise,
+    EditMemo,
+    AskAside,
+    /// The provider refuses the next request for this reason.
+    Fault(RefusalKind),
+    MemosStop(Stop),
 }
 
-fn action() -> impl Strategy<Value = Action> {
-    let lines = || prop_oneof![6 => 1..40_usize, 3 => 40..300_usize, 1 => 300..3000_usize];
-    let used = prop_oneof![
-        3 => (0..8_usize, lines()).prop_map(|(file, lines)| Use::Read { file, lines }),
-        1 => (0..8_usize, 1..60_usize).prop_map(|(file, lines)| Use::Write { file, lines }),
-        3 => (lines(), any::<bool>()).prop_map(|(lines, fails)| Use::Run { lines, fails }),
-    ];
-    let uses = prop_oneof![9 => prop::collection::vec(used.clone(), 1..3), 1 => prop::collection::vec(used, 3..12)];
-    let demands = vec![
-        Demand::Summary(String::new()),
-        Demand::DropThinking,
-        Demand::NewMemo,
+#[derive(Clone, Copy, Debug)]
+enum NoteKind {
+    Reminder,
+    Hook,
+    Rule,
+    Skill,
+    Report,
+    Pin,
+}
+
+/// Mostly short, and now and then more than a small window holds.
+fn lines() -> impl Strategy<Value = usize> + Clone {
+    prop_oneof![6 => 1..40_usize, 3 => 40..200_usize, 1 => 200..900_usize]
+}
+
+fn uses() -> impl Strategy<Value = Vec<Use>> {
+    let one = prop_oneof![
+        6 => (0..8_usize, lines()).prop_map(|(file, lines)| Use::Read { file, lines }),
+        2 => (0..8_usize, lines()).prop_map(|(file, lines)| Use::Write { file, lines }),
+        6 => (lines(), any::<bool>()).prop_map(|(lines, fails)| Use::Run { lines, fails }),
+        1 => lines().prop_map(|lines| Use::List { lines }),
+        2 => Just(Use::Screenshot),
     ];
     prop_oneof![
-        20 => (prop_oneof![Just(0), 1..30_usize], uses).prop_map(|(thought, uses)| Action::Step { thought, uses }),
-        3 => (lines(), any::<bool>()).prop_map(|(pasted, finished)| Action::NextTask { pasted, finished }),
-        1 => (200..5000_u64).prop_map(Action::Pause),
-        1 => Just(Action::Reminder),
-        1 => prop::sample::select(demands).prop_map(Action::Demand),
-        1 => prop::sample::select(vec![Stop::Done, Stop::CutOff]).prop_map(Action::Memos),
+        18 => prop::collection::vec(one.clone(), 1..3),
+        2 => prop::collection::vec(one, 3..12),
+        1 => (5..25_usize).prop_map(|count| vec![Use::Screenshot; count]),
     ]
 }
 
-fn jobs() -> impl Strategy<Value = (u64, f64, Vec<Action>)> {
-    (
-        prop::sample::select(vec![8_000, 16_000, 32_000]),
-        3.0..4.5,
-        prop::collection::vec(action(), 20..60),
-    )
+fn action() -> impl Strategy<Value = Action> {
+    let thought = prop_oneof![4 => Just(0), 3 => 1..30_usize, 1 => lines()];
+    let images = prop_oneof![4 => Just(0), 1 => 1..25_usize];
+    let next_task = (lines(), images, any::<bool>());
+    let notes = vec![
+        NoteKind::Reminder,
+        NoteKind::Hook,
+        NoteKind::Rule,
+        NoteKind::Skill,
+        NoteKind::Report,
+        NoteKind::Pin,
+    ];
+    let outage = RefusalKind::Transient { retry_after: None };
+    let faults = vec![outage, RefusalKind::Thinking, RefusalKind::Media];
+    prop_oneof![
+        16 => (thought, uses()).prop_map(|(thought, uses)| Action::Step { thought, uses }),
+        1 => uses().prop_map(Action::InterruptCalls),
+        1 => Just(Action::InterruptReply),
+        3 => next_task.prop_map(|(pasted, images, last_is_finished)| {
+            Action::NextTask { pasted, images, last_is_finished }
+        }),
+        4 => (select(notes), lines()).prop_map(|(kind, lines)| Action::Note(kind, lines)),
+        1 => (200..5000_u64).prop_map(Action::Pause),
+        2 => select(vec![Action::Summarise, Action::EditMemo, Action::AskAside]),
+        1 => select(faults).prop_map(Action::Fault),
+        1 => select(vec![Stop::Done, Stop::CutOff]).prop_map(Action::MemosStop),
+    ]
 }
 
-fn run(
-    (window, bytes_per_token, actions): (u64, f64, Vec<Action>),
-    mut after_each: impl FnMut(&Job),
-) -> Job {
-    let mut job = Job::new(model(window, 0.1));
-    job.provider.bytes_per_token = bytes_per_token;
-    job.step(
-        0,
-        &[Use::Run {
-            lines: 1,
-            fails: false,
-        }],
-    );
-    for action in actions {
-        match action {
-            Action::Step { thought, uses } => job.step(thought, &uses),
-            Action::NextTask { pasted, finished } => {
-                finished.then(|| job.step(0, &[]));
-                job.ask(pasted);
-            }
-            Action::Pause(seconds) => job.wait(seconds),
-            Action::Reminder => job.record(Event::Note(Note::reminder("date", "It is tomorrow."))),
-            Action::Demand(demand) => job
-                .context
-                .plan_for(job.now, demand)
-                .into_iter()
-                .for_each(|p| job.carry_out(p)),
-            Action::Memos(stop) => job.memo_stop = stop,
+/// Windows are small, so that a short job is cut several times.
+fn case() -> impl Strategy<Value = Case> {
+    let window = select(vec![8_000, 8_000, 11_000, 16_000]);
+    let format = select(vec![Format::Anthropic, Format::Responses, Format::Chat]);
+    let actions = prop::collection::vec(action(), 1..32);
+    (window, 3.0..4.5, format, actions).prop_map(|(window, bytes_per_token, format, actions)| {
+        Case {
+            window,
+            bytes_per_token,
+            format,
+            actions,
         }
-        after_each(&job);
-    }
-    job
+    })
 }
 
-fn reread(record: &Record) -> Record {
-    serde_json::from_str(&serde_json::to_string(record).unwrap()).unwrap()
+impl Case {
+    /// A job that has made one step, so that the engine has had one count from the provider.
+    fn start(&self) -> Job {
+        let caching = match self.format {
+            Format::Anthropic => Caching::Markers,
+            Format::Responses | Format::Chat => Caching::Automatic { seconds: 600 },
+        };
+        let mut job = Job::new(model(self.window, 0.1).with_caching(caching));
+        job.format = self.format;
+        job.provider.bytes_per_token = self.bytes_per_token;
+        job.step(0, &[run(1)]);
+        job
+    }
+
+    fn play(&self, mut job: Job) -> Job {
+        for action in &self.actions {
+            let had_fault = !job.faults.is_empty();
+            match action.apply(&mut job) {
+                Ok(()) => {}
+                Err(DriverError::Refused(_)) if had_fault => {}
+                Err(DriverError::NoMemo(_)) if had_fault || job.memo_stop != Stop::Done => {}
+                Err(error) => panic!("{error}"),
+            }
+        }
+        // Whatever has happened, the conversation can go on.
+        job.faults.clear();
+        job.step(0, &[run(1)]);
+        job
+    }
+}
+
+impl Action {
+    fn apply(&self, job: &mut Job) -> Result<(), DriverError> {
+        match self {
+            Self::Step { thought, uses } => job.try_step(*thought, uses)?,
+            Self::InterruptCalls(uses) => {
+                job.step_until_interrupted(0, uses, 1)?;
+                job.ask(0);
+            }
+            Self::InterruptReply => {
+                job.interrupt_reply()?;
+                job.ask(0);
+            }
+            Self::NextTask {
+                pasted,
+                images,
+                last_is_finished,
+            } => {
+                if *last_is_finished {
+                    job.try_step(0, &[])?;
+                }
+                job.ask_with_images(*pasted, *images);
+            }
+            Self::Note(kind, lines) => job.record(kind.event(job.log.len(), *lines)),
+            Self::Pause(seconds) => job.wait(*seconds),
+            Self::Summarise => {
+                let focus = String::new();
+                job.drive(Goal::Summary { focus })?;
+            }
+            Self::EditMemo => {
+                job.drive(Goal::ReplaceMemo(Memo::new("The user's memo.")))?;
+            }
+            Self::AskAside => {
+                let label = "aside".to_owned();
+                let text = "How is it going?".to_owned();
+                job.drive(Goal::Question { label, text })?;
+            }
+            Self::Fault(kind) => job.faults.push_back(Refusal::new(*kind, "a fault")),
+            Self::MemosStop(stop) => job.memo_stop = *stop,
+        }
+        Ok(())
+    }
+}
+
+impl NoteKind {
+    fn event(self, number: usize, lines: usize) -> Event {
+        let source = format!("note {number}");
+        let text = text(&source, lines);
+        Event::Note(match self {
+            Self::Reminder => Note::reminder(source, text),
+            Self::Hook => Note::new(Kind::Reminder, Origin::Hook, source, text),
+            Self::Rule => Note::new(Kind::Rule, Origin::Project, source, text),
+            Self::Skill => Note::new(Kind::Skill, Origin::Project, source, text),
+            Self::Report => Note::report(source, text),
+            Self::Pin => return Event::Pin(Note::pin(source, text)),
+        })
+    }
+}
+
+/// The context that the first `count` records give once they have been written and read back.
+fn resumed(job: &Job, count: usize) -> Context {
+    let mut context = Context::new();
+    for record in &job.log[..count] {
+        let line = serde_json::to_string(record).unwrap();
+        context.apply(serde_json::from_str(&line).unwrap());
+    }
+    context
+}
+
+fn body(job: &Job, context: &Context) -> serde_json::Value {
+    context.request(job.now).anthropic()
 }
 
 fn config() -> ProptestConfig {
-    let cases = std::env::var("PROPTEST_CASES").map_or(12, |cases| cases.parse().unwrap());
-    ProptestConfig {
-        cases,
-        rng_seed: RngSeed::Fixed(1),
+    let mut config = ProptestConfig {
         failure_persistence: None,
         ..ProptestConfig::default()
+    };
+    if std::env::var_os("PROPTEST_CASES").is_none() {
+        config.cases = CASES;
     }
+    if config.rng_seed == RngSeed::Random {
+        config.rng_seed = RngSeed::Fixed(1);
+    }
+    config
 }
 
 proptest! {
     #![proptest_config(config())]
 
     #[test]
-    fn every_request_is_valid_in_each_format_and_fits(job in jobs()) {
-        let job = run(job, |job| {
-            let request = job.context.request(job.now);
-            assert_valid_openai(&request.openai_responses()["input"]);
-            let chat = &request.openai_chat()["messages"];
-            assert_valid_openai(chat);
-            let roles: Vec<_> = chat.as_array().unwrap().iter().map(|message| &message["role"]).collect();
-            assert!(roles.windows(2).all(|pair| pair[0] != pair[1] || pair[0] == "tool"), "roles alternate");
-        });
-        prop_assert_eq!(job.refusals, 0);
+    fn every_request_is_valid_and_fits_and_a_snapshot_gives_the_same_next_one(case in case()) {
+        let job = case.play(case.start());
+        let copy = Context::from_snapshot(&job.context.snapshot()).unwrap();
+        prop_assert_eq!(body(&job, &copy), body(&job, &job.context));
     }
 
     #[test]
-    fn any_prefix_of_the_log_resumes_and_extends_the_last_request(job in jobs()) {
-        let job = run(job, |_| {});
-        let (mut resumed, mut last_sent) = (Context::new(), None);
-        for (count, record) in (1..).zip(&job.log) {
-            resumed.apply(reread(record));
-            let sent_now = job.sent_after.iter().find(|(after, ..)| *after == count);
-            last_sent = sent_now.or(last_sent.filter(|_| !matches!(record.event, Event::Cut(_))));
-            let mut going_on = resumed.clone();
-            going_on.record(record.at, Event::Note(Note::reminder("resume", "Go on.")));
-            let body = going_on.request(record.at).anthropic();
-            let blocks = blocks(&body);
-            assert_valid_anthropic(&body, &blocks);
-            if let Some(&(_, prefix, length)) = last_sent {
-                prop_assert_eq!(blocks[length - 1].prefix, prefix);
+    fn any_prefix_of_the_log_resumes_and_extends_the_last_request(case in case(), end: Index) {
+        let job = case.play(case.start());
+        prop_assert_eq!(resumed(&job, job.log.len()).snapshot(), job.context.snapshot());
+
+        let count = 1 + end.index(job.log.len());
+        let mut context = resumed(&job, count);
+        context.record(job.now, Event::Note(Note::reminder("resume", "Go on.")));
+        let blocks = job.format.checked_blocks(&context.request(job.now));
+        if let Some(last) = job.receipts.iter().rfind(|receipt| receipt.records <= count) {
+            let since = &job.log[last.records..count];
+            if !since.iter().any(|record| matches!(record.event, Event::Cut(_))) {
+                prop_assert_eq!(blocks[last.blocks - 1].prefix, last.prefix);
             }
-            let interrupted = blocks.iter().filter(|block| block.text.contains("Interrupted, outcome unknown"));
-            prop_assert_eq!(interrupted.count(), resumed.pending_calls().len());
         }
-        prop_assert_eq!(resumed.snapshot(), job.context.snapshot());
+        for call in context.pending_calls() {
+            let answer = blocks.iter().rfind(|block| block.text.contains(&format!("{:?}", call.id)));
+            prop_assert!(answer.unwrap().text.contains("Interrupted, outcome unknown"));
+        }
     }
 
     #[test]
-    fn a_snapshot_and_an_abandoned_cut_change_no_request(job in jobs()) {
-        run(job, |job| {
-            let body = |context: &Context| context.request(job.now).anthropic();
-            let mut copy = Context::from_snapshot(&job.context.snapshot()).unwrap();
-            if let Some(plan) = copy.plan_for(job.now, Demand::Summary(String::new())) {
-                drop(copy.cut(plan, None, &mut ()));
-                copy.record(Timestamp(0), Event::MemoFailed { reason: "empty".into() });
-            }
-            assert_eq!(body(&copy), body(&job.context));
-        });
+    fn a_summary_that_fails_changes_no_request(case in case(), is_outage: bool) {
+        let mut job = case.play(case.start());
+        let before = body(&job, &job.context);
+        if is_outage {
+            job.faults.push_back(Refusal::transient("overloaded"));
+        } else {
+            job.memo_stop = Stop::CutOff;
+        }
+        let refusals = job.refusals;
+        let result = job.drive(Goal::Summary { focus: String::new() });
+        prop_assert!(result.is_err());
+        prop_assert_eq!(job.refusals, refusals, "the request for a memo fits");
+        prop_assert_eq!(body(&job, &job.context), before);
     }
 
     #[test]
-    fn a_provider_that_takes_less_than_it_said_is_fitted_without_being_told_the_limit(job in jobs()) {
-        let (_, _, actions) = job;
-        let mut job = Job::new(model(40_000, 0.1));
-        job.provider.window = 14_000;
-        for action in actions {
+    fn a_provider_that_takes_less_than_it_said_is_fitted_without_being_told_the_limit(case in case()) {
+        let mut job = Case { window: 24_000, ..case.clone() }.start();
+        job.provider.window = 11_000;
+        for action in &case.actions {
             if let Action::Step { thought, uses } = action {
-                job.step(thought, &uses);
+                job.step(*thought, uses);
             }
         }
         prop_assert!(job.refusals <= 8, "{} refusals", job.refusals);

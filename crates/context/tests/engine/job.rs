@@ -1,92 +1,104 @@
-//! A host loop around the engine. It checks the invariants on every request that it sends.
+//! A host for the driver, with a scripted model. It checks the invariants on every request.
 
-use std::collections::HashMap;
+use std::collections::VecDeque;
 use std::time::Duration;
 
 use serde_json::json;
 use throughline_context::*;
 
-use crate::provider::{self, Block, Provider};
+use crate::format::{Block, Format};
+use crate::provider::Provider;
+use crate::tools::Disk;
+pub use crate::tools::{Use, text};
 
 pub const RULES: &str = "Project rule: never touch the vendor directory.";
 pub const MEMO: &str = "The scripted memo.";
-
-/// One tool call and what it returns. Sizes are in lines of about twelve tokens.
-#[derive(Clone, Copy, Debug)]
-pub enum Use {
-    Read { file: usize, lines: usize },
-    Write { file: usize, lines: usize },
-    Run { lines: usize, fails: bool },
-}
+/// The blocks that no cut may change: three tools and the system prompt.
+const FIXED_BLOCKS: usize = 4;
 
 pub struct Job {
     pub context: Context,
     pub policy: Policy,
     pub provider: Provider,
+    pub format: Format,
     pub now: Timestamp,
     pub log: Vec<Record>,
-    /// The last request of the conversation, and the length of the log when it was sent.
+    /// The last request of the conversation that the provider took.
     pub sent: Vec<Block>,
-    pub sent_after: Vec<(usize, u64, usize)>,
+    /// Every such request, in brief.
+    pub receipts: Vec<Receipt>,
     /// Why memos stop, if not because they are done.
     pub memo_stop: Stop,
+    /// What the provider answers to the next requests, whatever they are.
+    pub faults: VecDeque<Refusal>,
+    /// Requests that were too long for the provider.
     pub refusals: u32,
-    task: String,
+    pub warnings: Vec<Warning>,
+    /// The first line of the user's latest message, until the model has finished with it.
+    open_task: Option<String>,
     disk: Disk,
     cuts_when_sent: u64,
 }
 
-#[derive(Default)]
-struct Disk(HashMap<String, (FileView, String)>);
-
-impl Sources for Disk {
-    fn file(&mut self, file: &FileView) -> Option<(FileView, String)> {
-        self.0.get(&file.path).cloned()
-    }
+/// A request of the conversation.
+pub struct Receipt {
+    /// The length of the log when it was sent.
+    pub records: usize,
+    pub blocks: usize,
+    /// The hash of all its blocks.
+    pub prefix: u64,
 }
 
-pub fn text(label: impl std::fmt::Display, lines: usize) -> String {
-    (0..lines)
-        .map(|n| format!("{label} line {n} holds some ordinary words\n"))
-        .collect()
+/// What the model does when it is next asked for work.
+#[derive(Clone, Copy, Default)]
+struct Script<'a> {
+    thought: usize,
+    uses: &'a [Use],
+    /// The user breaks the reply off.
+    is_interrupted: bool,
 }
 
 pub fn model(window: u64, read_factor: f64) -> Model {
-    let mut model = Model::new("simulated", Tokens(window));
-    model.prices = Some(Prices::new(3.0, 15.0, 3.0 * read_factor));
-    model
+    Model::new("simulated", Tokens(window)).with_prices(Prices::new(3.0, 15.0, 3.0 * read_factor))
 }
 
 impl Job {
     pub fn new(model: Model) -> Self {
+        let mut provider = Provider::new(model.window.0);
+        if let Caching::Automatic { seconds } = model.caching {
+            provider.automatic_lifetime = Some(seconds);
+        }
         let mut job = Self {
             context: Context::new(),
             policy: Policy::default(),
-            provider: Provider::new(model.window.0),
+            provider,
+            format: Format::Anthropic,
             now: Timestamp(0),
             log: Vec::new(),
             sent: Vec::new(),
-            sent_after: Vec::new(),
+            receipts: Vec::new(),
             memo_stop: Stop::Done,
+            faults: VecDeque::new(),
             refusals: 0,
-            task: String::new(),
+            warnings: Vec::new(),
+            open_task: None,
             disk: Disk::default(),
             cuts_when_sent: 0,
         };
-        let tools = ["Run", "Read", "Write"]
-            .map(|name| Tool::new(name, text(name, 3), json!({"type": "object"})));
+        let tool = |name| Tool::new(name, text(name, 3), json!({"type": "object"}));
         let rules = Note::new(Kind::Instructions, Origin::Project, "RULES.md", RULES);
-        job.record(Event::Setup(Setup::new(
-            tools.into(),
-            vec![text("system", 90)],
-            vec![rules],
-        )));
-        job.record(Event::Model(model));
+        let setup = Setup::default()
+            .with_tools(["Run", "Read", "Write"].map(tool))
+            .with_system(text("system", 90))
+            .with_note(rules);
+        job.record(setup.into());
+        job.record(model.into());
         job.ask(0);
         job
     }
 
     pub fn record(&mut self, event: Event) {
+        event.check(&self.context).unwrap();
         self.log.push(self.context.record(self.now, event));
     }
 
@@ -94,208 +106,244 @@ impl Job {
         self.now = self.now + Duration::from_secs(seconds);
     }
 
-    /// The user sets a task, and pastes `lines` after it.
+    /// The user sets a task, and pastes `lines` after it. Returns the task.
     pub fn ask(&mut self, lines: usize) -> String {
-        self.task = format!("Do task number {}.", self.log.len());
-        self.record(Event::User(Message::new(format!(
-            "{}\n{}",
-            self.task,
-            text("pasted", lines)
-        ))));
-        self.task.clone()
+        self.ask_with_images(lines, 0)
+    }
+
+    pub fn ask_with_images(&mut self, lines: usize, images: usize) -> String {
+        let number = self.log.len();
+        let task = format!("Do task number {number}.");
+        let mut message = Message::new(format!("{task}\n{}", text("pasted", lines)));
+        for index in 0..images {
+            message = message.with_image(crate::tools::image(&format!("paste-{number}-{index}.")));
+        }
+        self.record(message.into());
+        self.open_task = Some(task.clone());
+        task
     }
 
     /// The model thinks for `thought` lines and makes the calls. With none, it has finished.
     pub fn step(&mut self, thought: usize, uses: &[Use]) {
-        let output = Tokens(60 + 12 * thought as u64);
-        let (sent, usage) = self.send(output);
-        let calls: Vec<Call> = uses
-            .iter()
-            .enumerate()
-            .map(|(index, used)| self.call(index, *used))
-            .collect();
-        let thinking =
-            (thought > 0).then(|| provider::thinking(&text("thought", thought), &self.sent));
-        let parts = thinking
-            .into_iter()
-            .chain([Part::Text("Going on.".into())])
-            .chain(calls.iter().cloned().map(Part::Call));
-        self.record(Event::Reply(Reply::new(
-            sent,
-            parts.collect(),
-            Stop::Done,
-            Some(usage),
-        )));
-        for (call, used) in calls.iter().zip(uses) {
-            let outcome = self.run(call, *used);
-            self.record(Event::Result(outcome));
+        self.try_step(thought, uses).unwrap();
+    }
+
+    pub fn try_step(&mut self, thought: usize, uses: &[Use]) -> Result<(), DriverError> {
+        self.step_until_interrupted(thought, uses, uses.len())
+    }
+
+    /// A step in which only the first `finished` calls return before the user interrupts.
+    pub fn step_until_interrupted(
+        &mut self,
+        thought: usize,
+        uses: &[Use],
+        finished: usize,
+    ) -> Result<(), DriverError> {
+        let script = Script {
+            thought,
+            uses,
+            is_interrupted: false,
+        };
+        self.play(Goal::Reply, script)?;
+        for (index, call) in self.context.pending_calls().iter().enumerate() {
+            let outcome = if index < finished {
+                self.disk.run(call, uses[index], &self.context)
+            } else {
+                Outcome::interrupted(&call.id)
+            };
+            self.record(outcome.into());
+        }
+        if uses.is_empty() {
+            self.open_task = None;
         }
         self.wait(5);
+        Ok(())
     }
 
-    fn send(&mut self, output: Tokens) -> (Sent, Usage) {
-        loop {
-            while let Some(plan) = self.context.plan(self.now, &self.policy).unwrap() {
-                self.carry_out(plan);
-            }
-            let request = self.context.request(self.now);
-            let blocks = self.checked(&request);
-            let shown = |needle: &str| blocks.iter().any(|block| block.text.contains(needle));
-            assert!(
-                shown(&self.task) && shown(RULES),
-                "the task and the rules are in every request"
-            );
-            let stable = if self.context.totals().cuts == self.cuts_when_sent {
-                self.sent.len()
-            } else {
-                4
-            };
-            if let Some(last) = self.sent.get(stable.wrapping_sub(1)) {
-                assert_eq!(
-                    blocks[stable - 1].prefix,
-                    last.prefix,
-                    "only a cut rewrites, and never tools or system"
-                );
-            }
-            if let Some(usage) =
-                self.provider
-                    .accept(self.now, &blocks, output.min(request.max_output()))
-            {
-                self.sent_after
-                    .push((self.log.len(), blocks.last().unwrap().prefix, blocks.len()));
-                (self.sent, self.cuts_when_sent) = (blocks, self.context.totals().cuts);
-                return (request.sent(), usage);
-            }
-            self.refusals += 1;
-            assert!(self.refusals < 20, "shrinking ends a run of refusals");
-            self.record(self.context.overflowed(None, None));
-        }
-    }
-
-    fn checked(&self, request: &Request<'_>) -> Vec<Block> {
-        let body = request.anthropic();
-        let blocks = provider::blocks(&body);
-        provider::assert_valid_anthropic(&body, &blocks);
-        assert!(request.sent().estimate + request.max_output() <= self.context.window());
-        blocks
-    }
-
-    pub fn carry_out(&mut self, plan: Plan) {
-        let mut memo = None;
-        if let Some(request) = self.context.memo_request(self.now, &plan) {
-            let usage = self
-                .provider
-                .accept(self.now, &self.checked(&request), Tokens(300));
-            let stop = if usage.is_some() {
-                self.memo_stop
-            } else {
-                Stop::CutOff
-            };
-            let reply = Reply::new(request.sent(), vec![Part::Text(MEMO.into())], stop, usage);
-            self.record(Event::Aside(Aside::new("summary", &reply)));
-            match self.context.check_memo(&reply) {
-                Ok(written) => memo = Some(written),
-                Err(error) => {
-                    return self.record(Event::MemoFailed {
-                        reason: error.to_string(),
-                    });
-                }
-            }
-        }
-        let cut = self.context.cut(plan, memo, &mut self.disk);
-        self.record(cut);
-    }
-
-    fn call(&self, index: usize, used: Use) -> Call {
-        let (name, input) = match used {
-            Use::Read { file, .. } => ("Read", json!({"path": format!("src/f{file}")})),
-            Use::Write { file, lines } => (
-                "Write",
-                json!({"path": format!("src/f{file}"), "text": text("new", lines)}),
-            ),
-            Use::Run { .. } => (
-                "Run",
-                json!({"command": format!("check {}", self.log.len())}),
-            ),
+    /// A step whose reply the user breaks off.
+    pub fn interrupt_reply(&mut self) -> Result<(), DriverError> {
+        let script = Script {
+            is_interrupted: true,
+            ..Script::default()
         };
-        Call::new(format!("c{}_{index}", self.log.len()), name, input)
+        self.play(Goal::Reply, script).map(drop)
     }
 
-    fn run(&mut self, call: &Call, used: Use) -> Outcome {
-        let argument = |key| call.input[key].as_str().unwrap().to_owned();
-        let mut outcome = Outcome::new(&call.id, "Done.");
-        match used {
-            Use::Read { lines, .. } => {
-                let (file, content) =
-                    self.disk
-                        .0
-                        .get(&argument("path"))
-                        .cloned()
-                        .unwrap_or_else(|| {
-                            self.save(
-                                argument("path"),
-                                &call.id,
-                                lines.min(self.context.read_allowance().0 as usize / 16),
-                            )
-                        });
-                (outcome.text, outcome.effect) = match self.context.holds(&file) {
-                    true => ("Unchanged.".into(), Effect::Unchanged(file)),
-                    false => (content.clone(), Effect::Read(file)),
-                };
-                let shown = || {
-                    self.context
-                        .items()
-                        .iter()
-                        .any(|item| item.text.contains(content.trim_end()))
-                };
-                assert!(
-                    outcome.text != "Unchanged." || shown(),
-                    "`unchanged` is said only of what is shown"
-                );
-            }
-            Use::Write { lines, .. } => {
-                let (file, _) = self.save(argument("path"), &call.id, lines);
-                outcome.effect = Effect::Wrote {
-                    path: file.path,
-                    digest: file.digest,
-                };
-            }
-            Use::Run { lines, fails } => {
-                outcome.text = text(&call.id, lines) + if fails { "error: it broke" } else { "ok" };
-                (outcome.is_error, outcome.effect) = (
-                    fails,
-                    Effect::Ran {
-                        command: argument("command"),
-                        uncaptured: 0,
-                    },
-                );
+    /// Has a memo replace the history.
+    pub fn summarise(&mut self) {
+        let focus = String::new();
+        self.drive(Goal::Summary { focus }).unwrap();
+    }
+
+    /// Runs a driver to its end. Returns the answer, if the goal is a question.
+    pub fn drive(&mut self, goal: Goal) -> Result<Option<String>, DriverError> {
+        self.play(goal, Script::default())
+    }
+
+    fn play(&mut self, goal: Goal, script: Script<'_>) -> Result<Option<String>, DriverError> {
+        let mut driver = Driver::new(goal).with_policy(self.policy);
+        let mut answer = None;
+        while let Some(step) = driver.poll(&self.context, self.now, &mut self.disk)? {
+            match step {
+                Step::Record(event) => self.record(event),
+                Step::Send(request, purpose) => {
+                    let blocks = self.format.checked_blocks(&request);
+                    let sent = request.sent();
+                    let most_output = request.max_output();
+                    assert!(sent.estimate + most_output <= self.context.window());
+                    let response = self.respond(&purpose, blocks, sent, most_output, script);
+                    if script.is_interrupted
+                        && purpose == Purpose::Work
+                        && let Ok(reply) = response
+                    {
+                        self.record(Reply::interrupted(reply.sent, "I was about to").into());
+                        return Ok(None);
+                    }
+                    driver.handle(response)?;
+                }
+                Step::Wait(until) => self.now = until,
+                Step::Answer(text) => answer = Some(text),
+                Step::Warn(warning) => self.warnings.push(warning),
+                _ => {}
             }
         }
-        outcome
+        Ok(answer)
     }
 
-    fn save(&mut self, path: String, version: &str, lines: usize) -> (FileView, String) {
-        let file = (
-            FileView::new(&path, version, 1..=lines as u64, lines as u64),
-            text(version, lines),
+    fn respond(
+        &mut self,
+        purpose: &Purpose,
+        blocks: Vec<Block>,
+        sent: Sent,
+        most_output: Tokens,
+        script: Script<'_>,
+    ) -> Result<Reply, Refusal> {
+        if let Some(fault) = self.faults.pop_front() {
+            return Err(fault);
+        }
+        let output = match purpose {
+            Purpose::Work => Tokens(60 + 12 * script.thought as u64),
+            Purpose::KeepAlive => Tokens(0),
+            _ => Tokens(300),
+        };
+        if *purpose == Purpose::Work {
+            self.check_work_request(&blocks);
+        }
+        let bill = self
+            .provider
+            .accept(self.now, &blocks, output.min(most_output));
+        self.refusals += u32::from(bill.is_err());
+        let usage = Some(bill?);
+        let say = |text: &str| vec![Part::Text(text.into())];
+        Ok(match purpose {
+            Purpose::Work => {
+                let parts = self.parts(script, &blocks);
+                self.remember(blocks);
+                Reply::new(sent, parts, Stop::Done, usage)
+            }
+            Purpose::Summary => Reply::new(sent, say(MEMO), self.memo_stop, usage),
+            _ => Reply::new(sent, say("The answer."), Stop::Done, usage),
+        })
+    }
+
+    fn check_work_request(&self, blocks: &[Block]) {
+        let shows = |needle: &str| blocks.iter().any(|block| block.text.contains(needle));
+        assert!(shows(RULES), "the rules are in every request");
+        if let Some(task) = &self.open_task {
+            assert!(shows(task), "the task is in every request");
+            let closed = format!("(answered): {task}");
+            assert!(!shows(&closed), "an unfinished task is not called answered");
+        }
+        if self.sent.is_empty() {
+            return;
+        }
+        let stable = if self.context.totals().cuts == self.cuts_when_sent {
+            self.sent.len()
+        } else {
+            FIXED_BLOCKS
+        };
+        assert_eq!(
+            blocks[stable - 1].prefix,
+            self.sent[stable - 1].prefix,
+            "only a cut rewrites, and never the tools or the system prompt"
         );
-        self.disk.0.insert(path, file.clone());
-        file
+    }
+
+    fn parts(&self, script: Script<'_>, request: &[Block]) -> Vec<Part> {
+        let mut parts = Vec::new();
+        if script.thought > 0 {
+            parts.push(
+                self.format
+                    .thinking(&text("thought", script.thought), request),
+            );
+        }
+        parts.push(Part::Text("Going on.".into()));
+        for (index, used) in script.uses.iter().enumerate() {
+            parts.push(Part::Call(
+                used.call(format!("c{}_{index}", self.log.len())),
+            ));
+        }
+        parts
+    }
+
+    fn remember(&mut self, request: Vec<Block>) {
+        self.receipts.push(Receipt {
+            records: self.log.len(),
+            blocks: request.len(),
+            prefix: request.last().unwrap().prefix,
+        });
+        self.sent = request;
+        self.cuts_when_sent = self.context.totals().cuts;
     }
 
     pub fn cuts(&self) -> Vec<&Decision> {
-        let cuts = self.log.iter().filter_map(|r| {
-            if let Event::Cut(cut) = &r.event {
-                Some(cut)
-            } else {
-                None
-            }
+        let decisions = self.log.iter().filter_map(|record| match &record.event {
+            Event::Cut(cut) => Some(cut.decision()),
+            _ => None,
         });
-        cuts.map(|cut| cut.decision()).collect()
+        decisions.collect()
+    }
+
+    pub fn asides(&self) -> Vec<&Aside> {
+        let asides = self.log.iter().filter_map(|record| match &record.event {
+            Event::Aside(aside) => Some(aside),
+            _ => None,
+        });
+        asides.collect()
+    }
+
+    pub fn last_reply(&self) -> &Reply {
+        let mut newest_first = self.log.iter().rev();
+        let reply = newest_first.find_map(|record| match &record.event {
+            Event::Reply(reply) => Some(reply),
+            _ => None,
+        });
+        reply.unwrap()
     }
 
     /// Whether the last request had `needle` in it.
     pub fn showed(&self, needle: &str) -> bool {
         self.sent.iter().any(|block| block.text.contains(needle))
+    }
+
+    /// What `Recall` gives for the first marker in the block of the last request that has `needle`.
+    pub fn recall_marker_beside(&self, needle: &str) -> Outcome {
+        let block = self.sent.iter().find(|block| block.text.contains(needle));
+        let (_, rest) = block.unwrap().text.split_once("Recall id=").unwrap();
+        let id: String = rest.chars().take_while(char::is_ascii_digit).collect();
+        self.recall(json!({"id": id}))
+    }
+
+    pub fn recall(&self, input: serde_json::Value) -> Outcome {
+        let call = Call::new("recall", Recall::NAME, input);
+        Recall::answer(&call, &self.context, &self.log)
+    }
+}
+
+/// A command that passes, with this much output.
+pub fn run(lines: usize) -> Use {
+    Use::Run {
+        lines,
+        fails: false,
     }
 }

@@ -1,54 +1,31 @@
-//! A provider with a tokenizer, a window and a prompt cache of its own. It sees only request bodies.
+//! A provider with a tokenizer, a window and a prompt cache of its own. It sees only the blocks of
+//! request bodies.
 
 use std::collections::HashMap;
 
-use serde_json::{Value, json};
-use throughline_context::{Part, Timestamp, Tokens, Usage};
-use xxhash_rust::xxh3::xxh3_64_with_seed;
+use throughline_context::{Refusal, RefusalKind, Timestamp, Tokens, Usage};
 
+use crate::format::Block;
+
+/// How many blocks back from a marker it looks for an entry.
 const LOOK_BACK: usize = 20;
-
-/// A block of an Anthropic body.
-#[derive(Clone, Debug)]
-pub struct Block {
-    pub json: Value,
-    pub text: String,
-    /// Of the request up to and including this block.
-    pub prefix: u64,
-    /// The lifetime in seconds that its marker asks for.
-    marker: Option<u64>,
-}
-
-pub fn blocks(body: &Value) -> Vec<Block> {
-    let list = |value: &Value| value.as_array().cloned().unwrap_or_default();
-    let content = list(&body["messages"])
-        .into_iter()
-        .flat_map(|message| list(&message["content"]));
-    let mut prefix = 0;
-    let block = |mut json: Value| {
-        let marker = json.as_object_mut().unwrap().shift_remove("cache_control");
-        let text = json.to_string();
-        prefix = xxh3_64_with_seed(text.as_bytes(), prefix);
-        Block {
-            json,
-            text,
-            prefix,
-            marker: marker.map(|marker| if marker["ttl"] == "1h" { 3600 } else { 300 }),
-        }
-    };
-    list(&body["tools"])
-        .into_iter()
-        .chain(list(&body["system"]))
-        .chain(content)
-        .map(block)
-        .collect()
-}
+/// Every test image is this wide and this high, which comes to `IMAGE_TOKENS`.
+pub const IMAGE_SIDE: u32 = 280;
+const IMAGE_TOKENS: u64 = 100;
+const MOST_IMAGES: usize = 20;
 
 pub struct Provider {
     pub window: u64,
     pub bytes_per_token: f64,
-    /// When each cached prefix was last used, and its lifetime.
-    cache: HashMap<u64, (Timestamp, u64)>,
+    /// If set, it caches every prefix for this many seconds, and takes no markers.
+    pub automatic_lifetime: Option<u64>,
+    /// By the hash of each cached prefix.
+    cache: HashMap<u64, CacheEntry>,
+}
+
+struct CacheEntry {
+    used: Timestamp,
+    lifetime: u64,
 }
 
 impl Provider {
@@ -56,121 +33,78 @@ impl Provider {
         Self {
             window,
             bytes_per_token: 3.6,
+            automatic_lifetime: None,
             cache: HashMap::new(),
         }
     }
 
-    pub fn count(&self, blocks: &[Block]) -> Tokens {
-        Tokens(
-            (blocks.iter().map(|block| block.text.len()).sum::<usize>() as f64
-                / self.bytes_per_token) as u64,
-        )
+    pub fn forget_cache(&mut self) {
+        self.cache.clear();
     }
 
-    /// The bill for a request, or `None` if it does not leave room for `reply`.
-    pub fn accept(&mut self, now: Timestamp, blocks: &[Block], reply: Tokens) -> Option<Usage> {
-        (self.count(blocks) + reply <= Tokens(self.window)).then_some(())?;
-        self.cache
-            .retain(|_, (used, lifetime)| now.since(*used).as_secs() < *lifetime);
-        let ends = || (1..=blocks.len()).filter_map(|end| Some((end, blocks[end - 1].marker?)));
-        let reachable = ends().flat_map(|(end, _)| end.saturating_sub(LOOK_BACK) + 1..=end);
-        let hit = reachable
-            .filter(|&end| self.cache.contains_key(&blocks[end - 1].prefix))
-            .max()
-            .unwrap_or(0);
-        let long = ends()
-            .filter(|(_, lifetime)| *lifetime > 300)
-            .map(|(end, _)| end)
-            .fold(hit, usize::max);
-        let last = ends().map(|(end, _)| end).fold(long, usize::max);
-        for (end, lifetime) in ends() {
-            self.cache
-                .entry(blocks[end - 1].prefix)
-                .or_insert((now, lifetime))
-                .0 = now;
-        }
-        let upto = |end| self.count(&blocks[..end]);
-        let mut usage = Usage::new(
-            upto(blocks.len()) - upto(last),
-            Some(upto(hit)),
-            upto(last) - upto(long),
-            reply,
-        );
-        usage.written_long = upto(long) - upto(hit);
-        Some(usage)
-    }
-}
-
-/// Thinking that is valid only after exactly `blocks`.
-pub fn thinking(text: &str, blocks: &[Block]) -> Part {
-    Part::Thinking(
-        json!({"type": "thinking", "thinking": text, "signature": blocks.last().unwrap().prefix}),
-    )
-}
-
-pub fn assert_valid_anthropic(body: &Value, blocks: &[Block]) {
-    let messages = body["messages"].as_array().unwrap();
-    let mut open: Vec<&Value> = Vec::new();
-    for (index, message) in messages.iter().enumerate() {
-        assert_eq!(message["role"], ["user", "assistant"][index % 2]);
-        let content = message["content"].as_array().unwrap();
-        let of = |kind, key| {
-            content
-                .iter()
-                .filter(move |block| block["type"] == kind)
-                .map(move |block| &block[key])
-        };
-        assert_eq!(
-            of("tool_result", "tool_use_id").collect::<Vec<_>>(),
-            open,
-            "every call has its result next"
-        );
+    /// The bill for a request. If it leaves no room for `reply`, the refusal names no limit.
+    pub fn accept(
+        &mut self,
+        now: Timestamp,
+        blocks: &[Block],
+        reply: Tokens,
+    ) -> Result<Usage, Refusal> {
+        let images: Vec<usize> = blocks.iter().map(Block::images).collect();
         assert!(
-            content[..open.len()]
-                .iter()
-                .all(|block| block["type"] == "tool_result"),
-            "results come first"
+            images.iter().sum::<usize>() <= MOST_IMAGES,
+            "too many images"
         );
-        assert!(of("text", "text").all(|text| !text.as_str().unwrap().trim().is_empty()));
-        open = of("tool_use", "id").collect();
-    }
-    assert_eq!(messages.len() % 2, 1, "the user speaks last");
-    let lifetimes: Vec<u64> = blocks.iter().filter_map(|block| block.marker).collect();
-    assert!(
-        lifetimes.len() <= 4 && lifetimes.is_sorted_by(|a, b| a >= b),
-        "markers: {lifetimes:?}"
-    );
-    for pair in blocks
-        .windows(2)
-        .filter(|pair| pair[1].json["type"] == "thinking")
-    {
-        assert_eq!(
-            pair[1].json["signature"], pair[0].prefix,
-            "thinking follows the prefix it was made on"
-        );
-    }
-}
-
-/// In both of OpenAI's formats, each call is answered before anything else is said.
-pub fn assert_valid_openai(items: &Value) {
-    let mut open: Vec<&Value> = Vec::new();
-    for item in items.as_array().unwrap() {
-        if item["type"] == "function_call" {
-            open.push(&item["call_id"]);
-        } else if item["type"] == "function_call_output" {
-            assert_eq!(open.remove(0), &item["call_id"]);
-        } else if item["role"] == "tool" {
-            assert_eq!(open.remove(0), &item["tool_call_id"]);
-        } else {
-            assert!(open.is_empty(), "{item} interrupts a round");
-            open.extend(
-                item["tool_calls"]
-                    .as_array()
-                    .into_iter()
-                    .flatten()
-                    .map(|call| &call["id"]),
-            );
+        let size_of_first = |count: usize| {
+            let bytes: usize = blocks[..count].iter().map(|block| block.text.len()).sum();
+            let images: usize = images[..count].iter().sum();
+            Tokens((bytes as f64 / self.bytes_per_token) as u64 + images as u64 * IMAGE_TOKENS)
+        };
+        let prompt = size_of_first(blocks.len());
+        if prompt + reply > Tokens(self.window) {
+            let kind = RefusalKind::Overflow {
+                limit: None,
+                counted: None,
+            };
+            return Err(Refusal::new(kind, "the prompt is too long"));
         }
+
+        self.cache
+            .retain(|_, entry| now.since(entry.used).as_secs() < entry.lifetime);
+        // Each of these is a number of blocks from the start.
+        let mut read = 0;
+        let mut written_long = 0;
+        let mut written = 0;
+        let mut entries = Vec::new();
+        for (end, block) in (1_usize..).zip(blocks) {
+            if self.automatic_lifetime.is_some() {
+                assert_eq!(block.marker, None, "an automatic cache takes no markers");
+            }
+            let Some(lifetime) = block.marker.or(self.automatic_lifetime) else {
+                continue;
+            };
+            for candidate in end.saturating_sub(LOOK_BACK) + 1..=end {
+                if self.cache.contains_key(&blocks[candidate - 1].prefix) {
+                    read = read.max(candidate);
+                }
+            }
+            if block.marker.is_some() {
+                written = end;
+            }
+            if block.marker == Some(3600) {
+                written_long = end;
+            }
+            entries.push((block.prefix, lifetime));
+        }
+        let read = size_of_first(read);
+        let written_long = size_of_first(written_long) - read;
+        let written = size_of_first(written) - read - written_long;
+        let fresh = prompt - read - written_long - written;
+
+        for (prefix, lifetime) in entries {
+            let used = now;
+            let entry = self.cache.entry(prefix);
+            entry.or_insert(CacheEntry { used, lifetime }).used = now;
+        }
+        Ok(Usage::new(fresh, Some(read), written, reply).with_written_long(written_long))
     }
-    assert!(open.is_empty());
 }
