@@ -1,66 +1,106 @@
-//! Runs a reply's tool calls: in order, except that neighbours that cannot disturb each other run together.
+//! Runs a reply's tool calls, and records their results.
+//!
+//! Calls run in order, except that neighbours that cannot disturb each other form a batch. In a
+//! batch the reads and searches run together, and then the subagents do.
 
-use std::cell::RefCell;
+use std::rc::Rc;
 
 use anyhow::Result;
+use futures_util::StreamExt;
 use futures_util::future::join_all;
-use throughline_context::{Aside, Call, Effect, Event, FileView};
+use futures_util::stream::FuturesUnordered;
+use throughline_context::{Aside, Call, Effect, Event, FileView, Note};
 
-use super::{Agent, Notice};
-use crate::base::now;
+use super::guidance::{self, Guidance};
+use super::permission::{self, Admission};
+use super::servers::ServerTools;
+use super::subagent::{self, Subagent};
+use super::{Agent, Notice, hooking, keep_alive, plan_mode, skills, user_questions};
+use crate::guard::Access;
+use crate::tools::conversation::Delegation;
 use crate::tools::{self, Invocation, Output, Scope, mcp};
 
+/// A call that may run, with any change that a hook made to its input.
+pub(super) struct Admitted {
+    pub call: Call,
+    pub access: Access,
+}
+
 impl Agent {
-    pub async fn run_calls(&mut self, calls: Vec<Call>) -> Result<()> {
+    pub(super) async fn run_calls(&mut self, calls: Vec<Call>) -> Result<()> {
         let calls: Vec<Call> = calls.into_iter().map(mcp::unwrap_dispatch).collect();
-        let concurrent = |call: &Call| {
-            Invocation::parse(call).is_ok_and(|invocation| invocation.is_concurrent())
-        };
-        for batch in calls.chunk_by(|a, b| concurrent(a) && concurrent(b)) {
-            let mut admitted = Vec::new();
-            for call in batch {
-                let subject = tools::subject(call, &self.host.dirs);
-                self.notify(Notice::Calling {
-                    call: call.clone(),
-                    subject,
-                });
-                match self.admit(call.clone()).await? {
-                    Ok(ready) => admitted.push(ready),
-                    Err(refusal) => self.finish_call(&call.id, Output::error(refusal))?,
-                }
-            }
-            if admitted
-                .iter()
-                .any(|(_, invocation)| !invocation.is_read_only())
-            {
-                self.transcript.sync()?;
-            }
-            let renewals = RefCell::default();
-            let runs = join_all(admitted.into_iter().map(async |(call, invocation)| {
-                let output = self
-                    .run(&call, invocation)
-                    .await
-                    .unwrap_or_else(|error| Output::error(format!("{error:#}")));
-                (call, output)
-            }));
-            let outputs = tokio::select! {
-                biased;
-                outputs = runs => outputs,
-                never = self.keep_cache_alive(&renewals) => never,
-            };
-            renewals
-                .into_inner()
-                .into_iter()
-                .try_for_each(|event| self.record(event))?;
-            for (call, mut output) in outputs {
-                self.after_tool(&call, &mut output).await;
-                self.finish_call(&call.id, output)?;
-            }
+        for batch in calls.chunk_by(|a, b| is_concurrent(a) && is_concurrent(b)) {
+            self.run_batch(batch).await?;
         }
         Ok(())
     }
 
-    async fn run(&self, call: &Call, invocation: Invocation) -> Result<Output> {
+    async fn run_batch(&mut self, batch: &[Call]) -> Result<()> {
+        let mut tools = Vec::new();
+        let mut delegations = Vec::new();
+        for call in batch {
+            self.shared.interrupt.check()?;
+            self.notify(Notice::Calling {
+                call: call.clone(),
+                subject: tools::subject(call, &self.host.dirs),
+            });
+            match permission::admit(self, call.clone()).await? {
+                Admission::Run(admitted, Invocation::Agent(task)) => {
+                    delegations.push((admitted, task))
+                }
+                Admission::Run(admitted, invocation) => tools.push((admitted, invocation)),
+                Admission::Refuse(reason) => self.record_result(&call.id, Output::error(reason))?,
+            }
+        }
+        // After a crash, the log must know of every call that may have changed something.
+        if !delegations.is_empty() || tools.iter().any(|(_, tool)| !tool.is_read_only()) {
+            self.transcript.sync()?;
+        }
+        self.shared.interrupt.check()?;
+        self.run_tools(tools).await?;
+        self.shared.interrupt.check()?;
+        self.run_subagents(delegations).await
+    }
+
+    /// Runs one call that may change things, or any number that only read. They borrow the
+    /// transcript, so their results are recorded when the last has finished or is interrupted.
+    async fn run_tools(&mut self, tools: Vec<(Admitted, Invocation)>) -> Result<()> {
+        let running = join_all(tools.into_iter().map(async |(admitted, invocation)| {
+            let work = self.run_tool(&admitted.call, invocation);
+            let output = self.shared.interrupt.unless_raised(work).await.ok()?;
+            Some((admitted, output.unwrap_or_else(error_output)))
+        }));
+        let (outputs, renewals) =
+            keep_alive::while_running(&self.provider, self.context(), running).await;
+        self.record_renewals(renewals)?;
+        for (admitted, output) in outputs.into_iter().flatten() {
+            self.finish_call(admitted, output).await?;
+        }
+        Ok(())
+    }
+
+    /// Runs subagents side by side, and records each report as it arrives.
+    async fn run_subagents(&mut self, delegations: Vec<(Admitted, Delegation)>) -> Result<()> {
+        let mut running = FuturesUnordered::new();
+        for (admitted, delegation) in delegations {
+            match Subagent::start(self, &delegation, &admitted.call.id).await {
+                Ok(subagent) => running.push(async { (admitted, subagent.run().await) }),
+                Err(error) => self.finish_call(admitted, error_output(error)).await?,
+            }
+        }
+        loop {
+            let (next, renewals) =
+                keep_alive::while_running(&self.provider, self.context(), running.next()).await;
+            self.record_renewals(renewals)?;
+            let Some((admitted, report)) = next else {
+                return Ok(());
+            };
+            let output = report.into_output(self);
+            self.finish_call(admitted, output).await?;
+        }
+    }
+
+    async fn run_tool(&self, call: &Call, invocation: Invocation) -> Result<Output> {
         let scope = self.scope();
         match invocation {
             Invocation::Read(input) => tools::read::run(input, &scope).await,
@@ -74,21 +114,20 @@ impl Agent {
             Invocation::WebFetch(input) => tools::web_fetch::run(input, &scope).await,
             Invocation::TaskOutput(input) => self.jobs.output(&input),
             Invocation::TaskStop(input) => self.jobs.stop(&input),
-            Invocation::Skill(input) => self.load_skill(input, &call.id).await,
-            Invocation::Agent(delegation) => self.delegate(delegation, &call.id).await,
-            Invocation::Ask(questions) => self.put_questions(questions).await,
-            Invocation::EnterPlanMode => Ok(self.enter_plan_mode()),
-            Invocation::ExitPlanMode(proposal) => self.propose(call, proposal).await,
-            Invocation::ToolSearch(search) => self.search_tools(search).await,
-            Invocation::Mcp { name, arguments } => self.call_server(&name, arguments).await,
+            Invocation::Skill(input) => skills::run_for_model(self, input, &call.id).await,
+            Invocation::Agent(delegation) => subagent::delegate(self, delegation, &call.id).await,
+            Invocation::Ask(questions) => user_questions::ask(self, questions).await,
+            Invocation::EnterPlanMode => Ok(plan_mode::enter(self)),
+            Invocation::ExitPlanMode(proposal) => plan_mode::propose(self, call, proposal).await,
+            Invocation::ToolSearch(search) => ServerTools::of(self).search(search).await,
+            Invocation::Mcp { name, arguments } => self.host.servers.call(&name, arguments).await,
         }
     }
 
+    /// What a tool may look at.
     pub fn scope(&self) -> Scope<'_> {
-        let history = [self.transcript.dir().to_owned()]
-            .into_iter()
-            .chain(self.role.inherited.clone())
-            .collect();
+        let mut history = vec![self.transcript.dir().to_owned()];
+        history.extend(self.role.inherited.iter().cloned());
         Scope {
             dirs: &self.host.dirs,
             transcript: &self.transcript,
@@ -97,61 +136,74 @@ impl Agent {
         }
     }
 
-    /// Records a call's result and what goes with it.
-    pub fn finish_call(
-        &mut self,
-        call: &str,
-        Output {
-            mut outcome,
-            events,
-            diff,
-        }: Output,
-    ) -> Result<()> {
-        outcome.call = call.to_owned();
-        let rules = match &outcome.effect {
-            Effect::Read(FileView { path, .. }) | Effect::Wrote { path, .. } => {
-                self.rules_for(&self.host.dirs.cwd.join(path))
+    /// Lets the PostToolUse hooks see a call's output, and records it.
+    async fn finish_call(&mut self, admitted: Admitted, mut output: Output) -> Result<()> {
+        let Admitted { call, access } = admitted;
+        // Facts, such as how to undo an edit, are no part of the prompt and need wait for no hook.
+        let is_fact = |event: &mut Event| matches!(event, Event::Fact { .. });
+        self.record_all(output.events.extract_if(.., is_fact).collect())?;
+
+        // An interrupted hook is like one that timed out: the output stands as it is.
+        let shared = Rc::clone(&self.shared);
+        if shared.interrupt.check().is_ok() {
+            let caller = hooking::caller(self);
+            let hooks = shared
+                .hooks
+                .after_tool(&caller, &call, &access, &mut output.outcome);
+            if let Ok(report) = shared.interrupt.unless_raised(hooks).await {
+                hooking::tell_user(self, report.remarks);
+                output.events.extend(report.events);
             }
-            Effect::Ran { command, .. } => self
-                .shared
-                .guard
-                .files_named(command)
-                .iter()
-                .flat_map(|path| self.rules_for(path))
-                .collect(),
-            _ => Vec::new(),
-        };
+        }
+        self.record_result(&call.id, output)
+    }
+
+    /// Records a call's result, what goes with it, and the rules for the files that it touched.
+    pub fn record_result(&mut self, call: &str, output: Output) -> Result<()> {
+        let mut outcome = output.outcome;
+        outcome.call = call.to_owned();
+        let rules = rules_brought_in(self, &outcome.effect);
         if let Effect::Read(file) = &mut outcome.effect {
             file.rules = rules.iter().map(|rule| rule.source.clone()).collect();
         }
         if let Event::Result(outcome) = self.transcript.record(Event::Result(outcome))? {
+            let diff = output.diff;
             self.notify(Notice::Returned { outcome, diff });
         }
-        events
-            .into_iter()
-            .try_for_each(|event| self.record(event))?;
-        self.show_rules(rules)
+        self.record_all(output.events)?;
+        guidance::show_rules(self, rules)
     }
 
-    /// Renews the cache for as long as that pays, and never returns. The tools are borrowing the transcript, so the
-    /// renewals are tracked on a copy of the context and recorded afterwards.
-    async fn keep_cache_alive<T>(&self, renewals: &RefCell<Vec<Event>>) -> T {
-        let mut copy = std::borrow::Cow::Borrowed(self.context());
-        while let Some(due) = copy.renewal_due() {
-            tokio::time::sleep(due.since(now())).await;
-            let alive = copy.cache_expiry().is_some_and(|expiry| expiry > now());
-            let renewal = if alive {
-                self.provider.renew(&copy.renewal_request(now())).await
-            } else {
-                None
-            };
-            let Some(reply) = renewal else { break };
+    fn record_renewals(&mut self, renewals: Vec<Aside>) -> Result<()> {
+        for renewal in renewals {
+            let usage = renewal.usage.unwrap_or_default();
             self.shared
-                .bill(copy.model(), "keep-alive", &reply.usage.unwrap_or_default());
-            let event = Event::Aside(Aside::new("keep-alive", &reply));
-            renewals.borrow_mut().push(event.clone());
-            copy.to_mut().record(now(), event);
+                .bill(self.context().model(), &renewal.purpose, &usage);
+            self.record(Event::Aside(renewal))?;
         }
-        std::future::pending().await
+        Ok(())
     }
+}
+
+fn is_concurrent(call: &Call) -> bool {
+    Invocation::parse(call).is_ok_and(|invocation| invocation.is_concurrent())
+}
+
+fn error_output(error: anyhow::Error) -> Output {
+    Output::error(format!("{error:#}"))
+}
+
+/// The project's rules for the files that a call read or changed.
+fn rules_brought_in(agent: &Agent, effect: &Effect) -> Vec<Note> {
+    let paths = match effect {
+        Effect::Read(FileView { path, .. }) | Effect::Wrote { path, .. } => {
+            vec![agent.host.dirs.cwd.join(path)]
+        }
+        Effect::Ran { command, .. } => agent.shared.guard.files_named(command),
+        _ => Vec::new(),
+    };
+    paths
+        .iter()
+        .flat_map(|path| Guidance::of(agent).rules_for(path))
+        .collect()
 }

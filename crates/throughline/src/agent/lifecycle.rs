@@ -1,16 +1,16 @@
 //! Opening a conversation, new or resumed, and leaving it in order.
 
+use std::fs;
 use std::rc::Rc;
 
-use anyhow::{Result, ensure};
-use throughline_context::{Event, Fate, Kind, Note, Origin, Outcome, Policy, Setup};
+use anyhow::Result;
+use throughline_context::{Event, Policy};
 
-use super::delegate::Role;
-use super::{Agent, Shared};
-use crate::base::now;
-use crate::store::facts::Fact;
+use super::monitor::Monitor;
+use super::{Agent, Role, Shared, hooking, plan_mode, setup};
+use crate::guard::trust;
 use crate::store::{Transcript, sessions};
-use crate::tools::{self, SMALL_WINDOW};
+use crate::tools::jobs::Jobs;
 use crate::transport::Provider;
 
 pub enum Start {
@@ -23,33 +23,23 @@ pub enum Start {
 }
 
 impl Agent {
+    /// Makes the main agent of a conversation.
     pub async fn open(shared: Rc<Shared>, start: Start) -> Result<Self> {
-        let (dirs, secrets) = (&shared.host.dirs, shared.host.secrets.clone());
-        let Start::Resume { id, fork } = start else {
-            // The provider comes first, so that a missing key leaves nothing on disk.
-            let provider = shared.host.provider_for(None).await?;
-            let transcript = Transcript::create(&sessions::home(dirs), &dirs.cwd, secrets)?;
-            return Self::begin(shared, transcript, provider, "startup").await;
-        };
-        let session = id.map_or_else(|| sessions::latest(dirs), |id| sessions::find(dirs, &id))?;
-        if !session.dir.starts_with(sessions::home(dirs)) {
-            shared
-                .warn("this conversation was started in another directory; its relative paths now start from this one");
+        let host = &shared.host;
+        match start {
+            Start::New => {
+                // The provider comes first, so that a missing key leaves nothing on disk.
+                let provider = host.provider_for(None).await?;
+                let home = sessions::home(&host.dirs);
+                let transcript = Transcript::create(&home, &host.dirs.cwd, host.secrets.clone())?;
+                Self::begin(shared, transcript, provider, "startup").await
+            }
+            Start::Resume { id, fork } => {
+                let transcript = reopen(&shared, id.as_deref(), fork)?;
+                let provider = host.provider_for(Some(transcript.context())).await?;
+                Self::begin(shared, transcript, provider, "resume").await
+            }
         }
-        let (transcript, damage) = match fork {
-            true => Transcript::branch(
-                &session.dir,
-                &sessions::home(dirs),
-                &dirs.cwd,
-                secrets,
-                |_| true,
-            )?
-            .with_damage(),
-            false => Transcript::open(&session.dir, &dirs.cwd, secrets)?,
-        };
-        damage.into_iter().for_each(|damage| shared.warn(damage));
-        let provider = shared.host.provider_for(Some(transcript.context())).await?;
-        Self::begin(shared, transcript, provider, "resume").await
     }
 
     /// Makes the main agent for `transcript`. `source` is what SessionStart hooks are told.
@@ -59,21 +49,14 @@ impl Agent {
         provider: Provider,
         source: &str,
     ) -> Result<Self> {
-        let role = Role::main(shared.host.options.max_turns);
-        let unused = transcript
-            .is_disposable()
-            .then(|| transcript.dir().to_owned());
-        let ready = async {
-            let mut agent = Self::new(shared, transcript, Rc::new(provider), role)?;
-            agent.set_up()?;
-            agent.restore_mode();
-            agent.settle()?;
-            agent.session_started(source).await?;
-            Ok(agent)
-        };
-        ready
-            .await
-            .inspect_err(|_| _ = unused.map(std::fs::remove_dir_all))
+        let dir = transcript.dir().to_owned();
+        let is_disposable = transcript.is_disposable();
+        let agent = start_main_agent(shared, transcript, provider, source).await;
+        // A conversation that could not start, and holds nothing of the user's, leaves no trace.
+        if agent.is_err() && is_disposable {
+            let _ = fs::remove_dir_all(dir);
+        }
+        agent
     }
 
     pub fn new(
@@ -82,150 +65,115 @@ impl Agent {
         provider: Rc<Provider>,
         role: Role,
     ) -> Result<Self> {
-        let (inbox, jobs, watch, delegated) = Default::default();
-        let monitor = super::monitor::Monitor::new(&shared.host.settings)?;
         let mut agent = Self {
             host: Rc::clone(&shared.host),
+            monitor: Monitor::new(&shared.host.settings)?,
             shared,
             transcript,
             provider,
             role,
             policy: Policy::default(),
-            inbox,
-            jobs,
-            watch,
-            monitor,
-            delegated,
+            inbox: None,
+            jobs: Jobs::default(),
+            watch: Default::default(),
         };
         agent.adopt_model()?;
         Ok(agent)
     }
 
-    /// Fixes the tools, system prompt and preamble, unless the log already has.
-    pub fn set_up(&mut self) -> Result<()> {
-        let appended = self
-            .host
-            .options
-            .append_system_prompt
-            .clone()
-            .filter(|_| self.role.is_main());
-        if self.context().tools().is_empty() {
-            let mut tools = tools::definitions(self.context().window());
-            tools.retain(|tool| self.role.may_use(&tool.name));
-            let system = self
-                .system_prompt()?
-                .into_iter()
-                .chain(appended.clone())
-                .collect();
-            let preamble = self.preamble()?;
-            self.record(Event::Setup(Setup::new(tools, system, preamble)))?;
-            self.set_fact(Fact::AppendedSystemPrompt(appended.unwrap_or_default()))?;
-            return self.check_room();
-        }
-        // The system prompt is frozen, so a new addition to it has to be a message.
-        if let Some(text) = appended
-            && self.set_fact(Fact::AppendedSystemPrompt(text.clone()))?
-        {
-            self.pin_and_show(Note::new(
-                Kind::Reminder,
-                Origin::System,
-                "--append-system-prompt",
-                text,
-            ))?;
-        }
-        Ok(())
-    }
-
-    /// The block that every user shares, then what this one has chosen.
-    fn system_prompt(&self) -> Result<Vec<String>> {
-        let style = self.output_style()?.filter(|_| self.role.is_main());
-        if self.context().window() <= SMALL_WINDOW {
-            let own = style.map(|(text, _)| text).or(self.role.prompt.clone());
-            return Ok([include_str!("../prompts/brief.md").to_owned()]
-                .into_iter()
-                .chain(own)
-                .collect());
-        }
-        let shared = concat!(
-            include_str!("../prompts/system.md"),
-            "\n",
-            include_str!("../prompts/authority.md")
-        );
-        let codes = style.as_ref().is_none_or(|(_, keeps_coding)| *keeps_coding)
-            && self.role.prompt.is_none();
-        let shared = if codes {
-            format!("{shared}\n{}", include_str!("../prompts/coding.md"))
-        } else {
-            shared.to_owned()
-        };
-        Ok([shared]
-            .into_iter()
-            .chain(style.map(|(text, _)| text))
-            .chain(self.role.prompt.clone())
-            .collect())
-    }
-
-    /// What precedes the conversation, as it is now. The facts come last, since only they differ between conversations.
-    pub fn preamble(&self) -> Result<Vec<Note>> {
-        let mut notes = self.standing_instructions()?;
-        crate::guard::authority::resolve(&mut notes);
-        notes.extend(self.agent_listing());
-        notes.extend(self.server_listing());
-        notes.push(self.session_facts());
-        Ok(notes)
-    }
-
-    fn check_room(&self) -> Result<()> {
-        let (context, policy) = (self.context(), Policy::default());
-        let (needed, room) = (context.tokens(), context.compaction_point(&policy));
-        let largest = context
-            .items()
-            .into_iter()
-            .filter(|item| item.fate == Fate::Reloaded)
-            .max_by_key(|item| item.tokens);
-        let largest = largest.map(|item| {
-            format!(
-                "; the largest file is {} ({} tokens)",
-                item.source, item.tokens
-            )
-        });
-        let problem = format!(
-            "the tools, system prompt and instructions take {needed} tokens of a {} window{}",
-            context.window(),
-            largest.unwrap_or_default()
-        );
-        ensure!(
-            needed <= room.times(0.9) && context.plan(now(), &policy).is_ok(),
-            "{problem}. Shorten it, or use a larger window."
-        );
-        if needed > room.times(0.6) {
-            self.shared.warn(problem);
-        }
-        Ok(())
-    }
-
-    /// Shows `note` now, and restates it after every fold.
-    pub fn pin_and_show(&mut self, note: Note) -> Result<()> {
-        self.record(Event::Pin(note.clone()))?;
-        self.note(note)
-    }
-
-    /// Answers the calls that an interruption or a crash left open. They are never run again.
-    pub fn settle(&mut self) -> Result<()> {
-        self.context()
-            .pending_calls()
-            .into_iter()
-            .try_for_each(|call| self.record(Event::Result(Outcome::interrupted(call.id))))
-    }
-
     /// Ends the conversation's part in this launch. `reason` is what SessionEnd hooks are told.
     pub async fn close(&mut self, reason: &str) -> Result<()> {
-        self.jobs = Default::default();
-        let settled = self.settle();
-        self.session_ending(reason).await;
+        // Dropping the background commands ends them.
+        self.jobs = Jobs::default();
+        let answered = self.answer_open_calls();
+        let report = self
+            .shared
+            .hooks
+            .session_end(&hooking::caller(self), reason)
+            .await;
+        hooking::tell_user(self, report.remarks);
         if self.transcript.is_disposable() {
-            let _ = std::fs::remove_dir_all(self.transcript.dir());
+            let _ = fs::remove_dir_all(self.transcript.dir());
         }
-        settled
+        answered
+    }
+}
+
+/// The log of the conversation `id`, or of the latest here. With `fork`, a copy of it.
+fn reopen(shared: &Shared, id: Option<&str>, fork: bool) -> Result<Transcript> {
+    let dirs = &shared.host.dirs;
+    let home = sessions::home(dirs);
+    let stored = match id {
+        Some(id) => sessions::find(dirs, id)?,
+        None => sessions::latest(dirs)?,
+    };
+    if !stored.dir.starts_with(&home) {
+        shared.warn(
+            "this conversation was started in another directory; its relative paths now start \
+             from this one",
+        );
+    }
+    let secrets = shared.host.secrets.clone();
+    let (transcript, damage) = if fork {
+        Transcript::branch(&stored.dir, &home, &dirs.cwd, secrets, |_| true)?.with_damage()
+    } else {
+        Transcript::open(&stored.dir, &dirs.cwd, secrets)?
+    };
+    if let Some(damage) = damage {
+        shared.warn(damage);
+    }
+    Ok(transcript)
+}
+
+async fn start_main_agent(
+    shared: Rc<Shared>,
+    transcript: Transcript,
+    provider: Provider,
+    source: &str,
+) -> Result<Agent> {
+    let role = Role::main(shared.host.options.max_turns);
+    let mut agent = Agent::new(Rc::clone(&shared), transcript, Rc::new(provider), role)?;
+    if shared.host.options.context_window.is_some() {
+        forget_learned_window(&mut agent)?;
+    }
+    setup::set_up(&mut agent)?;
+    plan_mode::restore(&agent);
+    agent.answer_open_calls()?;
+
+    warn_of_untrusted_settings(&shared);
+    // Long outputs are saved beside the transcript, and the model is told to read them there.
+    shared.guard.open_for_reading(agent.transcript.dir());
+    let model = &agent.context().model().id;
+    let report = shared
+        .hooks
+        .session_start(&hooking::caller(&agent), source, model)
+        .await;
+    hooking::pass_on(&mut agent, report)?;
+    Ok(agent)
+}
+
+/// The user's word on the window outranks what a refusal taught in an earlier launch.
+fn forget_learned_window(agent: &mut Agent) -> Result<()> {
+    let window = agent.context().model().window;
+    if agent.context().window() < window {
+        agent.record(Event::Limit {
+            window,
+            counted: None,
+        })?;
+    }
+    Ok(())
+}
+
+fn warn_of_untrusted_settings(shared: &Shared) {
+    let host = &shared.host;
+    if host.trusted {
+        return;
+    }
+    let skipped = trust::withheld(&host.dirs, &host.settings);
+    if !skipped.is_empty() {
+        shared.warn(format!(
+            "this folder is not trusted (see --trust), so these were skipped: {}",
+            skipped.join("; ")
+        ));
     }
 }

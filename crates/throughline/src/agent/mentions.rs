@@ -86,7 +86,7 @@ async fn read_file(agent: &mut Agent, path: &Path) -> Result<Reading> {
     }
     let call = Call::new("", "Read", json!({"file_path": path.to_string_lossy()}));
     let access = Access::Read(path.to_owned());
-    if let Some(reason) = agent.refusal(&call, &access, verdict).await? {
+    if let Some(reason) = super::permission::refusal(agent, &call, &access, verdict).await? {
         return Ok(Reading::Failed(reason));
     }
     match read::run(serde_json::from_value(call.input)?, &agent.scope()).await {

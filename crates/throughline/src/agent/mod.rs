@@ -1,52 +1,64 @@
-//! The agent: its loop is here, and each thing that the loop calls on has a file beside it.
+//! The agent: one model working on one transcript.
+//!
+//! [`Agent`]'s methods are in four files besides this one. Start with `work`, which is the loop;
+//! `request` asks the model, `calls` runs its tools, and `lifecycle` opens and closes. The other
+//! files are types and functions that those call on.
 
+mod agent_types;
 mod autocompact;
 mod calls;
 mod commands;
-mod delegate;
+mod cuts;
 mod file_watch;
-mod govern;
-mod guarded;
 pub mod guidance;
 mod history;
-mod hooks;
+mod hooking;
+mod interrupt;
+mod keep_alive;
 mod lifecycle;
 mod mentions;
 mod monitor;
 mod notice;
+mod permission;
 mod plan_mode;
 mod question;
 mod reminders;
 mod request;
+mod role;
 mod servers;
+mod setup;
 mod shared;
-mod shims;
 pub mod skills;
+mod subagent;
 mod surroundings;
 mod switch;
+mod user_questions;
 mod window_map;
+mod work;
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::collections::VecDeque;
 use std::rc::Rc;
 
 use anyhow::Result;
 pub use commands::parse_command;
-pub use delegate::Role;
+pub use cuts::policy_in_force;
+pub use interrupt::Interrupted;
 pub use lifecycle::Start;
 pub use notice::{End, Finish, Listener, Notice, Source, Status};
+pub use plan_mode::sync_plan_mode;
 pub use question::*;
+pub use role::Role;
+pub use setup::set_up;
 pub use shared::{Shared, Spend};
-use throughline_context::{Context, Dollars, Event, Message, Note, Policy, Stop};
+pub use subagent::delegate;
+use throughline_context::{Context, Event, Message, Note, Policy};
 
 use crate::host::Host;
 use crate::store::Transcript;
 use crate::store::facts::{Fact, Facts};
 use crate::tools::jobs::Jobs;
 use crate::transport::Provider;
-
-/// Replies in a row that are cut off or empty before the agent stops asking the model to go on.
-const MOST_FALSE_STOPS: u32 = 3;
 
 /// Messages typed while the agent works. Each joins the conversation before the next request.
 pub trait Inbox {
@@ -73,10 +85,7 @@ impl Inbox for RefCell<VecDeque<Message>> {
     }
 }
 
-/// One conversation with one model.
-///
-/// To interrupt it, drop the future that is running it and call [`settle`](Self::settle). The log is whole at every
-/// point where that can happen, and dropping ends any command that was running.
+/// One model working on one transcript: a conversation's main agent, or a subagent.
 pub struct Agent {
     host: Rc<Host>,
     shared: Rc<Shared>,
@@ -88,92 +97,17 @@ pub struct Agent {
     jobs: Jobs,
     watch: file_watch::FileWatch,
     monitor: monitor::Monitor,
-    /// What subagents have cost, once one has run in this launch.
-    delegated: Cell<Option<Dollars>>,
 }
 
 impl Agent {
     /// Takes one input from the user, a `/command` or a prompt, and works until it is dealt with.
     pub async fn submit(&mut self, message: Message) -> Result<Finish> {
-        self.settle()?;
+        self.answer_open_calls()?;
         self.shared.guard.revoke_grants();
         match parse_command(&message.text) {
             Some((name, arguments)) => self.command(name, arguments).await,
             None => self.prompt(message).await,
         }
-    }
-
-    pub async fn prompt(&mut self, message: Message) -> Result<Finish> {
-        match self.hear(message).await? {
-            Some(refusal) => Ok(Finish::ended(End::Stopped(refusal))),
-            None => self.work().await,
-        }
-    }
-
-    /// Asks the model and runs its calls until it has nothing more to do.
-    pub async fn work(&mut self) -> Result<Finish> {
-        let (mut turns, mut false_stops, mut stops_overruled) = (0, 0, 0);
-        let mut text = String::new();
-        loop {
-            if let Some(end) = self.limit_reached(turns) {
-                return Ok(Finish { end, text });
-            }
-            self.remind().await?;
-            let reply = self.next_reply().await?;
-            turns += 1;
-            text = if false_stops > 0 {
-                text + &reply.text()
-            } else {
-                reply.text()
-            };
-
-            if reply.stop == Stop::Refused {
-                self.settle()?;
-                return Ok(Finish {
-                    end: End::Stopped(format!("the model declined to go on. {text}")),
-                    text,
-                });
-            }
-            if reply.calls().next().is_some() {
-                false_stops = 0;
-                self.run_calls(reply.calls().cloned().collect()).await?;
-            } else if reply.stop != Stop::Done || (text.trim().is_empty() && false_stops == 0) {
-                false_stops += 1;
-                if false_stops > MOST_FALSE_STOPS {
-                    return Ok(Finish {
-                        end: End::Stopped("the model's replies keep being cut off".to_owned()),
-                        text,
-                    });
-                }
-                self.note(Note::reminder(
-                    "unfinished reply",
-                    include_str!("../prompts/go_on.md"),
-                ))?;
-            } else if !self.inbox.as_ref().is_some_and(|inbox| inbox.has_message()) {
-                if !self.stop_is_overruled(&text, stops_overruled).await? {
-                    return Ok(Finish {
-                        end: End::Done,
-                        text,
-                    });
-                }
-                stops_overruled += 1;
-            }
-        }
-    }
-
-    fn limit_reached(&self, turns: u64) -> Option<End> {
-        let over_budget = self
-            .host
-            .options
-            .max_budget
-            .filter(|&most| self.shared.spend.borrow().cost() >= most);
-        (self.halt_reason().map(End::Stopped))
-            .or(self
-                .role
-                .max_turns
-                .filter(|&most| turns >= most)
-                .map(End::MaxTurns))
-            .or(over_budget.map(End::Budget))
     }
 
     pub fn id(&self) -> &str {
@@ -184,12 +118,16 @@ impl Agent {
         self.transcript.context()
     }
 
-    pub fn shared(&self) -> &Rc<Shared> {
-        &self.shared
+    pub fn facts(&self) -> Facts<'_> {
+        Facts::of(self.context())
     }
 
     pub fn host(&self) -> &Rc<Host> {
         &self.host
+    }
+
+    pub fn shared(&self) -> &Rc<Shared> {
+        &self.shared
     }
 
     pub fn transcript(&self) -> &Transcript {
@@ -212,10 +150,6 @@ impl Agent {
         self.policy = policy;
     }
 
-    pub fn facts(&self) -> Facts<'_> {
-        Facts::of(self.context())
-    }
-
     pub fn set_inbox(&mut self, inbox: Rc<dyn Inbox>) {
         self.inbox = Some(inbox);
     }
@@ -225,20 +159,47 @@ impl Agent {
         &mut self.jobs
     }
 
+    pub fn status(&self) -> Status {
+        Status::of(self.context())
+    }
+
     pub fn record(&mut self, event: Event) -> Result<()> {
-        self.transcript.record(event).map(drop)
+        self.transcript.record(event)?;
+        Ok(())
+    }
+
+    pub fn record_all(&mut self, events: Vec<Event>) -> Result<()> {
+        for event in events {
+            self.record(event)?;
+        }
+        Ok(())
     }
 
     pub fn note(&mut self, note: Note) -> Result<()> {
         self.record(Event::Note(note))
     }
 
-    /// Stores the agent's own state in the log. Returns whether that changed it.
+    /// Shows `note` now, and has every cut restate it.
+    pub fn pin_and_show(&mut self, note: Note) -> Result<()> {
+        self.record(Event::Pin(note.clone()))?;
+        self.note(note)
+    }
+
+    /// Records `fact` if it is news, and returns whether it was.
     pub fn set_fact(&mut self, fact: Fact) -> Result<bool> {
         if self.facts().holds(&fact) {
             return Ok(false);
         }
         self.record(fact.into())?;
         Ok(true)
+    }
+
+    pub fn notify(&self, notice: Notice) {
+        self.shared.notify(&Source::of(self), notice);
+    }
+
+    /// The user's answer, or `None` if there is no one to ask.
+    pub async fn ask<Q: Ask>(&self, question: Q) -> Option<Q::Answer> {
+        self.shared.ask(&Source::of(self), question).await
     }
 }

@@ -97,7 +97,10 @@ impl Agent {
         let (totals, status) = (self.context().totals(), self.status());
         let usage = totals.usage;
         let cost = match status.cost {
-            Some(cost) => format!("{cost}, of which subagents {}", self.delegated_cost()),
+            Some(cost) => format!(
+                "{cost}, of which subagents {}",
+                self.facts().delegated_cost()
+            ),
             None => format!(
                 "unknown: add {}'s prices to the `models` setting",
                 status.model

@@ -3,12 +3,15 @@
 use std::fmt;
 use std::rc::Rc;
 
-use throughline_context::{Call, Decision, Dollars, Miss, Outcome, Reply, Timestamp, Tokens};
+use throughline_context::{
+    Call, Context, Decision, Dollars, Miss, Outcome, Reply, Timestamp, Tokens,
+};
 
 use super::monitor::LowHitRate;
-use super::{Agent, Ask, Question};
+use super::{Agent, Question};
 use crate::base::text::counted;
 use crate::guard::Mode;
+use crate::store::facts::Facts;
 use crate::transport::Progress;
 
 pub type Listener = Rc<dyn Fn(&Source, Notice)>;
@@ -20,6 +23,15 @@ pub struct Source {
     pub session: String,
     /// The call that started this subagent; `None` for the main agent.
     pub parent_call: Option<String>,
+}
+
+impl Source {
+    pub fn of(agent: &Agent) -> Self {
+        Self {
+            session: agent.id().to_owned(),
+            parent_call: agent.role.parent_call.clone(),
+        }
+    }
 }
 
 pub enum Notice {
@@ -61,6 +73,20 @@ pub struct Status {
     /// The conversation's cost, subagents included. `None` if the model's prices are unknown.
     pub cost: Option<Dollars>,
     pub cache_expiry: Option<Timestamp>,
+}
+
+impl Status {
+    pub fn of(context: &Context) -> Self {
+        let cost = context.totals().cost + Facts::of(context).delegated_cost();
+        Self {
+            model: context.model().id.clone(),
+            tokens: context.tokens(),
+            window: context.window(),
+            hit_rate: context.totals().hit_rate(),
+            cost: context.model().prices.map(|_| cost),
+            cache_expiry: context.cache_expiry(),
+        }
+    }
 }
 
 /// How an input was dealt with.
@@ -108,38 +134,5 @@ impl fmt::Display for End {
             Self::Budget(most) => write!(f, "reached the budget of {most}"),
             Self::Stopped(reason) => f.write_str(reason.trim()),
         }
-    }
-}
-
-impl Agent {
-    pub fn status(&self) -> Status {
-        let context = self.context();
-        Status {
-            model: context.model().id.clone(),
-            tokens: context.tokens(),
-            window: context.window(),
-            hit_rate: context.totals().hit_rate(),
-            cost: context
-                .model()
-                .prices
-                .map(|_| context.totals().cost + self.delegated_cost()),
-            cache_expiry: context.cache_expiry(),
-        }
-    }
-
-    pub fn source(&self) -> Source {
-        Source {
-            session: self.id().to_owned(),
-            parent_call: self.role.parent_call.clone(),
-        }
-    }
-
-    pub fn notify(&self, notice: Notice) {
-        self.shared.notify(&self.source(), notice);
-    }
-
-    /// `None` if there is no user to ask.
-    pub async fn ask<Q: Ask>(&self, question: Q) -> Option<Q::Answer> {
-        self.shared.ask(&self.source(), question).await
     }
 }

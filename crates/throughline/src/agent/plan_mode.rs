@@ -1,137 +1,102 @@
-//! Plan mode and the model's questions. A change of mode is a message; the tools stay as they are.
+//! Plan mode. The guard enforces it; the model is told by a message, so the tools stay as they are.
 
-use anyhow::{Result, bail, ensure};
-use throughline_context::{Call, Effect, Event, Kind, Note, Origin};
+use anyhow::{Result, ensure};
+use throughline_context::{Call, Event, Kind, Message, Note, Origin};
 
-use super::{Agent, ModelAnswer, ModelQuestion, Notice, PlanAnswer, PlanQuestion};
+use super::{Agent, Notice, PlanAnswer, PlanQuestion};
 use crate::guard::{Access, Mode, Verdict};
 use crate::tools::Output;
-use crate::tools::conversation::{Proposal, Questions};
+use crate::tools::conversation::Proposal;
 
+/// The source of the note that is pinned for as long as plan mode is on.
 const MODE_PIN: &str = "plan mode";
+const NO_ONE_TO_APPROVE: &str = "No one is here to approve the plan, so plan mode stays on. Give \
+    the plan as your answer. The user can approve it with --continue --permission-mode \
+    acceptEdits, or beforehand with --allowedTools ExitPlanMode.";
 
-impl Agent {
-    /// A resumed conversation is still in plan mode, unless a flag says otherwise.
-    pub(super) fn restore_mode(&self) {
-        if self.context().pin(MODE_PIN).is_some() && self.host.options.permission_mode.is_none() {
-            self.shared.guard.set_mode(Mode::Plan);
-        }
-    }
-
-    /// Brings the conversation into line with the guard's mode, however that was changed.
-    pub(super) fn remind_of_mode(&mut self) -> Result<()> {
-        match (
-            self.context().pin(MODE_PIN).is_some(),
-            self.shared.guard.mode() == Mode::Plan,
-        ) {
-            (false, true) => self.pin_and_show(Note::reminder(
-                MODE_PIN,
-                include_str!("../prompts/plan_mode.md"),
-            )),
-            (true, false) => {
-                self.record(Event::Pin(Note::reminder(MODE_PIN, "")))?;
-                self.note(Note::reminder(
-                    MODE_PIN,
-                    "Plan mode has ended. You may make changes.",
-                ))
-            }
-            _ => Ok(()),
-        }
-    }
-
-    pub(super) fn enter_plan_mode(&self) -> Output {
-        self.shared.guard.set_mode(Mode::Plan);
-        self.notify(Notice::ModeChanged(Mode::Plan));
-        let reminder = Note::reminder(MODE_PIN, include_str!("../prompts/plan_mode.md"));
-        Output::text("Entered plan mode.")
-            .with_events([Event::Pin(reminder.clone()), Event::Note(reminder)])
-    }
-
-    pub(super) async fn propose(&self, call: &Call, Proposal { plan }: Proposal) -> Result<Output> {
-        let guard = &self.shared.guard;
-        ensure!(guard.mode() == Mode::Plan, "you are not in plan mode");
-        let pin = |status: &str| {
-            Event::Pin(Note::new(
-                Kind::Pin,
-                Origin::Assistant,
-                "your plan",
-                format!("({status})\n{plan}"),
-            ))
-        };
-        let answer = match self.ask(PlanQuestion { plan: plan.clone() }).await {
-            Some(answer) => answer,
-            None if guard
-                .check(&call.name, &call.input, &Access::PlanApproval, false)
-                .await
-                == Verdict::Allow =>
-            {
-                PlanAnswer::Approve
-            }
-            None => {
-                self.notify(Notice::Info(format!("Proposed plan:\n{plan}")));
-                let refusal = "No one is here to approve the plan, so plan mode stays on. Give the plan as your answer. The user \
-                               can approve it with --continue --permission-mode acceptEdits, or beforehand with --allowedTools ExitPlanMode.";
-                return Ok(Output::error(refusal)
-                    .with_events([pin("proposed; wait for plan mode to end")]));
-            }
-        };
-        match answer {
-            PlanAnswer::Approve => guard.leave_plan_mode(),
-            PlanAnswer::ApproveWithEdits => guard.set_mode(Mode::AcceptEdits),
-            PlanAnswer::Reply(words) => {
-                let output = Output::text("Not approved. The user's reply follows.")
-                    .with_events([pin("not approved")]);
-                return Ok(output.with_events([said(words)]));
-            }
-            _ => {
-                return Ok(Output::text("Not approved. Plan mode stays on.")
-                    .with_events([pin("not approved")]));
-            }
-        }
-        self.notify(Notice::ModeChanged(guard.mode()));
-        Ok(Output::text("The plan is approved.").with_events([pin("approved")]))
-    }
-
-    pub(super) async fn put_questions(&self, Questions { questions }: Questions) -> Result<Output> {
-        ensure!(!questions.is_empty(), "there is no question");
-        let (mut report, mut words) = (Vec::new(), Vec::new());
-        for asked in questions {
-            let label =
-                |option: &crate::tools::conversation::Choice| match option.description.as_str() {
-                    "" => option.label.clone(),
-                    description => format!("{}: {description}", option.label),
-                };
-            let question = ModelQuestion {
-                text: asked.question.clone(),
-                suggestions: asked.options.iter().map(label).collect(),
-            };
-            let answer = match self.ask(question).await {
-                None => bail!(
-                    "no one is here to answer. Take the safest reasonable course and say so, or stop and ask in your reply."
-                ),
-                Some(ModelAnswer::Text(words)) => Some(words),
-                Some(ModelAnswer::Declined) => None,
-            };
-            report.push(format!(
-                "{}\n{}",
-                asked.question,
-                answer.as_deref().unwrap_or("(not answered)")
-            ));
-            words.extend(
-                answer.map(|answer| {
-                    format!("Asked {:?}, the user answered: {answer}", asked.question)
-                }),
-            );
-        }
-        let effect = if words.is_empty() {
-            Effect::None
-        } else {
-            Effect::Answer(words.join("\n"))
-        };
-        Ok(Output::text(report.join("\n\n")).with_effect(effect))
+/// A resumed conversation is still in plan mode, unless a flag says otherwise.
+pub(super) fn restore(agent: &Agent) {
+    if model_was_told(agent) && agent.host.options.permission_mode.is_none() {
+        agent.shared.guard.set_mode(Mode::Plan);
     }
 }
 
-fn said(words: String) -> Event {
-    Event::User(throughline_context::Message::new(words))
+/// Brings the conversation into line with the guard's mode, however that was changed.
+pub fn sync_plan_mode(agent: &mut Agent) -> Result<()> {
+    let is_on = agent.shared.guard.mode() == Mode::Plan;
+    if is_on == model_was_told(agent) {
+        return Ok(());
+    }
+    if is_on {
+        return agent.pin_and_show(reminder());
+    }
+    // A pin with no text removes the one before it.
+    agent.record(Event::Pin(Note::reminder(MODE_PIN, "")))?;
+    agent.note(Note::reminder(
+        MODE_PIN,
+        "Plan mode has ended. You may make changes.",
+    ))
+}
+
+/// The EnterPlanMode tool.
+pub(super) fn enter(agent: &Agent) -> Output {
+    agent.shared.guard.set_mode(Mode::Plan);
+    agent.notify(Notice::ModeChanged(Mode::Plan));
+    Output::text("Entered plan mode.")
+        .with_events([Event::Pin(reminder()), Event::Note(reminder())])
+}
+
+/// The ExitPlanMode tool. The plan is pinned whatever the answer, so that it outlasts cuts.
+pub(super) async fn propose(agent: &Agent, call: &Call, proposal: Proposal) -> Result<Output> {
+    let guard = &agent.shared.guard;
+    ensure!(guard.mode() == Mode::Plan, "you are not in plan mode");
+    let plan = proposal.plan;
+    let Some(answer) = approval(agent, call, &plan).await else {
+        agent.notify(Notice::Info(format!("Proposed plan:\n{plan}")));
+        let pin = pin_plan(&plan, "proposed; wait for plan mode to end");
+        return Ok(Output::error(NO_ONE_TO_APPROVE).with_events([pin]));
+    };
+    match answer {
+        PlanAnswer::Approve => guard.leave_plan_mode(),
+        PlanAnswer::ApproveWithEdits => guard.set_mode(Mode::AcceptEdits),
+        PlanAnswer::KeepPlanning => {
+            let events = [pin_plan(&plan, "not approved")];
+            return Ok(Output::text("Not approved. Plan mode stays on.").with_events(events));
+        }
+        PlanAnswer::Reply(words) => {
+            let events = [
+                pin_plan(&plan, "not approved"),
+                Event::User(Message::new(words)),
+            ];
+            return Ok(Output::text("Not approved. The user's reply follows.").with_events(events));
+        }
+    }
+    agent.notify(Notice::ModeChanged(guard.mode()));
+    Ok(Output::text("The plan is approved.").with_events([pin_plan(&plan, "approved")]))
+}
+
+/// The user's answer. Without a user, an allow rule may approve; otherwise there is no answer.
+async fn approval(agent: &Agent, call: &Call, plan: &str) -> Option<PlanAnswer> {
+    if agent.shared.can_ask() {
+        let plan = plan.to_owned();
+        return agent.ask(PlanQuestion { plan }).await;
+    }
+    let guard = &agent.shared.guard;
+    let verdict = guard
+        .check(&call.name, &call.input, &Access::PlanApproval, false)
+        .await;
+    (verdict == Verdict::Allow).then_some(PlanAnswer::Approve)
+}
+
+fn model_was_told(agent: &Agent) -> bool {
+    agent.context().pin(MODE_PIN).is_some()
+}
+
+fn reminder() -> Note {
+    Note::reminder(MODE_PIN, include_str!("../prompts/plan_mode.md"))
+}
+
+fn pin_plan(plan: &str, status: &str) -> Event {
+    let text = format!("({status})\n{plan}");
+    Event::Pin(Note::new(Kind::Pin, Origin::Assistant, "your plan", text))
 }

@@ -14,7 +14,7 @@ pub fn record_due(agent: &mut Agent) -> Result<()> {
     for event in surroundings::changes(agent.context(), &agent.host().dirs) {
         agent.record(event)?;
     }
-    agent.remind_of_mode()?;
+    super::sync_plan_mode(agent)?;
     for event in agent.watch.changes(&agent.transcript, &agent.shared) {
         agent.record(event)?;
     }

@@ -1,27 +1,41 @@
-//! Gets the model's next reply, mending whatever the provider objects to.
+//! Every request to the model. The library's [`Driver`] decides what to send, cut and record; this
+//! file carries its steps out.
 
+use std::cell::RefCell;
 use std::time::Instant;
 
-use anyhow::{Result, bail};
-use throughline_context::{Aside, CannotFit, Demand, Event, Reply, Request, Tokens};
+use anyhow::{Context as _, Result, anyhow};
+use throughline_context::{
+    Driver, DriverError, Event, Goal, Memo, Obstacle, Purpose, Refusal, Reply, Request, Step,
+    Truncation, Warning,
+};
 
-use super::{Agent, Notice};
+use super::cuts::{self, Disk};
+use super::{Agent, Interrupted, Notice};
 use crate::base::now;
-use crate::transport::{Failure, FailureKind, Progress, Purpose, Vendor};
+use crate::transport::{self, Progress, Provider, Vendor};
 
-/// Refusals in a row that are answered by shrinking. Eight take a window with no stated limit to about a quarter.
-const MOST_REPAIRS: u32 = 8;
+/// What the model said on the way to a goal.
+#[derive(Default)]
+struct Said {
+    /// The conversation's next reply, as it was recorded.
+    reply: Option<Reply>,
+    /// The answer to a question that stays out of the conversation.
+    answer: Option<String>,
+}
+
+/// How a request ended.
+enum Response {
+    Complete(Box<Result<Reply, Refusal>>),
+    /// With the text that the user had been shown by then.
+    Interrupted(String),
+}
 
 impl Agent {
-    /// Makes room, asks, and records the reply.
-    pub async fn next_reply(&mut self) -> Result<Reply> {
-        let reply = self
-            .insist()
-            .await
-            .or_else(|error| self.unlearn_limit(&error).and(Err(error)))?;
-        let Event::Reply(reply) = self.transcript.record(Event::Reply(reply))? else {
-            bail!("the reply was not recorded")
-        };
+    /// Makes room, asks the model for its next reply, and records it.
+    pub(super) async fn next_reply(&mut self) -> Result<Reply> {
+        let said = self.drive(Goal::Reply).await?;
+        let reply = said.reply.context("the reply was not recorded")?;
         if self.role.is_main() {
             self.shared.spend.borrow_mut().turns += 1;
         }
@@ -34,161 +48,151 @@ impl Agent {
         Ok(reply)
     }
 
-    /// The first reply to a request that the provider took whole.
-    async fn insist(&mut self) -> Result<Reply> {
-        let mut repairs = 0;
-        loop {
-            self.govern().await?;
-            if self.hear_queued().await? {
-                continue;
-            }
-            let failure = match self
-                .send(&self.context().request(now()), Purpose::Work)
-                .await
-            {
-                Ok(reply) => {
-                    let Some(failure) = self.truncation(&reply) else {
-                        return Ok(reply);
-                    };
-                    // The model answered without seeing the start of the prompt, so nothing that it asks for is run.
-                    self.record(Event::Aside(Aside::new("truncated", &reply)))?;
-                    self.notify(Notice::Progress(Progress::Retrying(
-                        "the reply is discarded".to_owned(),
-                    )));
-                    failure
-                }
-                Err(failure) => failure,
-            };
-            repairs += 1;
-            if repairs > MOST_REPAIRS || !self.repair(&failure).await? {
-                bail!(failure);
-            }
-        }
+    /// Asks `question` on the conversation's cached prefix. Only the bill is recorded, and no call
+    /// is run.
+    pub async fn ask_aside(
+        &mut self,
+        purpose: transport::Purpose,
+        question: &str,
+    ) -> Result<String> {
+        let goal = Goal::Question {
+            label: purpose.as_str().to_owned(),
+            text: question.to_owned(),
+        };
+        let said = self.drive(goal).await?;
+        said.answer.context("the model gave no answer")
     }
 
-    /// A limit under which no request gets through was misread, and would shut the conversation for good.
-    fn unlearn_limit(&mut self, error: &anyhow::Error) -> Result<()> {
-        let kind = error.downcast_ref::<Failure>().map(|failure| failure.kind);
-        let in_vain = error.is::<CannotFit>()
-            || matches!(
-                kind,
-                Some(FailureKind::Overflow { .. } | FailureKind::TooLarge)
-            );
-        let window = self.context().model().window;
-        if in_vain && self.context().window() < window {
-            self.record(Event::Limit {
-                window,
-                counted: None,
-            })?;
+    /// Replaces the history with a memo that dwells on `focus`, and says how that went. Unlike an
+    /// automatic compaction, it changes nothing if no good memo can be had.
+    pub async fn compact(&mut self, focus: &str) -> Result<String> {
+        let tokens_before = self.context().tokens();
+        let cuts_before = self.context().totals().cuts;
+        let focus = focus.to_owned();
+        self.drive(Goal::Summary { focus }).await?;
+        if self.context().totals().cuts == cuts_before {
+            return Ok("Nothing to compact yet.".to_owned());
         }
+        let tokens = self.context().tokens();
+        Ok(format!(
+            "Compacted from {tokens_before} to {tokens} tokens."
+        ))
+    }
+
+    /// Puts the user's own memo in the place of the model's.
+    pub async fn replace_memo(&mut self, memo: Memo) -> Result<()> {
+        self.drive(Goal::ReplaceMemo(memo)).await?;
         Ok(())
     }
 
-    /// Every request to the model goes through here. Only the conversation's own is shown as it streams.
-    pub async fn send(&self, request: &Request<'_>, purpose: Purpose) -> Result<Reply, Failure> {
-        let observer = |progress| {
-            if purpose == Purpose::Work || matches!(progress, Progress::Retrying(_)) {
-                self.notify(Notice::Progress(progress));
+    /// Does what the driver says until `goal` is reached.
+    async fn drive(&mut self, goal: Goal) -> Result<Said> {
+        let mut driver = Driver::new(goal.clone())
+            .with_policy(cuts::policy_in_force(self))
+            .with_truncation(truncation_risk(&self.provider));
+        let mut said = Said::default();
+        loop {
+            let step = driver.poll(self.context(), now(), &mut Disk(self));
+            let Some(step) = step.map_err(with_advice)? else {
+                return Ok(said);
+            };
+            match step {
+                Step::Ready => self.accept_queued_messages().await?,
+                Step::Send(request, purpose) => match self.send(&request, &purpose).await {
+                    Response::Complete(response) => driver.handle(*response)?,
+                    Response::Interrupted(text) => {
+                        // The user may go on to correct this text, so the model has to see it too.
+                        if !text.trim().is_empty() {
+                            let reply = Reply::interrupted(request.sent(), text);
+                            self.record(Event::Reply(reply))?;
+                        }
+                        return Err(Interrupted.into());
+                    }
+                },
+                Step::Record(event) => match self.transcript.record(event)? {
+                    Event::Reply(reply) => said.reply = Some(reply),
+                    Event::Cut(_) => cuts::after_cut(self).await?,
+                    _ => {}
+                },
+                Step::Summarising(_) => {
+                    let is_allowed = cuts::may_summarise(self, &goal).await?;
+                    if !is_allowed {
+                        driver.veto_summary()?;
+                    }
+                }
+                Step::Answer(text) => said.answer = Some(text),
+                Step::Warn(warning @ Warning::ReplyDiscarded) => {
+                    self.notify(Notice::Progress(Progress::Retrying(warning.to_string())));
+                }
+                Step::Warn(warning) => self.notify(Notice::Warning(warning.to_string())),
+                _ => {}
             }
+        }
+    }
+
+    /// Sends one request and bills it. Only the conversation's own reply is shown as it streams.
+    async fn send(&self, request: &Request<'_>, purpose: &Purpose) -> Response {
+        let interrupt = &self.shared.interrupt;
+        if interrupt.check().is_err() {
+            return Response::Interrupted(String::new());
+        }
+        if *purpose == Purpose::Summary {
+            self.notify(Notice::Summarising);
+        }
+        let shown = RefCell::new(String::new());
+        let observer = |progress: Progress| {
+            match &progress {
+                Progress::Retrying(_) => shown.borrow_mut().clear(),
+                _ if *purpose != Purpose::Work => return,
+                Progress::Text(text) => shown.borrow_mut().push_str(text),
+                Progress::Thinking(_) => {}
+            }
+            self.notify(Notice::Progress(progress));
         };
+
         let started = Instant::now();
-        let reply = self.provider.send(request, purpose, &observer).await;
+        let sending = self.provider.send(request, on_the_wire(purpose), &observer);
+        let response = interrupt.unless_raised(sending).await;
         self.shared.spend.borrow_mut().waited += started.elapsed();
-        if let Ok(Reply {
-            usage: Some(usage), ..
-        }) = &reply
+
+        let Ok(response) = response else {
+            return Response::Interrupted(shown.take());
+        };
+        if let Ok(reply) = &response
+            && let Some(usage) = &reply.usage
         {
             self.shared
                 .bill(self.context().model(), purpose.as_str(), usage);
         }
-        reply
+        Response::Complete(Box::new(response))
     }
+}
 
-    /// Asks `question` on the conversation's exact prefix. Only the bill is recorded, and no call is run.
-    pub async fn ask_aside(&mut self, purpose: Purpose, question: &str) -> Result<String> {
-        self.govern().await?;
-        let reply = self
-            .send(&self.context().side_request(now(), question), purpose)
-            .await?;
-        self.record(Event::Aside(Aside::new(purpose.as_str(), &reply)))?;
-        match reply.text() {
-            text if text.trim().is_empty() => bail!("the model gave no answer"),
-            text => Ok(text),
-        }
+fn on_the_wire(purpose: &Purpose) -> transport::Purpose {
+    match purpose {
+        Purpose::Work => transport::Purpose::Work,
+        Purpose::Summary => transport::Purpose::Summary,
+        Purpose::Question(label) if label == "hand-off" => transport::Purpose::HandOff,
+        _ => transport::Purpose::SideQuestion,
     }
+}
 
-    /// Layer 6. Returns whether the next request will differ in a way that may help.
-    pub async fn repair(&mut self, failure: &Failure) -> Result<bool> {
-        let demand = match failure.kind {
-            FailureKind::Thinking => Some(Demand::DropThinking),
-            FailureKind::Media | FailureKind::TooLarge => Some(Demand::DropMedia),
-            _ => None,
-        };
-        if let Some(plan) = demand.and_then(|demand| self.context().plan_for(now(), demand)) {
-            self.notify(Notice::Warning(failure.to_string()));
-            self.commit(plan, None).await?;
-            return Ok(true);
-        }
-        let limit = match failure.kind {
-            FailureKind::Overflow { limit, counted } => self.context().overflowed(limit, counted),
-            FailureKind::TooLarge => self.context().overflowed(None, None),
-            _ => return Ok(false),
-        };
-        self.record(limit)?;
-        self.notify(Notice::Warning(format!(
-            "{failure}; working within {} tokens from now on",
-            self.context().window()
-        )));
-        Ok(true)
+/// Some local servers drop the start of a long prompt, and say so only by counting fewer tokens.
+fn truncation_risk(provider: &Provider) -> Truncation {
+    let choice = &provider.choice;
+    match choice.vendor {
+        Vendor::Anthropic | Vendor::OpenAi => Truncation::Never,
+        Vendor::Chat if choice.window_known => Truncation::Unlikely,
+        Vendor::Chat | Vendor::Ollama => Truncation::Possible,
     }
+}
 
-    /// Some local servers drop the start of a long prompt, and say so only by counting fewer tokens. A count far below
-    /// the estimate earns a warning, since the estimate may be what is wrong. A count that has stopped growing with the
-    /// prompt is taken as proof.
-    fn truncation(&self, Reply { usage, sent, .. }: &Reply) -> Option<Failure> {
-        const SMALLEST_REAL_WINDOW: Tokens = Tokens(2_000);
-        const REMEDY: &str = "raise its context length (for Ollama, OLLAMA_CONTEXT_LENGTH)";
-        let (counted, choice) = (usage.as_ref()?.prompt(), &self.provider.choice);
-        if !matches!(choice.vendor, Vendor::Chat | Vendor::Ollama) || counted < SMALLEST_REAL_WINDOW
-        {
-            return None;
+/// Adds the way out, where it is a command that the library knows nothing of.
+fn with_advice(error: DriverError) -> anyhow::Error {
+    match error {
+        DriverError::CannotFit(cause) if cause.obstacle() == Obstacle::SummariesOff => {
+            anyhow!("{cause}; run /compact")
         }
-        // Chat templates leave out old thinking, and servers differ tenfold in what they count for an image.
-        let uncertain = || {
-            let plans = [Demand::DropThinking, Demand::DropMedia]
-                .map(|demand| self.context().plan_for(now(), demand));
-            plans
-                .iter()
-                .flatten()
-                .map(|plan| plan.decision().before - plan.decision().after)
-                .sum()
-        };
-        let within = |bound| counted <= bound && counted + uncertain() <= bound;
-        let finding = format!(
-            "the server counted {counted} tokens of a prompt of about {}",
-            sent.estimate
-        );
-        // A hosted service with a stated window may spread requests over servers that count differently.
-        let in_doubt = choice.vendor == Vendor::Ollama || !choice.window_known;
-        let earlier = sent.predicted_read;
-        if in_doubt && sent.calibrated && earlier < sent.estimate && within(earlier) {
-            let kind = FailureKind::Overflow {
-                limit: Some(earlier),
-                counted: None,
-            };
-            return Some(Failure::new(
-                kind,
-                format!("{finding}, so it is cutting prompts short: {REMEDY}"),
-            ));
-        }
-        if within(
-            sent.estimate
-                .times(if sent.calibrated { 0.7 } else { 0.45 }),
-        ) {
-            self.notify(Notice::Warning(format!(
-                "{finding}; if it is cutting prompts short, {REMEDY}"
-            )));
-        }
-        None
+        other => other.into(),
     }
 }

@@ -8,6 +8,7 @@ use std::time::Duration;
 use anyhow::Result;
 use throughline_context::{Call, Dollars, Model, Tokens, Usage};
 
+use super::interrupt::Interrupt;
 use super::question::{self, Ask};
 use super::{Listener, Notice, Source};
 use crate::guard::Guard;
@@ -24,6 +25,7 @@ pub struct Shared {
     pub guard: Rc<Guard>,
     pub hooks: Hooks,
     pub spend: RefCell<Spend>,
+    pub interrupt: Interrupt,
     listener: Listener,
     can_ask: bool,
     warned: RefCell<HashSet<String>>,
@@ -73,6 +75,7 @@ impl Shared {
             ),
             guard,
             spend: RefCell::default(),
+            interrupt: Interrupt::default(),
             warned: RefCell::default(),
             host,
             listener,

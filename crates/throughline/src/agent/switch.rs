@@ -151,7 +151,7 @@ impl Agent {
             model: Some(model.to_owned()),
             effort,
         };
-        let output = self.delegate(delegation, "hand-off").await?;
+        let output = super::delegate(self, delegation, "hand-off").await?;
         let report = output.outcome.text;
         output
             .events

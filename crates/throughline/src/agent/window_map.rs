@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use serde::Serialize;
 use throughline_context::{Context, Fate, Kind, Origin, Policy, Tokens};
 
-use super::delegate::Role;
+use super::Role;
 use super::{Agent, Shared, Start};
 use crate::store::reader::Reader;
 use crate::store::{Transcript, sessions};
@@ -220,7 +220,7 @@ impl Shared {
         let provider = Rc::new(self.host.offline_provider()?);
         let mut agent = Agent::new(Rc::clone(self), transcript, provider, Role::main(None))?;
         // Instructions that are too large to work with are just what the map is for.
-        match agent.set_up() {
+        match super::set_up(&mut agent) {
             Err(error) if agent.context().items().is_empty() => return Err(error),
             Err(error) => self.warn(format!("{error:#}")),
             Ok(()) => {}

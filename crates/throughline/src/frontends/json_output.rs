@@ -48,7 +48,7 @@ impl JsonOutput {
                 "mcp_servers": servers.collect::<Vec<_>>(),
                 "permissionMode": shared.guard.mode().name(),
                 "slash_commands": agent.commands().into_iter().map(|(name, _)| name).collect::<Vec<_>>(),
-                "skills": agent.skill_commands().into_iter().map(|(name, _)| name).collect::<Vec<_>>(),
+                "skills": crate::agent::skills::commands(agent).into_iter().map(|(name, _)| name).collect::<Vec<_>>(),
                 "output_style": shared.host.settings.get::<String>("outputStyle").ok().flatten().unwrap_or("default".to_owned()),
                 "throughline_version": env!("CARGO_PKG_VERSION"),
             })

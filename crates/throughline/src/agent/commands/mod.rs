@@ -79,7 +79,7 @@ impl Agent {
         BUILT_IN
             .map(|(name, about)| (name.to_owned(), about.to_owned()))
             .into_iter()
-            .chain(self.skill_commands())
+            .chain(super::skills::commands(self))
             .collect()
     }
 
@@ -118,13 +118,13 @@ impl Agent {
                     .prompt(Message::new(include_str!("../../prompts/init.md").trim()))
                     .await;
             }
-            "mcp" => self.mcp_command(arguments).await?,
-            "memory" => self.memory_command()?,
+            "mcp" => crate::tools::mcp::command(&self.host.servers, arguments).await?,
+            "memory" => super::guidance::memory_report(super::guidance::Guidance::of(self))?,
             "model" => self.switch(given, None).await?,
             "pin" => self.pin_command(arguments)?,
             "plan" => {
                 self.shared.guard.set_mode(Mode::Plan);
-                self.remind_of_mode()?;
+                super::sync_plan_mode(self)?;
                 match given {
                     Some(task) => return self.prompt(Message::new(task)).await,
                     None => "Plan mode is on.".to_owned(),
@@ -136,7 +136,7 @@ impl Agent {
             "summary" => self.summary_command(arguments).await?,
             "uncompact" => self.uncompact_command().await?,
             "unpin" => self.unpin_command(arguments)?,
-            _ => match self.skill_command(name, arguments).await? {
+            _ => match super::skills::run_for_user(self, name, arguments).await? {
                 Some(finish) => return Ok(finish),
                 None => bail!("there is no command /{name}; /help lists them"),
             },
@@ -153,7 +153,7 @@ impl Agent {
             });
         format!(
             "Last cut: {last}\nNext: {}",
-            self.context().outlook(now(), &self.policy_in_force())
+            self.context().outlook(now(), &super::policy_in_force(self))
         )
     }
 }

@@ -1,10 +1,9 @@
 //! `/pin`, `/unpin` and `/summary`: the user's say in what outlasts a cut.
 
 use anyhow::{Context as _, Result, ensure};
-use throughline_context::{Demand, Event, Kind, Memo, Note, Origin, Tokens};
+use throughline_context::{Event, Kind, Memo, Note, Origin, Tokens};
 
 use crate::agent::Agent;
-use crate::base::now;
 use crate::store::facts::Fact;
 
 impl Agent {
@@ -78,11 +77,7 @@ impl Agent {
             ),
         }
         self.check_size("the memo", text, self.context().memo_allowance())?;
-        let plan = self
-            .context()
-            .plan_for(now(), Demand::NewMemo)
-            .context("the memo cannot be replaced now")?;
-        self.commit(plan, Some(Memo::new(text))).await?;
+        self.replace_memo(Memo::new(text)).await?;
         Ok("The memo is replaced.".to_owned())
     }
 

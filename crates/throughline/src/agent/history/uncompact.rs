@@ -2,21 +2,13 @@
 
 use anyhow::{Context as _, Result, ensure};
 use throughline_context::{
-    Aside, Context, Effect, Event, Id, Outcome, Part, Policy, Record, Timestamp, Tokens,
+    Aside, Context, Effect, Event, Id, Outcome, Part, Record, Timestamp, Tokens,
 };
 
 use crate::agent::Agent;
 use crate::store::facts::Fact;
 
 impl Agent {
-    /// The user's policy, except that a cut which they have undone is not made again until the window is full.
-    pub(in crate::agent) fn policy_in_force(&self) -> Policy {
-        let cuts = self.facts().cuts_after_uncompact();
-        let mut policy = self.policy;
-        policy.economy &= cuts != Some(self.context().totals().cuts);
-        policy
-    }
-
     pub(in crate::agent) async fn uncompact_command(&mut self) -> Result<String> {
         let cuts = self
             .records()?

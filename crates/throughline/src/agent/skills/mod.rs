@@ -9,6 +9,7 @@ use throughline_context::{Event, Kind, Message, Note, Origin};
 
 use super::guidance::Guidance;
 use super::{Agent, End, Finish};
+use crate::base::text::one_line;
 use crate::guard::{Access, Verdict};
 use crate::project::skill_listing::listed_directory;
 use crate::project::skills::{self, Skill, SkillSubagent};
@@ -77,7 +78,7 @@ pub async fn run_for_user(
     );
     let expansion = Expansion::new(agent, &skill, arguments, Origin::User).await?;
     let typed = format!("/{} {arguments}", skill.name);
-    if let Some(refusal) = agent.hear(Message::new(typed.trim_end())).await? {
+    if let Some(refusal) = agent.accept_message(Message::new(typed.trim_end())).await? {
         return Ok(Some(Finish::ended(End::Stopped(refusal))));
     }
     let Some(subagent) = &skill.subagent else {
@@ -144,5 +145,19 @@ async fn run_in_subagent(
     {
         bail!("the skill's subagent was refused: {reason}");
     }
-    agent.delegate(delegation, call_id).await
+    super::delegate(agent, delegation, call_id).await
+}
+
+/// The name and description of each skill that the user can run.
+pub fn commands(agent: &Agent) -> Vec<(String, String)> {
+    let mut commands = Vec::new();
+    for skill in available(agent).into_iter().filter(|skill| skill.for_user) {
+        let mut about = String::new();
+        if let Some(hint) = &skill.hint {
+            about += &format!("{}  ", one_line(hint, 60));
+        }
+        about += &one_line(&skill.description, 100);
+        commands.push((skill.name, about));
+    }
+    commands
 }

@@ -63,7 +63,7 @@ impl Terminal {
         self.view.busy_since = Some(Instant::now());
         let outcome = self.attend(job).await;
         self.view.busy_since = None;
-        let settled = agent.settle();
+        let settled = agent.answer_open_calls();
 
         let inflow = &mut *inflow.borrow_mut();
         inflow.dialogs.clear();

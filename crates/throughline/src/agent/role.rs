@@ -1,0 +1,108 @@
+//! What an agent is for, and so what it may do.
+
+use std::path::{Path, PathBuf};
+
+use super::agent_types::FORK;
+use crate::project::AgentDefinition;
+use crate::tools::mcp;
+
+/// How deep subagents may nest. Each level multiplies what one request of the user's can cost.
+const DEEPEST: u32 = 3;
+/// A subagent has no user of its own.
+const MAIN_ONLY_TOOLS: [&str; 3] = ["AskUserQuestion", "EnterPlanMode", "ExitPlanMode"];
+
+#[derive(Clone, Default)]
+pub struct Role {
+    /// The type of subagent; `None` for the main agent.
+    pub kind: Option<String>,
+    /// The call that started this subagent.
+    pub parent_call: Option<String>,
+    /// For a subagent, the directory of the main agent's transcript.
+    pub main_dir: Option<PathBuf>,
+    /// What its type adds to the system prompt.
+    pub prompt: Option<String>,
+    pub read_only: bool,
+    pub max_turns: Option<u64>,
+    /// The conversations that a fork's earlier history is in.
+    pub inherited: Vec<PathBuf>,
+    /// The only tools that it may use, if there is such a list.
+    allowed: Option<Vec<String>>,
+    disallowed: Vec<String>,
+    depth: u32,
+}
+
+impl Role {
+    pub fn main(max_turns: Option<u64>) -> Self {
+        Self {
+            max_turns,
+            ..Self::default()
+        }
+    }
+
+    /// The role of a subagent that `call` starts. `own_dir` holds this agent's transcript.
+    pub(super) fn child(&self, definition: &AgentDefinition, call: &str, own_dir: &Path) -> Self {
+        let mut inherited = Vec::new();
+        if definition.name == FORK {
+            inherited.push(own_dir.to_owned());
+            inherited.extend(self.inherited.iter().cloned());
+        }
+        Self {
+            kind: Some(definition.name.clone()),
+            parent_call: Some(call.to_owned()),
+            main_dir: Some(self.main_dir.as_deref().unwrap_or(own_dir).to_owned()),
+            prompt: Some(definition.prompt.clone()).filter(|prompt| !prompt.trim().is_empty()),
+            read_only: self.read_only || definition.read_only,
+            max_turns: definition.max_turns,
+            inherited,
+            allowed: definition.tools.clone().or(self.allowed.clone()),
+            disallowed: [&self.disallowed[..], &definition.disallowed_tools].concat(),
+            depth: self.depth + 1,
+        }
+    }
+
+    pub fn is_main(&self) -> bool {
+        self.kind.is_none()
+    }
+
+    /// A fork is offered its parent's tools, since they are part of the prefix, so this is checked
+    /// on each call too.
+    pub fn may_use(&self, tool: &str) -> bool {
+        if is_listed(tool, &self.disallowed) {
+            return false;
+        }
+        if !self.is_main() && MAIN_ONLY_TOOLS.contains(&tool) {
+            return false;
+        }
+        let may_delegate = self.depth < DEEPEST && self.kind.as_deref() != Some(FORK);
+        if tool == "Agent" && !may_delegate {
+            return false;
+        }
+        match &self.allowed {
+            Some(list) => is_listed(tool, list) || is_implied(tool, list),
+            None => true,
+        }
+    }
+}
+
+/// An entry of `list` is a tool's name, a rule such as `Bash(git *)`, or a whole MCP server.
+fn is_listed(tool: &str, list: &[String]) -> bool {
+    list.iter().any(|entry| {
+        let name = entry.split('(').next().unwrap_or_default();
+        let name = name.trim_end_matches("__*");
+        let is_its_server = tool
+            .strip_prefix(name)
+            .is_some_and(|rest| rest.starts_with("__"));
+        // Definitions written for Claude Code may call the Agent tool Task.
+        name == tool || is_its_server || (name == "Task" && tool == "Agent")
+    })
+}
+
+/// An agent need not ask for the means to get back its own context, or to reach the MCP tools that
+/// it is allowed.
+fn is_implied(tool: &str, list: &[String]) -> bool {
+    if tool == "Recall" {
+        return true;
+    }
+    let allows_mcp = list.iter().any(|entry| entry.starts_with("mcp__"));
+    allows_mcp && mcp::tools().iter().any(|means| means.name == tool)
+}

@@ -1,0 +1,134 @@
+//! Subagents: a task run in a window of its own, or on a fork of its parent's. Only the report
+//! comes back.
+
+use std::rc::Rc;
+
+use anyhow::{Result, ensure};
+use throughline_context::{Dollars, Effect, Event, Message, Note, Outcome, quote};
+
+use super::agent_types::{self, FORK};
+use super::{Agent, End, Interrupted, setup};
+use crate::project::AgentDefinition;
+use crate::store::facts::Fact;
+use crate::store::{Transcript, sessions};
+use crate::tools::Output;
+use crate::tools::conversation::Delegation;
+use crate::transport::Provider;
+
+/// An agent that has been given its brief. It borrows nothing from its parent, which can therefore
+/// record one subagent's report while others work.
+pub(super) struct Subagent {
+    agent: Agent,
+}
+
+/// What a subagent leaves, whether or not it finished.
+pub(super) struct Report {
+    output: Output,
+    /// Including that of its own subagents.
+    cost: Dollars,
+}
+
+/// Runs one subagent to its end. `call` is the id that its notices are shown under.
+pub async fn delegate(parent: &Agent, delegation: Delegation, call: &str) -> Result<Output> {
+    let subagent = Subagent::start(parent, &delegation, call).await?;
+    Ok(subagent.run().await.into_output(parent))
+}
+
+impl Subagent {
+    pub async fn start(parent: &Agent, delegation: &Delegation, call: &str) -> Result<Self> {
+        ensure!(!delegation.prompt.trim().is_empty(), "the prompt is empty");
+        let definition = agent_types::find(parent, delegation.kind())?;
+        let is_fork = definition.name == FORK;
+        // A fork is only worth having if it reads its parent's cache.
+        let provider = if is_fork {
+            Rc::clone(&parent.provider)
+        } else {
+            choose_provider(parent, delegation, &definition).await?
+        };
+
+        let host = &parent.host;
+        let home = sessions::agents_home(parent.transcript.dir());
+        let mut transcript = Transcript::create(&home, &host.dirs.cwd, host.secrets.clone())?;
+        if is_fork {
+            transcript.inherit(parent.context().fork());
+            transcript.record(Event::Model(parent.context().model().clone()))?;
+        }
+
+        let role = parent
+            .role
+            .child(&definition, call, parent.transcript.dir());
+        let mut agent = Agent::new(Rc::clone(&parent.shared), transcript, provider, role)?;
+        agent.set_fact(Fact::DelegatedCost(None))?;
+        setup::set_up(&mut agent)?;
+        agent.pin_and_show(Note::reminder(
+            "subagent",
+            include_str!("../prompts/subagent.md"),
+        ))?;
+        agent.record(Event::User(Message::new(quote(&delegation.prompt))))?;
+        Ok(Self { agent })
+    }
+
+    pub async fn run(self) -> Report {
+        let mut agent = self.agent;
+        // The box ends the recursion in the future's type: work runs calls, which run subagents.
+        let finish = Box::pin(agent.work()).await;
+
+        let totals = agent.context().totals();
+        let cost = totals.cost + agent.facts().delegated_cost();
+        let tokens = totals.usage.prompt() + totals.usage.output;
+        let trailer = format!("(agent {}: {tokens} tokens, {cost})", agent.id());
+        let output = match finish {
+            Ok(finish) if finish.end == End::Done => {
+                Output::text(format!("{}\n{trailer}", finish.text))
+            }
+            Ok(finish) => Output::error(format!(
+                "{}\n{trailer}\nThe subagent did not finish: {}",
+                finish.text, finish.end
+            )),
+            Err(error) if error.is::<Interrupted>() => {
+                Output::error(format!("{trailer}\n{}", Outcome::interrupted("").text))
+            }
+            Err(error) => Output::error(format!("{trailer}\nThe subagent failed: {error:#}")),
+        };
+        Report { output, cost }
+    }
+}
+
+impl Report {
+    /// The result for `parent`, with the new sum of what its subagents have cost. Record it before
+    /// taking the next report.
+    pub fn into_output(self, parent: &Agent) -> Output {
+        let sum = parent.facts().delegated_cost() + self.cost;
+        let spent = Fact::DelegatedCost(Some(sum));
+        self.output
+            .with_effect(Effect::Report)
+            .with_events([spent.into()])
+    }
+}
+
+/// The model and effort that the call names, or else the definition, or else the parent's.
+async fn choose_provider(
+    parent: &Agent,
+    delegation: &Delegation,
+    definition: &AgentDefinition,
+) -> Result<Rc<Provider>> {
+    let model = delegation.model.as_deref().or(definition.model.as_deref());
+    let model = model.filter(|name| !["", "inherit"].contains(name));
+    let effort = delegation.effort.clone().or(definition.effort.clone());
+    if model.is_none() && effort.is_none() {
+        return Ok(Rc::clone(&parent.provider));
+    }
+    let model = model.unwrap_or(&parent.provider.choice.name);
+    match parent.host.provider(model, effort).await {
+        Ok(provider) => Ok(Rc::new(provider)),
+        // A definition written for Claude Code names Claude's models, whichever provider is in use.
+        Err(error) if delegation.model.is_none() => {
+            parent.shared.warn(format!(
+                "the agent {} runs on the conversation's model: {error:#}",
+                definition.name
+            ));
+            Ok(Rc::clone(&parent.provider))
+        }
+        Err(error) => Err(error),
+    }
+}
