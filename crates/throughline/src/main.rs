@@ -23,6 +23,9 @@ use clap::{CommandFactory, Parser};
 use crate::cli::{Cli, Command};
 
 fn main() -> ExitCode {
+    if base::process::keeper::is_requested() {
+        return base::process::keeper::run();
+    }
     match start(Cli::parse()) {
         Ok(code) => code,
         Err(error)

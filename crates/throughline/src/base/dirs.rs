@@ -5,15 +5,28 @@ use std::fs::Metadata;
 use std::path::{Component, Path, PathBuf};
 use std::time::SystemTime;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
+
+const MANAGED_DIR: &str = if cfg!(target_os = "macos") {
+    "/Library/Application Support/ClaudeCode"
+} else {
+    "/etc/claude-code"
+};
+/// A project's data directory is named for people by this much of the project's name, and told
+/// from others by this much of a digest of its path.
+const NAME_CHARS: usize = 40;
+const DIGEST_CHARS: usize = 12;
+/// Where Linux takes a chain of symbolic links for a loop.
+const MOST_LINKS: u32 = 40;
 
 #[derive(Clone, Debug)]
 pub struct Dirs {
-    /// The directory that the agent was started in, with symlinks resolved.
+    /// The directory that the agent works in, with symlinks resolved.
     pub cwd: PathBuf,
     /// The root of the git repository around `cwd`, or `cwd`.
     pub root: PathBuf,
-    /// `root`, unless that holds the home directory: a home under git is not thereby a project. Then `cwd`.
+    /// `root`, unless that holds the home directory: a home under git is not thereby a
+    /// project. Then `cwd`.
     pub project: PathBuf,
     pub home: PathBuf,
     /// Our transcripts, memory and trust decisions.
@@ -27,45 +40,37 @@ pub struct Dirs {
 }
 
 impl Dirs {
+    /// The places for work in the directory that the process was started in. Nothing else reads
+    /// the process's working directory.
     pub fn from_env() -> Result<Self> {
-        let var = |name| {
-            env::var_os(name)
-                .filter(|value| !value.is_empty())
-                .map(PathBuf::from)
+        let cwd = env::current_dir().context("cannot read the current directory")?;
+        Self::new(&cwd)
+    }
+
+    /// The places for work in `dir`. A relative path in a variable is taken from there.
+    pub fn new(dir: &Path) -> Result<Self> {
+        let cwd = real_directory(dir)?;
+        let variable = |name| {
+            let value = env::var_os(name).filter(|value| !value.is_empty())?;
+            Some(cwd.join(value))
         };
-        let cwd = env::current_dir()
-            .and_then(|cwd| cwd.canonicalize())
-            .context("cannot read the current directory")?;
         let home = dirs::home_dir().context("cannot find the home directory: set HOME")?;
-        let own = var("THROUGHLINE_HOME").map(|dir| cwd.join(dir));
-        let ours = |platform: Option<PathBuf>| {
-            own.clone()
-                .unwrap_or_else(|| platform.unwrap_or(home.clone()).join("throughline"))
+        let ours = |platform: Option<PathBuf>| match variable("THROUGHLINE_HOME") {
+            Some(chosen) => chosen,
+            None => platform.unwrap_or(home.clone()).join("throughline"),
         };
-        let managed = if cfg!(target_os = "macos") {
-            "/Library/Application Support/ClaudeCode"
-        } else {
-            "/etc/claude-code"
+        // The variable cannot displace a policy that an administrator has installed.
+        let managed = match variable("THROUGHLINE_MANAGED_DIR") {
+            Some(chosen) if !Path::new(MANAGED_DIR).exists() => chosen,
+            _ => MANAGED_DIR.into(),
         };
-        let root = cwd
-            .ancestors()
-            .find(|dir| dir.join(".git").exists())
-            .unwrap_or(&cwd);
         Ok(Self {
-            project: if resolve(&home).starts_with(root) {
-                &cwd
-            } else {
-                root
-            }
-            .to_owned(),
-            root: root.to_owned(),
+            root: repository_root(&cwd).to_owned(),
+            project: project_root(&cwd, &home).to_owned(),
             data: ours(dirs::data_dir()),
             config: ours(dirs::config_dir()),
-            claude: var("CLAUDE_CONFIG_DIR").unwrap_or_else(|| home.join(".claude")),
-            // The variable cannot displace a policy that an administrator has installed.
-            managed: var("THROUGHLINE_MANAGED_DIR")
-                .filter(|_| !Path::new(managed).exists())
-                .unwrap_or(managed.into()),
+            claude: variable("CLAUDE_CONFIG_DIR").unwrap_or_else(|| home.join(".claude")),
+            managed,
             cwd,
             home,
         })
@@ -77,12 +82,12 @@ impl Dirs {
         let name: String = name
             .chars()
             .filter(char::is_ascii_alphanumeric)
-            .take(40)
+            .take(NAME_CHARS)
             .collect();
         let digest = super::digest(project.as_os_str().as_encoded_bytes());
         self.data
             .join("projects")
-            .join(format!("{name}-{}", &digest[..12]))
+            .join(format!("{name}-{}", &digest[..DIGEST_CHARS]))
     }
 
     /// Our auto memory for this repository, shared by its worktrees. It need not exist.
@@ -101,19 +106,7 @@ impl Dirs {
 
     /// `root`, or the checkout that it is a linked worktree of.
     fn repository(&self) -> PathBuf {
-        let marker = self.root.join(".git");
-        let target = |file: &Path| {
-            let text = std::fs::read_to_string(file).ok()?;
-            Some(resolve(
-                &file
-                    .parent()?
-                    .join(text.trim_start_matches("gitdir:").trim()),
-            ))
-        };
-        // Without the link back, any unpacked archive could claim another repository's memory.
-        let private =
-            target(&marker).filter(|dir| target(&dir.join("gitdir")).as_ref() == Some(&marker));
-        match private.and_then(|dir| target(&dir.join("commondir"))) {
+        match common_git_dir(&self.root) {
             Some(common) if common.ends_with(".git") => resolve(&common.join("..")),
             Some(bare) => bare,
             None => self.root.clone(),
@@ -122,8 +115,10 @@ impl Dirs {
 
     /// `path` as written, made absolute: from the home directory after `~/`, otherwise from `cwd`.
     pub fn absolute(&self, path: &str) -> PathBuf {
-        path.strip_prefix("~/")
-            .map_or_else(|| self.cwd.join(path), |rest| self.home.join(rest))
+        match path.strip_prefix("~/") {
+            Some(rest) => self.home.join(rest),
+            None => self.cwd.join(path),
+        }
     }
 
     /// How the model and the log name a file: relative to `cwd` when inside it.
@@ -134,6 +129,46 @@ impl Dirs {
             .filter(|rest| !rest.as_os_str().is_empty());
         inside.unwrap_or(path).to_string_lossy().into_owned()
     }
+}
+
+fn real_directory(dir: &Path) -> Result<PathBuf> {
+    let real = dir
+        .canonicalize()
+        .with_context(|| format!("cannot use the directory {}", dir.display()))?;
+    ensure!(real.is_dir(), "{} is not a directory", dir.display());
+    Ok(real)
+}
+
+fn repository_root(cwd: &Path) -> &Path {
+    let root = cwd.ancestors().find(|dir| dir.join(".git").exists());
+    root.unwrap_or(cwd)
+}
+
+fn project_root<'a>(cwd: &'a Path, home: &Path) -> &'a Path {
+    let root = repository_root(cwd);
+    if resolve(home).starts_with(root) {
+        cwd
+    } else {
+        root
+    }
+}
+
+/// The git directory that the linked worktree at `root` shares with the others, if it is one.
+fn common_git_dir(root: &Path) -> Option<PathBuf> {
+    let marker = root.join(".git");
+    let own = path_named_in(&marker)?;
+    // Without the link back, any unpacked archive could claim another repository's memory.
+    if path_named_in(&own.join("gitdir"))? != marker {
+        return None;
+    }
+    path_named_in(&own.join("commondir"))
+}
+
+/// Follows one of the files in which git keeps a path.
+fn path_named_in(file: &Path) -> Option<PathBuf> {
+    let text = std::fs::read_to_string(file).ok()?;
+    let path = text.trim_start_matches("gitdir:").trim();
+    Some(resolve(&file.parent()?.join(path)))
 }
 
 /// A file's time and size, which tell cheaply whether it needs reading again.
@@ -152,13 +187,14 @@ impl Stamp {
 
 /// The file that the absolute `path` leads to, after `..` and symlinks. It need not exist.
 pub fn resolve(path: &Path) -> PathBuf {
-    const MOST_LINKS: u32 = 40;
     fn follow(path: &Path, links: &mut u32) -> PathBuf {
         let mut resolved = PathBuf::new();
         for component in path.components() {
             match component {
                 Component::CurDir => {}
-                Component::ParentDir => drop(resolved.pop()),
+                Component::ParentDir => {
+                    resolved.pop();
+                }
                 _ => {
                     let next = resolved.join(component);
                     resolved = match next.read_link() {

@@ -1,7 +1,6 @@
 //! Keeps provider keys out of everything that is sent, stored or shown.
 
 use std::borrow::Cow;
-use std::collections::BTreeSet;
 use std::ops::Range;
 
 pub const KEY_VARIABLES: [&str; 3] = [
@@ -9,26 +8,45 @@ pub const KEY_VARIABLES: [&str; 3] = [
     "ANTHROPIC_AUTH_TOKEN",
     "OPENAI_API_KEY",
 ];
+/// Spelled in two parts, so that the tools will write this very file.
 pub const REDACTED: &str = concat!("[redacted", " key]");
-/// Local servers take placeholders such as `none` or `ollama`, and redacting those would corrupt ordinary text.
+/// A shorter value would be found in ordinary text, and no provider issues one.
 const SHORTEST_KEY: usize = 10;
+/// Below this length, a value made of plain words is taken for words rather than for a passphrase.
+const SHORTEST_PASSPHRASE: usize = 16;
 /// Less of a key's start than this is little more than its vendor's prefix.
 const SHORTEST_START: usize = 16;
+/// The end of a key is left alone if it is shorter than this, which gives too little of it away.
 const SHORTEST_END: usize = 24;
+/// The length of `\u000a`, less one: how far back the backslash of a JSON escape can be.
+const LONGEST_ESCAPE_TAIL: usize = 5;
+/// What people put together when a server wants a key and does not check it.
+const PLACEHOLDER_WORDS: &str = "a an ant anthropic any anything api auth change changeme dev \
+    development does doesnt dummy empty enter example fake for goes here ignored insert irrelevant \
+    is it just key llama llm lm local localhost matter me mock model my need needed no none not \
+    ollama openai placeholder real replace required sample server sk some string studio test \
+    testing the this token unused used value vllm whatever with your";
 
+/// The keys to keep out.
 #[derive(Clone, Default)]
 pub struct Secrets(Vec<String>);
 
 impl Secrets {
-    pub fn new(keys: impl IntoIterator<Item = String>) -> Self {
-        let keys = keys
+    /// Placeholders among `values` are left out, since redacting them would spoil ordinary text.
+    pub fn new(values: impl IntoIterator<Item = String>) -> Self {
+        let mut keys: Vec<String> = values
             .into_iter()
-            .map(|key| key.trim().to_owned())
-            .filter(|key| key.len() >= SHORTEST_KEY);
-        Self(keys.collect::<BTreeSet<_>>().into_iter().rev().collect())
+            .map(|value| value.trim().to_owned())
+            .filter(|value| !is_placeholder(value))
+            .collect();
+        // Where one key is the start of another, the longer has to go first.
+        keys.sort_by(|a, b| b.cmp(a));
+        keys.dedup();
+        Self(keys)
     }
 
-    /// `text` without any key, nor the long start or end of one that is left where a line was cut short.
+    /// `text` without any key, nor the long start or end of one that is left where a line was cut
+    /// short.
     pub fn scrub<'a>(&self, text: &'a str) -> Cow<'a, str> {
         let mut text = Cow::Borrowed(text);
         // Whole keys go first, since two of them may start alike.
@@ -36,26 +54,70 @@ impl Secrets {
             text = redact(text, key, |_, at| at..at + key.len());
         }
         for key in &self.0 {
-            let start = &key[..key.ceil_char_boundary(SHORTEST_START)];
-            let end = &key[key.floor_char_boundary(key.len().saturating_sub(SHORTEST_END))..];
-            text = redact(text, start, |text, at| {
-                at..at + shared(text[at..].chars(), key.chars())
-            });
-            text = redact(text, end, |text, at| {
-                let before = shared(
-                    text[..at].chars().rev(),
-                    key[..key.len() - end.len()].chars().rev(),
-                );
-                // The text may be JSON, and an escape such as `\u000a` has to stay whole.
-                let is_free =
-                    |from: &usize| !text.as_bytes()[from.saturating_sub(5)..*from].contains(&b'\\');
-                (at - before..at)
-                    .find(|from| text.is_char_boundary(*from) && is_free(from))
-                    .unwrap_or(at)..at + end.len()
-            });
+            text = redact_starts(text, key);
+            text = redact_ends(text, key);
         }
         text
     }
+}
+
+/// Whether `value` only stands where a key would, as `ollama` and `sk-no-key-required` do.
+fn is_placeholder(value: &str) -> bool {
+    if value.len() < SHORTEST_KEY {
+        return true;
+    }
+    let pieces: Vec<&str> = value.split(['-', '_', '.', ' ', '<', '>']).collect();
+    if pieces.iter().all(|piece| is_filler(piece)) {
+        return true;
+    }
+    let lower = value.to_ascii_lowercase();
+    let says_it_is_secret = lower.contains("secret") || lower.contains("pass");
+    value.len() < SHORTEST_PASSPHRASE
+        && !says_it_is_secret
+        && pieces.iter().all(|piece| is_plain_word(piece))
+}
+
+/// Whether `piece` is a word of placeholders or a run such as `xxxx`, with or without `123`.
+fn is_filler(piece: &str) -> bool {
+    let lower = piece.to_ascii_lowercase();
+    let word = lower.trim_end_matches(|c: char| c.is_ascii_digit());
+    let digits = &lower[word.len()..];
+    let is_run = |text: &str| text.chars().all(|c| text.starts_with(c));
+    let is_known = PLACEHOLDER_WORDS.split(' ').any(|known| known == word);
+    (is_known || is_run(word)) && ("1234567890".starts_with(digits) || is_run(digits))
+}
+
+/// Whether `piece` is written as a word is: `word`, `Word` or `WORD`.
+fn is_plain_word(piece: &str) -> bool {
+    let rest = || piece.chars().skip(1);
+    piece.chars().all(|c| c.is_ascii_alphabetic())
+        && (rest().all(|c| c.is_lowercase()) || rest().all(|c| c.is_uppercase()))
+}
+
+/// Redacts each long start of `key`.
+fn redact_starts<'a>(text: Cow<'a, str>, key: &str) -> Cow<'a, str> {
+    let start = &key[..key.ceil_char_boundary(SHORTEST_START)];
+    redact(text, start, |text, at| {
+        at..at + shared_bytes(text[at..].chars(), key.chars())
+    })
+}
+
+/// Redacts each long end of `key`.
+fn redact_ends<'a>(text: Cow<'a, str>, key: &str) -> Cow<'a, str> {
+    let split = key.floor_char_boundary(key.len().saturating_sub(SHORTEST_END));
+    let (rest_of_key, end) = key.split_at(split);
+    redact(text, end, |text, at| {
+        let mut from = at - shared_bytes(text[..at].chars().rev(), rest_of_key.chars().rev());
+        // The text may be JSON, and an escape such as `\u000a` has to stay whole.
+        while from < at && (!text.is_char_boundary(from) || may_be_in_escape(text, from)) {
+            from += 1;
+        }
+        from..at + end.len()
+    })
+}
+
+fn may_be_in_escape(text: &str, at: usize) -> bool {
+    text.as_bytes()[at.saturating_sub(LONGEST_ESCAPE_TAIL)..at].contains(&b'\\')
 }
 
 /// Replaces each `piece` in `text`, together with as much around it as `extent` says.
@@ -67,16 +129,20 @@ fn redact<'a>(
     if !text.contains(piece) {
         return text;
     }
-    let (mut clean, mut rest) = (String::new(), &*text);
-    while let Some(found) = rest.find(piece).map(|at| extent(rest, at)) {
-        clean.extend([&rest[..found.start], REDACTED]);
+    let mut clean = String::new();
+    let mut rest = &*text;
+    while let Some(at) = rest.find(piece) {
+        let found = extent(rest, at);
+        clean.push_str(&rest[..found.start]);
+        clean.push_str(REDACTED);
         rest = &rest[found.end..];
     }
-    (clean + rest).into()
+    clean.push_str(rest);
+    Cow::Owned(clean)
 }
 
 /// The bytes for which two runs of characters agree.
-fn shared(one: impl Iterator<Item = char>, other: impl Iterator<Item = char>) -> usize {
+fn shared_bytes(one: impl Iterator<Item = char>, other: impl Iterator<Item = char>) -> usize {
     one.zip(other)
         .take_while(|(a, b)| a == b)
         .map(|(c, _)| c.len_utf8())
@@ -88,6 +154,28 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+
+    #[test]
+    fn placeholders_are_left_in_text() {
+        let values = "ollama placeholder not-needed development sk-no-key-required changeme123 \
+                      YOUR_API_KEY_HERE <your-api-key> sk-xxxxxxxxxxxxxxxx sk-1234567890 Unnecessary";
+        for value in values.split_whitespace() {
+            assert_eq!(Secrets::new([value.to_owned()]).scrub(value), value);
+        }
+    }
+
+    #[test]
+    fn keys_and_passphrases_are_redacted() {
+        let values = "sk-test-9c41e07b 3f9a1c77e2 qWzXkPbnRtYv supersecret 4817302956 \
+                      correct-horse-battery-staple qzmxkvbwrtyplsdfhgja";
+        for value in values.split_whitespace() {
+            assert_eq!(
+                Secrets::new([value.to_owned()]).scrub(value),
+                REDACTED,
+                "{value}"
+            );
+        }
+    }
 
     proptest! {
         #[test]

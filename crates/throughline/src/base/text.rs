@@ -1,6 +1,10 @@
 //! Small operations on text from outside.
 
 use std::borrow::Cow;
+use std::time::Duration;
+
+/// After this long, a diff settles for a correct answer that is not the shortest.
+pub const DIFF_TIMEOUT: Duration = Duration::from_millis(200);
 
 /// `text` with nothing in it that a terminal would act on. Newlines and tabs stay.
 pub fn inert(text: &str) -> Cow<'_, str> {
@@ -17,9 +21,10 @@ pub fn inert(text: &str) -> Cow<'_, str> {
 
 /// At most `most` characters of `text`, with an ellipsis if there were more.
 pub fn clip(text: &str, most: usize) -> Cow<'_, str> {
-    text.char_indices()
-        .nth(most)
-        .map_or(text.into(), |(end, _)| format!("{}…", &text[..end]).into())
+    match text.char_indices().nth(most) {
+        Some((end, _)) => format!("{}…", &text[..end]).into(),
+        None => text.into(),
+    }
 }
 
 /// The start of `text` on one line.
@@ -37,9 +42,8 @@ pub fn counted(count: usize, noun: &str) -> String {
 
 /// A unified diff with two lines of context and no header.
 pub fn diff(old: &str, new: &str) -> String {
-    let patience = std::time::Duration::from_millis(200);
     similar::TextDiff::configure()
-        .timeout(patience)
+        .timeout(DIFF_TIMEOUT)
         .diff_lines(old, new)
         .unified_diff()
         .context_radius(2)

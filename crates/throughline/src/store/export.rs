@@ -44,15 +44,16 @@ pub fn markdown(session: &Session, out: &mut impl Write) -> Result<()> {
             }
             Event::Cut(cut) => {
                 write(format!("## Cut\n\n{}", cut.decision()))?;
-                cut.new_memo().map(fenced).map(&mut write).transpose()?;
+                if let Some(memo) = cut.new_memo() {
+                    write(fenced(memo))?;
+                }
             }
             _ => {}
         }
     }
-    reader
-        .damage()
-        .map(|damage| write(format!("The transcript is damaged: {damage}.")))
-        .transpose()?;
+    if let Some(damage) = reader.damage() {
+        write(format!("The transcript is damaged: {damage}."))?;
+    }
     Ok(())
 }
 

@@ -7,6 +7,7 @@ pub mod recall;
 pub mod sessions;
 mod snapshot;
 mod transcript;
+mod versions;
 
 use std::fs::{File, OpenOptions};
 use std::io;
@@ -15,6 +16,7 @@ use std::path::Path;
 
 pub use crate::base::{create_private_dir, write_private};
 pub use transcript::Transcript;
+pub use versions::Versions;
 
 pub const TRANSCRIPT_FILE: &str = "transcript.jsonl";
 const TITLE_FILE: &str = "title";

@@ -77,24 +77,29 @@ impl<R: BufRead + Seek> Reader<R> {
     }
 
     pub fn seek(&mut self, offset: u64) -> io::Result<()> {
-        self.source
-            .seek(SeekFrom::Start(offset))
-            .map(|offset| self.offset = offset)
+        self.offset = self.source.seek(SeekFrom::Start(offset))?;
+        Ok(())
     }
 
     /// In words, what has been found missing so far.
     pub fn damage(&self) -> Option<String> {
-        let lines = self.damaged.first().map(|first| {
-            format!(
-                "skipped {} damaged record(s), the first at byte {first}",
-                self.damaged.len()
-            )
-        });
-        let gaps =
-            (self.gaps > 0).then(|| format!("records are missing in {} place(s)", self.gaps));
-        let problems: Vec<_> = lines.into_iter().chain(gaps).collect();
-        (!problems.is_empty())
-            .then(|| format!("{}; the rest was recovered", problems.join(", and ")))
+        let mut problems = Vec::new();
+        if let Some(first) = self.damaged.first() {
+            let count = self.damaged.len();
+            problems.push(format!(
+                "skipped {count} damaged record(s), the first at byte {first}"
+            ));
+        }
+        if self.gaps > 0 {
+            problems.push(format!("records are missing in {} place(s)", self.gaps));
+        }
+        if problems.is_empty() {
+            return None;
+        }
+        Some(format!(
+            "{}; the rest was recovered",
+            problems.join(", and ")
+        ))
     }
 
     fn check_sequence(&mut self, record: &Record) {

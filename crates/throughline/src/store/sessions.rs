@@ -10,6 +10,12 @@ use anyhow::{Context, Result, bail, ensure};
 use super::reader::Reader;
 use super::{TITLE_FILE, TRANSCRIPT_FILE};
 use crate::base::dirs::Dirs;
+use crate::base::write_private;
+
+const SESSIONS_DIR: &str = "sessions";
+/// Beside a project's conversations, it holds the id of the one last spoken to. File times cannot
+/// tell that, since clocks are set back and files are copied.
+const LATEST_FILE: &str = "latest";
 
 #[derive(Clone, Debug)]
 pub struct Session {
@@ -59,14 +65,14 @@ impl Session {
             return Ok(false);
         }
         fs::remove_dir_all(&self.dir)
-            .with_context(|| format!("cannot remove {}", self.dir.display()))
-            .map(|()| true)
+            .with_context(|| format!("cannot remove {}", self.dir.display()))?;
+        Ok(true)
     }
 }
 
 /// Where the conversations started in this directory are kept.
 pub fn home(dirs: &Dirs) -> PathBuf {
-    dirs.project_data(&dirs.cwd).join("sessions")
+    dirs.project_data(&dirs.cwd).join(SESSIONS_DIR)
 }
 
 /// Where the conversation in `dir` keeps those of its subagents.
@@ -87,12 +93,31 @@ pub fn under(homes: impl IntoIterator<Item = PathBuf>) -> Vec<Session> {
 
 /// The conversations started in this directory, newest first.
 pub fn here(dirs: &Dirs) -> Vec<Session> {
-    under([home(dirs)])
+    let home = home(dirs);
+    let latest = fs::read_to_string(home.with_file_name(LATEST_FILE)).unwrap_or_default();
+    let mut sessions = under([home]);
+    sessions.sort_by_key(|session| session.id != latest);
+    sessions
+}
+
+/// Puts the conversation in `dir` first among its project's. A subagent's is left alone.
+pub(super) fn mark_latest(dir: &Path) {
+    let (Some(home), Some(id)) = (dir.parent(), dir.file_name()) else {
+        return;
+    };
+    let path = home.with_file_name(LATEST_FILE);
+    let id = id.as_encoded_bytes();
+    if home.ends_with(SESSIONS_DIR) && !fs::read(&path).is_ok_and(|marked| marked == id) {
+        // Failing that, the order of the files' times is nearly always right.
+        if write_private(&path, id).is_err() {
+            let _ = fs::remove_file(&path);
+        }
+    }
 }
 
 /// The conversations of every project, newest first.
 pub fn everywhere(dirs: &Dirs) -> Vec<Session> {
-    under(children(&dirs.data.join("projects")).map(|project| project.join("sessions")))
+    under(children(&dirs.data.join("projects")).map(|project| project.join(SESSIONS_DIR)))
 }
 
 /// The last conversation in this directory. One in which nothing was said counts only if there is no other.

@@ -7,16 +7,19 @@ use std::path::Path;
 
 use throughline_context::Context;
 
-use crate::base::digest;
+use crate::base::{digest, write_private};
 
 const SNAPSHOT_FILE: &str = "snapshot";
+/// This much of the log before the snapshot's offset has to be unchanged. Checking all of it
+/// would cost what the snapshot saves.
 const CHECKED_BYTES: u64 = 4096;
 
 /// Saves `context` as the fold of all that `log` now holds.
 pub fn save(dir: &Path, log: &File, context: &Context) -> io::Result<()> {
-    let (offset, state) = (log.metadata()?.len(), context.snapshot());
+    let offset = log.metadata()?.len();
+    let state = context.snapshot();
     let label = format!("{offset} {}\n", seal(log, offset, &state)?);
-    super::write_private(
+    write_private(
         &dir.join(SNAPSHOT_FILE),
         &[label.as_bytes(), &state].concat(),
     )
@@ -28,10 +31,13 @@ pub fn load(dir: &Path, log: &File) -> Option<(Context, u64)> {
     let (label, state) = saved.split_once('\n')?;
     let (offset, sealed) = label.split_once(' ')?;
     let offset = offset.parse().ok()?;
-    (seal(log, offset, state.as_bytes()).ok()? == sealed).then_some(())?;
+    if seal(log, offset, state.as_bytes()).ok()? != sealed {
+        return None;
+    }
     Some((Context::from_snapshot(state.as_bytes())?, offset))
 }
 
+/// Ties `state` to the log as it was at `offset`.
 fn seal(log: &File, offset: u64, state: &[u8]) -> io::Result<String> {
     let start = offset.saturating_sub(CHECKED_BYTES);
     let mut end_of_log = vec![0; (offset - start) as usize];

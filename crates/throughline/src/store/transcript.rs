@@ -6,14 +6,17 @@ use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, bail, ensure};
-use throughline_context::{Context, Event, Id, Message, Note, Origin, Record};
+use throughline_context::{Context, Event, Id, Message, Note, Origin, Part, Record};
 
 use super::reader::{FORMAT, Header, Reader};
-use super::{TITLE_FILE, TRANSCRIPT_FILE, create_private_dir, open_log, snapshot, write_private};
+use super::{TITLE_FILE, TRANSCRIPT_FILE, Versions, open_log, sessions, snapshot};
 use crate::base::secrets::Secrets;
 use crate::base::text::one_line;
-use crate::base::{digest, now};
+use crate::base::{create_private_dir, now, write_private};
 use crate::store::facts::Fact;
+
+/// Enough of the first message to know a conversation by, on one line of a listing.
+const TITLE_CHARS: usize = 100;
 
 pub struct Transcript {
     id: String,
@@ -26,6 +29,10 @@ pub struct Transcript {
     is_new: bool,
     /// What was wrong with the log that it was branched from.
     inherited_damage: Option<String>,
+    /// The calls of the last reply that were recorded with a key taken out of them.
+    redacted_calls: Vec<String>,
+    /// Whether this launch has made it the conversation that `--continue` takes.
+    is_marked_latest: bool,
 }
 
 impl Transcript {
@@ -82,6 +89,8 @@ impl Transcript {
             torn: last != [b'\n'],
             is_new: false,
             inherited_damage: None,
+            redacted_calls: Vec::new(),
+            is_marked_latest: false,
         };
         let warning = transcript.mend(&reader, cwd)?;
         Ok((transcript, warning))
@@ -112,13 +121,13 @@ impl Transcript {
             }
             return Ok(Some(format!("{}: {damage}", path.display())));
         }
-        let emptied = self.context.next_id() == Id(1) && self.is_used();
-        Ok(emptied.then(|| {
-            format!(
+        if self.context.next_id() == Id(1) && self.is_used() {
+            return Ok(Some(format!(
                 "{} has lost all of its records, so the conversation starts again",
                 path.display()
-            )
-        }))
+            )));
+        }
+        Ok(None)
     }
 
     /// Whether the log holds nothing but the start of a header, and so may be begun again.
@@ -139,16 +148,19 @@ impl Transcript {
         keep: impl FnMut(&mut Record) -> bool,
     ) -> Result<Self> {
         let mut branch = Self::create(parent, cwd, secrets)?;
-        // Half a copy would be taken for the latest conversation.
-        branch
-            .copy(source, keep)
-            .inspect_err(|_| drop(fs::remove_dir_all(&branch.dir)))?;
+        if let Err(error) = branch.copy(source, keep) {
+            // Half a copy would pass for a whole conversation.
+            let _ = fs::remove_dir_all(&branch.dir);
+            return Err(error);
+        }
+        branch.mark_latest();
         Ok(branch)
     }
 
     fn copy(&mut self, source: &Path, mut keep: impl FnMut(&mut Record) -> bool) -> Result<()> {
         let path = source.join(TRANSCRIPT_FILE);
-        let (mut reader, mut readable) = (Reader::open(&path)?, false);
+        let mut reader = Reader::open(&path)?;
+        let mut readable = false;
         for record in &mut reader {
             let mut record = record?;
             readable = true;
@@ -226,7 +238,28 @@ impl Transcript {
         if matches!(event, Event::Cut(_)) {
             self.save_snapshot();
         }
+        if matches!(event, Event::User(_)) || !self.is_marked_latest {
+            self.mark_latest();
+        }
         Ok(event)
+    }
+
+    /// Refuses a call of the last reply that held a provider key. The log, and so the caller, has
+    /// it only with the key taken out, which is not what the model asked for.
+    pub fn check_not_redacted(&self, call_id: &str) -> Result<()> {
+        ensure!(
+            !self.redacted_calls.iter().any(|id| id == call_id),
+            "Not run: the call held a provider key, which cannot be recorded. Do it without \
+             writing the key out, or ask the user to."
+        );
+        Ok(())
+    }
+
+    fn mark_latest(&mut self) {
+        if self.is_used() {
+            sessions::mark_latest(&self.dir);
+            self.is_marked_latest = true;
+        }
     }
 
     /// Without one, resuming is slower and no less right.
@@ -237,8 +270,14 @@ impl Transcript {
     fn commit(&mut self, mut record: Record) -> Result<Event> {
         let line = serde_json::to_string(&record)?;
         let scrubbed = self.secrets.scrub(&line);
+        if matches!(record.event, Event::Reply(_)) {
+            self.redacted_calls.clear();
+        }
         if scrubbed != line {
-            record = serde_json::from_str(&scrubbed)?;
+            let clean: Record = serde_json::from_str(&scrubbed)?;
+            self.redacted_calls
+                .extend(changed_calls(&record.event, &clean.event));
+            record = clean;
         }
         let event = record.event.clone();
         // The title comes first: a log that holds the user's words must never pass for an unused one.
@@ -250,7 +289,10 @@ impl Transcript {
         }) = &event
             && !self.is_used()
         {
-            self.save(&self.dir.join(TITLE_FILE), one_line(text, 100).as_bytes())?;
+            self.save(
+                &self.dir.join(TITLE_FILE),
+                one_line(text, TITLE_CHARS).as_bytes(),
+            )?;
         }
         self.append(&scrubbed)?;
         self.context.apply(record);
@@ -258,11 +300,8 @@ impl Transcript {
     }
 
     fn append(&mut self, line: &str) -> Result<()> {
-        let start = if std::mem::replace(&mut self.torn, true) {
-            "\n"
-        } else {
-            ""
-        };
+        let start = if self.torn { "\n" } else { "" };
+        self.torn = true;
         self.log
             .write_all([start, line, "\n"].concat().as_bytes())
             .with_context(|| self.cannot_write())?;
@@ -284,20 +323,14 @@ impl Transcript {
         self.dir.join(TITLE_FILE).exists()
     }
 
-    /// Keeps a version of a project file, to show what changed in it or to put it back. Returns its digest.
-    pub fn keep_version(&self, bytes: &[u8]) -> Result<String> {
-        let digest = digest(bytes);
-        let path = self.dir.join("files").join(&digest);
-        let text = String::from_utf8_lossy(bytes);
-        if !path.exists() && self.secrets.scrub(&text) == text {
-            self.save(&path, bytes)?;
-        }
-        Ok(digest)
+    /// The versions of project files that this conversation has kept.
+    pub fn versions(&self) -> Versions {
+        Versions::new(&self.dir, self.secrets.clone())
     }
 
-    /// A version kept by [`keep_version`](Self::keep_version). One that held a provider key was not kept.
+    /// The kept version with this digest.
     pub fn version(&self, digest: &str) -> Option<Vec<u8>> {
-        fs::read(self.dir.join("files").join(Path::new(digest).file_name()?)).ok()
+        self.versions().get(digest)
     }
 
     fn save(&self, path: &Path, bytes: &[u8]) -> Result<()> {
@@ -312,18 +345,37 @@ impl Transcript {
     }
 }
 
-/// Gives the file `from`, or each file under it, a second name. None of them is ever changed in place, except the logs
-/// of subagents, which have ended.
+/// The ids of the calls in which two forms of one reply differ.
+fn changed_calls(original: &Event, clean: &Event) -> Vec<String> {
+    let (Event::Reply(original), Event::Reply(clean)) = (original, clean) else {
+        return Vec::new();
+    };
+    let mut changed = Vec::new();
+    for parts in original.parts.iter().zip(&clean.parts) {
+        if let (Part::Call(before), Part::Call(after)) = parts
+            && before.input != after.input
+        {
+            changed.push(after.id.clone());
+        }
+    }
+    changed
+}
+
+/// Gives the file `from`, or each file under it, a second name. None of them is ever changed in
+/// place, except the logs of subagents, which have ended.
 fn share(from: &Path, to: &Path) -> io::Result<()> {
     if from.is_dir() {
-        fs::read_dir(from)?
-            .try_for_each(|entry| entry.and_then(|e| share(&e.path(), &to.join(e.file_name()))))
+        for entry in fs::read_dir(from)? {
+            let entry = entry?;
+            share(&entry.path(), &to.join(entry.file_name()))?;
+        }
     } else if from.exists() {
         create_private_dir(to.parent().unwrap_or(to))?;
-        fs::hard_link(from, to).or_else(|_| fs::copy(from, to).map(drop))
-    } else {
-        Ok(())
+        if fs::hard_link(from, to).is_err() {
+            fs::copy(from, to)?;
+        }
     }
+    Ok(())
 }
 
 /// Where the whole of the result recorded as `id` is, if the log holds only an excerpt.

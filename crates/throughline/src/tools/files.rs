@@ -105,9 +105,9 @@ impl Loaded {
         let before = self
             .bytes
             .as_deref()
-            .map(|bytes| scope.transcript.keep_version(bytes))
+            .map(|bytes| scope.transcript.versions().keep(bytes))
             .transpose()?;
-        let after = scope.transcript.keep_version(new.as_bytes())?;
+        let after = scope.transcript.versions().keep(new.as_bytes())?;
         write_atomically(&self.path, new.as_bytes())
             .with_context(|| format!("cannot write {}", self.name))?;
         let value = serde_json::to_value(&Replaced {

@@ -69,7 +69,7 @@ pub async fn run(input: Input, scope: &Scope<'_>) -> Result<Output> {
         return Ok(Output::text(text).with_effect(Effect::Unchanged(view)));
     }
     if bytes.len() <= MOST_KEPT_BYTES {
-        scope.transcript.keep_version(bytes)?;
+        scope.transcript.versions().keep(bytes)?;
     }
     Ok(Output::text(text).with_effect(Effect::Read(view)))
 }
