@@ -1,7 +1,7 @@
 //! The wire formats, in both directions: a request's body out, and a reply or an error in.
 //!
-//! Each format has a folder, with an `encode` and a `decode`. Nothing here knows an address, a key
-//! or how a stream is framed.
+//! Each format has a folder, with an `encode` and a `decode`. Nothing here knows an address or a
+//! key.
 
 mod anthropic;
 mod chat;
@@ -12,6 +12,7 @@ mod json;
 mod options;
 mod refusal;
 mod responses;
+mod sse;
 #[cfg(test)]
 mod tests;
 
@@ -103,6 +104,23 @@ impl Wire {
             Self::Chat => chat::whole(response),
         };
         Ok(decoded?.into_reply(sent))
+    }
+
+    /// Reads a finished HTTP response of any kind: an error, one JSON body, or a whole stream.
+    ///
+    /// # Errors
+    ///
+    /// If it is not a reply. The [`Refusal`] says what may help.
+    pub fn response(self, sent: Sent, status: u16, body: &str) -> Result<Reply, Refusal> {
+        if !(200..300).contains(&status) {
+            return Err(Refusal::classify(status, body, None));
+        }
+        if let Ok(response) = json::parse(body) {
+            return self.reply(sent, &response);
+        }
+        let mut decoder = self.decoder(sent);
+        decoder.feed(body.as_bytes())?;
+        decoder.finish()
     }
 
     /// Reads what a model said, as another program has stored it: a Messages `content`, a

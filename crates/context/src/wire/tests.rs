@@ -3,12 +3,12 @@
 use serde_json::{Value, json};
 
 use crate::{
-    BodyOptions, Call, Context, Delta, Event, Message, Model, Outcome, Part, Refusal, RefusalKind,
-    Reply, Sent, Setup, Stop, ThinkingMode, Timestamp, Tokens, Tool, Usage, Wire,
+    BodyOptions, Call, Context, Event, Message, Model, Outcome, Part, Refusal, RefusalKind, Reply,
+    Sent, Setup, Stop, ThinkingMode, Timestamp, Tokens, Tool, Usage, Wire,
 };
 
 const NOW: Timestamp = Timestamp(0);
-const WIRES: [Wire; 3] = [Wire::Anthropic, Wire::Responses, Wire::Chat];
+pub(super) const WIRES: [Wire; 3] = [Wire::Anthropic, Wire::Responses, Wire::Chat];
 
 fn conversation() -> Context {
     let mut model = Model::new("m", Tokens(200_000));
@@ -25,7 +25,7 @@ fn conversation() -> Context {
     context
 }
 
-fn sent() -> Sent {
+pub(super) fn sent() -> Sent {
     conversation().request(NOW).sent()
 }
 
@@ -163,9 +163,29 @@ fn events_that_only_keep_the_connection_open_are_told_from_those_that_do_more() 
         ),
         (Wire::Chat, fragment, false),
     ] {
-        let shown = wire.decoder(sent()).event(&event.to_string()).unwrap();
-        assert_eq!(shown.contains(&Delta::Ping), is_ping, "{event}");
+        let mut decoder = wire.decoder(sent());
+        decoder.event(&event.to_string()).unwrap();
+        assert_eq!(decoder.progress() == 0, is_ping, "{event}");
     }
+}
+
+#[test]
+fn an_http_response_is_read_as_an_error_a_body_or_a_stream() {
+    let read = |status, body: &str| Wire::Chat.response(sent(), status, body);
+    let stream = "data: {\"choices\":[{\"delta\":{\"content\":\"Hi\"}}]}\n\ndata: [DONE]";
+    assert_eq!(read(200, stream).unwrap().text(), "Hi");
+    assert_eq!(
+        read(200, &response(Wire::Chat).to_string()).unwrap().text(),
+        "Looking."
+    );
+    assert_eq!(
+        read(413, "too big").unwrap_err().kind,
+        RefusalKind::TooLarge
+    );
+    assert_eq!(
+        read(200, "<html>").unwrap_err().kind,
+        RefusalKind::Unreachable
+    );
 }
 
 #[test]

@@ -60,10 +60,14 @@ impl StreamFormat for Stream {
                 }
             }
             _ if !event["error"].is_null() => return Err(Refusal::in_stream(event)),
-            "content_block_stop" | "message_stop" => {}
-            _ => return Ok(vec![Delta::Ping]),
+            _ => {}
         }
         Ok(Vec::new())
+    }
+
+    fn is_ping(&self, event: &Value) -> bool {
+        let kind = text(&event["type"]);
+        !kind.starts_with("message_") && !kind.starts_with("content_block_")
     }
 
     fn is_last(&self, event: &Value) -> bool {

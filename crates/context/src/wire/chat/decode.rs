@@ -115,13 +115,18 @@ impl StreamFormat for Stream {
         check_for_error(chunk)?;
         self.add_ending(chunk)?;
         let choice = &chunk["choices"][0];
-        if is_ping(choice) {
-            return Ok(vec![Delta::Ping]);
-        }
         for fragment in list(&choice["delta"]["tool_calls"]) {
             self.add_call_fragment(fragment);
         }
         Ok(self.add_words(&choice["delta"]))
+    }
+
+    /// This format has no event for that, so servers send empty chunks.
+    fn is_ping(&self, chunk: &Value) -> bool {
+        let choice = &chunk["choices"][0];
+        let mut fields = choice["delta"].as_object().into_iter().flatten();
+        let adds_nothing = fields.all(|(key, value)| key == "role" || is_blank(value));
+        adds_nothing && is_blank(&choice["finish_reason"])
     }
 
     /// The usage follows the reason for stopping, so only `[DONE]` says that nothing more will.
@@ -140,12 +145,8 @@ impl StreamFormat for Stream {
     }
 }
 
-/// This format has no event for keeping a connection open, so servers send empty chunks.
-fn is_ping(choice: &Value) -> bool {
-    let is_empty = |value: &Value| value.is_null() || *value == "" || *value == json!([]);
-    let mut fields = choice["delta"].as_object().into_iter().flatten();
-    is_empty(&choice["finish_reason"])
-        && fields.all(|(key, value)| key == "role" || is_empty(value))
+fn is_blank(value: &Value) -> bool {
+    value.is_null() || *value == "" || *value == json!([])
 }
 
 fn check_for_error(response: &Value) -> Result<(), Refusal> {

@@ -38,10 +38,15 @@ impl StreamFormat for Stream {
             _ if kind == "error" || !event["error"].is_null() => {
                 return Err(Refusal::in_stream(event));
             }
-            _ if is_ping(kind) => return Ok(vec![Delta::Ping]),
             _ => {}
         }
         Ok(Vec::new())
+    }
+
+    /// Servers send events of their own for this, or repeat the response's status.
+    fn is_ping(&self, event: &Value) -> bool {
+        let kind = text(&event["type"]);
+        !kind.starts_with("response.") || matches!(kind, "response.queued" | "response.in_progress")
     }
 
     fn is_last(&self, event: &Value) -> bool {
@@ -54,11 +59,6 @@ impl StreamFormat for Stream {
     fn finish(self: Box<Self>) -> Option<Decoded> {
         Some(assemble(&self.items, self.stop?, self.usage))
     }
-}
-
-/// Servers keep a connection open with events of their own, or by repeating the response's status.
-fn is_ping(kind: &str) -> bool {
-    !kind.starts_with("response.") || matches!(kind, "response.queued" | "response.in_progress")
 }
 
 pub(in crate::wire) fn whole(response: &Value) -> Result<Decoded, Refusal> {

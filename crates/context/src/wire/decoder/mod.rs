@@ -4,7 +4,7 @@ use std::fmt::Debug;
 
 use serde_json::Value;
 
-use super::{Refusal, json};
+use super::{Refusal, json, sse};
 use crate::{Part, Reply, Sent, Stop, Usage};
 
 /// What an event of a stream has to show, before the reply is whole.
@@ -15,18 +15,20 @@ pub enum Delta {
     Text(String),
     /// More of the model's thinking.
     Thinking(String),
-    /// The event only keeps the connection open. It is no sign that a reply is being written, so
-    /// it should not put off a timeout.
-    Ping,
 }
 
 /// Builds a [`Reply`] from the events of one streamed response. [`Wire::decoder`] makes one.
+///
+/// Give it either the bytes of server-sent events, with [`feed`](Self::feed), or one event at a
+/// time, with [`event`](Self::event). After an error, discard it and what it has shown.
 ///
 /// [`Wire::decoder`]: crate::Wire::decoder
 #[derive(Debug)]
 pub struct Decoder {
     format: Box<dyn StreamFormat>,
     sent: Sent,
+    splitter: sse::Splitter,
+    progress: u64,
     has_ended: bool,
 }
 
@@ -34,6 +36,9 @@ pub struct Decoder {
 pub(super) trait StreamFormat: Debug + Send + Sync {
     /// Takes in an event, and returns what it has to show.
     fn event(&mut self, event: &Value) -> Result<Vec<Delta>, Refusal>;
+
+    /// Whether `event` only keeps the connection open.
+    fn is_ping(&self, event: &Value) -> bool;
 
     /// Whether the format sends nothing after `event`.
     fn is_last(&self, event: &Value) -> bool;
@@ -63,8 +68,26 @@ impl Decoder {
         Self {
             format: Box::new(format),
             sent,
+            splitter: sse::Splitter::default(),
+            progress: 0,
             has_ended: false,
         }
+    }
+
+    /// Takes in the next bytes of a stream of server-sent events, split anywhere, and returns what
+    /// they have to show.
+    ///
+    /// # Errors
+    ///
+    /// If an event reports an error or cannot be read, or the stream is absurdly long.
+    pub fn feed(&mut self, bytes: &[u8]) -> Result<Vec<Delta>, Refusal> {
+        let mut shown = Vec::new();
+        for piece in bytes.split_inclusive(|&byte| byte == b'\n') {
+            if let Some(data) = self.splitter.push(piece)? {
+                shown.extend(self.event(&data)?);
+            }
+        }
+        Ok(shown)
     }
 
     /// Takes in the data of one event, which is JSON text or `[DONE]`, and returns what it has to
@@ -72,7 +95,7 @@ impl Decoder {
     ///
     /// # Errors
     ///
-    /// If the event reports an error or cannot be read. What came before it should be discarded.
+    /// If the event reports an error or cannot be read.
     pub fn event(&mut self, data: &str) -> Result<Vec<Delta>, Refusal> {
         let data = data.trim();
         if data == "[DONE]" {
@@ -83,8 +106,17 @@ impl Decoder {
         let event = json::parse(data).map_err(|error| {
             Refusal::transient(format!("the provider sent an unreadable event: {error}"))
         })?;
+        if !self.format.is_ping(&event) {
+            self.progress += 1;
+        }
         self.has_ended |= self.format.is_last(&event);
         self.format.event(&event)
+    }
+
+    /// How many events have brought the reply nearer. Pings and comments, which a server can send
+    /// for ever, are not among them. So give up on a stream when this has not risen for too long.
+    pub fn progress(&self) -> u64 {
+        self.progress
     }
 
     /// Whether the last event has come, so that there is no need to wait for more.
@@ -96,12 +128,16 @@ impl Decoder {
     ///
     /// # Errors
     ///
-    /// If the stream ended before the reply did. The same request may be sent again.
-    pub fn finish(self) -> Result<Reply, Refusal> {
-        match self.format.finish() {
-            Some(decoded) => Ok(decoded.into_reply(self.sent)),
-            None => Err(Refusal::transient("the stream ended before the reply did")),
+    /// If the stream ended before the reply did, or was not a stream.
+    pub fn finish(mut self) -> Result<Reply, Refusal> {
+        if let Some(data) = self.splitter.flush()? {
+            self.event(&data)?;
         }
+        if let Some(decoded) = self.format.finish() {
+            return Ok(decoded.into_reply(self.sent));
+        }
+        let ended_early = || Refusal::transient("the stream ended before the reply did");
+        Err(self.splitter.stray_error().unwrap_or_else(ended_early))
     }
 }
 
@@ -114,3 +150,6 @@ pub(super) fn not_a_reply(response: &Value, field: &str) -> Refusal {
         "the response has no `{field}`, so it is not a reply in this format: {start}"
     ))
 }
+
+#[cfg(test)]
+mod tests;
