@@ -157,7 +157,7 @@ fn graft(value: &mut Value, path: &[Index], new: Value) {
         Value::Object(fields) => fields.values_mut().collect(),
         _ => Vec::new(),
     };
-    match path.split_first.clone().filter(|_| !children.is_empty()) {
+    match path.split_first().filter(|_| !children.is_empty()) {
         Some((step, rest)) => graft(children.swap_remove(step.index(children.len())), rest, new),
         None => *value = new,
     }
