@@ -52,11 +52,17 @@ impl Host {
         let guard = GuardConfig::load(&dirs, &settings)?;
         let hooks = HookConfig::load(&dirs, &settings)?;
         let servers = Servers::start(&dirs, &settings, &options.mcp_config, trusted).await?;
-        let warnings = std::cell::RefCell::new([&guard.warnings[..], &hooks.warnings].concat());
-        let telemetry = Telemetry::start(&settings, &|warning| warnings.borrow_mut().push(warning));
+        let mut warnings = [&guard.warnings[..], &hooks.warnings].concat();
+        let telemetry = match Telemetry::start(&settings) {
+            Ok(telemetry) => telemetry,
+            Err(error) => {
+                warnings.push(format!("no metrics will be exported: {error:#}"));
+                Telemetry::default()
+            }
+        };
         Ok(Rc::new(Self {
             secrets: settings.secrets(),
-            warnings: warnings.into_inner(),
+            warnings,
             dirs,
             options,
             trusted,

@@ -33,17 +33,17 @@ impl Host {
     /// A resumed conversation keeps its model and effort, and with them its cache, unless a flag
     /// says otherwise.
     pub async fn provider_for(&self, resumed: Option<&Context>) -> Result<Provider> {
+        let config = self.project.config();
         let logged = resumed.map(Facts::of);
         let logged_model = logged.and_then(Facts::model);
         let model = match logged_model {
             Some(name) if self.options.model.is_none() => name.to_owned(),
-            _ => self.settings.model()?,
+            _ => config.model.clone(),
         };
         let effort = if logged_model.is_some() && self.options.effort.is_none() {
             logged.and_then(Facts::effort).map(str::to_owned)
         } else {
-            let level = self.settings.get::<String>("effortLevel")?;
-            level.as_deref().map(parse_effort).transpose()?
+            config.effort.as_deref().map(parse_effort).transpose()?
         };
         self.provider(&model, effort).await
     }
@@ -51,7 +51,7 @@ impl Host {
     /// The configured model, for measuring a prompt. It needs no key, and refuses every request.
     pub fn offline_provider(&self) -> Result<Provider> {
         let refuse: Script = Rc::new(|_, _| Err(Failure::fatal("a preview sends no request")));
-        self.scripted_provider(&self.settings.model()?, refuse)
+        self.scripted_provider(&self.project.config().model, refuse)
     }
 
     fn scripted_provider(&self, model: &str, script: Script) -> Result<Provider> {

@@ -10,12 +10,18 @@ use opentelemetry::metrics::{Counter, Gauge, MeterProvider};
 use opentelemetry_otlp::{MetricExporter, Protocol, WithExportConfig, WithHttpConfig};
 use opentelemetry_sdk::Resource;
 use opentelemetry_sdk::metrics::{PeriodicReader, SdkMeterProvider};
+use percent_encoding::percent_decode_str;
 use reqwest::Url;
 use serde_json::json;
 use throughline_context::{Dollars, Miss, Tokens, Usage};
 
 use crate::project::settings::Settings;
 
+/// Where the OTLP specification says that a collector listens.
+const DEFAULT_COLLECTOR: &str = "http://localhost:4318";
+
+/// The default exports nothing.
+#[derive(Default)]
 pub struct Telemetry(Option<Instruments>);
 
 struct Instruments {
@@ -26,19 +32,20 @@ struct Instruments {
     hit_rate: Gauge<f64>,
     misses: Counter<u64>,
     miss_cost: Counter<f64>,
-    /// Tokens read and tokens sent, over the requests that reported both.
-    measured: Cell<(Tokens, Tokens)>,
+    /// Tokens read from the cache, over the requests that reported that.
+    read: Cell<Tokens>,
+    /// Tokens sent in those same requests.
+    sent: Cell<Tokens>,
 }
 
 impl Telemetry {
-    /// Does nothing unless the standard `OTEL_*` variables ask for export. `warn` hears of anything wrong with them.
-    pub fn start(settings: &Settings, warn: &dyn Fn(String)) -> Self {
-        let provider = endpoint(settings)
-            .map(|endpoint| provider(&endpoint, settings))
-            .transpose();
-        let provider =
-            provider.map_err(|error| warn(format!("no metrics will be exported: {error:#}")));
-        Self(provider.ok().flatten().map(Instruments::new))
+    /// Exports nothing unless the standard `OTEL_*` variables ask for it.
+    pub fn start(settings: &Settings) -> Result<Self> {
+        let Some(endpoint) = endpoint(settings) else {
+            return Ok(Self::default());
+        };
+        let provider = meter_provider(&endpoint, settings)?;
+        Ok(Self(Some(Instruments::new(provider))))
     }
 
     pub fn request(&self, model: &str, purpose: &str, usage: &Usage, cost: Dollars) {
@@ -55,35 +62,30 @@ impl Telemetry {
             ("cache_write", Some(usage.written + usage.written_long)),
             ("output", Some(usage.output)),
         ];
-        for (kind, count) in counts
-            .into_iter()
-            .filter_map(|(kind, count)| Some((kind, count?)))
-        {
-            instruments.tokens.add(
-                count.0,
-                &[&labels[..], &[KeyValue::new("type", kind)]].concat(),
-            );
+        for (kind, count) in counts {
+            let Some(count) = count else { continue };
+            let mut labels = labels.to_vec();
+            labels.push(KeyValue::new("type", kind));
+            instruments.tokens.add(count.0, &labels);
         }
         if let Some(read) = usage.read {
+            let all_read = instruments.read.get() + read;
+            let all_sent = instruments.sent.get() + usage.prompt();
+            instruments.read.set(all_read);
+            instruments.sent.set(all_sent);
             instruments
-                .measured
-                .update(|(hit, sent)| (hit + read, sent + usage.prompt()));
-            let (hit, sent) = instruments.measured.get();
-            instruments.hit_rate.record(hit.share_of(sent), &[]);
+                .hit_rate
+                .record(all_read.share_of(all_sent), &[]);
         }
     }
 
     pub fn miss(&self, model: &str, miss: &Miss) {
         let Some(instruments) = &self.0 else { return };
+        let cause = json!(miss.cause);
+        let cause = cause["kind"].as_str().unwrap_or_default();
         let labels = [
             KeyValue::new("model", model.to_owned()),
-            KeyValue::new(
-                "cause",
-                json!(miss.cause)["kind"]
-                    .as_str()
-                    .unwrap_or_default()
-                    .to_owned(),
-            ),
+            KeyValue::new("cause", cause.to_owned()),
             KeyValue::new("planned", miss.cause.is_planned()),
         ];
         instruments.misses.add(1, &labels);
@@ -92,11 +94,8 @@ impl Telemetry {
 
     /// Sends what has not been sent yet.
     pub fn shut_down(&self) {
-        if self
-            .0
-            .as_ref()
-            .is_some_and(|instruments| instruments.provider.shutdown().is_err())
-        {
+        let Some(instruments) = &self.0 else { return };
+        if instruments.provider.shutdown().is_err() {
             let _ = writeln!(
                 std::io::stderr(),
                 "warning: the OpenTelemetry collector did not take the last metrics"
@@ -133,7 +132,8 @@ impl Instruments {
                 .f64_counter("throughline.cache.miss_cost")
                 .with_unit("{USD}")
                 .build(),
-            measured: Cell::default(),
+            read: Cell::default(),
+            sent: Cell::default(),
             provider,
         }
     }
@@ -141,57 +141,31 @@ impl Instruments {
 
 /// Where metrics are to go; `None` if nowhere.
 fn endpoint(settings: &Settings) -> Option<String> {
-    let word = |name| {
-        settings
-            .var(name)
-            .map(|value| value.trim().to_ascii_lowercase())
-    };
-    let chosen =
-        word("OTEL_METRICS_EXPORTER").map(|list| list.split(',').any(|name| name.trim() == "otlp"));
-    if chosen == Some(false) || word("OTEL_SDK_DISABLED").as_deref() == Some("true") {
+    let lowercase = |name| Some(settings.var(name)?.trim().to_ascii_lowercase());
+    if lowercase("OTEL_SDK_DISABLED").as_deref() == Some("true") {
         return None;
     }
-    let base = settings
-        .var("OTEL_EXPORTER_OTLP_ENDPOINT")
-        .or(chosen.map(|_| "http://localhost:4318".to_owned()));
-    let general = base.map(|base| format!("{}/v1/metrics", base.trim().trim_end_matches('/')));
-    settings
-        .var("OTEL_EXPORTER_OTLP_METRICS_ENDPOINT")
-        .or(general)
+    let exporters = lowercase("OTEL_METRICS_EXPORTER");
+    if let Some(list) = &exporters
+        && !list.split(',').any(|name| name.trim() == "otlp")
+    {
+        return None;
+    }
+    if let Some(endpoint) = settings.var("OTEL_EXPORTER_OTLP_METRICS_ENDPOINT") {
+        return Some(endpoint);
+    }
+    let base = match settings.var("OTEL_EXPORTER_OTLP_ENDPOINT") {
+        Some(base) => base,
+        None if exporters.is_some() => DEFAULT_COLLECTOR.to_owned(),
+        None => return None,
+    };
+    Some(format!("{}/v1/metrics", base.trim().trim_end_matches('/')))
 }
 
-/// The SDK reads only the process's own environment, so what the `env` setting may hold is passed to it here.
-fn provider(endpoint: &str, settings: &Settings) -> Result<SdkMeterProvider> {
-    let option = |name| {
-        settings
-            .var(&format!("OTEL_EXPORTER_OTLP_METRICS_{name}"))
-            .or(settings.var(&format!("OTEL_EXPORTER_OTLP_{name}")))
-    };
-    let url = Url::parse(endpoint)
-        .ok()
-        .filter(|url| matches!(url.scheme(), "http" | "https"));
-    let url = url.context("the OTLP endpoint is not an http or https URL")?;
-    let protocol = match option("PROTOCOL")
-        .map(|name| name.trim().to_ascii_lowercase())
-        .as_deref()
-    {
-        None | Some("http/protobuf") => Protocol::HttpBinary,
-        Some("http/json") => Protocol::HttpJson,
-        Some(other) => {
-            bail!("the OTLP protocol {other:?} is not supported; use http/protobuf or http/json")
-        }
-    };
-    // The exporter builds a client of its own, and needs TLS to have been set up for the process.
-    drop(crate::base::http_client(&url));
-    let exporter = MetricExporter::builder()
-        .with_http()
-        .with_endpoint(url)
-        .with_protocol(protocol);
-    let mut reader = PeriodicReader::builder(
-        exporter
-            .with_headers(pairs(option("HEADERS")).collect())
-            .build()?,
-    );
+/// The SDK reads only the process's own environment, so whatever the `env` setting may hold is
+/// passed to it by hand, here and in the functions below.
+fn meter_provider(endpoint: &str, settings: &Settings) -> Result<SdkMeterProvider> {
+    let mut reader = PeriodicReader::builder(exporter(endpoint, settings)?);
     if let Some(interval) = settings.var("OTEL_METRIC_EXPORT_INTERVAL") {
         let milliseconds = interval
             .trim()
@@ -199,40 +173,66 @@ fn provider(endpoint: &str, settings: &Settings) -> Result<SdkMeterProvider> {
             .context("OTEL_METRIC_EXPORT_INTERVAL must be a number")?;
         reader = reader.with_interval(Duration::from_millis(milliseconds));
     }
-    // Each launch counts from zero, so each needs a series of its own.
-    let ours = [
-        ("service.name", "throughline".to_owned()),
-        ("service.version", env!("CARGO_PKG_VERSION").to_owned()),
-        ("service.instance.id", uuid::Uuid::new_v4().to_string()),
+    let builder = SdkMeterProvider::builder().with_reader(reader.build());
+    Ok(builder.with_resource(resource(settings)).build())
+}
+
+fn exporter(endpoint: &str, settings: &Settings) -> Result<MetricExporter> {
+    let option = |name| {
+        let for_metrics = settings.var(&format!("OTEL_EXPORTER_OTLP_METRICS_{name}"));
+        for_metrics.or(settings.var(&format!("OTEL_EXPORTER_OTLP_{name}")))
+    };
+    let url = Url::parse(endpoint)
+        .ok()
+        .filter(|url| matches!(url.scheme(), "http" | "https"))
+        .context("the OTLP endpoint is not an http or https URL")?;
+    let protocol = option("PROTOCOL").map(|name| name.trim().to_ascii_lowercase());
+    let protocol = match protocol.as_deref() {
+        None | Some("http/protobuf") => Protocol::HttpBinary,
+        Some("http/json") => Protocol::HttpJson,
+        Some(other) => {
+            bail!("the OTLP protocol {other:?} is not supported; use http/protobuf or http/json")
+        }
+    };
+    let headers = pairs(&option("HEADERS").unwrap_or_default());
+    // The exporter builds a client of its own, and needs TLS to have been set up for the process.
+    drop(crate::base::http_client(&url));
+    let builder = MetricExporter::builder()
+        .with_http()
+        .with_endpoint(url)
+        .with_protocol(protocol)
+        .with_headers(headers.into_iter().collect());
+    Ok(builder.build()?)
+}
+
+/// What identifies this launch. A later attribute replaces an earlier one with the same key.
+fn resource(settings: &Settings) -> Resource {
+    let mut attributes = vec![
+        KeyValue::new("service.name", "throughline"),
+        KeyValue::new("service.version", env!("CARGO_PKG_VERSION")),
+        // Each launch counts from zero, so each needs a series of its own.
+        KeyValue::new("service.instance.id", uuid::Uuid::new_v4().to_string()),
     ];
-    let resource = Resource::builder_empty()
-        .with_attributes(ours.map(|(key, value)| KeyValue::new(key, value)))
-        .with_attributes(
-            pairs(settings.var("OTEL_RESOURCE_ATTRIBUTES"))
-                .map(|(key, value)| KeyValue::new(key, value)),
-        )
-        .with_attributes(
-            settings
-                .var("OTEL_SERVICE_NAME")
-                .map(|name| KeyValue::new("service.name", name)),
-        );
-    Ok(SdkMeterProvider::builder()
-        .with_reader(reader.build())
-        .with_resource(resource.build())
-        .build())
+    for (key, value) in pairs(&settings.var("OTEL_RESOURCE_ATTRIBUTES").unwrap_or_default()) {
+        attributes.push(KeyValue::new(key, value));
+    }
+    if let Some(name) = settings.var("OTEL_SERVICE_NAME") {
+        attributes.push(KeyValue::new("service.name", name));
+    }
+    Resource::builder_empty()
+        .with_attributes(attributes)
+        .build()
 }
 
 /// The entries of `a=1,b=two%20words`.
-fn pairs(list: Option<String>) -> impl Iterator<Item = (String, String)> {
-    let list = list.unwrap_or_default();
-    let entries = list.split(',').filter_map(|entry| entry.split_once('='));
-    let decoded = |text: &str| {
-        percent_encoding::percent_decode_str(text.trim())
+fn pairs(list: &str) -> Vec<(String, String)> {
+    let decode = |text: &str| {
+        percent_decode_str(text.trim())
             .decode_utf8_lossy()
             .into_owned()
     };
+    let entries = list.split(',').filter_map(|entry| entry.split_once('='));
     entries
-        .map(|(key, value)| (decoded(key), decoded(value)))
-        .collect::<Vec<_>>()
-        .into_iter()
+        .map(|(key, value)| (decode(key), decode(value)))
+        .collect()
 }
