@@ -41,8 +41,9 @@ pub fn changes(context: &Context, dirs: &Dirs) -> Vec<Event> {
         && told != directory
     {
         let text = format!(
-            "The working directory is now {directory}. It was {told}. Commands run in the new \
-             one and relative paths start from it; do not use paths under the old one."
+            "The conversation has moved from {told}. Commands run in the new directory and \
+             relative paths start from it; do not use paths under the old one.\n\
+             {DIRECTORY_LABEL}{directory}\n"
         );
         let note = Note::reminder("working directory", text);
         // The start of the prompt still names the old one, so this has to outlast every cut.

@@ -11,6 +11,7 @@ mod mcp;
 mod monitoring;
 mod project;
 mod reliability;
+mod structure;
 mod support;
 mod terminal;
 mod web_fetch;

@@ -2,6 +2,7 @@
 
 mod instructions;
 mod memory;
+mod moving;
 mod rules;
 mod settings;
 mod skills;
