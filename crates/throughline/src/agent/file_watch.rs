@@ -1,13 +1,15 @@
 //! Notices when a file that the model has seen changes on disk.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeMap;
 
+use anyhow::Result;
 use throughline_context::{Event, Kind, Note, Origin};
 
 use super::Shared;
-use crate::base::dirs::Stamp;
+use crate::base::dirs::{Dirs, Stamp};
 use crate::base::{digest, text};
-use crate::store::Transcript;
+use crate::guard::ReadFilter;
+use crate::store::{Transcript, Versions};
 use crate::tools::files::Loaded;
 
 /// Enough to show a small change. For a larger one the model has to read the file anyway.
@@ -17,71 +19,95 @@ const MOST_DIFF_CHARS: usize = 1500;
 /// not be read again.
 #[derive(Default)]
 pub struct FileWatch {
-    stamps: HashMap<String, Option<Stamp>>,
+    stamps: BTreeMap<String, Option<Stamp>>,
+}
+
+/// All that is needed to compare one file with what the model knows of it, on another thread.
+struct Comparison {
+    path: String,
+    known_digest: String,
+    dirs: Dirs,
+    versions: Versions,
+    readable: ReadFilter,
 }
 
 impl FileWatch {
     /// What to record of the files that have changed since the model saw them.
-    pub fn changes(&mut self, transcript: &Transcript, shared: &Shared) -> Vec<Event> {
+    pub async fn changes(
+        &mut self,
+        transcript: &Transcript,
+        shared: &Shared,
+    ) -> Result<Vec<Event>> {
         let context = transcript.context();
-        let mut shown = BTreeSet::new();
+        let dirs = &shared.host.dirs;
+        let mut stamps = BTreeMap::new();
         for file in context.files() {
             if !context.is_stale(&file.path) {
-                shown.insert(file.path.as_str());
+                stamps.insert(file.path.clone(), Stamp::at(&dirs.cwd.join(&file.path)));
             }
         }
-        self.stamps.retain(|path, _| shown.contains(path.as_str()));
 
         let mut events = Vec::new();
-        for path in shown {
-            let stamp = Stamp::at(&shared.host.dirs.cwd.join(path));
-            if self.stamps.get(path) != Some(&stamp) {
-                self.stamps.insert(path.to_owned(), stamp);
-                events.extend(compare(path, transcript, shared));
+        for (path, stamp) in &stamps {
+            if self.stamps.get(path) == Some(stamp) {
+                continue;
             }
+            let comparison = Comparison {
+                path: path.clone(),
+                known_digest: context.known_digest(path).unwrap_or_default().to_owned(),
+                dirs: dirs.clone(),
+                versions: transcript.versions(),
+                readable: shared.guard.read_filter(),
+            };
+            // Reading and comparing a large file would hold up the keyboard.
+            events.extend(tokio::task::spawn_blocking(|| comparison.run()).await?);
         }
-        events
+        // This comes last, so that after an interrupt the same files are compared again.
+        self.stamps = stamps;
+        Ok(events)
     }
 }
 
-/// What to record if the file is not as the model knows it.
-fn compare(path: &str, transcript: &Transcript, shared: &Shared) -> Vec<Event> {
-    let known = transcript.context().known_digest(path).unwrap_or_default();
-    let file = Loaded::new(&shared.host.dirs, path).ok();
-    let bytes = file.as_ref().and_then(|file| file.bytes.as_deref());
-    let what = match bytes {
-        Some(bytes) if digest(bytes) == known => return Vec::new(),
-        Some(_) => "has changed",
-        None => "is gone",
-    };
-    let reminder = format!(
-        "{path:?} {what} since you read it, so what you saw of it is stale. Read it before you edit it."
-    );
-    let mut events = vec![Event::Note(Note::reminder("changed file", reminder))];
+impl Comparison {
+    /// What to record if the file is not as the model knows it.
+    fn run(self) -> Vec<Event> {
+        let path = &self.path;
+        let file = Loaded::new(&self.dirs, path).ok();
+        let what = match file.as_ref().and_then(|file| file.bytes.as_deref()) {
+            Some(bytes) if digest(bytes) == self.known_digest => return Vec::new(),
+            Some(_) => "has changed",
+            None => "is gone",
+        };
+        let reminder = format!(
+            "{path:?} {what} since you read it, so what you saw of it is stale. Read it before \
+             you edit it."
+        );
+        let mut events = vec![Event::Note(Note::reminder("changed file", reminder))];
+        if let Some(diff) = file.and_then(|file| self.diff(&file)) {
+            let source = format!("diff of {path}");
+            events.push(Event::Note(Note::new(
+                Kind::Reminder,
+                Origin::Tool,
+                source,
+                diff,
+            )));
+        }
+        events.push(Event::Stale { path: self.path });
+        events
+    }
 
-    // A path that now leads elsewhere is not the file that the model was allowed to read.
-    let may_show = file
-        .as_ref()
-        .is_some_and(|file| file.name == path && shared.guard.read_filter().allows(&file.path));
-    if may_show
-        && let Some(new) = bytes
-        && let Some(old) = transcript.version(known)
-    {
+    /// The start of what has changed, if the old version was kept and the new one may be shown.
+    fn diff(&self, file: &Loaded) -> Option<String> {
+        // A path that leads elsewhere by now is not the file that the model was allowed to read.
+        if file.name != self.path || !self.readable.allows(&file.path) {
+            return None;
+        }
+        let old = self.versions.get(&self.known_digest)?;
+        let new = file.bytes.as_deref()?;
         let diff = text::diff(
             &String::from_utf8_lossy(&old),
             &String::from_utf8_lossy(new),
         );
-        let diff = text::clip(&diff, MOST_DIFF_CHARS);
-        let source = format!("diff of {path}");
-        events.push(Event::Note(Note::new(
-            Kind::Reminder,
-            Origin::Tool,
-            source,
-            diff,
-        )));
+        Some(text::clip(&diff, MOST_DIFF_CHARS).into_owned())
     }
-    events.push(Event::Stale {
-        path: path.to_owned(),
-    });
-    events
 }

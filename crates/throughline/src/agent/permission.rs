@@ -29,6 +29,10 @@ pub(super) async fn admit(agent: &mut Agent, mut call: Call) -> Result<Admission
             "Not run: a hook has stopped the work.".to_owned(),
         ));
     }
+    // Keys are taken out of what is recorded, and what is left is not what the model wrote.
+    if let Err(error) = agent.transcript.check_not_redacted(&call.id) {
+        return Ok(Admission::Refuse(format!("{error:#}")));
+    }
     let opinion = ask_hooks(agent, &mut call).await?;
     // A hook may have changed the input, and the rules are about what will run.
     let invocation = match Invocation::parse(&call) {

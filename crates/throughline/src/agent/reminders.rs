@@ -10,14 +10,16 @@ use super::{Agent, surroundings};
 use crate::store::facts::Fact;
 
 /// Records every reminder that is due. It runs before each request.
-pub fn record_due(agent: &mut Agent) -> Result<()> {
+pub async fn record_due(agent: &mut Agent) -> Result<()> {
     for event in surroundings::changes(agent.context(), &agent.host().dirs) {
         agent.record(event)?;
     }
     super::sync_plan_mode(agent)?;
-    for event in agent.watch.changes(&agent.transcript, &agent.shared) {
-        agent.record(event)?;
-    }
+    let changed_files = agent
+        .watch
+        .changes(&agent.transcript, &agent.shared)
+        .await?;
+    agent.record_all(changed_files)?;
     record_changed_instructions(agent)?;
     for note in ServerTools::of(agent).changes() {
         agent.note(note)?;

@@ -45,7 +45,7 @@ impl Agent {
             if let Some(end) = limit_reached(self, replies) {
                 break end;
             }
-            reminders::record_due(self)?;
+            reminders::record_due(self).await?;
             let reply = self.next_reply().await?;
             replies += 1;
             if unfinished_replies == 0 {
