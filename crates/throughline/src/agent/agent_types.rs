@@ -7,7 +7,6 @@ use super::Agent;
 use crate::base::text::one_line;
 use crate::project::AgentDefinition;
 use crate::tools::SMALL_WINDOW;
-use crate::transport::{Provider, Vendor};
 
 /// The type that goes on from a copy of its parent's context.
 pub const FORK: &str = "fork";
@@ -53,7 +52,7 @@ fn all(parent: &Agent) -> Vec<AgentDefinition> {
     let explore = AgentDefinition {
         prompt: include_str!("../prompts/explore.md").to_owned(),
         tools: reading_tools.clone(),
-        model: cheaper_model(&parent.provider),
+        model: parent.provider.choice.cheaper_alias().map(str::to_owned),
         read_only: true,
         ..built_in(
             "Explore",
@@ -85,15 +84,4 @@ fn built_in(name: &str, description: &str) -> AgentDefinition {
         description: description.to_owned(),
         ..AgentDefinition::default()
     }
-}
-
-/// `None` for a model that is not in the table: its server may have no other.
-fn cheaper_model(provider: &Provider) -> Option<String> {
-    let choice = &provider.choice;
-    let alias = match choice.vendor {
-        Vendor::Anthropic => "haiku",
-        Vendor::OpenAi => "gpt-small",
-        Vendor::Chat | Vendor::Ollama => return None,
-    };
-    choice.model.prices.map(|_| alias.to_owned())
 }

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use throughline_context::{Aside, Context, Driver, Event, Goal, Refusal, Step};
+use throughline_context::{Aside, Context, Driver, Event, Goal, Step};
 
 use crate::base::now;
 use crate::transport::Provider;
@@ -36,8 +36,7 @@ async fn renew(provider: &Provider, context: &Context, bills: &mut Vec<Aside>) {
         match step {
             Step::Wait(due) => tokio::time::sleep(due.since(now())).await,
             Step::Send(request, _) => {
-                let reply = provider.renew(&request).await;
-                let response = reply.ok_or_else(|| Refusal::fatal("the cache was not renewed"));
+                let response = provider.renew(&request).await;
                 if driver.handle(response).is_err() {
                     return;
                 }

@@ -7,13 +7,13 @@ use std::time::Instant;
 use anyhow::{Context as _, Result, anyhow};
 use throughline_context::{
     Driver, DriverError, Event, Goal, Memo, Obstacle, Purpose, Refusal, Reply, Request, Step,
-    Truncation, Warning,
+    Warning,
 };
 
 use super::cuts::{self, Disk};
 use super::{Agent, Interrupted, Notice};
 use crate::base::now;
-use crate::transport::{self, Progress, Provider, Vendor};
+use crate::transport::{self, Progress};
 
 /// What the model said on the way to a goal.
 #[derive(Default)]
@@ -89,7 +89,7 @@ impl Agent {
     async fn drive(&mut self, goal: Goal) -> Result<Said> {
         let mut driver = Driver::new(goal.clone())
             .with_policy(cuts::policy_in_force(self))
-            .with_truncation(truncation_risk(&self.provider));
+            .with_truncation(self.provider.choice.truncation());
         let mut said = Said::default();
         loop {
             let step = driver.poll(self.context(), now(), &mut Disk(self));
@@ -151,7 +151,7 @@ impl Agent {
         };
 
         let started = Instant::now();
-        let sending = self.provider.send(request, on_the_wire(purpose), &observer);
+        let sending = self.provider.send(request, purpose.clone(), &observer);
         let response = interrupt.unless_raised(sending).await;
         self.shared.spend.borrow_mut().waited += started.elapsed();
 
@@ -165,25 +165,6 @@ impl Agent {
                 .bill(self.context().model(), purpose.as_str(), usage);
         }
         Response::Complete(Box::new(response))
-    }
-}
-
-fn on_the_wire(purpose: &Purpose) -> transport::Purpose {
-    match purpose {
-        Purpose::Work => transport::Purpose::Work,
-        Purpose::Summary => transport::Purpose::Summary,
-        Purpose::Question(label) if label == "hand-off" => transport::Purpose::HandOff,
-        _ => transport::Purpose::SideQuestion,
-    }
-}
-
-/// Some local servers drop the start of a long prompt, and say so only by counting fewer tokens.
-fn truncation_risk(provider: &Provider) -> Truncation {
-    let choice = &provider.choice;
-    match choice.vendor {
-        Vendor::Anthropic | Vendor::OpenAi => Truncation::Never,
-        Vendor::Chat if choice.window_known => Truncation::Unlikely,
-        Vendor::Chat | Vendor::Ollama => Truncation::Possible,
     }
 }
 

@@ -4,10 +4,11 @@ use std::collections::HashSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use serde_json::Value;
-use throughline_context::{Call, Part, Reply, Request, Stop, Tokens, Usage};
+use throughline_context::{
+    Call, Part, Purpose, Refusal, RefusalKind, Reply, Request, Stop, Tokens, Usage,
+};
 
 use super::story::{ACTS, Calls, LAST_WORDS, Length, MEMO, TASK};
-use crate::transport::{Failure, FailureKind, Purpose};
 
 pub const WINDOW: Tokens = Tokens(32_000);
 const LOWERED_LIMIT: Tokens = Tokens(22_000);
@@ -37,7 +38,7 @@ impl ScriptedModel {
         }
     }
 
-    pub fn answer(&mut self, request: &Request, purpose: Purpose) -> Result<Reply, Failure> {
+    pub fn answer(&mut self, request: &Request, purpose: &Purpose) -> Result<Reply, Refusal> {
         let mut body = request.anthropic();
         let has_task = body["messages"].to_string().contains(TASK);
         let (prompt, read, marked) = self.measure(&mut body);
@@ -46,18 +47,18 @@ impl ScriptedModel {
                 "prompt is too long: {} tokens > {} maximum",
                 prompt.0, limit.0
             );
-            let kind = FailureKind::Overflow {
+            let kind = RefusalKind::Overflow {
                 limit: Some(limit),
                 counted: Some(prompt),
             };
-            return Err(Failure::new(kind, message));
+            return Err(Refusal::new(kind, message));
         }
         let written = marked.last().map_or(Tokens(0), |&(_, end)| end - read);
         self.cache
             .extend(marked.into_iter().map(|(digest, _)| digest));
         self.answered.push((prompt, has_task));
 
-        let (words, calls) = if purpose == Purpose::Summary {
+        let (words, calls) = if *purpose == Purpose::Summary {
             (MEMO, Vec::new())
         } else {
             self.next_step()

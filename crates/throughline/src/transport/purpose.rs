@@ -4,12 +4,6 @@
 /// bill in the transcript.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Purpose {
-    /// The conversation's next step.
-    Work,
-    /// The memo for a cut.
-    Summary,
-    /// A renewal of the cache while a tool runs.
-    KeepAlive,
     /// A question of the user's that stays out of the conversation.
     SideQuestion,
     /// The brief for a subagent on another model.
@@ -21,12 +15,15 @@ pub enum Purpose {
 impl Purpose {
     pub fn as_str(self) -> &'static str {
         match self {
-            Self::Work => "work",
-            Self::Summary => "summary",
-            Self::KeepAlive => "keep-alive",
             Self::SideQuestion => "side-question",
             Self::HandOff => "hand-off",
             Self::Doctor => "doctor",
         }
+    }
+}
+
+impl From<Purpose> for throughline_context::Purpose {
+    fn from(purpose: Purpose) -> Self {
+        Self::Question(purpose.as_str().to_owned())
     }
 }
