@@ -1,11 +1,9 @@
 //! What folds leave of the history: the user's words and a ledger, in segments that later folds only add to.
 
-use std::fmt::Write;
-
 use serde::{Deserialize, Serialize};
 
-use crate::tokens::weigh;
-use crate::{Id, Kind, Note, Origin, Tokens};
+use crate::weight::{Weight, weigh};
+use crate::{Id, Kind, Note, Origin};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Segment {
@@ -21,6 +19,9 @@ pub(crate) struct Said {
     pub(crate) id: Id,
     pub(crate) text: String,
     pub(crate) answered: bool,
+    /// Whether its turn ended only after another message had come.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) overtaken: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -44,21 +45,45 @@ pub(crate) enum LineKind {
 }
 
 /// The id and punctuation around each line.
-const LINE_WEIGHT: Tokens = Tokens(5);
+const LINE_WEIGHT: Weight = Weight(5);
 
 impl Said {
-    pub(crate) fn weight(&self) -> Tokens {
-        weigh(&self.text) + LINE_WEIGHT + LINE_WEIGHT
+    pub(crate) fn weight(&self) -> Weight {
+        weigh(&self.text) + weigh(self.label()) + LINE_WEIGHT + LINE_WEIGHT
+    }
+
+    pub(crate) fn is_finished(&self) -> bool {
+        self.answered || self.overtaken
+    }
+
+    fn label(&self) -> &'static str {
+        if self.answered {
+            "answered"
+        } else if self.overtaken {
+            "the next message came before its answer"
+        } else {
+            "left unfinished"
+        }
     }
 }
 
 impl Line {
-    pub(crate) fn weight(&self) -> Tokens {
+    pub(crate) fn weight(&self) -> Weight {
         weigh(&self.text) + LINE_WEIGHT
     }
 }
 
 impl Segment {
+    pub(crate) fn joined<'a>(segments: impl Iterator<Item = &'a Self>) -> Self {
+        let mut joined = Self::default();
+        for segment in segments {
+            joined.said.extend_from_slice(&segment.said);
+            joined.unquoted = joined.unquoted.saturating_add(segment.unquoted);
+            joined.lines.extend_from_slice(&segment.lines);
+        }
+        joined
+    }
+
     pub(crate) fn notes(&self) -> impl Iterator<Item = Note> {
         let words = Note::new(Kind::Words, Origin::User, "earlier messages", self.words());
         let ledger = Note::new(
@@ -75,44 +100,31 @@ impl Segment {
     fn words(&self) -> String {
         let mut out = String::new();
         if self.unquoted > 0 {
-            let _ = writeln!(
-                out,
-                "({} older messages are not shown; Recall finds them.)",
-                self.unquoted
-            );
+            let count = self.unquoted;
+            out += &format!("({count} older messages are not shown; Recall finds them.)\n");
         }
-        for Said { id, text, answered } in &self.said {
-            let _ = writeln!(
-                out,
-                "#{id} ({}): {text}",
-                if *answered {
-                    "answered"
-                } else {
-                    "left unfinished"
-                }
-            );
+        for said in &self.said {
+            out += &format!("#{} ({}): {}\n", said.id, said.label(), said.text);
         }
         out
     }
 
     fn ledger(&self) -> String {
-        let (mut out, mut current) = (String::new(), None);
-        for Line {
-            id,
-            turn,
-            kind,
-            text,
-        } in &self.lines
-        {
-            let _ = match kind {
-                LineKind::Turn(steps) => {
-                    writeln!(out, "After message #{turn}: {steps} steps. {text}")
-                }
-                _ if current.replace(turn) != Some(turn) => {
-                    writeln!(out, "After message #{turn}:\n#{id} {text}")
-                }
-                _ => writeln!(out, "#{id} {text}"),
-            };
+        let mut out = String::new();
+        let mut headed_turn = None;
+        for line in &self.lines {
+            if let LineKind::Turn(steps) = line.kind {
+                out += &format!(
+                    "After message #{}: {steps} steps. {}\n",
+                    line.turn, line.text
+                );
+                continue;
+            }
+            if headed_turn != Some(line.turn) {
+                out += &format!("After message #{}:\n", line.turn);
+                headed_turn = Some(line.turn);
+            }
+            out += &format!("#{} {}\n", line.id, line.text);
         }
         out
     }

@@ -1,40 +1,59 @@
-//! Every reserve and cap, as a share of the window with an upper bound.
+//! Every cap, as a share of the window with an upper bound. `docs/context.md` has them as a table.
 
 use crate::Tokens;
+use crate::meter::Meter;
+use crate::weight::Weight;
 
-/// Budgets in weight, the unit that content is measured in before calibration.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Budgets {
-    pub(crate) read: Tokens,
-    pub(crate) result: Tokens,
-    /// A failed command is mostly passing lines around a few that matter.
-    pub(crate) failure: Tokens,
-    pub(crate) round: Tokens,
-    pub(crate) memo: Tokens,
-    pub(crate) words: Tokens,
-    pub(crate) ledger: Tokens,
-    pub(crate) changed_files: Tokens,
-    pub(crate) pin: Tokens,
-    pub(crate) files: Tokens,
-    pub(crate) tail: Tokens,
-    pub(crate) skill: Tokens,
-    pub(crate) skills: Tokens,
+    /// One file read, report or answer of the user's.
+    pub(crate) read: Weight,
+    /// One other result, or one hook's output.
+    pub(crate) result: Weight,
+    /// One failed command, which is mostly passing lines around a few that matter.
+    pub(crate) failure: Weight,
+    /// All the results of one reply.
+    pub(crate) round: Weight,
+    /// All the output of hooks between two replies.
+    pub(crate) hooks: Weight,
+    /// All the rules between two replies, and all the notes that a fold leaves in place.
+    pub(crate) notes: Weight,
+    /// The reports and objections that a fold leaves in place.
+    pub(crate) lasting: Weight,
+    pub(crate) memo: Weight,
+    pub(crate) ledger: Weight,
+    pub(crate) changed_files: Weight,
+    /// One pin.
+    pub(crate) pin: Weight,
+    /// All pins.
+    pub(crate) pins: Weight,
+    /// The file contents carried through a cut.
+    pub(crate) files: Weight,
+    /// The newest rounds, which a cut leaves as they are.
+    pub(crate) tail: Weight,
+    /// One skill restored after a summary.
+    pub(crate) skill: Weight,
+    /// All of them.
+    pub(crate) skills: Weight,
 }
 
 impl Budgets {
-    /// `weight` converts a count of the provider's tokens.
-    pub(crate) fn new(window: Tokens, weight: impl Fn(Tokens) -> Tokens) -> Self {
-        let share = |fraction: f64, most: u64| weight(window.times(fraction).min(Tokens(most)));
+    pub(crate) fn new(window: Tokens, meter: &Meter) -> Self {
+        let share =
+            |fraction: f64, most: u64| meter.weight(window.times(fraction).min(Tokens(most)));
         Self {
             read: share(0.15, 20_000),
             result: share(0.06, 6_000),
             failure: share(0.04, 3_000),
             round: share(0.25, 60_000),
+            hooks: share(0.12, 24_000),
+            notes: share(0.40, 400_000),
+            lasting: share(0.06, 6_000),
             memo: share(0.07, 6_000),
-            words: share(0.08, 24_000),
             ledger: share(0.05, 3_000),
             changed_files: share(0.02, 4_000),
             pin: share(0.04, 8_000),
+            pins: share(0.25, 250_000),
             files: share(0.10, 10_000),
             tail: share(0.06, 3_000),
             skill: share(0.04, 5_000),
@@ -46,24 +65,30 @@ impl Budgets {
     pub(crate) fn squeezed(self, factor: f64) -> Self {
         Self {
             round: self.round.times(factor),
+            notes: self.notes.times(factor),
+            lasting: self.lasting.times(factor),
             ledger: self.ledger.times(factor),
             files: self.files.times(factor),
             tail: self.tail.times(factor),
             skills: self.skills.times(factor),
-            // The user's words and the list of changes give way last.
-            words: self.words.times(factor.sqrt()),
+            // Nothing else tells the model what it has changed, so this shrinks more slowly.
             changed_files: self.changed_files.times(factor.sqrt()),
             ..self
         }
     }
-}
 
-/// The room kept for a reply. It also holds the memo and the message that asks for it.
-pub(crate) fn reply_reserve(window: Tokens) -> Tokens {
-    window.times(0.13).min(Tokens(32_000))
-}
-
-/// The largest prompt to send: the window, less the reply and a margin for error in the estimate.
-pub(crate) fn ceiling(window: Tokens) -> Tokens {
-    window - reply_reserve(window) - window.times(0.03)
+    /// The budgets of the last resort: nothing that can be fetched again, and the rest within
+    /// `room`. The shares leave a fifth of it for markers and for error.
+    pub(crate) fn bare(self, room: Weight) -> Self {
+        Self {
+            memo: self.memo.min(room.times(0.3)),
+            pins: self.pins.min(room.times(0.3)),
+            pin: self.pin.min(room.times(0.1)),
+            notes: self.notes.min(room.times(0.1)),
+            changed_files: self.changed_files.min(room.times(0.05)),
+            files: Weight::ZERO,
+            skills: Weight::ZERO,
+            ..self
+        }
+    }
 }

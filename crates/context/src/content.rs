@@ -211,6 +211,9 @@ pub struct Note {
     pub file: Option<FileView>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) lasting: Option<Lasting>,
+    /// What the model is shown of a text that is over its budget. Empty if there was no room at all.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) excerpt: Option<String>,
 }
 
 /// Why a note outlasts the fold that drops other notices.
@@ -236,7 +239,13 @@ impl Note {
             text: text.into(),
             file: None,
             lasting: None,
+            excerpt: None,
         }
+    }
+
+    /// The text that the model is shown.
+    pub(crate) fn shown(&self) -> &str {
+        self.excerpt.as_deref().unwrap_or(&self.text)
     }
 
     /// Says which lines of a file the note shows.

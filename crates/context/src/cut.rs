@@ -6,8 +6,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::archive::Segment;
-use crate::view::{Answer, Body, Entry, View};
-use crate::{Dollars, Id, Kind, Note, Part, Shape, Tokens};
+use crate::pins::Rule;
+use crate::quoting::marker;
+use crate::view::{Answer, Body, Entry, Round, View, wrap_shown};
+use crate::weight::Weight;
+use crate::{Call, Dollars, Id, Image, Kind, Note, Part, Shape, Tokens};
 
 /// A rewrite of the history. It holds the outcome of planning, so replaying it involves no planning.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -17,7 +20,7 @@ pub struct Cut {
     pub(crate) fold: Option<Fold>,
     pub(crate) strip: Strip,
     /// Reasoning removed since the last memo.
-    pub(crate) unrecorded: Tokens,
+    pub(crate) unrecorded: Weight,
     pub(crate) memo_written: bool,
 }
 
@@ -143,6 +146,9 @@ impl fmt::Display for Layer {
 pub(crate) struct Edit {
     pub(crate) entry: Id,
     pub(crate) change: Change,
+    /// How many of its last images a changed message or result keeps.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    images_kept: Option<usize>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -152,13 +158,13 @@ pub(crate) enum Change {
         call: String,
         input: Value,
     },
-    /// Also drops the result's images and the tools it loaded.
+    /// Also drops the tools that the result loaded.
     Result {
         call: String,
         text: String,
         shape: Shape,
     },
-    /// Replaces the prose of a reply, or the text of a message and with it the images.
+    /// Replaces the prose of a reply, or what is shown of a message or a note.
     Text(String),
 }
 
@@ -172,6 +178,9 @@ pub(crate) struct Fold {
     pub(crate) segment: Segment,
     pub(crate) notes: Vec<Note>,
     pub(crate) kept: Vec<Id>,
+    /// The rules that its memo quoted and code verified.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) rules: Vec<Rule>,
 }
 
 /// Which thinking a cut removes.
@@ -184,26 +193,75 @@ pub(crate) enum Strip {
 }
 
 impl Edit {
+    fn new(entry: Id, change: Change) -> Self {
+        Self {
+            entry,
+            change,
+            images_kept: None,
+        }
+    }
+
+    pub(crate) fn text(entry: Id, text: String) -> Self {
+        Self::new(entry, Change::Text(text))
+    }
+
+    pub(crate) fn input(entry: Id, call: &Call, input: Value) -> Self {
+        let call = call.id.clone();
+        Self::new(entry, Change::Input { call, input })
+    }
+
+    pub(crate) fn result(entry: Id, answer: &Answer, text: String, shape: Shape) -> Self {
+        let call = answer.outcome.call.clone();
+        Self::new(entry, Change::Result { call, text, shape })
+    }
+
+    /// Replaces a result by a marker that says `what` it was.
+    pub(crate) fn clear(entry: Id, answer: &Answer, what: &str) -> Self {
+        let text = marker(what, answer.id.unwrap_or(entry));
+        Self::result(entry, answer, text, Shape::Marker)
+    }
+
+    pub(crate) fn keeping_images(mut self, count: usize) -> Self {
+        self.images_kept = Some(count).filter(|&count| count > 0);
+        self
+    }
+
     pub(crate) fn apply(&self, entry: &mut Entry) {
-        match (&self.change, &mut entry.body) {
+        match (&mut entry.body, &self.change) {
+            (Body::Round(round), _) => self.apply_to_round(round),
             (
-                Change::Text(new),
                 Body::User {
                     text,
                     images,
                     shape,
                 },
+                Change::Text(new),
             ) => {
-                (*text, *images, *shape) = (new.clone(), Vec::new(), Shape::Excerpt);
+                *text = new.clone();
+                *shape = Shape::Excerpt;
+                self.trim(images);
             }
-            (Change::Text(new), Body::Round(round)) => {
-                let mut new = Some(new.clone());
-                round.parts.retain_mut(|part| match part {
-                    Part::Text(text) => new.take().map(|new| *text = new).is_some(),
-                    _ => true,
-                });
+            (Body::Note { note, wrapped }, Change::Text(new)) => {
+                note.excerpt = Some(new.clone());
+                note.file = None;
+                *wrapped = wrap_shown(note);
             }
-            (Change::Input { call: id, input }, Body::Round(round)) => {
+            // Only a damaged log pairs a change with the wrong kind of entry.
+            _ => {}
+        }
+        entry.measure();
+    }
+
+    fn apply_to_round(&self, round: &mut Round) {
+        match &self.change {
+            Change::Text(new) => {
+                let is_prose = |part: &Part| matches!(part, Part::Text(_));
+                if let Some(first) = round.parts.iter().position(is_prose) {
+                    round.parts.retain(|part| !is_prose(part));
+                    round.parts.insert(first, Part::Text(new.clone()));
+                }
+            }
+            Change::Input { call: id, input } => {
                 for part in &mut round.parts {
                     if let Part::Call(call) = part
                         && call.id == *id
@@ -212,22 +270,23 @@ impl Edit {
                     }
                 }
             }
-            (Change::Result { call, text, shape }, Body::Round(round)) => {
-                if let Some(answer) = round
-                    .answers
-                    .iter_mut()
-                    .find(|answer| answer.outcome.call == *call)
-                {
+            Change::Result { call, text, shape } => {
+                let mut answers = round.answers.iter_mut();
+                if let Some(answer) = answers.find(|answer| answer.outcome.call == *call) {
                     let mut outcome = std::mem::take(&mut answer.outcome);
-                    (outcome.text, outcome.shape) = (text.clone(), *shape);
-                    (outcome.images, outcome.tools) = (Vec::new(), Vec::new());
+                    outcome.text = text.clone();
+                    outcome.shape = *shape;
+                    outcome.tools.clear();
+                    self.trim(&mut outcome.images);
                     *answer = Answer::new(answer.id, outcome);
                 }
             }
-            // Only a damaged log pairs a change with the wrong kind of entry.
-            _ => {}
         }
-        entry.measure();
+    }
+
+    fn trim(&self, images: &mut Vec<Image>) {
+        let kept = self.images_kept.unwrap_or(0);
+        images.drain(..images.len().saturating_sub(kept));
     }
 }
 
@@ -265,9 +324,9 @@ impl View {
             Strip::AfterChange => intact(self),
             Strip::All => 0,
         };
-        self.entries[from..]
-            .iter_mut()
-            .for_each(Entry::strip_thinking);
+        for entry in &mut self.entries[from..] {
+            entry.strip_thinking();
+        }
         self.reweigh();
         intact(self)
     }

@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::view::Entry;
-use crate::{Effect, FileView, Tokens};
+use crate::view::{Entry, View};
+use crate::weight::Weight;
+use crate::{Effect, FileView, Id};
 
 /// In public recorded conversations, half of the edits use a read from the last 3 calls and nine in ten one from
 /// the last 67. These are the log-logistic curve through those two points.
@@ -13,8 +14,14 @@ const MEDIAN_REUSE_STEPS: f64 = 3.0;
 const REUSE_SHAPE: f64 = 0.71;
 /// The steps for which a choice of what to keep has to hold.
 const LOOK_AHEAD_STEPS: f64 = 25.0;
+/// Enough to cover the last few cuts. A read of something older is no sign that a cut took too much.
 const EVICTIONS_REMEMBERED: usize = 64;
-const MOST_APPETITE: f64 = 2.0;
+/// Each read of evicted lines raises the budget for files by this share of the usual one.
+const RAISE_PER_REFETCH: f64 = 0.1;
+/// The share of that raise that outlasts each cut.
+const RAISE_KEPT: f64 = 0.7;
+/// Beyond this, carrying the files costs more than fetching them again.
+const HIGHEST_BUDGET_FACTOR: f64 = 2.0;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Files {
@@ -23,7 +30,7 @@ pub(crate) struct Files {
     /// Reads of evicted lines since the last cut.
     refetches: u32,
     /// How much more than the usual budget to keep: 0 is the usual, 1 twice as much.
-    extra_appetite: f64,
+    raise: f64,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -38,7 +45,7 @@ pub(crate) struct Known {
 #[derive(Clone, Debug)]
 pub(crate) struct Held {
     pub(crate) file: FileView,
-    pub(crate) weight: Tokens,
+    pub(crate) weight: Weight,
     /// The chance that the model needs them soon.
     pub(crate) chance: f64,
 }
@@ -65,31 +72,30 @@ impl Files {
         );
     }
 
-    /// Takes note of a cut that left `after` of the contents `before`.
-    pub(crate) fn cut<'a>(
-        &mut self,
-        before: Vec<FileView>,
-        after: &[&FileView],
-        restored: impl Iterator<Item = &'a FileView>,
-    ) {
-        for file in restored {
+    /// Takes note of the cut `id`, which left `view` of a prompt that showed `before`.
+    pub(crate) fn observe_cut(&mut self, id: Id, before: Vec<FileView>, view: &View) {
+        let restored = view.live().iter().filter(|entry| entry.id == id);
+        for (file, _) in restored.flat_map(Entry::files) {
             let known = self.known.entry(file.path.clone()).or_default();
-            (known.digest, known.stale) = (file.digest.clone(), false);
+            known.digest = file.digest.clone();
+            known.stale = false;
         }
-        self.extra_appetite = self.appetite() - 1.0;
+        self.raise = self.budget_factor() - 1.0;
         self.refetches = 0;
-        self.evicted.extend(
-            before
-                .into_iter()
-                .filter(|file| !after.iter().any(|kept| kept.overlaps(file))),
-        );
-        self.evicted
-            .drain(..self.evicted.len().saturating_sub(EVICTIONS_REMEMBERED));
+        for file in before {
+            if !view.files().any(|kept| kept.overlaps(&file)) {
+                self.evicted.push(file);
+            }
+        }
+        let forgotten = self.evicted.len().saturating_sub(EVICTIONS_REMEMBERED);
+        self.evicted.drain(..forgotten);
     }
 
-    /// The factor on the budget for files. It rises with each re-fetch and settles back when there are none.
-    pub(crate) fn appetite(&self) -> f64 {
-        (1.0 + self.extra_appetite * 0.7 + f64::from(self.refetches) * 0.1).min(MOST_APPETITE)
+    /// The factor on the budget for files. It rises with each re-fetch, and settles back when there
+    /// are none.
+    pub(crate) fn budget_factor(&self) -> f64 {
+        let factor = 1.0 + self.raise * RAISE_KEPT + f64::from(self.refetches) * RAISE_PER_REFETCH;
+        factor.min(HIGHEST_BUDGET_FACTOR)
     }
 
     /// The contents in `older` that `newer` does not show again, likeliest use per token first.
@@ -125,10 +131,15 @@ fn used_later_than(steps: f64) -> f64 {
 }
 
 /// Splits ranked contents into those that fit `budget` and the rest.
-pub(crate) fn choose(ranked: Vec<Held>, mut budget: Tokens) -> (Vec<Held>, Vec<Held>) {
-    ranked.into_iter().partition(|held| {
-        (held.weight <= budget)
-            .then(|| budget = budget - held.weight)
-            .is_some()
-    })
+pub(crate) fn choose(ranked: Vec<Held>, mut budget: Weight) -> (Vec<Held>, Vec<Held>) {
+    let mut kept = Vec::new();
+    let mut evicted = Vec::new();
+    for held in ranked {
+        if budget.try_spend(held.weight) {
+            kept.push(held);
+        } else {
+            evicted.push(held);
+        }
+    }
+    (kept, evicted)
 }

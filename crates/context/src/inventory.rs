@@ -2,10 +2,9 @@
 
 use std::borrow::Cow;
 
-use crate::context::readable_thinking;
 use crate::quoting::{holds_marker, quote};
-use crate::tokens::weigh;
-use crate::view::{Body, Entry, weigh_part, weigh_tool};
+use crate::view::{Body, Entry, readable_thinking, weigh_part, weigh_tool};
+use crate::weight::weigh;
 use crate::{Context, Effect, FileView, Id, Kind, Note, Origin, Part, Shape, Tokens, Tool};
 
 /// Rounds this recent count as in use.
@@ -96,25 +95,16 @@ impl Context {
             .nth(HOT_ROUNDS)
             .map(|e| e.id);
         for (position, entry) in view.entries.iter().enumerate() {
-            items.extend(
-                self.items_of(entry)
-                    .into_iter()
-                    .map(|item| match item.shape {
-                        _ if position < view.preamble_end => Item {
-                            fate: Fate::Reloaded,
-                            ..item
-                        },
-                        Shape::Marker | Shape::Ledger => Item {
-                            temperature: Temperature::Cold,
-                            ..item
-                        },
-                        _ if item.fate == Fate::Pinned || Some(entry.id) > hot_from => item,
-                        _ => Item {
-                            temperature: Temperature::Warm,
-                            ..item
-                        },
-                    }),
-            );
+            for mut item in self.items_of(entry) {
+                if position < view.preamble_end {
+                    item.fate = Fate::Reloaded;
+                } else if matches!(item.shape, Shape::Marker | Shape::Ledger) {
+                    item.temperature = Temperature::Cold;
+                } else if item.fate != Fate::Pinned && Some(entry.id) <= hot_from {
+                    item.temperature = Temperature::Warm;
+                }
+                items.push(item);
+            }
         }
         items
     }
@@ -175,16 +165,24 @@ impl Context {
 
     /// Whether the next request shows some of `path`, read or written, or else a result that contains `text`.
     pub fn shows(&self, path: &str, text: Option<&str>) -> bool {
-        let live = self.0.view.live();
-        let wrote = |effect: &Effect| matches!(effect, Effect::Wrote { path: written, .. } if written == path);
+        if self.files().any(|file| file.path == path) {
+            return true;
+        }
         let text = text.map(quote);
-        self.files().any(|file| file.path == path)
-            || live.iter().flat_map(Entry::answers).any(|answer| {
-                wrote(&answer.outcome.effect)
-                    || text
-                        .as_ref()
-                        .is_some_and(|text| answer.outcome.text.contains(&**text))
-            })
+        let rounds = self.0.view.live().iter().filter_map(Entry::as_round);
+        for (call, answer) in rounds.flat_map(|round| round.calls()) {
+            let outcome = &answer.outcome;
+            // A write shows the file only while no cut has taken the text out of its call.
+            if matches!(&outcome.effect, Effect::Wrote { path: written, .. } if written == path)
+                && !holds_marker(&call.input.to_string())
+            {
+                return true;
+            }
+            if text.as_deref().is_some_and(|t| outcome.text.contains(t)) {
+                return true;
+            }
+        }
+        false
     }
 
     fn item<'a>(
@@ -239,7 +237,7 @@ impl Context {
             Body::Note { note, .. } => {
                 return vec![sized(
                     entry.weight,
-                    self.item(id, note.kind, note.origin, &note.source, &note.text),
+                    self.item(id, note.kind, note.origin, &note.source, note.shown()),
                 )];
             }
             Body::Round(round) => round,

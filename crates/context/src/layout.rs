@@ -3,20 +3,23 @@
 use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
-use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
+use xxhash_rust::xxh3::xxh3_64;
 
-use crate::cache::{Lifetimes, Marker};
-use crate::context::State;
-use crate::tokens::weigh;
-use crate::view::{Entry, View, weigh_tool};
-use crate::{Context, Kind, Model, Note, Sent, Timestamp, Tokens, Tool};
+use crate::cache::{self, Lifetimes, Marker};
+use crate::state::State;
+use crate::view::{Entry, weigh_tool};
+use crate::weight::{Weight, weigh};
+use crate::{Model, Note, Sent, Timestamp, Tokens, Tool, window};
+
+/// The position of the marker after the shared system prompt, which comes before every entry.
+const SYSTEM_END: usize = 0;
 
 /// The part of a request that never changes.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Frame {
     pub(crate) tools: Vec<Tool>,
     pub(crate) system: Vec<String>,
-    pub(crate) weight: Tokens,
+    pub(crate) weight: Weight,
     pub(crate) digest: u64,
 }
 
@@ -43,9 +46,9 @@ impl Frame {
 /// A request ready for any wire format.
 #[derive(Clone, Debug)]
 pub struct Request<'a> {
-    pub(crate) model: &'a Model,
-    pub(crate) tools: &'a [Tool],
-    pub(crate) system: &'a [String],
+    pub(crate) model: Cow<'a, Model>,
+    pub(crate) tools: Cow<'a, [Tool]>,
+    pub(crate) system: Cow<'a, [String]>,
     pub(crate) entries: Cow<'a, [Entry]>,
     /// The extra message of a fork.
     pub(crate) question: Option<Entry>,
@@ -64,6 +67,19 @@ impl Request<'_> {
         self.max_output
     }
 
+    /// A copy that does not borrow the context, to send while the context is in use.
+    pub fn into_owned(self) -> Request<'static> {
+        Request {
+            model: Cow::Owned(self.model.into_owned()),
+            tools: Cow::Owned(self.tools.into_owned()),
+            system: Cow::Owned(self.system.into_owned()),
+            entries: Cow::Owned(self.entries.into_owned()),
+            question: self.question,
+            max_output: self.max_output,
+            sent: self.sent,
+        }
+    }
+
     pub(crate) fn markers(&self) -> &[Marker] {
         &self.sent.markers
     }
@@ -73,171 +89,99 @@ impl Request<'_> {
     }
 }
 
-impl Context {
-    /// The next request. Call [`plan`](Self::plan) first, so that it fits.
-    pub fn request(&self, now: Timestamp) -> Request<'_> {
-        let state = &self.0;
-        let lifetimes = state.lifetimes(now);
-        let positions = [
-            0,
-            state.stable_end(),
-            state.cache.last_live(now),
-            state.view.entries.len(),
-        ];
-        state.lay_out(
-            now,
-            Cow::Borrowed(&state.view.entries),
-            None,
-            &positions,
-            lifetimes,
-        )
-    }
-
-    /// A side request: the conversation so far and one more message from the harness. It reads the cache and writes
-    /// nothing new to it. Record its reply as an [`Aside`](crate::Aside).
-    pub fn side_request(&self, now: Timestamp, question: &str) -> Request<'_> {
-        self.0.fork_at(now, self.0.view.entries.len(), question)
-    }
-
-    /// The last request again, to renew its cache entries. Send it with no room for output.
-    pub fn renewal_request(&self, now: Timestamp) -> Request<'_> {
-        let state = &self.0;
-        let sent = &state.view.entries[..state.cache.sent_entries().min(state.view.entries.len())];
-        let positions = [0, state.stable_end(), sent.len()];
-        state.lay_out(
-            now,
-            Cow::Borrowed(sent),
-            None,
-            &positions,
-            state.cache.lifetimes,
-        )
-    }
+/// The next request of the conversation, with the four markers that a provider allows.
+pub(crate) fn next(state: &State, now: Timestamp) -> Request<'_> {
+    let entries = &state.view.entries;
+    // What the next cut will leave as it is.
+    let stable_end = state.view.stable_end();
+    // What this request reads. A marker looks back only 20 blocks, so the new end may not find it.
+    let previous_end = state.cache.last_live(now);
+    // What the next request will read.
+    let new_end = entries.len();
+    let positions = [SYSTEM_END, stable_end, previous_end, new_end];
+    let markers = markers(state, &positions, cache::lifetimes(state, now));
+    lay_out(state, now, Cow::Borrowed(entries), None, markers)
 }
 
-impl State {
-    /// Where the next cut is expected to start. Before the first, it is where the project's shared prefix ends.
-    pub(crate) fn stable_end(&self) -> usize {
-        let View {
-            entries,
-            preamble_end,
-            archive_end,
-            ..
-        } = &self.view;
-        let is_facts = |entry: &Entry| entry.as_note().is_some_and(|note| note.kind == Kind::Facts);
-        if archive_end > preamble_end {
-            *archive_end
+/// The last request again.
+pub(crate) fn renewal(state: &State, now: Timestamp) -> Request<'_> {
+    let entries = &state.view.entries;
+    let sent = &entries[..state.cache.sent_entries().min(entries.len())];
+    let positions = [SYSTEM_END, state.view.stable_end(), sent.len()];
+    let markers = markers(state, &positions, state.cache.lifetimes);
+    lay_out(state, now, Cow::Borrowed(sent), None, markers)
+}
+
+/// The first `end` entries and a question. It marks only what is cached already.
+pub(crate) fn side<'a>(
+    state: &'a State,
+    now: Timestamp,
+    end: usize,
+    question: &str,
+) -> Request<'a> {
+    let stable_end = state.view.stable_end().min(end);
+    let previous_end = state.cache.last_live(now).min(end);
+    let positions = [SYSTEM_END, stable_end, previous_end];
+    let markers = markers(state, &positions, state.cache.lifetimes);
+    let entries = Cow::Borrowed(&state.view.entries[..end]);
+    lay_out(state, now, entries, Some(question), markers)
+}
+
+/// A question after a shrunken copy of the view, for when the real one is cold or too large.
+pub(crate) fn uncached_side<'a>(
+    state: &'a State,
+    now: Timestamp,
+    entries: Vec<Entry>,
+    question: &str,
+) -> Request<'a> {
+    let markers = markers(state, &[SYSTEM_END], state.cache.lifetimes);
+    lay_out(state, now, Cow::Owned(entries), Some(question), markers)
+}
+
+fn markers(state: &State, positions: &[usize], lifetimes: Lifetimes) -> Vec<Marker> {
+    let stable_end = state.view.stable_end();
+    let mut markers = Vec::new();
+    for &after in positions {
+        let long = if after <= stable_end {
+            lifetimes.head
         } else {
-            entries[..*preamble_end]
-                .iter()
-                .position(is_facts)
-                .unwrap_or(*preamble_end)
-        }
-    }
-
-    pub(crate) fn fork_at(&self, now: Timestamp, end: usize, question: &str) -> Request<'_> {
-        let positions = [
-            0,
-            self.stable_end().min(end),
-            self.cache.last_live(now).min(end),
-        ];
-        self.lay_out(
-            now,
-            Cow::Borrowed(&self.view.entries[..end]),
-            Some(question),
-            &positions,
-            self.cache.lifetimes,
-        )
-    }
-
-    /// A fork of a shrunken copy of the view, for when the real one is cold or too large.
-    pub(crate) fn fork_of(
-        &self,
-        now: Timestamp,
-        entries: Vec<Entry>,
-        question: &str,
-    ) -> Request<'_> {
-        self.lay_out(
-            now,
-            Cow::Owned(entries),
-            Some(question),
-            &[0],
-            self.cache.lifetimes,
-        )
-    }
-
-    fn lay_out<'a>(
-        &'a self,
-        now: Timestamp,
-        entries: Cow<'a, [Entry]>,
-        question: Option<&str>,
-        positions: &[usize],
-        lifetimes: Lifetimes,
-    ) -> Request<'a> {
-        let question =
-            question.map(|text| Entry::note(self.last_id, Note::reminder("question", text)));
-        let weight = self.frame_weight()
-            + entries
-                .iter()
-                .chain(&question)
-                .map(|entry| entry.weight)
-                .sum();
-        let estimate = self.meter.total(weight);
-        let long = |after| {
-            if after <= self.stable_end() {
-                lifetimes.head
-            } else {
-                lifetimes.tail
-            }
+            lifetimes.tail
         };
-        let mut markers: Vec<_> = positions
-            .iter()
-            .map(|&after| Marker {
-                after,
-                long: long(after),
-            })
-            .collect();
-        markers.sort_by_key(|marker| marker.after);
-        markers.dedup();
-        let window = self.window();
-        // Enough for long thinking and a large file, without inviting a runaway reply.
-        let most = self.model.max_output.min(Tokens(64_000));
-        let (tools, system) = self
-            .frame
-            .as_ref()
-            .map_or((&[][..], &[][..]), |frame| (&frame.tools, &frame.system));
-        let sent = Sent {
-            at: now,
-            estimate,
-            calibrated: self.meter.is_anchored(),
-            predicted_read: self.predict_read(now, &markers),
-            entries: entries.len(),
-            digest: self.digest(&entries),
-            markers,
-        };
-        let room = window - estimate - window.times(0.03);
-        // Some servers count the allowance against the window, so beyond the reserve it yields to error in the estimate.
-        let safe = (room - estimate.times(0.15)).max(crate::budgets::reply_reserve(window));
-        let max_output = most.min(room).min(safe).max(Tokens(1));
-        Request {
-            model: &self.model,
-            tools,
-            system,
-            entries,
-            question,
-            max_output,
-            sent,
-        }
+        markers.push(Marker { after, long });
     }
+    markers.sort_by_key(|marker| marker.after);
+    markers.dedup();
+    markers
+}
 
-    /// Chains digests that were computed on entry, so no content is hashed twice.
-    pub(crate) fn digest(&self, entries: &[Entry]) -> String {
-        let seed = self.frame.as_ref().map_or(0, |frame| frame.digest);
-        format!(
-            "{:016x}",
-            entries.iter().fold(seed, |seed, e| xxh3_64_with_seed(
-                &e.digest.to_le_bytes(),
-                seed
-            ))
-        )
+fn lay_out<'a>(
+    state: &'a State,
+    now: Timestamp,
+    entries: Cow<'a, [Entry]>,
+    question: Option<&str>,
+    markers: Vec<Marker>,
+) -> Request<'a> {
+    let question = question.map(|text| Note::reminder("question", text));
+    let question = question.map(|note| Entry::note(state.last_id, note));
+    let weights = entries.iter().chain(&question).map(|entry| entry.weight);
+    let estimate = state.meter.total(state.frame_weight() + weights.sum());
+    let sent = Sent {
+        at: now,
+        estimate,
+        calibrated: state.meter.is_anchored(),
+        predicted_read: cache::predict_read(state, now, &markers),
+        entries: entries.len(),
+        digest: state.digest(&entries),
+        markers,
+    };
+    let frame = state.frame.as_ref();
+    Request {
+        model: Cow::Borrowed(&state.model),
+        tools: Cow::Borrowed(frame.map_or(&[], |frame| &frame.tools)),
+        system: Cow::Borrowed(frame.map_or(&[], |frame| &frame.system)),
+        entries,
+        question,
+        max_output: window::max_output(state.window(), estimate, state.model.max_output),
+        sent,
     }
 }

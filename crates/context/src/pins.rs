@@ -3,11 +3,21 @@
 use serde::{Deserialize, Serialize};
 
 use crate::budgets::Budgets;
-use crate::layers::budget::{error_lines, shorten};
-use crate::tokens::{gist, weigh};
-use crate::{Effect, Id, Kind, Note, Origin, Outcome, Tokens};
+use crate::excerpt::{error_lines, gist, shorten};
+use crate::layers::shrink;
+use crate::view::{Entry, View};
+use crate::weight::{Weight, weigh};
+use crate::{Effect, Id, Kind, Note, Origin, Outcome};
 
+/// Older failures are mostly attempts that the model has since given up.
 const FAILURES_KEPT: usize = 3;
+/// How much of a failing command, and of its errors, is restated.
+const COMMAND: Weight = Weight(80);
+const ERROR_LINES: usize = 3;
+const ERROR_LINE: Weight = Weight(40);
+const NEWLINE: Weight = Weight(1);
+/// The id and punctuation around a rule.
+const RULE_FRAMING: Weight = Weight(6);
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Pins {
@@ -16,6 +26,15 @@ pub(crate) struct Pins {
     /// Most recently changed last.
     changed: Vec<String>,
     failing: Vec<Failure>,
+    /// Most recently nominated last.
+    rules: Vec<Rule>,
+}
+
+/// Sentences from the user's message `id` that a memo named as a standing rule.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Rule {
+    pub(crate) id: Id,
+    pub(crate) text: String,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -46,66 +65,97 @@ impl Pins {
                 self.changed.push(path.clone());
             }
             Effect::Ran { command, .. } => {
-                let command = gist(command, Tokens(80));
+                let command = gist(command, COMMAND);
                 self.failing.retain(|failure| failure.command != command);
                 if outcome.is_error {
-                    let lines: Vec<_> = error_lines(&outcome.text)
-                        .take(3)
-                        .map(|line| gist(line, Tokens(40)))
-                        .collect();
-                    self.failing.push(Failure {
-                        id,
-                        command,
-                        report: lines.join(" | "),
-                    });
-                    self.failing
-                        .drain(..self.failing.len().saturating_sub(FAILURES_KEPT));
+                    self.add_failure(id, command, &outcome.text);
                 }
             }
             _ => {}
         }
     }
 
+    fn add_failure(&mut self, id: Id, command: String, output: &str) {
+        let lines = error_lines(output).take(ERROR_LINES);
+        let lines: Vec<String> = lines.map(|line| gist(line, ERROR_LINE)).collect();
+        self.failing.push(Failure {
+            id,
+            command,
+            report: lines.join(" | "),
+        });
+        if self.failing.len() > FAILURES_KEPT {
+            self.failing.remove(0);
+        }
+    }
+
+    /// Together the rules get the budget of one pin. Those nominated longest ago go first.
+    pub(crate) fn add_rules(&mut self, rules: &[Rule], budgets: &Budgets) {
+        for rule in rules {
+            self.rules.retain(|known| known.text != rule.text);
+            self.rules.push(rule.clone());
+        }
+        while self.rules_weight() > budgets.pin {
+            self.rules.remove(0);
+        }
+    }
+
+    pub(crate) fn rules_weight(&self) -> Weight {
+        let weights = self.rules.iter().map(|r| weigh(&r.text) + RULE_FRAMING);
+        weights.sum()
+    }
+
+    /// The rules that the user's words in `view` do not show, if there are any.
+    pub(crate) fn restate_rules(&self, view: &View) -> Option<Note> {
+        let mut text = String::new();
+        for rule in &self.rules {
+            let quoted = view.said().map(|said| said.text.as_str());
+            let mut messages = quoted.chain(view.live().iter().filter_map(Entry::message));
+            if !messages.any(|message| message.contains(&rule.text)) {
+                text += &format!("From #{}: {}\n", rule.id, rule.text);
+            }
+        }
+        let source = "standing rules from messages that were shortened";
+        (!text.is_empty()).then(|| Note::new(Kind::Pin, Origin::User, source, text))
+    }
+
     pub(crate) fn restate(&self, budgets: &Budgets) -> Vec<Note> {
-        let pinned = |(id, note): &(Id, Note)| Note {
-            text: shorten(&note.text, budgets.pin, *id),
-            ..note.clone()
-        };
+        let mut notes = Vec::new();
+        for (id, pin) in &self.notes {
+            let mut pin = pin.clone();
+            pin.text = shorten(&pin.text, budgets.pin, *id);
+            notes.push((*id, pin));
+        }
         let by_code = [
             ("files you changed", self.changed_files(budgets)),
             ("commands still failing", self.failures()),
         ];
-        let by_code = by_code.into_iter().filter(|(_, text)| !text.is_empty());
-        (self.notes.iter().map(pinned))
-            .chain(by_code.map(|(source, text)| Note::new(Kind::Pin, Origin::Tool, source, text)))
-            .collect()
+        let last_failure = self.failing.last().map(|f| f.id).unwrap_or_default();
+        for (source, text) in by_code {
+            if !text.is_empty() {
+                let note = Note::new(Kind::Pin, Origin::Tool, source, text);
+                notes.push((last_failure, note));
+            }
+        }
+        let fitted = shrink::notes(notes, budgets.pins);
+        fitted.into_iter().map(|(_, note)| note).collect()
     }
 
     fn changed_files(&self, budgets: &Budgets) -> String {
-        let mut spent = Tokens(0);
-        let fits = |path: &&String| {
-            spent += weigh(path) + Tokens(1);
-            spent <= budgets.changed_files
-        };
-        let older = self.changed.len() - self.changed.iter().rev().take_while(fits).count();
-        let list = self.changed[older..].join("\n");
-        if older == 0 {
+        let mut left = budgets.changed_files;
+        let mut unlisted = self.changed.len();
+        while unlisted > 0 && left.try_spend(weigh(&self.changed[unlisted - 1]) + NEWLINE) {
+            unlisted -= 1;
+        }
+        let list = self.changed[unlisted..].join("\n");
+        if unlisted == 0 {
             list
         } else {
-            format!("({older} changed earlier are not listed)\n{list}")
+            format!("({unlisted} changed earlier are not listed)\n{list}")
         }
     }
 
     fn failures(&self) -> String {
-        self.failing
-            .iter()
-            .map(
-                |Failure {
-                     id,
-                     command,
-                     report,
-                 }| format!("#{id} {command} → {report}\n"),
-            )
-            .collect()
+        let line = |f: &Failure| format!("#{} {} → {}\n", f.id, f.command, f.report);
+        self.failing.iter().map(line).collect()
     }
 }

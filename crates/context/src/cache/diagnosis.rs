@@ -5,8 +5,8 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::SHORT_LIFETIME;
-use crate::context::State;
 use crate::model::charge;
+use crate::state::State;
 use crate::view::{Body, Entry};
 use crate::{Caching, Context, Dollars, Reply, Sent, Tokens};
 

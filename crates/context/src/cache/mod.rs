@@ -8,15 +8,17 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 pub use diagnosis::{Cause, Miss};
-pub(crate) use lifetime::Lifetimes;
+pub(crate) use lifetime::{Lifetimes, lifetimes, renewal_due};
 
-use crate::context::State;
-use crate::{Caching, Context, Reply, Timestamp, Tokens};
+use crate::state::State;
+use crate::{Caching, Reply, Timestamp, Tokens};
 
 pub(crate) const SHORT_LIFETIME: Duration = Duration::from_secs(300);
 pub(crate) const LONG_LIFETIME: Duration = Duration::from_secs(3600);
 /// How many blocks back from a marker the provider looks for an entry.
 const LOOK_BACK_BLOCKS: usize = 20;
+/// Even the smallest step adds a call and a result, whatever a young conversation has shown so far.
+const LEAST_GROWTH_PER_STEP: f64 = 100.0;
 
 /// What the engine knew and expected when it built a request.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -72,7 +74,7 @@ pub(crate) struct Cache {
     /// An automatic cache that has lost entries sooner than it should.
     short_lived: bool,
     /// Tokens appended between requests, summed.
-    pub(crate) growth: Tokens,
+    growth: Tokens,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -90,14 +92,11 @@ impl Cache {
 
     /// The position of the longest prefix still held.
     pub(crate) fn last_live(&self, now: Timestamp) -> usize {
-        self.points
-            .iter()
-            .rfind(|point| point.expires() > now)
-            .map_or(0, |point| point.after)
+        self.held(now).next_back().unwrap_or(0)
     }
 
     /// When the entry for the last request runs out.
-    fn expiry(&self) -> Option<Timestamp> {
+    pub(crate) fn expiry(&self) -> Option<Timestamp> {
         self.points
             .last()
             .filter(|point| point.after >= self.sent_entries())
@@ -105,10 +104,13 @@ impl Cache {
     }
 
     pub(crate) fn lose_all(&mut self, cause: Cause) {
-        (self.points, self.short_lived) = (Vec::new(), false);
+        self.points.clear();
+        self.short_lived = false;
         self.lose_after(0, cause, Caching::Markers);
     }
 
+    /// Forgets the prefixes longer than `intact` entries. An automatic cache still holds what they
+    /// share with the new prompt.
     pub(crate) fn lose_after(&mut self, intact: usize, cause: Cause, caching: Caching) {
         let newest = self.points.last().copied();
         self.points.retain(|point| point.after <= intact);
@@ -140,120 +142,111 @@ impl Cache {
             }
         }
     }
-}
 
-impl Context {
-    /// When the cache entry for the conversation so far runs out. `None` if there is none.
-    pub fn cache_expiry(&self) -> Option<Timestamp> {
-        self.0.cache.expiry()
-    }
-}
-
-impl State {
     pub(crate) fn is_warm(&self, now: Timestamp) -> bool {
-        self.cache.expiry().is_some_and(|expiry| expiry > now)
+        self.expiry().is_some_and(|expiry| expiry > now)
     }
 
-    /// The tokens in the longest held prefix that ends within the first `intact` entries.
-    pub(crate) fn cached_within(&self, now: Timestamp, intact: usize) -> Tokens {
-        let live = || {
-            self.cache
-                .points
-                .iter()
-                .filter(|point| point.expires() > now)
-                .map(|point| point.after)
-        };
-        let reached = match self.model.caching {
-            Caching::Markers => live().rfind(|&after| after <= intact),
-            Caching::Automatic { .. } => live().next_back().map(|after| after.min(intact)),
-        };
-        reached.map_or(Tokens(0), |after| self.cacheable(after))
+    /// The tokens that a step adds to the prompt, on average over `steps`.
+    pub(crate) fn growth_per_step(&self, steps: u64) -> f64 {
+        (self.growth.0 as f64 / steps.max(1) as f64).max(LEAST_GROWTH_PER_STEP)
     }
 
-    pub(crate) fn predict_read(&self, now: Timestamp, markers: &[Marker]) -> Tokens {
-        let entries = &self.view.entries;
-        let reachable = |point: &&Point| {
-            let blocks = |end| {
-                entries
-                    .get(point.after..end)
-                    .map(|run| run.iter().flat_map(|e| e.blocks()))
-            };
-            markers.iter().any(|m| {
-                blocks(m.after).is_some_and(|mut run| run.nth(LOOK_BACK_BLOCKS - 1).is_none())
-            })
-        };
-        let hit = self
-            .cache
-            .points
-            .iter()
-            .filter(|point| point.expires() > now)
-            .rfind(reachable);
-        hit.map_or(Tokens(0), |point| self.cacheable(point.after))
+    /// The positions of the prefixes still held, shortest first.
+    fn held(&self, now: Timestamp) -> impl DoubleEndedIterator<Item = usize> {
+        let live = self.points.iter().filter(move |p| p.expires() > now);
+        live.map(|point| point.after)
     }
 
-    fn cacheable(&self, entries: usize) -> Tokens {
-        let tokens = self
-            .meter
-            .total(self.frame_weight() + self.view.weight_before(entries));
-        if tokens < self.model.min_cached {
-            Tokens(0)
-        } else {
-            tokens
-        }
-    }
-
-    /// Updates the model with a request of the conversation, before its reply joins the view.
-    pub(crate) fn note_request(&mut self, reply: &Reply) {
-        let Reply {
-            sent, usage, miss, ..
-        } = reply;
-        let drift = self.drift(sent);
-        let prompt = usage.map_or(sent.estimate, |usage| usage.prompt());
-        let cache = &mut self.cache;
-        if let Some(last) = cache.last {
+    /// Takes in a request of the conversation that held `entries` entries.
+    fn observe(&mut self, reply: &Reply, entries: usize, caching: Caching) {
+        let sent = &reply.sent;
+        let prompt = reply.usage.map_or(sent.estimate, |usage| usage.prompt());
+        if let Some(last) = self.last {
             let pause = sent.at.since(last.at);
-            cache.bridgeable_pauses += u64::from(pause > SHORT_LIFETIME && pause < LONG_LIFETIME);
-            cache.growth += prompt - last.prompt;
-        }
-        cache.short_lived |= miss
-            .as_ref()
-            .is_some_and(|miss| matches!(miss.cause, Cause::Expired { .. }));
-        cache.points.retain(|point| point.expires() > sent.at);
-        let end = self.view.entries.len();
-        for marker in sent.markers.iter().filter(|marker| marker.after <= end) {
-            let lifetime = match self.model.caching {
-                Caching::Markers if marker.long => LONG_LIFETIME,
-                Caching::Automatic { seconds } if !cache.short_lived => {
-                    Duration::from_secs(seconds)
-                }
-                _ => SHORT_LIFETIME,
-            };
-            match cache
-                .points
-                .binary_search_by_key(&marker.after, |point| point.after)
-            {
-                // Reading an entry renews it for the lifetime that was paid for, whatever the marker asks.
-                Ok(index) => cache.points[index].used = sent.at,
-                Err(index) => cache.points.insert(
-                    index,
-                    Point {
-                        after: marker.after,
-                        used: sent.at,
-                        lifetime,
-                    },
-                ),
+            if pause > SHORT_LIFETIME && pause < LONG_LIFETIME {
+                self.bridgeable_pauses += 1;
             }
+            self.growth += prompt - last.prompt;
         }
-        let long = |marker: Option<&Marker>| marker.is_some_and(|marker| marker.long);
-        cache.lifetimes = Lifetimes {
-            head: long(sent.markers.first()),
-            tail: long(sent.markers.last()),
+        if let Some(miss) = &reply.miss
+            && matches!(miss.cause, Cause::Expired { .. })
+        {
+            self.short_lived = true;
+        }
+        self.points.retain(|point| point.expires() > sent.at);
+        for marker in sent.markers.iter().filter(|m| m.after <= entries) {
+            self.hold(*marker, sent.at, caching);
+        }
+        self.lifetimes = Lifetimes {
+            head: sent.markers.first().is_some_and(|marker| marker.long),
+            tail: sent.markers.last().is_some_and(|marker| marker.long),
         };
-        cache.last = Some(Previous {
+        self.last = Some(Previous {
             at: sent.at,
-            entries: end,
+            entries,
             prompt,
         });
-        (cache.renewals, cache.disturbed) = (0, drift);
+        self.renewals = 0;
+    }
+
+    fn hold(&mut self, marker: Marker, now: Timestamp, caching: Caching) {
+        let lifetime = match caching {
+            Caching::Markers if marker.long => LONG_LIFETIME,
+            Caching::Automatic { seconds } if !self.short_lived => Duration::from_secs(seconds),
+            _ => SHORT_LIFETIME,
+        };
+        let point = Point {
+            after: marker.after,
+            used: now,
+            lifetime,
+        };
+        match self.points.binary_search_by_key(&point.after, |p| p.after) {
+            // Reading an entry renews it for the lifetime that was paid for, whatever the marker asks.
+            Ok(index) => self.points[index].used = now,
+            Err(index) => self.points.insert(index, point),
+        }
+    }
+}
+
+/// Updates the model with a request of the conversation, before its reply joins the view.
+pub(crate) fn note_request(state: &mut State, reply: &Reply) {
+    state.cache.disturbed = state.drift(&reply.sent);
+    let entries = state.view.entries.len();
+    state.cache.observe(reply, entries, state.model.caching);
+}
+
+/// The tokens in the longest held prefix that ends within the first `intact` entries.
+pub(crate) fn held_within(state: &State, now: Timestamp, intact: usize) -> Tokens {
+    let mut held = state.cache.held(now);
+    let reached = match state.model.caching {
+        Caching::Markers => held.rfind(|&after| after <= intact),
+        Caching::Automatic { .. } => held.next_back().map(|after| after.min(intact)),
+    };
+    reached.map_or(Tokens(0), |after| cacheable(state, after))
+}
+
+/// How much a request with these markers should read from the cache.
+pub(crate) fn predict_read(state: &State, now: Timestamp, markers: &[Marker]) -> Tokens {
+    let looks_back_to = |marker: &Marker, after: usize| {
+        let Some(between) = state.view.entries.get(after..marker.after) else {
+            return false;
+        };
+        let blocks = between.iter().flat_map(|entry| entry.blocks());
+        blocks.take(LOOK_BACK_BLOCKS).count() < LOOK_BACK_BLOCKS
+    };
+    let mut held = state.cache.held(now);
+    let hit = held.rfind(|&after| markers.iter().any(|marker| looks_back_to(marker, after)));
+    hit.map_or(Tokens(0), |after| cacheable(state, after))
+}
+
+/// The tokens in the first `entries` entries, or none if the provider would not cache so few.
+fn cacheable(state: &State, entries: usize) -> Tokens {
+    let weight = state.frame_weight() + state.view.weight_before(entries);
+    let tokens = state.meter.total(weight);
+    if tokens < state.model.min_cached {
+        Tokens(0)
+    } else {
+        tokens
     }
 }

@@ -1,21 +1,24 @@
-//! Layer 4: folds finished rounds into a ledger, and keeps the archive within its budgets.
+//! Layer 4: folds finished rounds into a ledger, and keeps the ledger within its budget.
 //!
-//! The order of dropping: ledger lines age into one line a turn, oldest first; then those lines go, oldest first.
-//! The user's messages go oldest first, except the very first.
+//! Over that budget, lines age into one line a turn, oldest first; then those lines go, oldest first.
 
-use super::budget::{failure_gist, shorten};
-use crate::archive::{Line, LineKind, Said, Segment};
+use super::words::Words;
+use crate::archive::{Line, LineKind, Segment};
 use crate::budgets::Budgets;
-use crate::context::State;
-use crate::tokens::{gist, weigh};
-use crate::view::{Answer, Body, Entry, Round};
-use crate::{Call, Effect, Id, Tokens, log};
+use crate::excerpt::{GIST, failure_gist, gist, shorten};
+use crate::state::State;
+use crate::view::{Answer, Body, Entry, View};
+use crate::weight::{Weight, weigh};
+use crate::{Call, Effect, Id, log};
 
 /// Ageing rewrites the cached archive, so each time it frees enough room for several more folds.
 const AFTER_AGEING: f64 = 0.5;
-const WORDS_AFTER_DROPPING: f64 = 0.8;
-/// A longer ledger line or message is shown as an excerpt.
-const SHARE_OF_ONE_ITEM: f64 = 0.15;
+/// The share of an aged ledger that keeps its newest lines as they are.
+const RECENT_SHARE: f64 = 0.67;
+/// A conclusion or report longer than this share of the ledger is shown as an excerpt.
+const ONE_FINDING_SHARE: f64 = 0.15;
+/// About one line of a terminal: how much of a command, or of a turn's upshot, to quote.
+const ONE_LINE: Weight = Weight(30);
 
 /// The archive after a fold.
 pub(crate) struct Archived {
@@ -23,145 +26,132 @@ pub(crate) struct Archived {
     pub(crate) appends: bool,
     pub(crate) segment: Segment,
     /// Prose that the memo does not account for and the ledger does not hold.
-    pub(crate) lost_prose: Tokens,
+    pub(crate) lost_prose: Weight,
 }
 
-impl State {
-    /// Archives the `folded` entries. With `ledger` false, only the user's words are kept.
-    pub(crate) fn archive(&self, folded: &[&Entry], budgets: &Budgets, ledger: bool) -> Archived {
-        let (mut segment, mut lost_prose) = self.transcribe(folded, budgets);
-        let all = || self.view.segments.iter().chain([&segment]);
-        let words_fit = all()
-            .flat_map(|s| &s.said)
-            .map(Said::weight)
-            .sum::<Tokens>()
-            <= budgets.words;
-        let ledger_fits = all()
-            .flat_map(|s| &s.lines)
-            .map(Line::weight)
-            .sum::<Tokens>()
-            <= budgets.ledger;
-        let appends = ledger && words_fit && ledger_fits;
-        if !appends {
-            let mut merged = Segment {
-                said: all().flat_map(|s| s.said.clone()).collect(),
-                unquoted: all().fold(0, |sum, s| s.unquoted.saturating_add(sum)),
-                lines: all()
-                    .filter(|_| ledger)
-                    .flat_map(|s| s.lines.clone())
-                    .collect(),
-            };
-            merged.said.sort_by_key(|said| said.id);
-            if !words_fit {
-                drop_oldest_words(&mut merged, budgets.words.times(WORDS_AFTER_DROPPING));
-            }
-            let unrecorded = |lines: &[Line]| -> Tokens {
-                let findings = lines
-                    .iter()
-                    .filter(|l| l.kind == LineKind::Finding && l.id > self.cuts.memo_covers);
-                findings.map(Line::weight).sum()
-            };
-            let before = unrecorded(&merged.lines);
-            merged.lines = age(merged.lines, budgets.ledger.times(AFTER_AGEING));
-            lost_prose += before - unrecorded(&merged.lines);
-            segment = merged;
-        }
-        Archived {
-            appends,
+/// Archives the `folded` entries as a ledger, beside the user's `words`.
+pub(crate) fn with_ledger(
+    state: &State,
+    folded: &[&Entry],
+    words: &Words<'_>,
+    budgets: &Budgets,
+) -> Archived {
+    let view = &state.view;
+    let (new_lines, lost_prose) = transcribe(state, folded, budgets);
+    let old_lines = view.segments.iter().flat_map(|segment| &segment.lines);
+    let old_weight: Weight = old_lines.clone().map(Line::weight).sum();
+    let ledger_weight = old_weight + new_lines.iter().map(Line::weight).sum();
+
+    if ledger_weight <= budgets.ledger && words.abridged().is_empty() {
+        let segment = Segment {
+            said: words.quoted[view.said().count()..].to_vec(),
+            unquoted: 0,
+            lines: new_lines,
+        };
+        return Archived {
+            appends: true,
             segment,
             lost_prose,
-        }
-    }
-
-    fn transcribe(&self, folded: &[&Entry], budgets: &Budgets) -> (Segment, Tokens) {
-        let (mut segment, mut lost) = (Segment::default(), Tokens(0));
-        let said = |id, text: &str, answered| Said {
-            id,
-            text: shorten(text, budgets.words.times(SHARE_OF_ONE_ITEM), id),
-            answered,
         };
-        let finding_cap = budgets.ledger.times(SHARE_OF_ONE_ITEM);
-        for entry in folded {
-            match &entry.body {
-                Body::User { text, .. } => {
-                    segment
-                        .said
-                        .push(said(entry.id, text, entry.id < self.answered_before))
-                }
-                Body::Note { .. } => {}
-                Body::Round(round) => {
-                    let turn = self.turn_of(entry.id);
-                    let (lines, narration) = ledger_lines(entry.id, turn, round, finding_cap);
-                    segment.lines.extend(lines);
-                    if entry.id > self.cuts.memo_covers {
-                        lost += narration;
-                    }
-                    for answer in &round.answers {
-                        if let Effect::Answer(words) = &answer.outcome.effect {
-                            segment
-                                .said
-                                .push(said(answer.id.unwrap_or(entry.id), words, true));
-                        }
-                    }
-                }
-            }
-        }
-        (segment, lost)
     }
 
-    /// The last message of the user's before the record `id`.
-    fn turn_of(&self, id: Id) -> Id {
-        let live = self
-            .view
-            .live()
-            .iter()
-            .filter(|entry| entry.is_user())
-            .map(|entry| entry.id);
-        let archived = self
-            .view
-            .segments
-            .iter()
-            .filter_map(|segment| segment.said.last())
-            .map(|said| said.id);
-        live.chain(archived)
-            .filter(|&turn| turn < id)
-            .max()
-            .unwrap_or_default()
+    let lines: Vec<Line> = old_lines.cloned().chain(new_lines).collect();
+    let unrecorded_before = findings_after(&lines, state.cuts.memo_covers);
+    let mut archived = words_only(view, words);
+    archived.segment.lines = age(lines, budgets.ledger.times(AFTER_AGEING));
+    let unrecorded_after = findings_after(&archived.segment.lines, state.cuts.memo_covers);
+    archived.lost_prose = lost_prose + unrecorded_before.saturating_sub(unrecorded_after);
+    archived
+}
+
+/// An archive with no ledger, for a summary.
+pub(crate) fn words_only(view: &View, words: &Words<'_>) -> Archived {
+    let mut said = words.quoted.clone();
+    said.sort_by_key(|said| said.id);
+    let dropped_earlier = view.segments.iter().map(|segment| segment.unquoted);
+    Archived {
+        appends: false,
+        segment: Segment {
+            said,
+            unquoted: dropped_earlier.fold(words.dropped, u64::saturating_add),
+            lines: Vec::new(),
+        },
+        lost_prose: Weight::ZERO,
     }
 }
 
-/// The lines for a round, and the weight of the prose that they leave out.
-fn ledger_lines(id: Id, turn: Id, round: &Round, finding_cap: Tokens) -> (Vec<Line>, Tokens) {
-    let prose = log::prose(&round.parts);
-    let finding = |id, label: &str, text: &str| Line {
-        id,
-        turn,
-        kind: LineKind::Finding,
-        text: format!("{label}: {}", shorten(text, finding_cap, id)),
-    };
-    if round.answers.is_empty() {
-        return (
-            vec![finding(id, "You concluded", &prose)],
-            weigh(&prose) - finding_cap,
-        );
-    }
-    let line = |(call, answer): (&Call, &Answer)| {
-        let id = answer.id.unwrap_or(id);
-        match answer.outcome.effect {
-            Effect::Report => finding(
-                id,
-                &format!("{} reported", describe(call, answer)),
-                &answer.outcome.text,
-            ),
-            _ => Line {
-                id,
-                turn,
-                kind: LineKind::Step,
-                text: describe(call, answer),
-            },
+fn findings_after(lines: &[Line], id: Id) -> Weight {
+    let is_later_finding = |line: &&Line| line.kind == LineKind::Finding && line.id > id;
+    lines
+        .iter()
+        .filter(is_later_finding)
+        .map(Line::weight)
+        .sum()
+}
+
+/// The ledger lines for `folded`, and the weight of the prose that neither they nor the memo hold.
+fn transcribe(state: &State, folded: &[&Entry], budgets: &Budgets) -> (Vec<Line>, Weight) {
+    let finding_cap = budgets.ledger.times(ONE_FINDING_SHARE);
+    let mut lines = Vec::new();
+    let mut lost_prose = Weight::ZERO;
+    for entry in folded {
+        let turn = turn_of(&state.view, entry.id);
+        let finding = |id, label: &str, text: &str| Line {
+            id,
+            turn,
+            kind: LineKind::Finding,
+            text: format!("{label}: {}", shorten(text, finding_cap, id)),
+        };
+        let round = match &entry.body {
+            Body::Round(round) => round,
+            Body::Note { note, .. } if note.lasting.is_some() => {
+                let label = format!("{} said", gist(&note.source, GIST));
+                lines.push(finding(entry.id, &label, &note.text));
+                continue;
+            }
+            _ => continue,
+        };
+        let prose = log::prose(&round.parts);
+        let mut left_out = weigh(&prose);
+        if round.answers.is_empty() {
+            let label = if round.is_interrupted() {
+                "You began to say"
+            } else {
+                "You concluded"
+            };
+            lines.push(finding(entry.id, label, &prose));
+            left_out = left_out.saturating_sub(finding_cap);
         }
-    };
-    (round.calls().map(line).collect(), weigh(&prose))
+        if entry.id > state.cuts.memo_covers {
+            lost_prose += left_out;
+        }
+        for (call, answer) in round.calls() {
+            let id = answer.id.unwrap_or(entry.id);
+            let text = describe(call, answer);
+            if answer.outcome.effect == Effect::Report {
+                let label = format!("{text} reported");
+                lines.push(finding(id, &label, &answer.outcome.text));
+            } else {
+                lines.push(Line {
+                    id,
+                    turn,
+                    kind: LineKind::Step,
+                    text,
+                });
+            }
+        }
+    }
+    (lines, lost_prose)
+}
+
+/// The last message of the user's before the record `id`.
+fn turn_of(view: &View, id: Id) -> Id {
+    let live = view.live().iter().filter(|e| e.is_user()).map(|e| e.id);
+    let archived = view.segments.iter().filter_map(|s| s.said.last());
+    live.chain(archived.map(|said| said.id))
+        .filter(|&turn| turn < id)
+        .max()
+        .unwrap_or_default()
 }
 
 /// What ran, on what, with what outcome.
@@ -171,65 +161,39 @@ fn describe(call: &Call, answer: &Answer) -> String {
             format!("{}:{}-{}", file.path, file.first, file.last)
         }
         Effect::Wrote { path, .. } => path.clone(),
-        Effect::Ran { command, .. } => gist(command, Tokens(30)),
+        Effect::Ran { command, .. } => gist(command, ONE_LINE),
         _ => {
-            let mut strings = call
-                .input
-                .as_object()
-                .into_iter()
-                .flatten()
-                .filter_map(|(_, value)| value.as_str());
-            gist(strings.next().unwrap_or_default(), Tokens(24))
+            let mut arguments = call.input.as_object().into_iter().flatten();
+            let first_string = arguments.find_map(|(_, value)| value.as_str());
+            gist(first_string.unwrap_or_default(), GIST)
         }
     };
-    match answer.outcome.is_error {
-        true => format!(
-            "{} {target} → failed: {}",
-            call.name,
-            failure_gist(&answer.outcome.text)
-        ),
-        false => format!("{} {target}", call.name),
+    if answer.outcome.is_error {
+        let failure = failure_gist(&answer.outcome.text);
+        format!("{} {target} → failed: {failure}", call.name)
+    } else {
+        format!("{} {target}", call.name)
     }
 }
 
-fn drop_oldest_words(segment: &mut Segment, budget: Tokens) {
-    let mut excess = segment.said.iter().map(Said::weight).sum::<Tokens>() - budget;
-    let (before, mut first) = (segment.said.len(), true);
-    segment.said.retain(|said| {
-        let stays = std::mem::take(&mut first) || excess == Tokens(0);
-        if !stays {
-            excess = excess - said.weight();
-        }
-        stays
-    });
-    segment.unquoted = segment
-        .unquoted
-        .saturating_add((before - segment.said.len()) as u64);
-}
-
-/// Keeps the newest lines within two thirds of `budget`, and one line a turn before them within the rest.
-fn age(mut lines: Vec<Line>, budget: Tokens) -> Vec<Line> {
-    let recent = lines.split_off(first_within(&lines, budget.times(0.67)));
-    let mut turns: Vec<Line> = lines
-        .chunk_by(|a, b| a.turn == b.turn)
-        .filter_map(one_line)
-        .collect();
-    turns.drain(..first_within(&turns, budget - recent.iter().map(Line::weight).sum()));
-    turns.extend(recent);
-    turns
+/// Keeps the newest lines as they are, and one line a turn before them, all within `budget`.
+fn age(mut lines: Vec<Line>, budget: Weight) -> Vec<Line> {
+    let recent = lines.split_off(first_within(&lines, budget.times(RECENT_SHARE)));
+    let left = budget.saturating_sub(recent.iter().map(Line::weight).sum());
+    let turns = lines.chunk_by(|a, b| a.turn == b.turn);
+    let mut aged: Vec<Line> = turns.filter_map(one_line).collect();
+    aged.drain(..first_within(&aged, left));
+    aged.extend(recent);
+    aged
 }
 
 /// Where the longest end of `lines` that fits `budget` starts.
-fn first_within(lines: &[Line], budget: Tokens) -> usize {
-    let mut spent = Tokens(0);
-    let too_much = |line: &Line| {
-        spent += line.weight();
-        spent > budget
-    };
-    lines
-        .iter()
-        .rposition(too_much)
-        .map_or(0, |index| index + 1)
+fn first_within(lines: &[Line], mut budget: Weight) -> usize {
+    let mut start = lines.len();
+    while start > 0 && budget.try_spend(lines[start - 1].weight()) {
+        start -= 1;
+    }
+    start
 }
 
 fn one_line(turn: &[Line]) -> Option<Line> {
@@ -239,15 +203,11 @@ fn one_line(turn: &[Line]) -> Option<Line> {
         LineKind::Finding => 0,
         LineKind::Turn(steps) => steps,
     });
-    let upshot = turn
-        .iter()
-        .rfind(|line| line.kind != LineKind::Step)
-        .map_or("", |line| &line.text);
-    let kind = LineKind::Turn(steps.fold(0, u64::saturating_add));
+    let upshot = turn.iter().rfind(|line| line.kind != LineKind::Step);
     Some(Line {
         id: last.id,
         turn: last.turn,
-        kind,
-        text: gist(upshot, Tokens(30)),
+        kind: LineKind::Turn(steps.fold(0, u64::saturating_add)),
+        text: gist(upshot.map_or("", |line| &line.text), ONE_LINE),
     })
 }

@@ -1,8 +1,15 @@
 //! The six layers, lightest first. Layers 2 to 5 only propose; the planner chooses.
+//!
+//! Layer 6, the answer to a refusal, is `window::LearnedLimit` and the planner's demands. The other
+//! modules here serve several layers.
 
 pub(crate) mod budget;
 pub(crate) mod collapse;
 pub(crate) mod micro_compact;
-pub(crate) mod reactive;
 pub(crate) mod snip;
 pub(crate) mod summary;
+
+pub(crate) mod media;
+pub(crate) mod nominations;
+pub(crate) mod shrink;
+pub(crate) mod words;

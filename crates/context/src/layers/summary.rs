@@ -1,33 +1,55 @@
-//! Layer 5: the hand-off memo, how it is asked for and checked, and what stands in when it cannot be had.
+//! Layer 5: the hand-off memo, how it is asked for and checked, and what stands in when it cannot
+//! be had.
 
 use std::collections::HashSet;
 
-use super::budget::shorten;
-use super::{micro_compact, snip};
+use super::nominations::Nominations;
+use super::{media, micro_compact, snip};
 use crate::budgets::Budgets;
-use crate::context::State;
 use crate::cut::Strip;
-use crate::tokens::{head, tail, weigh};
-use crate::view::Entry;
-use crate::{Context, Kind, Note, Origin, Plan, Reply, Request, Stop, Timestamp, Tokens, log};
+use crate::state::State;
+use crate::view::{Entry, Round, View};
+use crate::weight::{Weight, head, tail, weigh};
+use crate::{Context, Kind, Note, Origin, Plan, Reply, Request, Stop, Timestamp, layout, log};
 
 /// After this many failures in a row, memos are no longer asked for unless the user does.
 pub(crate) const MEMO_ATTEMPTS: u32 = 3;
+/// Words asked for, for each token of the budget. This leaves room for a model that runs over.
+const WORDS_PER_TOKEN: f64 = 0.25;
+/// A longer memo costs more in output than it adds.
+const MOST_WORDS: u64 = 900;
+
 const DIGEST_SOURCE: &str = "mechanical digest";
+const DIGEST_LABEL: &str = "Mechanical digest: no summary could be had from the model, so this was \
+                            put together by code and may miss things. Use Recall for details.\n";
+const DIGEST_REMARKS: &str = "\nYour latest remarks:\n";
+/// The share of the memo's budget for each of a digest's two parts. The rest is for its label.
+const DIGEST_PART_SHARE: f64 = 0.4;
 
 /// A hand-off memo that may be committed.
 #[derive(Clone, Debug)]
-pub struct Memo(pub(crate) String);
+pub struct Memo {
+    text: String,
+    pub(crate) nominations: Nominations,
+}
 
 impl Memo {
     /// A memo from any source, such as one that the user edited. Nothing is checked.
     pub fn new(text: impl Into<String>) -> Self {
-        Self(text.into())
+        Self {
+            text: text.into(),
+            nominations: Nominations::default(),
+        }
     }
 
     /// What it says.
     pub fn text(&self) -> &str {
-        &self.0
+        &self.text
+    }
+
+    pub(crate) fn note(&self) -> Note {
+        let source = "your hand-off memo";
+        Note::new(Kind::Memo, Origin::Assistant, source, &self.text)
     }
 }
 
@@ -52,159 +74,136 @@ pub enum MemoError {
 impl Context {
     /// The request for the memo that `plan` needs, if it needs one.
     ///
-    /// It is a fork of the prefix as last sent, so it reads from the cache. Where that prefix is cold or does not
-    /// fit, it is a shrunken copy.
+    /// It is a fork of the prefix as last sent, so it reads from the cache. Where that prefix is
+    /// cold or does not fit, it is a shrunken copy.
     pub fn memo_request(&self, now: Timestamp, plan: &Plan) -> Option<Request<'_>> {
         let state = &self.0;
-        let focus = plan
-            .focus()
-            .map(|focus| format!("\nThe user asks you to focus on: {focus}"))
-            .unwrap_or_default();
-        // Asking for well under the budget leaves room for a model that runs over.
-        let words = state
-            .meter
-            .tokens(state.budgets().memo)
-            .times(0.25)
-            .0
-            .min(900);
-        let question =
-            include_str!("../prompts/memo.md").replace("{words}", &words.to_string()) + &focus;
-        let end = state
-            .cache
-            .sent_entries()
-            .max(plan.memo_scope()?)
-            .min(state.view.entries.len());
-        let entries = &state.view.entries[..end];
-        let whole = state.fork_at(now, end, &question);
-        let has_thinking = entries
-            .iter()
-            .filter_map(Entry::as_round)
-            .any(|round| round.has_thinking());
-        let fits = whole.max_output() >= state.meter.tokens(state.budgets().memo);
-        Some(match fits && (state.is_warm(now) || has_thinking) {
-            true => whole,
-            false => state.fork_of(now, state.shrunken(end), &question),
-        })
+        let end = plan.memo_scope()?.max(state.cache.sent_entries());
+        let end = end.min(state.view.entries.len());
+        let question = question(self, plan);
+
+        let whole = layout::side(state, now, end, &question);
+        let fits = whole.max_output() >= self.memo_allowance();
+        let mut rounds = state.view.entries[..end].iter().filter_map(Entry::as_round);
+        // A shrunken copy would lose the thinking, which is what the memo is most needed for.
+        if fits && (state.cache.is_warm(now) || rounds.any(Round::has_thinking)) {
+            return Some(whole);
+        }
+        let entries = shrunken(state, end, &question);
+        Some(layout::uncached_side(state, now, entries, &question))
     }
 
     /// The memo in a reply to the [`memo_request`](Self::memo_request).
     ///
+    /// The reply may also quote rules of the user's to keep, and release long messages that are no
+    /// longer needed. [`cut`](Self::cut) checks each of those against the conversation.
+    ///
     /// # Errors
-    /// If it must not be committed. Record an [`Event::MemoFailed`](crate::Event::MemoFailed) and plan again: after
-    /// three failures, plans use a mechanical digest.
+    /// If it must not be committed. Record an [`Event::MemoFailed`](crate::Event::MemoFailed) and
+    /// plan again: after three failures, plans use a mechanical digest.
     pub fn check_memo(&self, reply: &Reply) -> Result<Memo, MemoError> {
-        let text = reply.text();
-        match text.trim() {
-            _ if reply.calls().next().is_some() => Err(MemoError::CallsTool),
-            _ if reply.stop != Stop::Done => Err(MemoError::Unfinished),
-            "" => Err(MemoError::Empty),
-            text if weigh(text) > self.0.budgets().memo => Err(MemoError::Oversized),
-            text => Ok(Memo::new(text)),
+        if reply.calls().next().is_some() {
+            return Err(MemoError::CallsTool);
         }
+        if reply.stop != Stop::Done {
+            return Err(MemoError::Unfinished);
+        }
+        let (text, nominations) = Nominations::split_from(&reply.text());
+        if text.is_empty() {
+            return Err(MemoError::Empty);
+        }
+        if weigh(&text) > self.0.budgets().memo {
+            return Err(MemoError::Oversized);
+        }
+        Ok(Memo { text, nominations })
     }
 
     /// The memo now in the context.
     pub fn memo(&self) -> Option<&str> {
-        self.0.memo_note().map(|note| note.text.as_str())
+        self.0.view.memo().map(|note| note.text.as_str())
     }
 }
 
-impl State {
-    pub(crate) fn memo_note(&self) -> Option<&Note> {
-        self.view.notes(Kind::Memo).next_back()
+fn question(context: &Context, plan: &Plan) -> String {
+    let words = context.memo_allowance().times(WORDS_PER_TOKEN).0;
+    let words = words.min(MOST_WORDS).to_string();
+    let mut question = include_str!("../prompts/memo.md").replace("{words}", &words);
+    question += &plan.release_offer(&context.0.view);
+    if let Some(focus) = plan.focus() {
+        let focus = head(focus, context.0.budgets().pin);
+        question += &format!("\nThe user asks you to focus on: {focus}");
     }
+    question
+}
 
-    /// The first `end` entries without media, thinking or old results, and if need be without the oldest rounds.
-    fn shrunken(&self, end: usize) -> Vec<Entry> {
-        let mut view = self.view.clone();
-        view.entries.truncate(end.max(view.archive_end));
-        let mut edits = snip::snip(view.live(), &[], &HashSet::new());
-        edits.extend(micro_compact::clear(view.live(), &[]));
-        view.rewrite(self.last_id, &edits, None, Strip::All);
-        let room = self.meter.weight(self.ceiling()) - self.frame_weight();
-        let (mut excess, mut entries) = (view.weight - room, view.entries);
-        let is_file = |entry: &Entry| entry.as_note().is_some_and(|note| note.kind == Kind::File);
-        for droppable in [
-            |entry: &Entry| entry.as_round().is_some(),
-            is_file,
-            |_: &Entry| true,
-        ] {
-            entries.retain(|entry| {
-                let goes = excess > Tokens(0) && droppable(entry);
-                if goes {
-                    excess = excess - entry.weight;
-                }
-                !goes
-            });
+/// The first `end` entries without media, thinking or old results. If that still leaves no room for
+/// `question`, the oldest rounds go too, then restored files, then anything.
+fn shrunken(state: &State, end: usize, question: &str) -> Vec<Entry> {
+    let mut view = state.view.clone();
+    view.truncate(end);
+    let mut edits = media::remove_oldest(view.live(), 0);
+    edits.extend(snip::snip(view.live(), &[], &HashSet::new()));
+    edits.extend(micro_compact::clear(view.live(), &[]));
+    view.rewrite(state.last_id, &edits, None, Strip::All);
+
+    let weight = state.frame_weight() + view.weight + weigh(question);
+    let mut excess = weight.saturating_sub(state.meter.weight(state.ceiling()));
+    let order: [fn(&Entry) -> bool; 4] = [
+        |entry| entry.as_round().is_some(),
+        |entry| entry.as_note().is_some_and(|note| note.kind == Kind::File),
+        |entry| entry.as_note().is_some_and(|n| n.kind == Kind::Reminder),
+        |_| true,
+    ];
+    let mut entries = view.entries;
+    for may_go in order {
+        for entry in std::mem::take(&mut entries) {
+            if excess > Weight::ZERO && may_go(&entry) {
+                excess = excess.saturating_sub(entry.weight);
+            } else {
+                entries.push(entry);
+            }
         }
-        entries
     }
-
-    /// Stands in for a memo: the last real one, and the latest of what the model has said since.
-    pub(crate) fn digest_note(&self, folded: &[&Entry], budgets: &Budgets) -> Note {
-        let share = budgets.memo.times(0.4);
-        let earlier = self
-            .memo_note()
-            .map_or("", |note| match note.source.as_str() {
-                DIGEST_SOURCE => note
-                    .text
-                    .split_once(SINCE)
-                    .map_or("", |(text, _)| text.trim_start_matches(LABEL)),
-                _ => &note.text,
-            });
-        let said: Vec<_> = folded
-            .iter()
-            .filter_map(|entry| entry.as_round())
-            .map(|r| log::prose(&r.parts))
-            .collect();
-        let text = format!(
-            "{LABEL}{}{SINCE}{}",
-            head(earlier, share),
-            tail(said.join("\n").trim(), share)
-        );
-        Note::new(Kind::Memo, Origin::Assistant, DIGEST_SOURCE, text)
-    }
+    entries
 }
 
-const LABEL: &str = "Mechanical digest: no summary could be had from the model, so this was put together by code \
-                     and may miss things. Use Recall for details.\n";
-const SINCE: &str = "\nYour latest remarks:\n";
-
-pub(crate) fn memo_note(memo: Memo) -> Note {
-    Note::new(Kind::Memo, Origin::Assistant, "your hand-off memo", memo.0)
+/// Stands in for a memo: the last real one, and the latest of what the model said in `folded`.
+pub(crate) fn digest(view: &View, folded: &[Entry], budgets: &Budgets) -> Note {
+    let last_real_memo = match view.memo() {
+        None => "",
+        // The log holds an earlier digest only as text, so its memo has to be found in that.
+        Some(note) if note.source == DIGEST_SOURCE => {
+            let (labelled, _) = note.text.split_once(DIGEST_REMARKS).unwrap_or_default();
+            labelled.trim_start_matches(DIGEST_LABEL)
+        }
+        Some(note) => &note.text,
+    };
+    let rounds = folded.iter().filter_map(Entry::as_round);
+    let remarks: Vec<String> = rounds.map(|round| log::prose(&round.parts)).collect();
+    let share = budgets.memo.times(DIGEST_PART_SHARE);
+    let text = format!(
+        "{DIGEST_LABEL}{}{DIGEST_REMARKS}{}",
+        head(last_real_memo, share),
+        tail(remarks.join("\n").trim(), share)
+    );
+    Note::new(Kind::Memo, Origin::Assistant, DIGEST_SOURCE, text)
 }
 
 /// The skills that outlast a summary: the start of each, newest first until the budget is spent.
-pub(crate) fn restore_skills<'a>(
-    skills: impl DoubleEndedIterator<Item = &'a Note>,
-    budgets: &Budgets,
-) -> Vec<Note> {
+pub(crate) fn restore_skills(skills: Vec<Note>, budgets: &Budgets) -> Vec<Note> {
     let mut left = budgets.skills;
-    let mut restored: Vec<Note> = Vec::new();
-    for skill in skills.rev() {
+    let mut restored = Vec::new();
+    for mut skill in skills.into_iter().rev() {
         let start = head(&skill.text, budgets.skill);
-        if weigh(start) > left {
+        if !left.try_spend(weigh(start)) {
             break;
         }
-        left = left - weigh(start);
-        let rest = if start.len() < skill.text.len() {
-            "\n(The rest is left out. Load the skill again for it.)"
-        } else {
-            ""
-        };
-        restored.push(Note {
-            text: format!("{start}{rest}"),
-            ..skill.clone()
-        });
+        if start.len() < skill.text.len() {
+            skill.text = format!("{start}\n(The rest is left out. Load the skill again for it.)");
+        }
+        skill.excerpt = None;
+        restored.push(skill);
     }
     restored.reverse();
     restored
-}
-
-/// A memo that was written for a larger window is shortened like any other text.
-pub(crate) fn carried(memo: &Note, budgets: &Budgets, fold: crate::Id) -> Note {
-    Note {
-        text: shorten(&memo.text, budgets.memo, fold),
-        ..memo.clone()
-    }
 }

@@ -3,9 +3,9 @@
 use std::fmt;
 
 use crate::Tokens;
-use crate::context::State;
-use crate::tokens::weigh;
+use crate::state::State;
 use crate::view::weigh_tool;
+use crate::weight::weigh;
 
 /// No cut brings the prompt within the window.
 #[derive(Clone, Debug, PartialEq)]
@@ -47,7 +47,7 @@ impl CannotFit {
         let (name, weight) = largest.unwrap_or_default();
         Self {
             obstacle,
-            needed: state.meter.total(state.weight()),
+            needed: state.tokens(),
             room: state.ceiling(),
             fixed: state.meter.tokens(state.fixed_weight()),
             largest: (name.to_owned(), state.meter.tokens(weight)),

@@ -1,18 +1,26 @@
 //! Turns a plan into the record of a cut, with the memo and whatever is read again from outside.
 
-use super::draft::{Draft, boundary, latest};
-use crate::context::State;
+use super::Plan;
+use super::draft::Draft;
+use super::fold::{boundary, latest};
+use crate::archive::Segment;
 use crate::cut::Fold;
+use crate::excerpt::shorten;
 use crate::layers::summary;
-use crate::quoting::wrap;
-use crate::tokens::weigh;
-use crate::view::Entry;
-use crate::{Context, Cut, Event, FileView, Kind, Layer, Memo, Note, Origin, Plan, Tokens};
+use crate::state::State;
+use crate::view::{Entry, weigh_note};
+use crate::weight::{Weight, weigh};
+use crate::{Abridged, Cut, FileView, Kind, Layer, Memo, Note, Origin, Tokens, Trigger};
+
+/// Files are restored only while the prompt stays under this share of its limit.
+const FILL_WITH_FILES: f64 = 0.85;
+/// How much the files may have grown since they were read, and still all be restored.
+const FILE_GROWTH: f64 = 1.3;
 
 /// What a cut reads again from outside the log. `()` supplies nothing.
 pub trait Sources {
-    /// The current text of about the lines in `file`, as a read would show it, and which lines those are.
-    /// `None` leaves the file out.
+    /// The current text of about the lines in `file`, as a read would show it, and which lines
+    /// those are. `None` leaves the file out.
     fn file(&mut self, _file: &FileView) -> Option<(FileView, String)> {
         None
     }
@@ -25,122 +33,153 @@ pub trait Sources {
 
 impl Sources for () {}
 
-impl Context {
-    /// The event that makes the planned cut. Nothing changes until you record it.
-    ///
-    /// If the plan needs a memo and `memo` is `None`, a labelled mechanical digest takes its place.
-    pub fn cut(&self, plan: Plan, memo: Option<Memo>, sources: &mut impl Sources) -> Event {
-        let Plan {
-            mut draft,
-            mut decision,
-            limit,
-            ..
-        } = plan;
-        let memo_written = memo.is_some();
-        let fold = draft
-            .fold
-            .take()
-            .map(|fold| self.0.complete(fold, &draft, memo, limit, sources));
-        let accounted_for = fold.is_some() && (memo_written || draft.needs_memo);
-        let mut trial = self.0.view.clone();
-        trial.rewrite(self.next_id(), &draft.edits, fold.clone(), draft.strip);
-        decision.after = self.0.meter.tokens(self.0.frame_weight() + trial.weight);
-        let unrecorded = if accounted_for {
-            Tokens(0)
-        } else {
-            draft.unrecorded
-        };
-        Event::Cut(Box::new(Cut {
-            decision,
-            edits: draft.edits,
-            fold,
-            strip: draft.strip,
-            unrecorded,
-            memo_written,
-        }))
+pub(super) fn cut(
+    state: &State,
+    mut plan: Plan,
+    memo: Option<Memo>,
+    sources: &mut impl Sources,
+) -> Cut {
+    plan.catch_up(state);
+    let Plan {
+        mut draft,
+        mut decision,
+        limit,
+        ..
+    } = plan;
+
+    let mut fold = draft.fold.take();
+    if let Some(fold) = &mut fold {
+        if let Some(memo) = &memo {
+            fold.rules = memo.nominations.verified_rules(&state.view);
+            if decision.trigger != Trigger::Price {
+                for message in release(state, fold, memo) {
+                    decision.abridged.retain(|other| other.id != message.id);
+                    decision.abridged.push(message);
+                }
+            }
+        }
+        if draft.recipe.layer == Layer::Summary {
+            let current = state.view.preamble().iter().filter_map(Entry::as_note);
+            fold.preamble = sources.preamble().filter(|new| !new.iter().eq(current));
+        }
+        let mut notes = Vec::from_iter(memo_note(state, &draft, memo.as_ref()));
+        notes.push(boundary());
+        notes.extend(standing_rules(state, &draft, fold));
+        notes.append(&mut fold.notes);
+        fold.notes = notes;
+        restore_files(state, &draft, fold, limit, sources);
+        if memo.is_some() || draft.needs_memo {
+            draft.unrecorded = Weight::ZERO;
+        }
+    }
+    let after = weight_after(state, &draft, fold.as_ref());
+    decision.after = state.meter.tokens(after);
+    Cut {
+        decision,
+        edits: draft.edits,
+        fold,
+        strip: draft.strip,
+        unrecorded: draft.unrecorded,
+        memo_written: memo.is_some(),
     }
 }
 
-impl State {
-    fn complete(
-        &self,
-        fold: Fold,
-        draft: &Draft,
-        memo: Option<Memo>,
-        limit: Tokens,
-        sources: &mut impl Sources,
-    ) -> Fold {
-        let (older, tail) = self
-            .view
-            .entries
-            .split_at(draft.tail_start.min(self.view.entries.len()));
-        let folded: Vec<&Entry> = older.iter().skip(self.view.archive_end).collect();
-        let memo = match memo {
-            Some(memo) => Some(summary::memo_note(memo)),
-            None if draft.needs_memo => Some(self.digest_note(&folded, &draft.budgets)),
-            None => self.memo_note().map(|m| {
-                summary::carried(m, &draft.budgets, self.cuts.last_fold.unwrap_or_default())
-            }),
-        };
-        let summarises = draft.layer == Layer::Summary;
-        let current = || self.view.preamble().iter().filter_map(Entry::as_note);
-        let preamble = summarises
-            .then(|| sources.preamble())
-            .flatten()
-            .filter(|new| !new.iter().eq(current()));
+fn weight_after(state: &State, draft: &Draft, fold: Option<&Fold>) -> Weight {
+    let mut trial = state.view.clone();
+    trial.rewrite(state.next_id(), &draft.edits, fold.cloned(), draft.strip);
+    state.frame_weight() + trial.weight
+}
 
-        // Files give way to whatever turned out larger than planned.
-        let weight = |notes: &mut dyn Iterator<Item = &Note>| {
-            notes.map(|note| weigh(&wrap(note))).sum::<Tokens>()
-        };
-        let grown = weight(&mut preamble.iter().flatten()) - weight(&mut current());
-        let planned: Tokens = draft.files.iter().map(|held| held.weight).sum();
-        let spare = self.meter.weight(limit).times(0.85) - (draft.weight - planned) - grown;
-        let mut room = spare.min(planned.times(1.3));
-        let mut rules = if summarises {
-            latest(&folded, tail, Kind::Rule)
-        } else {
-            Vec::new()
-        };
-        let mut take_rules = |file: &FileView| -> Vec<Note> {
-            rules
-                .extract_if(.., |rule| file.rules.contains(&rule.source))
-                .cloned()
-                .collect()
-        };
-
-        let mut notes: Vec<Note> = memo
-            .into_iter()
-            .chain([boundary()])
-            .chain(fold.notes)
-            .collect();
-        notes.extend(
-            tail.iter()
-                .flat_map(Entry::files)
-                .flat_map(|(file, _)| take_rules(file)),
-        );
-        for held in &draft.files {
-            let Some((file, text)) = sources
-                .file(&held.file)
-                .filter(|(_, text)| weigh(text) <= room)
-            else {
-                continue;
-            };
-            room = room - weigh(&text);
-            notes.extend(take_rules(&file));
-            let source = format!(
-                "{}, lines {}-{} of {}",
-                file.path, file.first, file.last, file.lines
-            );
-            notes.push(Note {
-                file: Some(file),
-                ..Note::new(Kind::File, Origin::Tool, source, text)
-            });
+/// The new memo, or a digest in its place, or the old memo if no new one was needed.
+fn memo_note(state: &State, draft: &Draft, memo: Option<&Memo>) -> Option<Note> {
+    let budgets = &draft.recipe.budgets;
+    let mut note = match memo {
+        Some(memo) => memo.note(),
+        None if draft.needs_memo => {
+            let (older, _) = state.view.split_live(draft.tail_start);
+            summary::digest(&state.view, older, budgets)
         }
-        Fold {
-            preamble,
-            notes,
-            ..fold
+        None => state.view.memo()?.clone(),
+    };
+    // It may have been written for a larger window.
+    let shown = shorten(&note.text, budgets.memo, state.next_id());
+    note.excerpt = Some(shown).filter(|shown| *shown != note.text);
+    Some(note)
+}
+
+/// Shortens the messages that `memo` releases. If there are any, the whole archive is rewritten.
+fn release(state: &State, fold: &mut Fold, memo: &Memo) -> Vec<Abridged> {
+    let nominations = &memo.nominations;
+    if fold.appends && state.view.said().any(|said| nominations.releases(said)) {
+        fold.segment = Segment::joined(state.view.segments.iter().chain([&fold.segment]));
+        fold.appends = false;
+    }
+    nominations.release(&mut fold.segment.said)
+}
+
+/// The verified rules whose messages will not show them after this fold.
+fn standing_rules(state: &State, draft: &Draft, fold: &Fold) -> Option<Note> {
+    if state.pins.rules_weight() == Weight::ZERO && fold.rules.is_empty() {
+        return None;
+    }
+    let mut after = state.view.clone();
+    after.rewrite(
+        state.next_id(),
+        &draft.edits,
+        Some(fold.clone()),
+        draft.strip,
+    );
+    let mut pins = state.pins.clone();
+    pins.add_rules(&fold.rules, &draft.recipe.budgets);
+    pins.restate_rules(&after)
+}
+
+/// Adds the files that the draft chose to `fold`, read afresh and each with its rules, while there
+/// is room. They come last because the memo and the preamble may be larger than was planned.
+fn restore_files(
+    state: &State,
+    draft: &Draft,
+    fold: &mut Fold,
+    limit: Tokens,
+    sources: &mut impl Sources,
+) {
+    let most = state.meter.weight(limit).times(FILL_WITH_FILES);
+    let mut room = most.saturating_sub(weight_after(state, draft, Some(fold)));
+    let planned: Weight = draft.files.iter().map(|held| held.weight).sum();
+    let mut for_contents = planned.times(FILE_GROWTH);
+
+    let (older, tail) = state.view.split_live(draft.tail_start);
+    let known_rules = latest(older, tail, Kind::Rule);
+    for held in &draft.files {
+        let Some((file, text)) = sources.file(&held.file) else {
+            continue;
+        };
+        let contents = weigh(&text);
+        let mut notes = Vec::new();
+        for (_, rule) in &known_rules {
+            let is_this_rule = |note: &Note| note.kind == Kind::Rule && note.source == rule.source;
+            if file.rules.contains(&rule.source) && !fold.notes.iter().any(is_this_rule) {
+                notes.push(rule.clone());
+            }
+        }
+        notes.push(file_note(file, text));
+        if contents <= for_contents && room.try_spend(notes.iter().map(weigh_note).sum()) {
+            for_contents = for_contents.saturating_sub(contents);
+            fold.notes.extend(notes);
         }
     }
+}
+
+fn file_note(file: FileView, text: String) -> Note {
+    let FileView {
+        path,
+        first,
+        last,
+        lines,
+        ..
+    } = &file;
+    let source = format!("{path}, lines {first}-{last} of {lines}");
+    let mut note = Note::new(Kind::File, Origin::Tool, source, text);
+    note.file = Some(file);
+    note
 }

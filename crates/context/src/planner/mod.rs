@@ -1,26 +1,23 @@
-//! Decides whether to cut and how. It dry-runs layers 2 to 5, and is the only source of [`Cut`](crate::Cut)s.
+//! Decides whether to cut and how. It dry-runs layers 2 to 5, and is the only source of
+//! [`Cut`](crate::Cut)s.
 
 mod cannot_fit;
 mod commit;
 mod draft;
+mod fold;
+mod pressure;
 mod price;
 
 pub use cannot_fit::{CannotFit, Obstacle};
 pub use commit::Sources;
-use draft::Draft;
+use draft::{Draft, Recipe};
+pub(crate) use price::prices;
 
-use crate::context::State;
 use crate::layers::summary::MEMO_ATTEMPTS;
-use crate::view::Entry;
-use crate::{Context, Decision, Layer, Timestamp, Tokens, Trigger};
-
-/// Providers tighten their limits on images past this many.
-const MOST_IMAGES: usize = 20;
-/// Leaves room for text under the smallest limit on a request's body, 20 MB.
-const MOST_IMAGE_BYTES: usize = 15_000_000;
-/// A cut under pressure must free at least this much of the room above the fixed part of the prompt.
-const ROOM_TO_FREE: f64 = 0.55;
-const MOST_FUTILE_SUMMARIES: u32 = 3;
+use crate::layers::{media, nominations};
+use crate::state::State;
+use crate::view::View;
+use crate::{Context, Decision, Event, Id, Layer, Memo, Timestamp, Tokens, Trigger};
 
 /// When the planner may cut.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -58,7 +55,7 @@ pub enum Demand {
     DropMedia,
 }
 
-/// A cut that has been chosen but not made. It holds only for the state that it was planned on.
+/// A cut that has been chosen but not made. Whatever is recorded in the meantime is kept by it.
 #[derive(Clone, Debug)]
 pub struct Plan {
     draft: Draft,
@@ -67,9 +64,38 @@ pub struct Plan {
     focus: Option<String>,
     /// The size that the prompt must not exceed afterwards.
     limit: Tokens,
+    /// The prompt that it was planned on.
+    digest: String,
+    /// The first record that it leaves verbatim.
+    tail_from: Id,
 }
 
 impl Plan {
+    fn new(state: &State, now: Timestamp, draft: Draft, trigger: Trigger, why: &str) -> Self {
+        let has_prices = state.model.prices.is_some();
+        let decision = Decision {
+            trigger,
+            layer: draft.recipe.layer,
+            before: state.tokens(),
+            after: state.meter.tokens(draft.weight),
+            kept: draft.kept.clone(),
+            dropped: draft.dropped.clone(),
+            why: why.to_owned(),
+            saving: has_prices.then(|| price::appraise(state, now, &draft).saving),
+            abridged: draft.abridged.clone(),
+        };
+        let first_in_tail = state.view.entries.get(draft.tail_start);
+        Self {
+            decision,
+            asks_for_memo: draft.needs_memo && state.cuts.memo_failures < MEMO_ATTEMPTS,
+            focus: None,
+            limit: state.ceiling(),
+            digest: state.digest(&state.view.entries),
+            tail_from: first_in_tail.map_or(state.next_id(), |entry| entry.id),
+            draft,
+        }
+    }
+
     /// What the cut would do, and why.
     pub fn decision(&self) -> &Decision {
         &self.decision
@@ -83,67 +109,111 @@ impl Plan {
     pub(crate) fn memo_scope(&self) -> Option<usize> {
         self.asks_for_memo.then_some(self.draft.tail_start)
     }
+
+    /// The part of the memo's prompt that names the messages that this cut could release.
+    pub(crate) fn release_offer(&self, view: &View) -> String {
+        match &self.draft.fold {
+            Some(fold) if self.decision.trigger != Trigger::Price => {
+                let earlier = view.said().filter(|_| fold.appends);
+                nominations::offer(earlier.chain(&fold.segment.said))
+            }
+            _ => String::new(),
+        }
+    }
+
+    /// Drafts the cut again if the conversation has moved on, with all that is new in its tail. A
+    /// fold keeps only the entries that it lists, and "unchanged" may have been said since of a
+    /// result that is to be cleared.
+    fn catch_up(&mut self, state: &State) {
+        let recipe = self.draft.recipe;
+        if recipe.layer == Layer::Snip || self.digest == state.digest(&state.view.entries) {
+            return;
+        }
+        let recipe = Recipe {
+            tail_from: Some(self.tail_from),
+            ..recipe
+        };
+        self.draft = Draft::new(state, recipe);
+        self.decision.before = state.tokens();
+        self.decision.kept = self.draft.kept.clone();
+        self.decision.dropped = self.draft.dropped.clone();
+        self.decision.abridged = self.draft.abridged.clone();
+    }
 }
 
 impl Context {
-    /// The cut to make before the next request, if any: the lightest that relieves pressure, or one that pays.
+    /// The cut to make before the next request, if any: the lightest that relieves pressure, or one
+    /// that pays.
     ///
     /// # Errors
     /// If the request cannot be made to fit.
     pub fn plan(&self, now: Timestamp, policy: &Policy) -> Result<Option<Plan>, CannotFit> {
         let state = &self.0;
-        if self.tokens() > self.compaction_point(policy) {
-            return self.relieve(now, policy);
+        let limit = self.compaction_point(policy);
+        if self.tokens() > limit
+            && let Some(draft) = pressure::relieve(state, limit, policy.auto_compact)?
+        {
+            let trigger = if state.limit.just_refused {
+                Trigger::Refusal
+            } else {
+                Trigger::Pressure
+            };
+            let why = format!("{} tokens is over the limit of {limit}", self.tokens());
+            let mut plan = Plan::new(state, now, draft, trigger, &why);
+            plan.limit = limit;
+            return Ok(Some(plan));
         }
-        if let Some(draft) = state.excess_media() {
-            return Ok(Some(state.plan_of(
-                now,
-                draft,
-                Trigger::Pressure,
-                "too many images for one request".into(),
-            )));
+        if let Some(kept) = media::newest_that_fit(state.view.live())
+            && let Some(draft) = Draft::without_media(state, kept)
+        {
+            let why = "too many images for one request";
+            return Ok(Some(Plan::new(state, now, draft, Trigger::Pressure, why)));
         }
-        Ok(policy
-            .economy
-            .then(|| state.cut_for_price(now).ok())
-            .flatten())
+        if policy.economy {
+            return Ok(price::cut_for_price(state, now).ok());
+        }
+        Ok(None)
     }
 
     /// The cut that meets `demand`, or `None` if there is nothing for it to remove.
     pub fn plan_for(&self, now: Timestamp, demand: Demand) -> Option<Plan> {
         let state = &self.0;
-        let refused =
-            |draft, why: &str| state.plan_of(now, draft, Trigger::Refusal, why.to_owned());
         match demand {
-            Demand::DropThinking => Some(refused(
-                state.without_thinking()?,
-                "the provider cannot use the thinking",
-            )),
-            Demand::DropMedia => Some(refused(
-                state.without_media(0)?,
-                "the provider rejected an image",
-            )),
+            Demand::DropThinking => {
+                let draft = Draft::without_thinking(state)?;
+                let why = "the provider cannot use the thinking";
+                Some(Plan::new(state, now, draft, Trigger::Refusal, why))
+            }
+            Demand::DropMedia => {
+                let draft = Draft::without_media(state, 0)?;
+                let why = "the provider rejected an image";
+                Some(Plan::new(state, now, draft, Trigger::Refusal, why))
+            }
             Demand::NewMemo => {
-                let draft = state.draft(Layer::Collapse, state.budgets());
-                let plan = state.plan_of(now, draft, Trigger::Manual, "the memo was edited".into());
-                Some(Plan {
-                    asks_for_memo: false,
-                    ..plan
-                })
+                let draft = Draft::new(state, Recipe::new(state, Layer::Collapse));
+                let mut plan = Plan::new(state, now, draft, Trigger::Manual, "the memo was edited");
+                plan.asks_for_memo = false;
+                Some(plan)
             }
             Demand::Summary(focus) => {
                 if state.cuts.just_summarised || state.view.last_round().is_none() {
                     return None;
                 }
-                let draft = state.deepest_needed(Layer::Summary, state.ceiling());
-                let plan = state.plan_of(now, draft, Trigger::Manual, "asked for".into());
-                Some(Plan {
-                    asks_for_memo: true,
-                    focus: Some(focus).filter(|focus| !focus.is_empty()),
-                    ..plan
-                })
+                let draft = pressure::heavy_cut(state, Layer::Summary, state.ceiling());
+                let mut plan = Plan::new(state, now, draft, Trigger::Manual, "asked for");
+                plan.asks_for_memo = true;
+                plan.focus = Some(focus).filter(|focus| !focus.is_empty());
+                Some(plan)
             }
         }
+    }
+
+    /// The event that makes the planned cut. Nothing changes until you record it.
+    ///
+    /// If the plan needs a memo and `memo` is `None`, a labelled mechanical digest takes its place.
+    #[must_use]
+    pub fn cut(&self, plan: Plan, memo: Option<Memo>, sources: &mut impl Sources) -> Event {
+        Event::Cut(Box::new(commit::cut(&self.0, plan, memo, sources)))
     }
 
     /// The prompt size above which a cut is forced.
@@ -154,130 +224,22 @@ impl Context {
 
     /// In words, what the planner would do now or what it is waiting for.
     pub fn outlook(&self, now: Timestamp, policy: &Policy) -> String {
-        let point = self.compaction_point(policy);
         match self.plan(now, policy) {
             Ok(Some(Plan { decision, .. })) => {
                 format!("{decision} ({}); keeps {}", decision.why, decision.kept)
             }
             Err(error) => error.to_string(),
             Ok(None) => {
-                let waiting = self.0.cut_for_price(now).err().filter(|_| policy.economy);
-                let why = waiting.map_or("the policy is to keep".to_owned(), |waiting| {
-                    waiting.to_string()
-                });
+                let why = match price::cut_for_price(&self.0, now) {
+                    Err(waiting) if policy.economy => waiting.to_string(),
+                    _ => "the policy is to keep".to_owned(),
+                };
                 format!(
-                    "no cut at {} tokens: {why}; one is forced above {point}",
-                    self.tokens()
+                    "no cut at {} tokens: {why}; one is forced above {}",
+                    self.tokens(),
+                    self.compaction_point(policy)
                 )
             }
-        }
-    }
-
-    fn relieve(&self, now: Timestamp, policy: &Policy) -> Result<Option<Plan>, CannotFit> {
-        let (state, limit) = (&self.0, self.compaction_point(policy));
-        let trigger = if state.learned_window.is_some() {
-            Trigger::Refusal
-        } else {
-            Trigger::Pressure
-        };
-        let why = format!("{} tokens is over the limit of {limit}", self.tokens());
-        let plan = |draft| {
-            Ok(Some(Plan {
-                limit,
-                ..state.plan_of(now, draft, trigger, why)
-            }))
-        };
-        let lighter = [Layer::Snip, Layer::MicroCompact, Layer::Collapse].into_iter();
-        if let Some(draft) = lighter
-            .map(|layer| state.draft(layer, state.budgets()))
-            .find(|d| state.is_enough(d, limit))
-        {
-            return plan(draft);
-        }
-        let heaviest = if policy.auto_compact {
-            Layer::Summary
-        } else {
-            Layer::Collapse
-        };
-        let draft = state.deepest_needed(heaviest, limit);
-        let after = state.meter.tokens(draft.weight);
-        let thrashing = state.cuts.futile >= MOST_FUTILE_SUMMARIES;
-        if self.tokens() <= state.ceiling() && after > limit.times(0.9) {
-            // The chosen window is too small for what must stay, but the model's own still has room.
-            Ok(None)
-        } else if after > state.ceiling() || thrashing || draft.weight >= state.weight() {
-            let obstacle = if policy.auto_compact {
-                Obstacle::FixedPart
-            } else {
-                Obstacle::SummariesOff
-            };
-            Err(CannotFit::new(state, obstacle))
-        } else {
-            plan(draft)
-        }
-    }
-}
-
-impl State {
-    fn is_enough(&self, draft: &Draft, limit: Tokens) -> bool {
-        let (fixed, limit) = (self.fixed_weight(), self.meter.weight(limit));
-        draft.weight <= (fixed + (limit - fixed).times(1.0 - ROOM_TO_FREE)).min(limit)
-            && draft.weight < self.weight()
-    }
-
-    /// A fold that leaves as much as it can while still freeing enough room.
-    fn deepest_needed(&self, layer: Layer, limit: Tokens) -> Draft {
-        let squeezed = |factor| self.draft(layer, self.budgets().squeezed(factor));
-        let roomy = |draft: &Draft| self.meter.tokens(draft.weight) <= limit.times(0.75);
-        [1.0, 0.6, 0.3]
-            .into_iter()
-            .map(squeezed)
-            .find(roomy)
-            .unwrap_or_else(|| squeezed(0.1))
-    }
-
-    fn excess_media(&self) -> Option<Draft> {
-        let sizes = self
-            .view
-            .live()
-            .iter()
-            .flat_map(Entry::images)
-            .map(|image| image.data.len());
-        let (count, bytes) = sizes.fold((0, 0), |(count, bytes), size| (count + 1, bytes + size));
-        let too_many = count > MOST_IMAGES || bytes > MOST_IMAGE_BYTES;
-        // Keep the newest entry's images if they are within the limits by themselves.
-        let newest: Vec<_> = self
-            .view
-            .live()
-            .last()?
-            .images()
-            .map(|image| image.data.len())
-            .collect();
-        let spared = usize::from(
-            newest.len() <= MOST_IMAGES && newest.iter().sum::<usize>() <= MOST_IMAGE_BYTES,
-        );
-        too_many.then(|| self.without_media(spared)).flatten()
-    }
-
-    fn plan_of(&self, now: Timestamp, draft: Draft, trigger: Trigger, why: String) -> Plan {
-        let decision = Decision {
-            trigger,
-            layer: draft.layer,
-            before: self.meter.total(self.weight()),
-            after: self.meter.tokens(draft.weight),
-            kept: draft.kept.clone(),
-            dropped: draft.dropped.clone(),
-            why,
-            abridged: Vec::new(),
-            saving: self.model.prices.map(|_| self.appraise(now, &draft).saving),
-        };
-        let asks_for_memo = draft.needs_memo && self.cuts.memo_failures < MEMO_ATTEMPTS;
-        Plan {
-            draft,
-            decision,
-            asks_for_memo,
-            focus: None,
-            limit: self.ceiling(),
         }
     }
 }

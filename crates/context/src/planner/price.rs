@@ -1,21 +1,24 @@
 //! Weighs keeping against cutting, in money.
 //!
-//! Carrying a token costs one cache read a step. A cut stops that for what it drops, but pays to write again what
-//! follows the last surviving cache entry, for the memo, and for what the model then fetches again. The waste of
-//! carrying grows with the square of the time since the last cut while the price of a cut stays about the same, so
-//! the average cost of a step is least when a cut is made as soon as the waste has reached its price.
+//! Carrying a token costs one cache read a step. A cut stops that for what it drops, but pays to
+//! write again what follows the last surviving cache entry, for the memo, and for what the model
+//! then fetches again. The waste of carrying grows with the square of the time since the last cut
+//! while the price of a cut stays about the same, so the average cost of a step is least when a cut
+//! is made as soon as the waste has reached its price.
 
 use std::fmt;
 
 use super::Plan;
-use super::draft::Draft;
-use crate::context::State;
+use super::draft::{Draft, Recipe, memo_weight};
+use crate::cache;
 use crate::layers::summary::MEMO_ATTEMPTS;
 use crate::model::charge;
+use crate::state::State;
 use crate::{Dollars, Layer, Prices, Timestamp, Tokens, Trigger};
 
 /// Published work finds that tasks suffer with less room than this.
 const WARM_FLOOR: Tokens = Tokens(64_000);
+/// A cold cache has to be written again anyway, so a cut then is worth making sooner.
 const COLD_FLOOR: Tokens = Tokens(40_000);
 /// A cut must drop at least this share of the prompt.
 const LEAST_GAIN: f64 = 0.2;
@@ -26,6 +29,9 @@ const SHORT_JOB_STEPS: u64 = 25;
 const LONGEST_HORIZON_STEPS: u64 = 200;
 /// The output of the step that asks for a file again.
 const REFETCH_OUTPUT: Tokens = Tokens(100);
+/// The share of its budget that a first memo is expected to use.
+const FIRST_MEMO_SHARE: f64 = 0.25;
+/// Only the ratios matter, for a model whose prices are unknown.
 const TYPICAL_PRICES: Prices = Prices::new(3.0, 15.0, 0.3);
 
 pub(super) struct Appraisal {
@@ -54,105 +60,100 @@ impl fmt::Display for Waiting {
     }
 }
 
-impl State {
-    pub(crate) fn prices(&self) -> Prices {
-        self.model
-            .prices
-            .unwrap_or(TYPICAL_PRICES)
-            .at(self.meter.total(self.weight()))
+/// The prices that the next request will be charged at.
+pub(crate) fn prices(state: &State) -> Prices {
+    let prices = state.model.prices.unwrap_or(TYPICAL_PRICES);
+    prices.at(state.tokens())
+}
+
+/// The cut that saves most, if it is time for it. It never touches the user's words.
+pub(super) fn cut_for_price(state: &State, now: Timestamp) -> Result<Plan, Waiting> {
+    let is_warm = state.cache.is_warm(now);
+    let floor = if is_warm { WARM_FLOOR } else { COLD_FLOOR };
+    if state.tokens() < floor {
+        return Err(Waiting::UnderFloor(floor));
+    }
+    if steps_left(state) == 0 {
+        return Err(Waiting::DoesNotPay);
     }
 
-    pub(crate) fn growth_per_step(&self) -> f64 {
-        (self.cache.growth.0 as f64 / self.totals.steps.max(1) as f64).max(100.0)
-    }
-
-    pub(super) fn cut_for_price(&self, now: Timestamp) -> Result<Plan, Waiting> {
-        let (tokens, warm) = (self.meter.total(self.weight()), self.is_warm(now));
-        let floor = if warm { WARM_FLOOR } else { COLD_FLOOR };
-        if tokens < floor {
-            return Err(Waiting::UnderFloor(floor));
+    let mut candidates = Vec::new();
+    for layer in [Layer::Snip, Layer::MicroCompact, Layer::Collapse] {
+        let draft = Draft::new(state, Recipe::new(state, layer));
+        let gains_enough = draft.weight <= state.weight().times(1.0 - LEAST_GAIN);
+        let can_have_memo = draft.fold.is_some() && state.cuts.memo_failures < MEMO_ATTEMPTS;
+        if gains_enough && (!draft.needs_memo || can_have_memo) {
+            candidates.push((appraise(state, now, &draft), draft));
         }
-        let can_refresh_memo =
-            |draft: &Draft| draft.fold.is_some() && self.cuts.memo_failures < MEMO_ATTEMPTS;
-        let candidates = [Layer::Snip, Layer::MicroCompact, Layer::Collapse]
-            .into_iter()
-            .map(|layer| self.draft(layer, self.budgets()))
-            .filter(|draft| draft.weight <= self.weight().times(1.0 - LEAST_GAIN))
-            .filter(|draft| !draft.needs_memo || can_refresh_memo(draft))
-            .map(|draft| (self.appraise(now, &draft), draft));
-        let (best, draft) = candidates
-            .max_by(|(a, _), (b, _)| a.saving.0.total_cmp(&b.saving.0))
-            .ok_or(Waiting::DoesNotPay)?;
-        let wasted = best.per_step.0 * best.cycle_steps / 2.0;
-        if self.steps_left() == 0 || best.saving <= Dollars(0.0) || wasted < best.outlay.0 {
-            return Err(Waiting::DoesNotPay);
-        }
-        let cache = if warm { "warm" } else { "cold" };
-        let why = match self.model.prices {
-            Some(_) => format!(
-                "the cache is {cache}; it costs {} now and saves {} a step",
-                best.outlay, best.per_step
-            ),
-            None => format!(
-                "the cache is {cache}, and at typical prices cutting is cheaper than keeping"
-            ),
-        };
-        Ok(self.plan_of(now, draft, Trigger::Price, why))
+    }
+    let (best, draft) = candidates
+        .into_iter()
+        .max_by(|(a, _), (b, _)| a.saving.0.total_cmp(&b.saving.0))
+        .ok_or(Waiting::DoesNotPay)?;
+    // The dropped tokens piled up evenly, so on average half of them were carried at each step.
+    let wasted = best.per_step.0 * best.cycle_steps / 2.0;
+    if best.saving <= Dollars(0.0) || wasted < best.outlay.0 {
+        return Err(Waiting::DoesNotPay);
     }
 
-    fn steps_left(&self) -> u64 {
-        self.totals
-            .steps
-            .saturating_sub(SHORT_JOB_STEPS)
-            .min(LONGEST_HORIZON_STEPS)
+    let cache = if is_warm { "warm" } else { "cold" };
+    let why = if state.model.prices.is_some() {
+        format!(
+            "the cache is {cache}; it costs {} now and saves {} a step",
+            best.outlay, best.per_step
+        )
+    } else {
+        format!("the cache is {cache}, and at typical prices cutting is cheaper than keeping")
+    };
+    Ok(Plan::new(state, now, draft, Trigger::Price, &why))
+}
+
+fn steps_left(state: &State) -> u64 {
+    let steps = state.totals.steps.saturating_sub(SHORT_JOB_STEPS);
+    steps.min(LONGEST_HORIZON_STEPS)
+}
+
+pub(super) fn appraise(state: &State, now: Timestamp, draft: &Draft) -> Appraisal {
+    let prices = prices(state);
+    let write = if cache::lifetimes(state, now).tail {
+        prices.write_long
+    } else {
+        prices.write
+    };
+    let send = |prompt: Tokens, cached: Tokens, price_of_rest: f64| {
+        charge(cached, prices.read) + charge(prompt - cached, price_of_rest)
+    };
+    let before = state.meter.tokens(state.weight());
+    let after = state.meter.tokens(draft.weight);
+    let cached_now = cache::held_within(state, now, state.view.entries.len());
+    let cached_after = cache::held_within(state, now, draft.intact).min(after);
+    let keeping = send(before, cached_now, write);
+    let cutting = send(after, cached_after, write);
+
+    let mut memo = Dollars(0.0);
+    if draft.needs_memo {
+        let budgets = state.budgets();
+        let length = memo_weight(state, &budgets).unwrap_or(budgets.memo.times(FIRST_MEMO_SHARE));
+        memo = send(before, cached_now, prices.input)
+            + charge(state.meter.tokens(length), prices.output);
     }
 
-    pub(super) fn appraise(&self, now: Timestamp, draft: &Draft) -> Appraisal {
-        let prices = self.prices();
-        let write = if self.lifetimes(now).tail {
-            prices.write_long
-        } else {
-            prices.write
-        };
-        let send = |prompt: Tokens, cached: Tokens, rest: f64| {
-            charge(cached, prices.read) + charge(prompt - cached, rest)
-        };
-        let (before, after) = (
-            self.meter.tokens(self.weight()),
-            self.meter.tokens(draft.weight),
-        );
-        let cached = self.cached_within(now, self.view.entries.len());
-        let keeping = send(before, cached, write);
-        let cutting = send(
-            after,
-            self.cached_within(now, draft.intact).min(after),
-            write,
-        );
-        let memo_size = self.meter.tokens(
-            self.memo_weight()
-                .unwrap_or(self.budgets().memo.times(0.25)),
-        );
-        let memo = match draft.needs_memo {
-            true => send(before, cached, prices.input) + charge(memo_size, prices.output),
-            false => Dollars(0.0),
-        };
-        let step = charge(after, prices.read) + charge(REFETCH_OUTPUT, prices.output);
-        let refetch = |weight| step + charge(self.meter.tokens(weight), write);
-        let refetches: f64 = draft
-            .evicted
-            .iter()
-            .map(|held| held.chance * refetch(held.weight).0)
-            .sum();
+    let extra_step = charge(after, prices.read) + charge(REFETCH_OUTPUT, prices.output);
+    let mut refetches = 0.0;
+    for held in &draft.evicted {
+        let refetch = extra_step + charge(state.meter.tokens(held.weight), write);
+        refetches += held.chance * refetch.0;
+    }
+    let refetches = Dollars(refetches * state.files.budget_factor());
 
-        let outlay = cutting + memo + Dollars(refetches * self.files.appetite()) - keeping;
-        let per_step = charge(before - after, prices.read);
-        let cycle_steps = (before - after).0 as f64 / self.growth_per_step();
-        let saving = Dollars(per_step.0 * cycle_steps.min(self.steps_left() as f64)) - outlay;
-        Appraisal {
-            outlay,
-            per_step,
-            saving,
-            cycle_steps,
-        }
+    let outlay = cutting + memo + refetches - keeping;
+    let per_step = charge(before - after, prices.read);
+    let cycle_steps = (before - after).0 as f64 / state.cache.growth_per_step(state.totals.steps);
+    let steps_saved = cycle_steps.min(steps_left(state) as f64);
+    Appraisal {
+        outlay,
+        per_step,
+        saving: Dollars(per_step.0 * steps_saved) - outlay,
+        cycle_steps,
     }
 }

@@ -1,25 +1,25 @@
-//! What the model sees now. A round holds its own results, so no cut can part a call from its answer.
+//! The pieces of a prompt. A round holds its own results, so no cut can part a call from its answer.
 
 use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use crate::archive::Segment;
-use crate::quoting::{quote, wrap};
-use crate::tokens::{weigh, weigh_image};
-use crate::{
-    Call, Effect, FileView, Id, Image, Kind, Message, Note, Outcome, Part, Shape, Tokens, Tool, log,
-};
+use crate::cut::Edit;
+use crate::quoting::wrap;
+use crate::weight::{Weight, weigh, weigh_image};
+use crate::{Call, Effect, FileView, Id, Image, Message, Note, Outcome, Part, Shape, Tool, log};
 
+/// Follows what there is of a reply that was broken off.
+pub(crate) const INTERRUPTED: &str = "[This reply was interrupted here.]";
 /// The framing that a wire format adds to each block.
-const BLOCK_WEIGHT: Tokens = Tokens(5);
+const BLOCK_WEIGHT: Weight = Weight(5);
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Entry {
     pub(crate) id: Id,
     pub(crate) body: Body,
-    pub(crate) weight: Tokens,
+    pub(crate) weight: Weight,
     pub(crate) digest: u64,
 }
 
@@ -43,7 +43,7 @@ pub(crate) struct Round {
     /// One for each call, in the calls' order.
     pub(crate) answers: Vec<Answer>,
     /// Thinking is billed by its full length even when its text is withheld.
-    pub(crate) thinking: Tokens,
+    pub(crate) thinking: Weight,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -51,7 +51,7 @@ pub(crate) struct Answer {
     /// `None` until a result is recorded; the outcome says "interrupted" meanwhile.
     pub(crate) id: Option<Id>,
     pub(crate) outcome: Outcome,
-    pub(crate) weight: Tokens,
+    pub(crate) weight: Weight,
 }
 
 /// The smallest unit of a request, the same for every wire format.
@@ -63,18 +63,39 @@ pub(crate) enum Block<'a> {
     Result(&'a Outcome),
 }
 
-pub(crate) fn weigh_tool(tool: &Tool) -> Tokens {
+pub(crate) fn weigh_tool(tool: &Tool) -> Weight {
     weigh(&tool.name) + weigh(&tool.description) + weigh(&tool.schema.to_string()) + BLOCK_WEIGHT
 }
 
-pub(crate) fn weigh_part(part: &Part) -> Tokens {
+pub(crate) fn weigh_part(part: &Part) -> Weight {
     match part {
         Part::Text(text) => weigh(text) + BLOCK_WEIGHT,
         // Arguments that were cut off are sent back empty.
         Part::Call(call) if !call.input.is_object() => weigh(&call.name) + BLOCK_WEIGHT,
         Part::Call(call) => weigh(&call.name) + weigh(&call.input.to_string()) + BLOCK_WEIGHT,
-        Part::Thinking(_) => Tokens(0),
+        Part::Thinking(_) => Weight::ZERO,
     }
+}
+
+pub(crate) fn weigh_note(note: &Note) -> Weight {
+    weigh(&wrap_shown(note)) + BLOCK_WEIGHT
+}
+
+/// A note as the model sees it: its excerpt if it has one, inside tags that say whose it is.
+pub(crate) fn wrap_shown(note: &Note) -> String {
+    match &note.excerpt {
+        Some(excerpt) => wrap(&Note::new(note.kind, note.origin, &note.source, excerpt)),
+        None => wrap(note),
+    }
+}
+
+/// The words in a provider's thinking block, without its signature or ciphertext.
+pub(crate) fn readable_thinking(block: &serde_json::Value) -> String {
+    let keys = ["thinking", "reasoning_content", "reasoning"];
+    let direct = keys.into_iter().filter_map(|key| block[key].as_str());
+    let summary = block["summary"].as_array().into_iter().flatten();
+    let summary = summary.filter_map(|part| part["text"].as_str());
+    direct.chain(summary).collect::<Vec<_>>().join("\n")
 }
 
 impl Answer {
@@ -109,13 +130,17 @@ impl Round {
 
     /// Removes the thinking for good, with the opaque fields that refer to it.
     pub(crate) fn strip_thinking(&mut self) {
-        self.thinking = Tokens(0);
-        self.parts.retain_mut(|part| {
+        self.thinking = Weight::ZERO;
+        self.parts.retain(|part| !matches!(part, Part::Thinking(_)));
+        for part in &mut self.parts {
             if let Part::Call(call) = part {
                 call.opaque.clear();
             }
-            !matches!(part, Part::Thinking(_))
-        });
+        }
+    }
+
+    pub(crate) fn is_interrupted(&self) -> bool {
+        matches!(self.parts.last(), Some(Part::Text(text)) if text.ends_with(INTERRUPTED))
     }
 }
 
@@ -124,7 +149,7 @@ impl Entry {
         let mut entry = Self {
             id,
             body,
-            weight: Tokens(0),
+            weight: Weight::ZERO,
             digest: 0,
         };
         entry.measure();
@@ -151,13 +176,13 @@ impl Entry {
         Self::new(
             id,
             Body::Note {
-                wrapped: wrap(&note),
+                wrapped: wrap_shown(&note),
                 note,
             },
         )
     }
 
-    pub(crate) fn round(id: Id, parts: Vec<Part>, thinking: Tokens) -> Self {
+    pub(crate) fn round(id: Id, parts: Vec<Part>, thinking: Weight) -> Self {
         let answers = log::calls(&parts)
             .map(|call| Answer::new(None, Outcome::interrupted(&call.id)))
             .collect();
@@ -184,28 +209,62 @@ impl Entry {
                     + round.answers.iter().map(|a| a.weight).sum()
             }
         };
-        self.digest = self.blocks().fold(0, |seed, block| {
+        let mut digest = 0;
+        for block in self.blocks() {
             let bytes = match block {
                 Block::Text(text) => Cow::Borrowed(text.as_bytes()),
                 Block::Image(image) => Cow::Borrowed(image.data.as_bytes()),
                 Block::Result(outcome) => Cow::Borrowed(outcome.text.as_bytes()),
                 Block::Part(part) => Cow::Owned(serde_json::to_vec(part).unwrap_or_default()),
             };
-            xxh3_64_with_seed(&bytes, seed)
-        });
+            digest = xxh3_64_with_seed(&bytes, digest);
+        }
+        self.digest = digest;
+    }
+
+    /// What it would weigh after those of `edits` that are for it.
+    pub(crate) fn weight_after(&self, edits: &[Edit]) -> Weight {
+        let mut edited = Cow::Borrowed(self);
+        for edit in edits.iter().filter(|edit| edit.entry == self.id) {
+            edit.apply(edited.to_mut());
+        }
+        edited.weight
+    }
+
+    /// The newest record that is part of it.
+    pub(crate) fn last_record(&self) -> Id {
+        let results = self.answers().iter().filter_map(|answer| answer.id);
+        results.fold(self.id, Id::max)
     }
 
     pub(crate) fn blocks(&self) -> impl Iterator<Item = Block<'_>> {
-        let (text, images, parts, answers): (&str, &[Image], &[Part], &[Answer]) = match &self.body
-        {
-            Body::User { text, images, .. } => (text, images, &[], &[]),
-            Body::Note { wrapped, .. } => (wrapped, &[], &[], &[]),
-            Body::Round(round) => ("", &[], &round.parts, &round.answers),
-        };
-        (images.iter().map(Block::Image))
-            .chain((!text.trim().is_empty()).then_some(Block::Text(text)))
-            .chain(parts.iter().map(Block::Part))
-            .chain(answers.iter().map(|answer| Block::Result(&answer.outcome)))
+        let mut blocks = Vec::new();
+        match &self.body {
+            Body::User { text, images, .. } => {
+                blocks.extend(images.iter().map(Block::Image));
+                if !text.trim().is_empty() {
+                    blocks.push(Block::Text(text));
+                }
+            }
+            Body::Note { wrapped, .. } => blocks.push(Block::Text(wrapped)),
+            Body::Round(round) => {
+                blocks.extend(round.parts.iter().map(Block::Part));
+                blocks.extend(round.answers.iter().map(|a| Block::Result(&a.outcome)));
+            }
+        }
+        blocks.into_iter()
+    }
+
+    /// Its text, if it is a message of the user's.
+    pub(crate) fn message(&self) -> Option<&str> {
+        match &self.body {
+            Body::User { text, .. } => Some(text),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn has_images(&self) -> bool {
+        self.images().next().is_some()
     }
 
     pub(crate) fn as_round(&self) -> Option<&Round> {
@@ -246,7 +305,7 @@ impl Entry {
     }
 
     /// The file contents that it shows in full, with their weights.
-    pub(crate) fn files(&self) -> impl Iterator<Item = (&FileView, Tokens)> {
+    pub(crate) fn files(&self) -> impl Iterator<Item = (&FileView, Weight)> {
         let restored = self
             .as_note()
             .and_then(|note| note.file.as_ref())
@@ -263,85 +322,5 @@ impl Entry {
             round.strip_thinking();
             self.measure();
         }
-    }
-}
-
-/// The request after its tools and system prompt, most stable first.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct View {
-    /// The preamble, then the archive's notes, then the live conversation.
-    pub(crate) entries: Vec<Entry>,
-    pub(crate) preamble_end: usize,
-    pub(crate) archive_end: usize,
-    /// The data behind the archive's notes.
-    pub(crate) segments: Vec<Segment>,
-    pub(crate) weight: Tokens,
-}
-
-impl View {
-    pub(crate) fn push(&mut self, entry: Entry) {
-        self.weight += entry.weight;
-        self.entries.push(entry);
-    }
-
-    pub(crate) fn reweigh(&mut self) {
-        self.weight = self.weight_before(self.entries.len());
-    }
-
-    pub(crate) fn weight_before(&self, position: usize) -> Tokens {
-        self.entries
-            .iter()
-            .take(position)
-            .map(|entry| entry.weight)
-            .sum()
-    }
-
-    pub(crate) fn preamble(&self) -> &[Entry] {
-        &self.entries[..self.preamble_end]
-    }
-
-    pub(crate) fn live(&self) -> &[Entry] {
-        &self.entries[self.archive_end..]
-    }
-
-    pub(crate) fn notes(&self, kind: Kind) -> impl DoubleEndedIterator<Item = &Note> {
-        self.entries
-            .iter()
-            .filter_map(Entry::as_note)
-            .filter(move |note| note.kind == kind)
-    }
-
-    pub(crate) fn last_round(&self) -> Option<&Round> {
-        self.entries.iter().rev().find_map(Entry::as_round)
-    }
-
-    /// Puts a result beside its call. Returns false for a stray or repeated result, which is dropped.
-    pub(crate) fn answer(&mut self, id: Id, mut outcome: Outcome) -> bool {
-        let Some(entry) = self
-            .entries
-            .iter_mut()
-            .rev()
-            .find(|entry| entry.as_round().is_some())
-        else {
-            return false;
-        };
-        let Body::Round(round) = &mut entry.body else {
-            return false;
-        };
-        let Some(slot) = round
-            .answers
-            .iter_mut()
-            .find(|a| a.id.is_none() && a.outcome.call == outcome.call)
-        else {
-            return false;
-        };
-        if let Cow::Owned(quoted) = quote(&outcome.text) {
-            outcome.text = quoted;
-        }
-        *slot = Answer::new(Some(id), outcome);
-        let before = entry.weight;
-        entry.measure();
-        self.weight = self.weight + entry.weight - before;
-        true
     }
 }
