@@ -107,7 +107,11 @@ impl Context {
     /// while the refusals go on. An [`Event::Limit`] of the model's window lifts the limit at once.
     pub fn overflowed(&self, limit: Option<Tokens>, counted: Option<Tokens>) -> Event {
         let size = counted.unwrap_or_default().max(self.tokens());
-        let window = self.0.limit.after_refusal(self.model().window, size, limit);
+        let state = &self.0;
+        let fixed = state.meter.tokens(state.fixed_weight());
+        let window = state
+            .limit
+            .after_refusal(state.model.window, size, fixed, limit);
         Event::Limit { window, counted }
     }
 

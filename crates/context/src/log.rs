@@ -215,6 +215,12 @@ impl Reply {
         calls(&self.parts)
     }
 
+    /// Removes its thinking, with the opaque fields that refer to it. Providers refuse thinking that
+    /// follows other bytes than it was written after.
+    pub fn strip_thinking(&mut self) {
+        strip_thinking(&mut self.parts);
+    }
+
     /// Its prose.
     pub fn text(&self) -> String {
         prose(&self.parts)
@@ -226,6 +232,15 @@ pub(crate) fn calls(parts: &[Part]) -> impl Iterator<Item = &Call> {
         Part::Call(call) => Some(call),
         _ => None,
     })
+}
+
+pub(crate) fn strip_thinking(parts: &mut Vec<Part>) {
+    parts.retain(|part| !matches!(part, Part::Thinking(_)));
+    for part in parts {
+        if let Part::Call(call) = part {
+            call.opaque.clear();
+        }
+    }
 }
 
 pub(crate) fn prose(parts: &[Part]) -> String {

@@ -47,6 +47,10 @@ pub struct Model {
     pub defers_tools: bool,
     /// Request settings that are part of the cache key, such as the effort. Any text; only changes matter.
     pub settings: String,
+    /// Who serves it, in any words, or empty if that is not known. One provider cannot read another's
+    /// thinking or cache, so a change counts as a change of model.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub provider: String,
 }
 
 impl Model {
@@ -62,6 +66,7 @@ impl Model {
             binds_thinking: true,
             defers_tools: false,
             settings: String::new(),
+            provider: String::new(),
         }
     }
 

@@ -204,7 +204,9 @@ impl State {
     }
 
     fn switch_model(&mut self, id: Id, model: Model) {
-        let is_another = model.id != self.model.id;
+        let both_known = !model.provider.is_empty() && !self.model.provider.is_empty();
+        let has_moved = both_known && model.provider != self.model.provider;
+        let is_another = model.id != self.model.id || has_moved;
         if is_another {
             // One model cannot read another's thinking.
             self.view.rewrite(id, &[], None, Strip::All);

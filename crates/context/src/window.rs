@@ -15,6 +15,9 @@ const WORST_ERROR: f64 = 0.15;
 const LONGEST_REPLY: Tokens = Tokens(64_000);
 /// How far to back off when the provider names no limit.
 const BACK_OFF: f64 = 0.85;
+/// A guess at the window stops once at this many times the fixed part of the prompt before it goes
+/// lower. So small a prompt is more likely to have been refused for the reply that it allowed.
+const WORKABLE_MULTIPLE: f64 = 3.0;
 /// Each time that a limit proves to be still there, it is kept for this many times as long.
 const PATIENCE_FACTOR: u32 = 4;
 
@@ -75,12 +78,13 @@ impl LearnedLimit {
         }
     }
 
-    /// The window to work within after a prompt of `size` was refused, perhaps with a `stated`
-    /// limit.
+    /// The window to work within after a prompt of `size`, of which `fixed` cannot be cut, was
+    /// refused, perhaps with a `stated` limit.
     pub(crate) fn after_refusal(
         &self,
         models_window: Tokens,
         size: Tokens,
+        fixed: Tokens,
         stated: Option<Tokens>,
     ) -> Tokens {
         let window = self.window(models_window);
@@ -90,7 +94,8 @@ impl LearnedLimit {
         {
             return stated.min(window);
         }
-        let backed_off = size.min(window).times(BACK_OFF);
+        let workable = fixed.times(WORKABLE_MULTIPLE);
+        let backed_off = size.max(workable).min(window).times(BACK_OFF);
         backed_off.min(self.lifted.unwrap_or(backed_off))
     }
 }

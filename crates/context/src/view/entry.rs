@@ -131,12 +131,7 @@ impl Round {
     /// Removes the thinking for good, with the opaque fields that refer to it.
     pub(crate) fn strip_thinking(&mut self) {
         self.thinking = Weight::ZERO;
-        self.parts.retain(|part| !matches!(part, Part::Thinking(_)));
-        for part in &mut self.parts {
-            if let Part::Call(call) = part {
-                call.opaque.clear();
-            }
-        }
+        log::strip_thinking(&mut self.parts);
     }
 
     pub(crate) fn is_interrupted(&self) -> bool {
