@@ -10,53 +10,49 @@ fn main() {
     divan::main();
 }
 
+/// One reply that reads a file, and its result, with whatever cut they need.
 fn step(context: &mut Context, log: &mut Vec<Record>) {
     let number = context.totals().steps;
     let now = Timestamp(number * 5_000);
     if number.is_multiple_of(25) {
-        log.push(context.record(
-            now,
-            Event::User(Message::new(format!("Now do task {number}."))),
-        ));
+        let task = Message::new(format!("Now do task {number}."));
+        log.push(context.record(now, task.into()));
     }
-    if let Ok(Some(plan)) = context.plan(now, &Policy::default()) {
-        log.push(context.record(now, context.cut(plan, Some(Memo::new("A memo.")), &mut ())));
+    let path = format!("src/{}.rs", number % 300);
+    let call = Call::new(format!("c{number}"), "Read", json!({"path": path}));
+
+    let mut driver = Driver::new(Goal::Reply);
+    while let Some(step) = driver.poll(context, now, &mut ()).unwrap() {
+        match step {
+            Step::Record(event) => log.push(context.record(now, event)),
+            Step::Send(request, purpose) => {
+                let part = match purpose {
+                    Purpose::Work => Part::Call(call.clone()),
+                    _ => Part::Text("A memo.".into()),
+                };
+                let reply = Reply::new(request.sent(), vec![part], Stop::Done, None);
+                driver.handle(Ok(reply)).unwrap();
+            }
+            _ => {}
+        }
     }
-    let call = Part::Call(Call::new(
-        format!("c{number}"),
-        "Read",
-        json!({"path": format!("src/{number}.rs")}),
-    ));
-    log.push(context.record(
-        now,
-        Event::Reply(Reply::new(
-            context.request(now).sent(),
-            vec![call],
-            Stop::Done,
-            None,
-        )),
-    ));
-    let mut outcome = Outcome::new(
-        format!("c{number}"),
-        format!("let value_{number} = compute(input);\n").repeat(100),
-    );
-    outcome.effect = Effect::Read(FileView::new(
-        format!("src/{}.rs", number % 300),
-        "v1",
-        1..=100,
-        100,
-    ));
-    log.push(context.record(now, Event::Result(outcome)));
+
+    let text = format!("let value_{number} = compute(input);\n").repeat(100);
+    let file = FileView::new(path, "v1", 1..=100, 100);
+    let outcome = Outcome::new(call.id, text).with_effect(Effect::Read(file));
+    log.push(context.record(now, outcome.into()));
 }
 
-/// A conversation of at least `steps` steps that stops at the same point between two cuts, so that its prompt has
-/// the same size whatever its length.
+/// A conversation of at least `steps` steps that stops at the same point between two cuts, so that
+/// its prompt has the same size whatever its length.
 fn conversation(steps: u64) -> (Context, Vec<Record>) {
-    let (mut context, mut log) = (Context::new(), Vec::new());
-    log.push(context.record(
-        Timestamp(0),
-        Event::Setup(Setup::new(Vec::new(), vec!["System.".into()], Vec::new())),
-    ));
+    let mut context = Context::new();
+    let setup = Setup::default().with_system("System.");
+    let model = Model::new("simulated", Tokens(200_000));
+    let mut log = vec![
+        context.record(Timestamp(0), setup.into()),
+        context.record(Timestamp(0), model.into()),
+    ];
     while context.totals().steps < steps || !(50_000..52_000).contains(&context.tokens().0) {
         step(&mut context, &mut log);
     }
@@ -89,7 +85,9 @@ fn resume_from_log(bencher: Bencher, steps: u64) {
     bencher
         .with_inputs(|| (Context::new(), log.clone()))
         .bench_values(|(mut context, log)| {
-            log.into_iter().for_each(|record| context.apply(record));
+            for record in log {
+ context.apply(record);
+ }
             context
         });
 }

@@ -3,88 +3,51 @@
 use serde_json::{Value, json};
 use throughline_context::*;
 
-fn main() -> Result<(), Box<dyn std::error::Error>> {
-    let (mut context, mut log) = (Context::new(), Vec::new());
-    let tools = vec![Tool::new(
-        "run",
-        "Runs a command.",
-        json!({"type": "object"}),
-    )];
-    for event in [
-        Event::Model(Model::new("claude-sonnet-4-6", Tokens(16_000))),
-        Event::Setup(Setup::new(
-            tools,
-            vec!["You fix builds.".into()],
-            Vec::new(),
-        )),
-        Event::Pin(Note::new(
-            Kind::Pin,
-            Origin::User,
-            "rule",
-            "Never push to main.",
-        )),
-        Event::User(Message::new("Fix the build.")),
-    ] {
-        log.push(context.record(now(), event));
-    }
+fn main() -> Result<(), DriverError> {
+    let now = || Timestamp::from(std::time::SystemTime::now());
+    let build = Tool::new("Build", "Runs the build.", json!({"type": "object"}));
+    let mut chat = Conversation::new();
+    chat.record(now(), Model::new("claude-sonnet-4-6", Tokens(32_000)))?;
+    chat.record(now(), Setup::default().with_tools([build, Recall::tool()]))?;
+    chat.record(now(), Message::new("Fix the build."))?;
     for _ in 0..40 {
-        while let Some(plan) = context.plan(now(), &Policy::default())? {
-            let memo = context
-                .memo_request(now(), &plan)
-                .map(|request| context.check_memo(&send(&request, true)));
-            println!("{}", plan.decision());
-            let event = match memo.transpose() {
-                Ok(memo) => context.cut(plan, memo, &mut ()),
-                Err(error) => Event::MemoFailed {
-                    reason: error.to_string(),
-                },
+        let mut driver = Driver::new(Goal::Reply);
+        while let Some(step) = driver.poll(chat.context(), now(), &mut ())? {
+            match step {
+                Step::Record(event) => chat.record(now(), event)?, // A reply, a cut or a bill.
+                Step::Send(request, purpose) => {
+                    let (status, body) = post(&request.anthropic(), purpose);
+                    driver.handle(Wire::Anthropic.response(request.sent(), status, &body))?;
+                }
+                Step::Warn(warning) => println!("{warning}"),
+                _ => {}
+            }
+        }
+        for call in chat.context().pending_calls() {
+            let outcome = match call.name.as_str() {
+                Recall::NAME => chat.recall(&call),
+                _ => Outcome::new(call.id, "error: no such crate\n".repeat(5_000)),
             };
-            log.push(context.record(now(), event));
-        }
-        let record = context.record(now(), Event::Reply(send(&context.request(now()), false)));
-        if let Event::Reply(Reply {
-            miss: Some(miss), ..
-        }) = &record.event
-        {
-            println!("{miss}");
-        }
-        log.push(record);
-        for call in context.pending_calls() {
-            let output = format!("compiling step {}\n", call.id).repeat(5_000); // Trimmed to its budget on entry.
-            log.push(context.record(now(), Event::Result(Outcome::new(call.id, output))));
+            chat.record(now(), outcome)?;
         }
     }
-    println!(
-        "{} records in the log, {} tokens in the prompt",
-        log.len(),
-        context.tokens()
-    );
+    println!("{:#?}", chat.context().totals());
     Ok(())
 }
 
-/// Stands in for your HTTP client and the model: post the body, and turn the response into parts and usage.
-fn send(request: &Request<'_>, wants_memo: bool) -> Reply {
-    let _body: Value = request.anthropic(); // Or `openai_responses()`, or `openai_chat()`.
-    let call = Part::Call(Call::new("", "run", json!({"command": "make"})));
-    let part = if wants_memo {
-        Part::Text("The build still fails.".into())
-    } else {
-        call
-    };
-    let sent = request.sent();
-    let usage = Usage::inclusive(
-        sent.estimate,
-        Some(sent.predicted_read),
-        Tokens(0),
-        Tokens(20),
-    );
-    Reply::new(sent, vec![part], Stop::Done, Some(usage))
-}
-
-fn now() -> Timestamp {
-    Timestamp(
-        std::time::UNIX_EPOCH
-            .elapsed()
-            .map_or(0, |since| since.as_millis() as u64),
-    )
+/// Stands in for your HTTP client, and for a provider that takes less than the model should.
+fn post(body: &Value, purpose: Purpose) -> (u16, String) {
+    let size = body.to_string().len() / 4;
+    if size > 12_000 {
+        let message = format!("prompt is too long: {size} tokens > 12000 maximum");
+        return (400, json!({"error": {"message": message}}).to_string());
+    }
+    let mut content = vec![json!({"type": "text", "text": "It still fails. ".repeat(90)})];
+    if purpose == Purpose::Work {
+        content.push(json!({"type": "tool_use", "name": "Build", "input": {}}));
+        content.push(json!({"type": "tool_use", "name": "Recall", "input": {"id": 3}}));
+    }
+    let usage = json!({"input_tokens": size, "output_tokens": 400});
+    let response = json!({"content": content, "stop_reason": "end_turn", "usage": usage});
+    (200, response.to_string())
 }

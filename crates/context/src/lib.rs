@@ -1,21 +1,25 @@
 //! A context engine for agents on long jobs.
 //!
-//! You keep an append-only log of [`Record`]s. A [`Context`] folds them into the next [`Request`]: within the
-//! window, with cache markers in place, and extending the request before it. History is rewritten only by a
-//! [`Cut`], which is itself a record, so the same log always gives the same prompt.
+//! You keep an append-only log of [`Record`]s. A [`Context`] adds them up to the next [`Request`]:
+//! within the window, with cache markers in place, and extending the request before it. History is
+//! rewritten only by a [`Cut`], or by a change of [`Model`], which drops the old model's thinking.
+//! Both are records, so the same log always gives the same prompt.
 //!
-//! The crate does no I/O, has no async code and reads no clock: time is an argument. It does not talk to
-//! providers, run tools or store anything.
+//! The crate does no I/O, has no async code and reads no clock: time is an argument. You send the
+//! requests, run the tools and store the records.
 //!
-//! Each step of a loop is:
+//! # Where to start
 //!
-//! 1. [`Context::plan`]. If it returns a [`Plan`], send its [memo request](Context::memo_request) when it has one,
-//!    then record [`Context::cut`].
-//! 2. [`Context::request`], turned into a body by [`Request::anthropic`], [`Request::openai_responses`] or
-//!    [`Request::openai_chat`].
-//! 3. [`Context::record`] the [`Reply`], then an [`Outcome`] for each of its calls.
+//! - [`Conversation`] holds a context and its log in memory. Record a [`Model`], a [`Setup`] and the
+//!   user's [`Message`].
+//! - [`Driver`] says what to send and record until the model has replied. It makes room, asks for
+//!   memos, and recovers from a [`Refusal`].
+//! - [`Wire`] turns a request into a body, and a response into a [`Reply`].
+//! - Record an [`Outcome`] for each of the reply's calls. [`Recall`] is the one tool that the engine
+//!   supplies, and its markers rely on it.
 //!
-//! `examples/own_loop.rs` does all three.
+//! `examples/own_loop.rs` is a whole loop. The driver is built on [`Context::plan`],
+//! [`Context::cut`] and [`Context::request`], which you can also call yourself.
 
 #![deny(missing_docs, unreachable_pub)]
 
@@ -68,3 +72,8 @@ pub use recall::{Recall, RecallError};
 pub use state::Totals;
 pub use units::{Dollars, Id, Timestamp, Tokens};
 pub use wire::{BodyOptions, Decoder, Delta, Refusal, RefusalKind, ThinkingMode, Wire};
+
+/// Runs the README's example as a test.
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct Readme;

@@ -1,14 +1,9 @@
 //! What each call should have read from the prompt cache, and why it did not.
 
-use std::time::Duration;
-
 use serde::Serialize;
-use throughline_context::{Caching, Cause, Dollars, Model, Timestamp, Tokens, Usage};
+use throughline_context::{CacheExpectation, Caching, Cause, Dollars, Model, Timestamp, Tokens, Usage};
 
 use super::log::{Response, label};
-
-const SHORT_LIFETIME: Duration = Duration::from_secs(300);
-const LONG_LIFETIME: Duration = Duration::from_secs(3600);
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Miss {
@@ -31,14 +26,22 @@ pub enum Change {
 /// Follows one thread's calls.
 #[derive(Default)]
 pub struct Watch<'a> {
-    last: Option<(Timestamp, &'a Response, Usage)>,
+    last: Option<Billed<'a>>,
     /// Whether the latest write to the cache was for an hour.
-    long: bool,
+    is_long_lived: bool,
+}
+
+/// A call whose usage is known.
+#[derive(Clone, Copy)]
+struct Billed<'a> {
+    at: Timestamp,
+    response: &'a Response,
+    usage: Usage,
 }
 
 impl<'a> Watch<'a> {
-    /// The read predicted for a call without looking at its own, and its miss. `shared` is how much of the window
-    /// before it still starts with.
+    /// The read predicted for a call without looking at its own, and its miss. `shared` is how much
+    /// of the window before it still starts with.
     pub fn observe(
         &mut self,
         at: Timestamp,
@@ -49,82 +52,91 @@ impl<'a> Watch<'a> {
         let Some(usage) = response.usage else {
             return (None, None);
         };
-        let (last, long) = (self.last.replace((at, response, usage)), self.long);
+        let call = Billed {
+            at,
+            response,
+            usage,
+        };
+        let expectation = self.expectation(call, change);
+        self.last = Some(call);
         if usage.written + usage.written_long > Tokens(0) {
-            self.long = usage.written_long > usage.written;
+            self.is_long_lived = usage.written_long > usage.written;
         }
-        let (Some((then, before, earlier)), Some(read)) = (last, usage.read) else {
+        let Some(expectation) = expectation.filter(|_| usage.read.is_some()) else {
             return (None, None);
         };
-        let model = &*response.model;
-        let priced = |tokens, (cause, detail)| {
-            let cost_usd = Rates::new(model, usage)
-                .map(|rates| Dollars((rates.rest - rates.read) * amount(tokens)));
-            Miss {
-                tokens,
-                cost_usd,
-                cause,
-                detail,
-            }
-        };
-        if let Some((predicted, miss)) = &response.verdict {
-            return (
-                Some(*predicted),
-                miss.as_ref()
-                    .map(|miss| priced(miss.tokens, named(&miss.cause))),
-            );
-        }
 
-        // Automatic caches hold the whole prompt, in chunks; the others only what was marked.
-        let (held, lifetime, rounding) = match model.caching {
-            Caching::Automatic { seconds } => {
-                (earlier.prompt(), Duration::from_secs(seconds), Tokens(2048))
-            }
-            _ => (
-                earlier.prompt() - earlier.fresh,
-                if long { LONG_LIFETIME } else { SHORT_LIFETIME },
-                Tokens(64),
-            ),
+        // The engine's own log holds its verdict, which rests on the bytes that were sent.
+        if let Some((predicted, miss)) = &response.verdict {
+            let miss = miss.as_ref().map(|miss| call.miss(miss.tokens, named(&miss.cause)));
+            return (Some(*predicted), miss);
+        }
+        let mut predicted = expectation.predicted_read(usage.prompt());
+        if change != Change::Extended {
+            predicted = predicted.min(shared);
+        }
+        let miss = expectation.miss(&usage);
+        let miss = miss.map(|miss| call.miss(miss.tokens, named_in_foreign_log(&miss.cause, change)));
+        (Some(predicted), miss)
+    }
+
+    /// `None` for the first call.
+    fn expectation(&self, call: Billed<'a>, change: Change) -> Option<CacheExpectation<'a>> {
+        let last = self.last?;
+        let model = &*call.response.model;
+        let held = match model.caching {
+            Caching::Automatic { .. } => last.usage.prompt(),
+            // What came after the last marker was not stored.
+            _ => last.usage.prompt() - last.usage.fresh,
         };
-        let expected = Some(held.min(usage.prompt()))
-            .filter(|&held| held >= model.min_cached)
-            .unwrap_or_default();
-        let (idle, switched) = (at.since(then), before.model.id != model.id);
-        let predicted = match change {
-            _ if switched || idle >= lifetime => Tokens(0),
-            Change::Extended => expected,
-            Change::Cut | Change::Rewound => shared.min(expected),
+        let mut expectation = CacheExpectation::new(model, held, call.at.since(last.at));
+        if self.is_long_lived {
+            expectation = expectation.with_long_lifetime();
+        }
+        let disturbance = if last.response.model.id != model.id {
+            Cause::ModelChanged
+        } else if change != Change::Extended {
+            Cause::Cut
+        } else if last.response.settings != call.response.settings {
+            Cause::SettingChanged
+        } else {
+            return Some(expectation);
         };
-        // Automatic caches promise no lifetime, and may drop an entry after the short one.
-        let may_have_expired = idle
-            >= if model.caching == Caching::Markers {
-                lifetime
-            } else {
-                SHORT_LIFETIME
-            };
-        let cause = || match change {
-            _ if switched => named(&Cause::ModelChanged),
-            _ if may_have_expired => named(&Cause::Expired {
-                idle_seconds: idle.as_secs(),
-            }),
-            Change::Cut => ("cut", "a compaction rewrote the history".to_owned()),
-            Change::Rewound => (
-                "rewound",
-                "the conversation went back to an earlier message".to_owned(),
-            ),
-            _ if before.settings != response.settings => (
-                "setting_changed",
-                "the thinking level or the agent's version changed".to_owned(),
-            ),
-            Change::Extended => ("unknown", "unknown".to_owned()),
-        };
-        (
-            Some(predicted),
-            (expected - read > rounding).then(|| priced(expected - read, cause())),
-        )
+        Some(expectation.with_disturbance(disturbance))
     }
 }
 
+impl Billed<'_> {
+    /// It is priced at the same rates as the rest of the report, so that the figures add up.
+    fn miss(&self, tokens: Tokens, (cause, detail): (&'static str, String)) -> Miss {
+        let rates = Rates::new(&self.response.model, self.usage);
+        Miss {
+            tokens,
+            cost_usd: rates.map(|rates| Dollars((rates.rest - rates.read) * amount(tokens))),
+            cause,
+            detail,
+        }
+    }
+}
+
+/// Another agent's log does not show the bytes that were sent, so it supports weaker claims.
+fn named_in_foreign_log(cause: &Cause, change: Change) -> (&'static str, String) {
+    let (name, detail) = match cause {
+        Cause::Cut if change == Change::Rewound => {
+            ("rewound", "the conversation went back to an earlier message")
+        }
+        Cause::Cut => ("cut", "a compaction rewrote the history"),
+        Cause::SettingChanged => (
+            "setting_changed",
+            "the thinking level or the agent's version changed",
+        ),
+        Cause::Dropped => ("unknown", "unknown"),
+        _ => return named(cause),
+    };
+    (name, detail.to_owned())
+}
+
+/// A cause's name in the JSON, and its description.
 fn named(cause: &Cause) -> (&'static str, String) {
     let name = match cause {
         Cause::Expired { .. } => "expired",
@@ -140,14 +152,9 @@ fn named(cause: &Cause) -> (&'static str, String) {
 
 /// The usage of a call that reads `read` of its prompt and writes the rest, `long` of it for an hour.
 pub fn usage_with(prompt: Tokens, read: Tokens, long: Tokens, output: Tokens) -> Usage {
-    let mut usage = Usage::new(
-        Tokens(0),
-        Some(read.min(prompt)),
-        prompt - read - long,
-        output,
-    );
-    usage.written_long = long.min(prompt - read);
-    usage
+    let unread = prompt - read;
+    Usage::new(Tokens(0), Some(read.min(prompt)), unread - long, output)
+        .with_written_long(long.min(unread))
 }
 
 /// What one call paid for each token of its prompt, surcharges included.
@@ -161,20 +168,15 @@ pub struct Rates {
 impl Rates {
     pub fn new(model: &Model, mut usage: Usage) -> Option<Self> {
         usage.output = Tokens(0);
-        let (prices, prompt, cached) = (
-            model.prices?,
-            usage.prompt(),
-            usage.read.unwrap_or_default(),
-        );
-        let read = prices
-            .cost(&usage_with(prompt, prompt, Tokens(0), Tokens(0)))
-            .0
-            / amount(prompt).max(1.0);
-        Some(Self {
-            read,
-            rest: (prices.cost(&usage).0 - read * amount(cached))
-                / amount(prompt - cached).max(1.0),
-        })
+        let prices = model.prices?;
+        let prompt = usage.prompt();
+        let cached = usage.read.unwrap_or_default();
+        // Pricing the whole prompt as a read gives the rate with any surcharge on it.
+        let all_read = prices.cost(&usage_with(prompt, prompt, Tokens(0), Tokens(0)));
+        let read = all_read.0 / amount(prompt).max(1.0);
+        let paid_for_rest = prices.cost(&usage).0 - read * amount(cached);
+        let rest = paid_for_rest / amount(prompt - cached).max(1.0);
+        Some(Self { read, rest })
     }
 }
 

@@ -13,8 +13,11 @@ pub struct Files<'a> {
     seen: Vec<Seen<'a>>,
     /// What was seen from here on is still in the window as it was.
     intact_from: usize,
-    /// The files read again since the last cut. A real read would show the edits that the recorded text lacks.
+    /// The files read again since the last cut. A real read would show the edits that the recorded
+    /// text lacks.
     refreshed: HashSet<String>,
+    /// The files that the cut being made has read again.
+    restored: HashSet<String>,
 }
 
 enum Seen<'a> {
@@ -31,65 +34,68 @@ impl<'a> Files<'a> {
         self.seen.push(Seen::Result { outcome, whole });
     }
 
-    /// The window is being rewritten.
-    pub fn forget(&mut self) {
+    /// The window has been rewritten, by a cut or a rewind.
+    pub fn rewritten(&mut self) {
         self.intact_from = self.seen.len();
-        self.refreshed.clear();
+        self.refreshed = std::mem::take(&mut self.restored);
     }
 
-    /// A read for each file that `response` edits at a line which the recorded model had seen and this one cannot.
+    /// The path and result of a read for each file that `response` edits at a line which the
+    /// recorded model had seen and this one cannot.
     pub fn missing(&mut self, response: &Response, context: &Context) -> Vec<(String, Outcome)> {
         let mut reads: Vec<(String, Outcome)> = Vec::new();
         for (path, line) in response.calls().flat_map(edited_lines) {
-            let Some(index) = self
-                .seen
-                .iter()
-                .rposition(|seen| seen.text_with(line).is_some())
-            else {
-                continue;
-            };
-            let seen = &self.seen[index];
-            let intact =
-                index >= self.intact_from && !matches!(seen, Seen::Result { whole: false, .. });
-            let refreshed = matches!(seen, Seen::Call(_)) && self.refreshed.contains(path);
-            if intact
-                || refreshed
-                || reads.iter().any(|(read, _)| read == path)
-                || shows(context, line)
-            {
+            if reads.iter().any(|(read, _)| read == path) {
                 continue;
             }
-            let with_line = self
-                .reads()
-                .find(|(file, outcome)| file.path == path && outcome.text.contains(line));
-            let read = with_line.or_else(|| self.reads().find(|(file, _)| file.path == path));
-            let outcome = read.map_or_else(
-                || {
-                    let mut outcome = Outcome::new("", seen.text_with(line).unwrap_or_default());
-                    let lines = outcome.text.lines().count() as u64;
-                    outcome.effect = Effect::Read(FileView::new(path, "", 1..=lines, lines));
-                    outcome
-                },
-                |(_, outcome)| outcome.clone(),
-            );
-            reads.push((path.to_owned(), outcome));
-            self.refreshed.insert(path.to_owned());
+            if let Some(text) = self.lost_text(path, line)
+                && !shows(context, line)
+            {
+                reads.push((path.to_owned(), self.reread(path, line, text)));
+                self.refreshed.insert(path.to_owned());
+            }
         }
         reads
     }
 
+    /// The latest text in which `line` was seen, unless that is sure to be in the window still.
+    fn lost_text(&self, path: &str, line: &str) -> Option<&'a str> {
+        let has_line = |seen: &Seen| seen.text_with(line).is_some();
+        let index = self.seen.iter().rposition(has_line)?;
+        let seen = &self.seen[index];
+        let is_uncut = index >= self.intact_from;
+        let is_in_window = match seen {
+            Seen::Result { whole, .. } => is_uncut && *whole,
+            Seen::Call(_) => is_uncut || self.refreshed.contains(path),
+        };
+        if is_in_window {
+            return None;
+        }
+        seen.text_with(line)
+    }
+
+    /// What reading `path` again would give: a recorded read with `line` in it, or any recorded
+    /// read of the file, or failing those the `text` in which the line was seen.
+    fn reread(&self, path: &str, line: &str, text: &str) -> Outcome {
+        let reads_of_file = || self.reads().filter(|(file, _)| file.path == path);
+        let with_line = reads_of_file().find(|(_, outcome)| outcome.text.contains(line));
+        if let Some((_, outcome)) = with_line.or_else(|| reads_of_file().next()) {
+            return outcome.clone();
+        }
+        let lines = text.lines().count() as u64;
+        Outcome::new("", text).with_effect(Effect::Read(FileView::new(path, "", 1..=lines, lines)))
+    }
+
     /// Newest first.
     fn reads(&self) -> impl Iterator<Item = (&'a FileView, &'a Outcome)> {
-        self.seen.iter().rev().filter_map(|seen| match *seen {
-            Seen::Result {
-                outcome:
-                    outcome @ Outcome {
-                        effect: Effect::Read(file),
-                        ..
-                    },
-                ..
-            } => Some((file, outcome)),
-            _ => None,
+        self.seen.iter().rev().filter_map(|seen| {
+            let Seen::Result { outcome, .. } = *seen else {
+                return None;
+            };
+            match &outcome.effect {
+                Effect::Read(file) => Some((file, outcome)),
+                _ => None,
+            }
         })
     }
 }
@@ -97,7 +103,7 @@ impl<'a> Files<'a> {
 impl Sources for Files<'_> {
     fn file(&mut self, wanted: &FileView) -> Option<(FileView, String)> {
         let (file, outcome) = self.reads().find(|(file, _)| *file == wanted)?;
-        self.refreshed.insert(file.path.clone());
+        self.restored.insert(file.path.clone());
         Some((file.clone(), outcome.text.clone()))
     }
 }
@@ -120,7 +126,9 @@ impl<'a> Seen<'a> {
 }
 
 fn shows(context: &Context, line: &str) -> bool {
-    let (quoted, escaped) = (quote(line), Value::from(line).to_string());
+    let quoted = quote(line);
+    // A call is shown as JSON, so the line is escaped there.
+    let escaped = Value::from(line).to_string();
     let in_a_call = &escaped[1..escaped.len() - 1];
     context
         .items()
@@ -128,7 +136,8 @@ fn shows(context: &Context, line: &str) -> bool {
         .any(|item| item.text.contains(&*quoted) || item.text.contains(in_a_call))
 }
 
-/// For each passage that a call replaces: the file, and the passage's longest line, which stands for it.
+/// For each passage that a call replaces: the file, and the passage's longest line, which stands
+/// for it.
 fn edited_lines(call: &Call) -> Vec<(&str, &str)> {
     let input = &call.input;
     let Some(path) = field(input, &["file_path", "path"]) else {
@@ -147,15 +156,20 @@ fn edited_lines(call: &Call) -> Vec<(&str, &str)> {
 
 /// The same for Codex's `apply_patch`.
 fn patched_lines(patch: &str) -> Vec<(&str, &str)> {
-    let updates = patch
-        .split("\n*** ")
-        .filter_map(|section| section.strip_prefix("Update File: ")?.split_once('\n'));
-    let hunks =
-        updates.flat_map(|(path, body)| body.split("\n@@").map(move |hunk| (path.trim(), hunk)));
-    let old = |hunk| longest(str::lines(hunk).filter_map(|line| line.strip_prefix(['-', ' '])));
-    hunks
-        .filter_map(|(path, hunk)| Some((path, old(hunk)?)))
-        .collect()
+    let mut passages = Vec::new();
+    for section in patch.split("\n*** ") {
+        let update = section.strip_prefix("Update File: ");
+        let Some((path, hunks)) = update.and_then(|update| update.split_once('\n')) else {
+            continue;
+        };
+        for hunk in hunks.split("\n@@") {
+            let old_lines = hunk.lines().filter_map(|line| line.strip_prefix(['-', ' ']));
+            if let Some(line) = longest(old_lines) {
+                passages.push((path.trim(), line));
+            }
+        }
+    }
+    passages
 }
 
 fn longest<'a>(lines: impl Iterator<Item = &'a str>) -> Option<&'a str> {
