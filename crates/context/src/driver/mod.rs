@@ -1,32 +1,28 @@
 //! The step loop: plan, ask for a memo, cut, send, and mend what the provider refuses.
+//!
+//! This file decides what to send. `responses` decides what follows from the answer.
 
+mod outbox;
 mod repair;
+mod responses;
 mod step;
 mod truncation;
 
-use std::collections::VecDeque;
-
+use outbox::Outbox;
+use responses::{Flight, ResponseReader};
 pub use step::{DriverError, Goal, Purpose, Step, Warning};
-use truncation::Finding;
 pub use truncation::Truncation;
 
 use crate::{
-    Aside, Context, Demand, Event, Id, Layer, Memo, Misuse, Plan, Policy, Refusal, Reply, Request,
-    Sent, Sources, Timestamp, Trigger,
+    Context, Demand, Id, Layer, Memo, Misuse, Plan, Policy, Refusal, Reply, Request, Sources,
+    Timestamp, Trigger,
 };
-
-/// Refusals in a row that are answered by shrinking. Eight take a window with no stated limit to
-/// about a quarter.
-const MOST_REPAIRS: u32 = 8;
-/// Memos to ask for before a [`Goal::Summary`] gives up. For other goals the planner counts them,
-/// and falls back on a digest.
-const MOST_MEMO_ATTEMPTS: u32 = 3;
 
 /// Takes a conversation to one [`Goal`], by telling its host what to send and record.
 ///
 /// It does no I/O and never changes the context itself. Call [`poll`](Self::poll) until it returns
-/// `None`, and make a new driver for the next goal. All that lasts is in the log, so a driver can be
-/// dropped at any step.
+/// `None`, and make a new driver for the next goal. All that lasts is in the log, so a driver can
+/// be dropped at any step.
 ///
 /// ```
 /// use throughline_context::*;
@@ -55,15 +51,10 @@ const MOST_MEMO_ATTEMPTS: u32 = 3;
 pub struct Driver {
     goal: Goal,
     policy: Policy,
-    truncation: Truncation,
     stage: Stage,
-    /// Steps that are decided. They are handed out before the stage advances.
-    queue: VecDeque<Step<'static>>,
-    /// The id that the event of the last step should have taken.
-    awaited_record: Option<Id>,
     consent: Consent,
-    repairs: u32,
-    failed_memos: u32,
+    reader: ResponseReader,
+    outbox: Outbox,
 }
 
 /// What the driver does when it is next polled.
@@ -83,19 +74,6 @@ enum Stage {
     Failed(DriverError),
 }
 
-/// A request that is out.
-#[derive(Debug)]
-struct Flight {
-    purpose: Purpose,
-    sent: Sent,
-    /// The cut that is waiting for this memo.
-    plan: Option<Box<Plan>>,
-    /// The context's next id when the request was built.
-    next_id: Id,
-    /// The cuts that had been made by then.
-    cuts: u64,
-}
-
 /// The host's say on a summary.
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Consent {
@@ -110,15 +88,12 @@ impl Driver {
     /// A driver with the default [`Policy`].
     pub fn new(goal: Goal) -> Self {
         Self {
+            reader: ResponseReader::new(&goal),
             goal,
             policy: Policy::default(),
-            truncation: Truncation::default(),
             stage: Stage::Plan,
-            queue: VecDeque::new(),
-            awaited_record: None,
             consent: Consent::NotAsked,
-            repairs: 0,
-            failed_memos: 0,
+            outbox: Outbox::default(),
         }
     }
 
@@ -132,7 +107,7 @@ impl Driver {
     /// Sets how far the server is trusted to read the whole prompt.
     #[must_use]
     pub fn with_truncation(mut self, truncation: Truncation) -> Self {
-        self.truncation = truncation;
+        self.reader.truncation = truncation;
         self
     }
 
@@ -148,21 +123,11 @@ impl Driver {
         now: Timestamp,
         sources: &mut impl Sources,
     ) -> Result<Option<Step<'a>>, DriverError> {
-        if self
-            .awaited_record
-            .is_some_and(|id| context.next_id() <= id)
-        {
-            return Err(Misuse::NotRecorded.into());
-        }
-        self.awaited_record = None;
         if self.consent == Consent::Asked {
             self.consent = Consent::Given;
         }
         loop {
-            if let Some(step) = self.queue.pop_front() {
-                if matches!(step, Step::Record(_)) {
-                    self.awaited_record = Some(context.next_id());
-                }
+            if let Some(step) = self.outbox.next(context)? {
                 return Ok(Some(step));
             }
             match &self.stage {
@@ -234,12 +199,10 @@ impl Driver {
             // The host has recorded something since the room was checked.
             Stage::Send(_) => {}
             Stage::Cut(plan, memo) => self.cut(context, *plan, Some(memo), sources),
-            Stage::Read(flight, response) => match flight.purpose {
-                Purpose::Work => self.read_work(context, now, &flight, *response)?,
-                Purpose::Summary => self.read_memo(context, now, flight, *response)?,
-                Purpose::Question(_) => self.read_answer(&flight, &(*response)?)?,
-                Purpose::KeepAlive => self.read_renewal(*response),
-            },
+            Stage::Read(flight, response) => {
+ let outbox = &mut self.outbox;
+ self.stage = self.reader.read(context, now, flight, *response, outbox)?;
+ }
             resting => self.stage = resting,
         }
         Ok(None)
@@ -329,13 +292,8 @@ impl Driver {
         purpose: Purpose,
         plan: Option<Plan>,
     ) -> Step<'a> {
-        self.stage = Stage::Await(Flight {
-            purpose: purpose.clone(),
-            sent: request.sent(),
-            plan: plan.map(Box::new),
-            next_id: context.next_id(),
-            cuts: context.totals().cuts,
-        });
+        let flight = Flight::new(context, request.sent(), purpose.clone(), plan);
+        self.stage = Stage::Await(flight);
         Step::Send(request, purpose)
     }
 
@@ -352,142 +310,15 @@ impl Driver {
             Trigger::Price => self.policy.economy = false,
             _ => {}
         }
-        self.record(context.cut(plan, memo, sources));
-    }
-
-    fn read_work(
-        &mut self,
-        context: &Context,
-        now: Timestamp,
-        flight: &Flight,
-        response: Result<Reply, Refusal>,
-    ) -> Result<(), DriverError> {
-        let reply = match response {
-            Ok(reply) => reply,
-            Err(refusal) => return self.retry_after(context, now, refusal),
-        };
-        // A fact or a bill may be recorded while a request is out, since neither changes the prompt.
-        if context.next_id() != flight.next_id
-            && context.request(now).sent().digest != flight.sent.digest
-        {
-            self.bill("discarded", &reply);
-            return Err(Misuse::ChangedInFlight.into());
-        }
-        match self.truncation.examine(context, &reply) {
-            Finding::Whole => {}
-            Finding::Doubtful(warning) => self.warn(warning),
-            Finding::Truncated(refusal) => {
-                // The model did not see the start of the prompt, so none of its calls may run.
-                self.bill("truncated", &reply);
-                self.warn(Warning::ReplyDiscarded);
-                return self.retry_after(context, now, refusal);
-            }
-        }
-        self.record(Event::Reply(reply));
-        self.stage = Stage::Finished;
-        Ok(())
-    }
-
-    fn retry_after(
-        &mut self,
-        context: &Context,
-        now: Timestamp,
-        refusal: Refusal,
-    ) -> Result<(), DriverError> {
-        self.repairs += 1;
-        if self.repairs > MOST_REPAIRS {
-            return Err(refusal.into());
-        }
-        let Some(repair) = repair::repair(context, now, &refusal) else {
-            return Err(refusal.into());
-        };
-        self.warn(repair.warning);
-        self.record(repair.event);
-        Ok(())
-    }
-
-    fn read_memo(
-        &mut self,
-        context: &Context,
-        now: Timestamp,
-        flight: Flight,
-        response: Result<Reply, Refusal>,
-    ) -> Result<(), DriverError> {
-        let reply = match response {
-            Ok(reply) => reply,
-            // History must not be given up for a digest because the provider is down.
-            Err(refusal) if repair::is_outage(&refusal) => return Err(refusal.into()),
-            Err(refusal) => {
-                if let Some(repair) = repair::repair(context, now, &refusal) {
-                    self.warn(repair.warning);
-                    self.record(repair.event);
-                }
-                return self.memo_failed(refusal.to_string());
-            }
-        };
-        self.bill(flight.purpose.as_str(), &reply);
-        let memo = match context.check_memo(&reply) {
-            Ok(memo) => memo,
-            Err(error) => return self.memo_failed(error.to_string()),
-        };
-        // If the host made a cut of its own meanwhile, the plan is for a history that is gone.
-        if context.totals().cuts == flight.cuts
-            && let Some(plan) = flight.plan
-        {
-            self.stage = Stage::Cut(plan, memo);
-        }
-        Ok(())
-    }
-
-    fn memo_failed(&mut self, reason: String) -> Result<(), DriverError> {
-        self.record(Event::MemoFailed {
-            reason: reason.clone(),
-        });
-        self.warn(Warning::NoMemo(reason.clone()));
-        self.failed_memos += 1;
-        if matches!(self.goal, Goal::Summary { .. }) && self.failed_memos >= MOST_MEMO_ATTEMPTS {
-            return Err(DriverError::NoMemo(reason));
-        }
-        Ok(())
-    }
-
-    fn read_answer(&mut self, flight: &Flight, reply: &Reply) -> Result<(), DriverError> {
-        self.bill(flight.purpose.as_str(), reply);
-        let text = reply.text();
-        if text.trim().is_empty() {
-            return Err(DriverError::NoAnswer);
-        }
-        self.queue.push_back(Step::Answer(text));
-        self.stage = Stage::Finished;
-        Ok(())
-    }
-
-    fn read_renewal(&mut self, response: Result<Reply, Refusal>) {
-        match response {
-            Ok(reply) => self.bill(Purpose::KeepAlive.as_str(), &reply),
-            // Nothing depends on a renewal, so a refused one is no error.
-            Err(_) => self.stage = Stage::Finished,
-        }
+        self.outbox.record(context.cut(plan, memo, sources));
     }
 
     fn fail(&mut self, context: &Context, error: DriverError) {
         if matches!(self.goal, Goal::Reply)
             && let Some(event) = repair::unlearn_limit(context, &error)
         {
-            self.record(event);
+            self.outbox.record(event);
         }
         self.stage = Stage::Failed(error);
-    }
-
-    fn bill(&mut self, label: &str, reply: &Reply) {
-        self.record(Event::Aside(Aside::new(label, reply)));
-    }
-
-    fn record(&mut self, event: Event) {
-        self.queue.push_back(Step::Record(event));
-    }
-
-    fn warn(&mut self, warning: Warning) {
-        self.queue.push_back(Step::Warn(warning));
     }
 }
