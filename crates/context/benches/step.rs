@@ -86,8 +86,8 @@ fn resume_from_log(bencher: Bencher, steps: u64) {
         .with_inputs(|| (Context::new(), log.clone()))
         .bench_values(|(mut context, log)| {
             for record in log {
- context.apply(record);
- }
+                context.apply(record);
+            }
             context
         });
 }

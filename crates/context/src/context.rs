@@ -34,6 +34,9 @@ impl Context {
     }
 
     /// Takes in an event, and returns the record to append to your log.
+    ///
+    /// An event that has no place here is ignored. [`Event::check`] says so beforehand.
+    #[must_use = "a record that is not stored is missing when the conversation is resumed"]
     pub fn record(&mut self, now: Timestamp, event: Event) -> Record {
         let record = self.prepare(now, event);
         self.apply(record.clone());
@@ -54,7 +57,7 @@ impl Context {
             }
             Event::Reply(reply) => {
                 self.tidy(reply);
-                reply.miss = self.diagnose(reply);
+                reply.miss = cache::diagnose(&self.0, reply);
             }
             _ => {}
         }

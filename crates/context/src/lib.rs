@@ -52,7 +52,7 @@ mod weight;
 mod window;
 mod wire;
 
-pub use cache::{Cause, Miss, Sent};
+pub use cache::{CacheExpectation, Cause, Miss, Sent};
 pub use content::{
     Call, Effect, FileView, Image, Kind, Message, Note, Origin, Outcome, Part, Shape, Tool,
 };

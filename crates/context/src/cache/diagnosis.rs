@@ -4,11 +4,13 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::SHORT_LIFETIME;
-use crate::model::charge;
+use super::CacheExpectation;
 use crate::state::State;
 use crate::view::{Body, Entry};
-use crate::{Caching, Context, Dollars, Reply, Sent, Tokens};
+use crate::{Dollars, Reply, Sent, Tokens};
+
+/// Entries to name when the log and a request differ. More would not fit in a one-line warning.
+const MOST_SUSPECTS: usize = 4;
 
 /// A request that read less from the cache than the one before left there.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -86,79 +88,46 @@ impl fmt::Display for Miss {
     }
 }
 
-impl Context {
-    pub(crate) fn diagnose(&self, reply: &Reply) -> Option<Miss> {
-        let State { cache, model, .. } = &self.0;
-        let (usage, last) = (reply.usage?, cache.last?);
-        let expected = last.prompt.min(usage.prompt());
-        let tokens = expected - usage.read?;
-        // Automatic caches store whole chunks only.
-        let rounding = if model.caching == Caching::Markers {
-            Tokens(64)
-        } else {
-            Tokens(2048)
-        };
-        if expected < model.min_cached || tokens <= rounding {
-            return None;
-        }
-        let idle = reply.sent.at.since(last.at);
-        let expired = match (model.caching, cache.expiry()) {
-            (Caching::Markers, Some(expiry)) => expiry <= reply.sent.at,
-            _ => idle >= SHORT_LIFETIME,
-        };
-        let cause = match cache.disturbed.clone() {
-            Some(Cause::Cut) | None if expired => Cause::Expired {
-                idle_seconds: idle.as_secs(),
-            },
-            Some(cause) => cause,
-            None => Cause::Dropped,
-        };
-        let cost = model.prices.map_or(Dollars(0.0), |prices| {
-            let prices = prices.at(usage.prompt());
-            let paid = [
-                (usage.written_long, prices.write_long),
-                (usage.written, prices.write),
-                (usage.fresh, prices.input),
-            ];
-            let (_, price) = paid
-                .into_iter()
-                .max_by_key(|(tokens, _)| *tokens)
-                .unwrap_or_default();
-            charge(tokens, price - prices.read)
-        });
-        Some(Miss {
-            cause,
-            tokens,
-            cost,
-        })
+/// The miss that `reply` shows, before it is recorded.
+pub(crate) fn diagnose(state: &State, reply: &Reply) -> Option<Miss> {
+    let cache = &state.cache;
+    let last = cache.last?;
+    let idle = reply.sent.at.since(last.at);
+    let mut expectation = CacheExpectation::new(&state.model, last.prompt, idle);
+    // Renewals, and the long lifetime, put the expiry off.
+    if let Some(expiry) = cache.expiry() {
+        expectation = expectation.with_lifetime(expiry.since(last.at));
     }
+    if let Some(cause) = &cache.disturbed {
+        expectation = expectation.with_disturbance(cause.clone());
+    }
+    expectation.miss(&reply.usage?)
 }
 
-impl State {
-    /// While a log is replayed: the first place where it no longer gives the request that it says was sent.
-    pub(super) fn drift(&self, sent: &Sent) -> Option<Cause> {
-        if self.digest(&self.view.entries) == sent.digest {
-            return None;
-        }
-        if let Some(earlier @ Cause::Differs { .. }) = &self.cache.disturbed {
-            return Some(earlier.clone());
-        }
-        let added = self
-            .view
-            .entries
-            .get(self.cache.sent_entries()..)
-            .unwrap_or_default();
-        let mut names: Vec<_> = added.iter().take(4).map(name).collect();
-        if self.cache.last.is_none() {
-            names.insert(0, "the system prompt".to_owned());
-        }
-        let block = if names.is_empty() {
-            "a lost record".to_owned()
-        } else {
-            names.join(" or ")
-        };
-        Some(Cause::Differs { block })
+/// While a log is replayed: the first place where it fails to give the request that it says was
+/// sent.
+pub(super) fn drift(state: &State, sent: &Sent) -> Option<Cause> {
+    let cache = &state.cache;
+    let entries = &state.view.entries;
+    if state.digest(entries) == sent.digest {
+        return None;
     }
+    if let Some(earlier @ Cause::Differs { .. }) = &cache.disturbed {
+        return Some(earlier.clone());
+    }
+    // The request before this one matched, so the difference is in what was added since.
+    let added = entries.get(cache.sent_entries()..).unwrap_or_default();
+    let mut suspects = Vec::new();
+    if cache.last.is_none() {
+        suspects.push("the system prompt".to_owned());
+    }
+    suspects.extend(added.iter().take(MOST_SUSPECTS).map(name));
+    let block = if suspects.is_empty() {
+        "a lost record".to_owned()
+    } else {
+        suspects.join(" or ")
+    };
+    Some(Cause::Differs { block })
 }
 
 fn name(entry: &Entry) -> String {

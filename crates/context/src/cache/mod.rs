@@ -1,13 +1,16 @@
 //! A model of the provider's prompt cache: which prefixes it holds, and until when.
 
 mod diagnosis;
+mod expectation;
 mod lifetime;
 
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+pub(crate) use diagnosis::diagnose;
 pub use diagnosis::{Cause, Miss};
+pub use expectation::CacheExpectation;
 pub(crate) use lifetime::{Lifetimes, lifetimes, renewal_due};
 
 use crate::state::State;
@@ -35,6 +38,18 @@ pub struct Sent {
     pub(crate) entries: usize,
     pub(crate) digest: String,
     pub(crate) markers: Vec<Marker>,
+}
+
+impl Sent {
+    /// Whether the start of the prompt, which cuts leave alone, was marked for the long lifetime.
+    pub fn has_long_lived_start(&self) -> bool {
+        self.markers.first().is_some_and(|marker| marker.long)
+    }
+
+    /// Whether the whole prompt was marked for the long lifetime.
+    pub fn is_all_long_lived(&self) -> bool {
+        self.markers.last().is_some_and(|marker| marker.long)
+    }
 }
 
 /// A cache marker after the first `after` entries; 0 is after the shared system prompt.
@@ -211,7 +226,7 @@ impl Cache {
 
 /// Updates the model with a request of the conversation, before its reply joins the view.
 pub(crate) fn note_request(state: &mut State, reply: &Reply) {
-    state.cache.disturbed = state.drift(&reply.sent);
+    state.cache.disturbed = diagnosis::drift(state, &reply.sent);
     let entries = state.view.entries.len();
     state.cache.observe(reply, entries, state.model.caching);
 }

@@ -200,9 +200,9 @@ impl Driver {
             Stage::Send(_) => {}
             Stage::Cut(plan, memo) => self.cut(context, *plan, Some(memo), sources),
             Stage::Read(flight, response) => {
- let outbox = &mut self.outbox;
- self.stage = self.reader.read(context, now, flight, *response, outbox)?;
- }
+                let outbox = &mut self.outbox;
+                self.stage = self.reader.read(context, now, flight, *response, outbox)?;
+            }
             resting => self.stage = resting,
         }
         Ok(None)

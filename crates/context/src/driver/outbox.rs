@@ -15,7 +15,10 @@ pub(super) struct Outbox {
 impl Outbox {
     /// The oldest waiting step, once the host has recorded what the one before gave it.
     pub(super) fn next(&mut self, context: &Context) -> Result<Option<Step<'static>>, Misuse> {
-        if self.awaited_record.is_some_and(|id| context.next_id() <= id) {
+        if self
+            .awaited_record
+            .is_some_and(|id| context.next_id() <= id)
+        {
             return Err(Misuse::NotRecorded);
         }
         let step = self.steps.pop_front();

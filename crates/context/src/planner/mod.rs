@@ -41,6 +41,29 @@ impl Default for Policy {
     }
 }
 
+impl Policy {
+    /// Sets whether to cut when that is cheaper than keeping.
+    #[must_use]
+    pub fn with_economy(mut self, economy: bool) -> Self {
+        self.economy = economy;
+        self
+    }
+
+    /// Sets whether a summary may replace the history unasked.
+    #[must_use]
+    pub fn with_auto_compact(mut self, auto_compact: bool) -> Self {
+        self.auto_compact = auto_compact;
+        self
+    }
+
+    /// Sets the prompt size that counts as pressure.
+    #[must_use]
+    pub fn with_auto_compact_window(mut self, window: Tokens) -> Self {
+        self.auto_compact_window = Some(window);
+        self
+    }
+}
+
 /// A cut that is wanted whatever the size of the prompt.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]

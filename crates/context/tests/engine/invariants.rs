@@ -254,7 +254,7 @@ proptest! {
 
         let count = 1 + end.index(job.log.len());
         let mut context = resumed(&job, count);
-        context.record(job.now, Event::Note(Note::reminder("resume", "Go on.")));
+        let _ = context.record(job.now, Event::Note(Note::reminder("resume", "Go on.")));
         let blocks = job.format.checked_blocks(&context.request(job.now));
         if let Some(last) = job.receipts.iter().rfind(|receipt| receipt.records <= count) {
             let since = &job.log[last.records..count];

@@ -45,7 +45,7 @@ async fn renew(provider: &Provider, context: &Context, bills: &mut Vec<Aside>) {
                 if let Event::Aside(bill) = &event {
                     bills.push(bill.clone());
                 }
-                copy.to_mut().record(now(), event);
+                let _ = copy.to_mut().record(now(), event);
             }
             _ => {}
         }

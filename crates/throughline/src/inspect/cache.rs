@@ -1,7 +1,9 @@
 //! What each call should have read from the prompt cache, and why it did not.
 
 use serde::Serialize;
-use throughline_context::{CacheExpectation, Caching, Cause, Dollars, Model, Timestamp, Tokens, Usage};
+use throughline_context::{
+    CacheExpectation, Caching, Cause, Dollars, Model, Timestamp, Tokens, Usage,
+};
 
 use super::log::{Response, label};
 
@@ -68,7 +70,9 @@ impl<'a> Watch<'a> {
 
         // The engine's own log holds its verdict, which rests on the bytes that were sent.
         if let Some((predicted, miss)) = &response.verdict {
-            let miss = miss.as_ref().map(|miss| call.miss(miss.tokens, named(&miss.cause)));
+            let miss = miss
+                .as_ref()
+                .map(|miss| call.miss(miss.tokens, named(&miss.cause)));
             return (Some(*predicted), miss);
         }
         let mut predicted = expectation.predicted_read(usage.prompt());
@@ -76,7 +80,8 @@ impl<'a> Watch<'a> {
             predicted = predicted.min(shared);
         }
         let miss = expectation.miss(&usage);
-        let miss = miss.map(|miss| call.miss(miss.tokens, named_in_foreign_log(&miss.cause, change)));
+        let miss =
+            miss.map(|miss| call.miss(miss.tokens, named_in_foreign_log(&miss.cause, change)));
         (Some(predicted), miss)
     }
 
@@ -122,9 +127,10 @@ impl Billed<'_> {
 /// Another agent's log does not show the bytes that were sent, so it supports weaker claims.
 fn named_in_foreign_log(cause: &Cause, change: Change) -> (&'static str, String) {
     let (name, detail) = match cause {
-        Cause::Cut if change == Change::Rewound => {
-            ("rewound", "the conversation went back to an earlier message")
-        }
+        Cause::Cut if change == Change::Rewound => (
+            "rewound",
+            "the conversation went back to an earlier message",
+        ),
         Cause::Cut => ("cut", "a compaction rewrote the history"),
         Cause::SettingChanged => (
             "setting_changed",

@@ -70,7 +70,9 @@ impl Billing {
         if sent.is_all_long_lived() {
             return Tokens(u64::MAX);
         }
-        let is_read_whole = self.last_prompt.is_some_and(|last| sent.predicted_read >= last);
+        let is_read_whole = self
+            .last_prompt
+            .is_some_and(|last| sent.predicted_read >= last);
         if !sent.has_long_lived_start() || is_read_whole {
             return Tokens(0);
         }
@@ -78,7 +80,10 @@ impl Billing {
             matches!(item.fate, Fate::Unchanged | Fate::Reloaded) || item.kind == Kind::Ledger
         };
         let items = context.items();
-        let end = items.iter().rposition(outlasts_cuts).map_or(0, |last| last + 1);
+        let end = items
+            .iter()
+            .rposition(outlasts_cuts)
+            .map_or(0, |last| last + 1);
         items[..end].iter().map(|item| item.tokens).sum()
     }
 }

@@ -163,7 +163,9 @@ fn patched_lines(patch: &str) -> Vec<(&str, &str)> {
             continue;
         };
         for hunk in hunks.split("\n@@") {
-            let old_lines = hunk.lines().filter_map(|line| line.strip_prefix(['-', ' ']));
+            let old_lines = hunk
+                .lines()
+                .filter_map(|line| line.strip_prefix(['-', ' ']));
             if let Some(line) = longest(old_lines) {
                 passages.push((path.trim(), line));
             }

@@ -45,14 +45,18 @@ impl<'a> Player<'a> {
         window: Option<Tokens>,
         run: &'a mut Run,
     ) -> Self {
-        let first = timeline.calls.iter().find(|call| call.response.usage.is_some());
+        let first = timeline
+            .calls
+            .iter()
+            .find(|call| call.response.usage.is_some());
         let mut context = Context::new();
         if !timeline.thread.is_whole {
             // The log lacks the system prompt and the tools, so filler of their size stands in.
-            let unlogged = first.map_or(Tokens(0), |call| call.by_source[Source::Unlogged as usize]);
+            let unlogged =
+                first.map_or(Tokens(0), |call| call.by_source[Source::Unlogged as usize]);
             let size = unlogged + timeline.size(&timeline.thread.frame);
             let system = filler(&context, size.times(1.0 / density(timeline)));
-            context.record(Timestamp(0), Setup::default().with_system(system).into());
+            let _ = context.record(Timestamp(0), Setup::default().with_system(system).into());
         }
         Self {
             timeline,
@@ -278,7 +282,8 @@ impl<'a> Player<'a> {
             self.files.rewritten();
             self.billing.cut();
         }
-        self.context.record(at, event);
+        // A replay keeps no log.
+        let _ = self.context.record(at, event);
     }
 }
 
@@ -298,8 +303,7 @@ fn density(timeline: &Timeline) -> f64 {
 
 /// Stands in for text that the log does not hold.
 fn filler(context: &Context, size: Tokens) -> String {
-    const SAMPLE: &str =
-        "This stands in for text that is not in the log, and has about the same number of tokens.\n";
+    const SAMPLE: &str = "This stands in for text that is not in the log, and has about the same number of tokens.\n";
     let copies = size.min(MOST_FILLER).share_of(context.estimate(SAMPLE));
     SAMPLE.repeat(copies.round() as usize)
 }
