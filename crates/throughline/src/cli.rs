@@ -54,6 +54,9 @@ pub struct Cli {
     /// Accepted so that scripts written for Claude Code run; it changes nothing
     #[arg(long, hide = true)]
     verbose: bool,
+    /// Write a log of each request and refusal, without keys, and say where it is
+    #[arg(long, global = true)]
+    pub debug: bool,
 
     /// Go on with the last conversation in this directory
     #[arg(

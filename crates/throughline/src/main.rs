@@ -50,6 +50,10 @@ fn start(cli: Cli) -> Result<ExitCode> {
     if let Some(Command::Confine(args)) = cli.command {
         return guard::sandbox::exec(args);
     }
+    if cli.debug {
+        let log = base::debug_log::start(&base::dirs::Dirs::from_env()?.data)?;
+        writeln!(io::stderr(), "Debug log: {}", log.display())?;
+    }
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .build()?;

@@ -51,3 +51,6 @@ async fn renew(provider: &Provider, context: &Context, bills: &mut Vec<Aside>) {
         }
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -10,6 +10,7 @@ use anyhow::{Result, anyhow};
 pub use options::{EFFORTS, Options, parse_effort, parse_window};
 use telemetry::Telemetry;
 
+use crate::base::debug_log;
 use crate::base::dirs::Dirs;
 use crate::base::secrets::Secrets;
 use crate::guard::GuardConfig;
@@ -47,6 +48,8 @@ impl Host {
             options.extra_settings.as_deref(),
             trusted,
         )?;
+        let secrets = settings.secrets();
+        debug_log::withhold(&secrets);
         let models = ModelTable::new(settings.trusted_layers().map(|layer| &layer.values))?;
         let project = Project::load(&dirs, &settings, trusted)?;
         let guard = GuardConfig::load(&dirs, &settings)?;
@@ -61,7 +64,7 @@ impl Host {
             }
         };
         Ok(Rc::new(Self {
-            secrets: settings.secrets(),
+            secrets,
             warnings,
             dirs,
             options,

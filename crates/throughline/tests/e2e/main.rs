@@ -15,3 +15,4 @@ mod structure;
 mod support;
 mod terminal;
 mod web_fetch;
+mod wire;
