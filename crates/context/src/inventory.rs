@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use crate::quoting::{holds_marker, quote};
 use crate::view::{Body, Entry, readable_thinking, weigh_part, weigh_tool};
 use crate::weight::weigh;
-use crate::{Context, Effect, FileView, Id, Kind, Note, Origin, Part, Shape, Tokens, Tool};
+use crate::{Call, Context, Effect, FileView, Id, Kind, Note, Origin, Part, Shape, Tokens, Tool};
 
 /// Rounds this recent count as in use.
 const HOT_ROUNDS: usize = 3;
@@ -32,6 +32,22 @@ pub struct Item<'a> {
     pub tokens: Tokens,
     /// What it says.
     pub text: Cow<'a, str>,
+}
+
+/// A place where the next request tells what a file holds.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub enum Sighting<'a> {
+    /// It shows these lines.
+    Lines(&'a FileView),
+    /// It has a call that changed the file.
+    #[non_exhaustive]
+    Change {
+        /// The call as the request has it. A cut may have put markers in its input.
+        call: &'a Call,
+        /// The digest of what the file held afterwards.
+        digest: &'a str,
+    },
 }
 
 /// How likely an item is to be needed.
@@ -161,6 +177,31 @@ impl Context {
             .known
             .get(path)
             .is_some_and(|known| known.stale)
+    }
+
+    /// Each place where the next request tells what `path` holds, oldest first.
+    pub fn sightings(&self, path: &str) -> Vec<Sighting<'_>> {
+        let mut sightings = Vec::new();
+        for entry in self.0.view.live() {
+            let Some(round) = entry.as_round() else {
+                let restored = entry.files().filter(|(file, _)| file.path == path);
+                sightings.extend(restored.map(|(file, _)| Sighting::Lines(file)));
+                continue;
+            };
+            for (call, answer) in round.calls() {
+                if let Some(file) = answer.file().filter(|file| file.path == path) {
+                    sightings.push(Sighting::Lines(file));
+                } else if let Effect::Wrote {
+                    path: written,
+                    digest,
+                } = &answer.outcome.effect
+                    && written == path
+                {
+                    sightings.push(Sighting::Change { call, digest });
+                }
+            }
+        }
+        sightings
     }
 
     /// Whether the next request shows some of `path`, read or written, or else a result that contains `text`.

@@ -1,7 +1,7 @@
 //! Keeps the harness's tags and markers from being forged or imitated.
 //!
-//! A tag inside quoted text gains a backslash after its `<`. Text that already has backslashes there gains one
-//! more, so the change can be undone exactly.
+//! A tag inside quoted text gains a backslash after its `<`. Text that already has backslashes there
+//! gains one more, so the change can be undone exactly.
 
 use std::borrow::Cow;
 use std::sync::LazyLock;
@@ -32,9 +32,11 @@ fn splice<'a>(
     removed: usize,
     inserted: &str,
 ) -> Cow<'a, str> {
-    let (mut out, mut done) = (String::new(), 0);
+    let mut out = String::new();
+    let mut done = 0;
     for at in offsets {
-        out.extend([&text[done..at], inserted]);
+        out.push_str(&text[done..at]);
+        out.push_str(inserted);
         done = at + removed;
     }
     if done == 0 {
@@ -44,13 +46,14 @@ fn splice<'a>(
     }
 }
 
-/// Makes harness tags in `text` inert. Results and notes are quoted for you; use it on other text that is not the
-/// user's, such as a brief that one model writes for another.
+/// Makes harness tags in `text` inert. Results and notes are quoted for you; use it on other text
+/// that is not the user's, such as a brief that one model writes for another.
 pub fn quote(text: &str) -> Cow<'_, str> {
     splice(text, tag_starts(text), 0, "\\")
 }
 
-/// Undoes the quoting of harness tags in text that the model copied from a result, such as the strings of an edit.
+/// Undoes [`quote`]. Use it only on text that the model copied from a result: in text of the
+/// model's own, a backslash after `<` may be meant, as in a regular expression.
 pub fn unquote(text: &str) -> Cow<'_, str> {
     splice(
         text,
@@ -62,10 +65,8 @@ pub fn unquote(text: &str) -> Cow<'_, str> {
 
 /// A note as the model sees it.
 pub(crate) fn wrap(note: &Note) -> String {
-    let (text, source) = (
-        quote(note.text.trim_end()),
-        note.source.replace(['"', '<', '>', '\n'], "_"),
-    );
+    let text = quote(note.text.trim_end());
+    let source = note.source.replace(['"', '<', '>', '\n'], "_");
     match note.origin {
         Origin::Engine => format!("<system-reminder>\n{text}\n</system-reminder>"),
         Origin::Hook => {

@@ -1,14 +1,10 @@
 //! Cuts an original to one unbroken range, so that it does not become an excerpt again.
 
 use super::RecallError;
-use crate::{Context, Tokens};
+use crate::{Context, Pager};
 
 /// Text is weighed in pieces this long, so that a page can end inside a very long line.
 const PIECE_CHARS: usize = 40;
-/// The share of a result's allowance to fill. Pieces weigh a little less than their sum does.
-const FILL: f64 = 0.9;
-/// Room for the line that says where to continue.
-const FOOTER: Tokens = Tokens(40);
 
 /// The part of a text that was asked for. Lines and columns count from 1.
 #[derive(Debug)]
@@ -28,8 +24,7 @@ impl Page {
         if self.first_line > total.max(1) {
             return Err(RecallError::PastTheEnd(total));
         }
-        let mut left = context.result_allowance().times(FILL) - FOOTER;
-        let mut page = String::new();
+        let mut pager = Pager::for_result(context);
         let lines = (1..).zip(text.lines()).skip(self.first_line - 1);
         for (number, line) in lines.take(self.most_lines) {
             let mut column = if number == self.first_line {
@@ -40,18 +35,16 @@ impl Page {
             let mut rest = line.chars().skip(column - 1).chain(['\n']).peekable();
             while rest.peek().is_some() {
                 let piece: String = rest.by_ref().take(PIECE_CHARS).collect();
-                let size = context.estimate(&piece);
-                if size > left && !page.is_empty() {
+                if !pager.push(&piece) {
+                    let page = pager.into_text();
                     return Ok(format!(
                         "{page}\n(Continue with offset={number} column={column}; \
                          there are {total} lines.)"
                     ));
                 }
-                left = left - size;
                 column = column.saturating_add(PIECE_CHARS);
-                page += &piece;
             }
         }
-        Ok(page)
+        Ok(pager.into_text())
     }
 }

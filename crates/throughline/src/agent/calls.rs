@@ -104,8 +104,8 @@ impl Agent {
         let scope = self.scope();
         match invocation {
             Invocation::Read(input) => tools::read::run(input, &scope).await,
-            Invocation::Write(input) => tools::write::run(&input, &scope),
-            Invocation::Edit(input) => tools::edit::run(&input, &scope),
+            Invocation::Write(input) => tools::write::run(input, &scope).await,
+            Invocation::Edit(input) => tools::edit::run(input, &scope).await,
             Invocation::Bash(input) => tools::bash::run(input, scope.guard, &self.jobs).await,
             Invocation::Grep(input) => tools::grep::run(input, &scope).await,
             Invocation::Glob(input) => tools::glob::run(input, &scope).await,
@@ -147,9 +147,13 @@ impl Agent {
         let shared = Rc::clone(&self.shared);
         if shared.interrupt.check().is_ok() {
             let caller = hooking::caller(self);
-            let hooks = shared
-                .hooks
-                .after_tool(&caller, &call, &access, &mut output.outcome);
+            let hooks = shared.hooks.after_tool(
+                &caller,
+                &call,
+                &access,
+                &mut output.outcome,
+                output.created,
+            );
             if let Ok(report) = shared.interrupt.unless_raised(hooks).await {
                 hooking::tell_user(self, report.remarks);
                 output.events.extend(report.events);

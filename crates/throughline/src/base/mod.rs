@@ -30,6 +30,20 @@ pub fn digest(bytes: &[u8]) -> String {
     format!("{:032x}", xxhash_rust::xxh3::xxh3_128(bytes))
 }
 
+/// Works out the [`digest`] of bytes that arrive in pieces.
+#[derive(Default)]
+pub struct Digest(xxhash_rust::xxh3::Xxh3Default);
+
+impl Digest {
+    pub fn update(&mut self, bytes: &[u8]) {
+        self.0.update(bytes);
+    }
+
+    pub fn finish(&self) -> String {
+        format!("{:032x}", self.0.digest128())
+    }
+}
+
 /// An HTTP client builder with TLS set up. Reading the system's certificates is most of the
 /// start-up time, so it is skipped when `url` is plain HTTP.
 pub fn http_client(url: &reqwest::Url) -> reqwest::ClientBuilder {

@@ -45,6 +45,7 @@ impl Hooks {
         call: &Call,
         access: &Access,
         outcome: &mut Outcome,
+        created_file: bool,
     ) -> HookReport {
         // As in Claude Code, a call that failed has no PostToolUse.
         if outcome.is_error {
@@ -56,7 +57,8 @@ impl Hooks {
             return HookReport::default();
         }
         let mut fields = self.call_fields(call);
-        fields["tool_response"] = tool_response(&call.name, &fields["tool_input"], outcome);
+        fields["tool_response"] =
+            tool_response(&call.name, &fields["tool_input"], outcome, created_file);
         let mut outputs = self.runner.run(caller, moment, &hooks, fields).await;
 
         let mut last_first = outputs.iter().rev();
@@ -135,7 +137,7 @@ fn opinion(outputs: &[HookOutput]) -> Option<Verdict> {
 }
 
 /// A result in the shape that Claude Code gives it.
-fn tool_response(tool: &str, input: &Value, outcome: &Outcome) -> Value {
+fn tool_response(tool: &str, input: &Value, outcome: &Outcome, created_file: bool) -> Value {
     let path = &input["file_path"];
     let text = &outcome.text;
     match (tool, &outcome.effect) {
@@ -153,8 +155,7 @@ fn tool_response(tool: &str, input: &Value, outcome: &Outcome) -> Value {
             json!({"type": "text", "file": file})
         }
         ("Write", _) => {
-            let is_new = text.starts_with("Created");
-            let kind = if is_new { "create" } else { "update" };
+            let kind = if created_file { "create" } else { "update" };
             json!({"type": kind, "filePath": path, "content": input["content"]})
         }
         ("Edit", _) => json!({

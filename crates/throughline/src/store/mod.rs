@@ -14,7 +14,7 @@ use std::io;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
-pub use crate::base::{create_private_dir, write_private};
+pub use crate::base::write_private;
 pub use transcript::Transcript;
 pub use versions::Versions;
 

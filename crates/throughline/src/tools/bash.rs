@@ -1,3 +1,6 @@
+//! `Bash`: runs a command, in the foreground or the background.
+
+use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -10,8 +13,11 @@ use super::{Output, define};
 use crate::base::process::{Capture, Running};
 use crate::guard::Guard;
 
+/// The same limits as Claude Code's, which models have learnt to expect.
 const DEFAULT_TIMEOUT_MS: u64 = 120_000;
 const LONGEST_TIMEOUT_MS: u64 = 600_000;
+/// Linux refuses a single argument of 128 KiB or more.
+const MOST_ARGUMENT_BYTES: usize = 120 << 10;
 
 #[derive(Deserialize)]
 pub struct Input {
@@ -36,7 +42,7 @@ pub fn tool() -> Tool {
 }
 
 pub async fn run(input: Input, guard: &Guard, jobs: &Jobs) -> Result<Output> {
-    let running = Running::spawn(guard.shell(&input.command)?).context("cannot start bash")?;
+    let running = Running::spawn(shell(&input.command, guard)?).context("cannot start bash")?;
     if input.run_in_background == Some(true) {
         let id = jobs.start(input.command, running);
         return Ok(Output::text(format!(
@@ -49,14 +55,14 @@ pub async fn run(input: Input, guard: &Guard, jobs: &Jobs) -> Result<Output> {
         .unwrap_or(DEFAULT_TIMEOUT_MS)
         .min(LONGEST_TIMEOUT_MS);
     let mut capture = Capture::default();
-    let exit = tokio::time::timeout(
-        Duration::from_millis(limit),
-        running.finish(|bytes| capture.push(bytes)),
-    )
-    .await;
+    let finishing = running.finish(|bytes| capture.push(bytes));
+    let exit = match tokio::time::timeout(Duration::from_millis(limit), finishing).await {
+        Ok(code) => Some(code?),
+        Err(_) => None,
+    };
     let text = capture.text();
     let text = text.trim_end();
-    let output = match exit.ok().transpose()? {
+    let output = match exit {
         Some(0) => Output::text(text),
         // How grep, test and diff say "no".
         Some(1) if text.is_empty() => Output::text("Exit code 1, no output"),
@@ -67,4 +73,24 @@ pub async fn run(input: Input, guard: &Guard, jobs: &Jobs) -> Result<Output> {
         command: input.command,
         uncaptured: capture.dropped,
     }))
+}
+
+/// A script too long for one argument, as with a large here-document, is passed in several, which
+/// the shell joins again.
+fn shell(script: &str, guard: &Guard) -> Result<Command> {
+    if script.len() <= MOST_ARGUMENT_BYTES {
+        return guard.shell(script);
+    }
+    let mut parts = Vec::new();
+    let mut joined = String::new();
+    let mut rest = script;
+    while !rest.is_empty() {
+        let (part, after) = rest.split_at(rest.floor_char_boundary(MOST_ARGUMENT_BYTES));
+        parts.push(part);
+        joined += &format!("${{{}}}", parts.len());
+        rest = after;
+    }
+    let mut command = guard.shell(&format!("eval \"set --; {joined}\""))?;
+    command.arg("bash").args(parts);
+    Ok(command)
 }

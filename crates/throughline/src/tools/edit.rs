@@ -1,9 +1,16 @@
-use anyhow::{Context, Result, bail, ensure};
+//! `Edit`: replaces exact text in a file.
+
+use std::collections::HashSet;
+use std::ops::Range;
+
+use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 use serde_json::json;
 use throughline_context::{Tool, unquote};
 
-use super::files::{Loaded, MOST_FILE_BYTES, with_endings_of};
+use super::files::change::{Rewritten, Target};
+use super::files::endings::{self, Ending};
+use super::files::{MOST_FILE_BYTES, escapes};
 use super::{Output, Scope, define};
 use crate::base::text::counted;
 
@@ -30,73 +37,107 @@ pub fn tool() -> Tool {
     )
 }
 
-pub fn run(input: &Input, scope: &Scope) -> Result<Output> {
-    let (old, new) = (unquote(&input.old_string), unquote(&input.new_string));
+pub async fn run(input: Input, scope: &Scope<'_>) -> Result<Output> {
     ensure!(
-        !old.is_empty(),
+        !input.old_string.is_empty(),
         "old_string is empty. To create a file, use Write."
     );
-    ensure!(old != new, "old_string and new_string are the same");
-    let file = Loaded::new(scope.dirs, &input.file_path)?;
-    let name = &file.name;
-    let content = str::from_utf8(file.existing()?)
-        .with_context(|| format!("{name} is not UTF-8; change it with Bash"))?;
-    file.check_seen(scope, old.lines().max_by_key(|line| line.len()))?;
-
-    let places = places(content, &old);
-    match places.len() {
-        0 => bail!("old_string is not in {name}. Copy it exactly, without line numbers."),
-        count @ 2.. if input.replace_all != Some(true) => {
-            bail!(
-                "old_string occurs {count} times in {name}. Include more lines around it, or set replace_all."
-            )
-        }
-        _ => {}
-    }
-    let size = content.len() + places.len() * new.len().saturating_sub(old.len());
     ensure!(
-        size as u64 <= MOST_FILE_BYTES,
+        input.old_string != input.new_string,
+        "old_string and new_string are the same"
+    );
+    let target = Target::new(&input.file_path, scope);
+    let name = target.name.clone();
+    // Seeing the text in another result, such as a search, will do.
+    let old = unquote(&input.old_string);
+    let longest_line = old.lines().max_by_key(|line| line.len());
+    let is_in_view = scope.context().shows(&name, longest_line);
+    let copied_lines = escapes::copied_lines(&input.new_string, scope.context());
+    let rewrite = move |file: Option<&str>| {
+        let content = file.with_context(|| format!("{name} does not exist"))?;
+        ensure!(
+            is_in_view || content.is_empty(),
+            "{name} is no longer in your context. Read it again first."
+        );
+        edit(&input, &name, content, &copied_lines)
+    };
+    target.change(rewrite).await
+}
+
+fn edit(
+    input: &Input,
+    name: &str,
+    content: &str,
+    copied_lines: &HashSet<String>,
+) -> Result<Rewritten> {
+    // The model has given the harness's tags either as it was shown them or as the file has them.
+    let old = unquote(&input.old_string);
+    let mut places = find_all(content, &old);
+    let mut new = input.new_string.clone();
+    if old == input.old_string {
+        new = escapes::remove_copied("", &new, copied_lines);
+    } else if places.is_empty() {
+        places = find_all(content, &input.old_string);
+    } else {
+        new = escapes::remove_copied(&old, &new, copied_lines);
+    }
+
+    let count = places.len();
+    ensure!(
+        count > 0,
+        "old_string is not in {name}. Copy it exactly, without line numbers."
+    );
+    ensure!(
+        count == 1 || input.replace_all == Some(true),
+        "old_string occurs {count} times in {name}. Include more lines around it, or set replace_all."
+    );
+    let growth = count * new.len().saturating_sub(old.len());
+    ensure!(
+        (content.len() + growth) as u64 <= MOST_FILE_BYTES,
         "that would make {name} larger than the limit of 64 MiB"
     );
-    let feeds: Vec<usize> = content.match_indices('\n').map(|(at, _)| at).collect();
-    let (mut edited, mut done) = (String::new(), 0);
-    for place in &places {
-        // New lines end as the line that they start in does, or failing that as the one before it.
-        let feed = feeds
-            .get(feeds.partition_point(|&feed| feed < place.start))
-            .or(feeds.last());
-        let crlf = feed.is_some_and(|&feed| content[..feed].ends_with('\r'));
+
+    let line = content[..places[0].start].matches('\n').count() + 1;
+    let mut report = format!("Edited {name} at line {line}");
+    if count > 1 {
+        report += &format!(" and in {}", counted(count - 1, "more place"));
+    }
+    report += escapes::remark(&input.new_string, &new);
+    Ok(Rewritten {
+        content: replace_all(content, &places, &new),
+        report,
+    })
+}
+
+fn replace_all(content: &str, places: &[Range<usize>], new: &str) -> String {
+    let line_feeds: Vec<usize> = content.match_indices('\n').map(|(at, _)| at).collect();
+    let mut edited = String::with_capacity(content.len());
+    let mut done = 0;
+    for place in places {
+        // Added lines end as the line that they start in does, or failing that as the one before.
+        let next = line_feeds.partition_point(|&feed| feed < place.start);
+        let feed = line_feeds.get(next).or(line_feeds.last());
+        let ending = feed.and_then(|&feed| Ending::of(&content[..=feed]));
+        let old = &content[place.clone()];
         edited += &content[done..place.start];
-        edited += &with_endings_of(if crlf { "\r\n" } else { "\n" }, &new);
+        edited += &endings::carry_over(old, new, ending.unwrap_or(Ending::Lf));
         done = place.end;
     }
-    edited += &content[done..];
-    let line = content[..places[0].start].matches('\n').count() + 1;
-    let others = if places.len() > 1 {
-        format!(" and in {}", counted(places.len() - 1, "more place"))
-    } else {
-        String::new()
-    };
-    file.replace(
-        scope,
-        &edited,
-        format!("Edited {name} at line {line}{others}"),
-    )
+    edited + &content[done..]
 }
 
 /// Where `old` is in `content`, whichever line endings either has.
-fn places(content: &str, old: &str) -> Vec<std::ops::Range<usize>> {
-    // The position of each line ending's LF once the CRs are gone.
-    let returns: Vec<usize> = content
-        .match_indices("\r\n")
-        .enumerate()
-        .map(|(before, (at, _))| at - before)
-        .collect();
-    let original = |at: usize| at + returns.partition_point(|&feed| feed < at);
+fn find_all(content: &str, old: &str) -> Vec<Range<usize>> {
+    // The search is made without the CRs of line endings. These are where their LFs then are.
+    let mut shortened = Vec::new();
+    for (at, _) in content.match_indices("\r\n") {
+        shortened.push(at - shortened.len());
+    }
+    let in_content = |at: usize| at + shortened.partition_point(|&feed| feed < at);
     let old = old.replace("\r\n", "\n");
     content
         .replace("\r\n", "\n")
         .match_indices(&old)
-        .map(|(at, _)| original(at)..original(at + old.len()))
+        .map(|(at, _)| in_content(at)..in_content(at + old.len()))
         .collect()
 }

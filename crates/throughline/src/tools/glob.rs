@@ -1,16 +1,25 @@
+//! `Glob`: the files whose paths match a pattern, newest first.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
+use std::time::SystemTime;
 
 use anyhow::{Result, ensure};
 use globset::GlobBuilder;
-use ignore::WalkBuilder;
+use ignore::{DirEntry, WalkState};
 use serde::Deserialize;
 use serde_json::json;
 use throughline_context::Tool;
 
+use super::walk::{self, Caller};
 use super::{Output, Scope, define};
 use crate::base::dirs::Dirs;
 use crate::guard::ReadFilter;
 
+/// A longer list is better narrowed than read.
 const MOST_FILES: usize = 100;
 
 #[derive(Deserialize)]
@@ -20,25 +29,26 @@ pub struct Input {
 }
 
 impl Input {
-    /// The directory to walk, and the pattern below it. Leading directories of the pattern count as the former.
+    /// The directory to walk, and the pattern below it. The pattern's leading directories count as
+    /// part of the former.
     pub fn split(&self, dirs: &Dirs) -> (PathBuf, &str) {
-        let literal = self
-            .pattern
-            .find(['*', '?', '[', '{'])
-            .unwrap_or(self.pattern.len());
-        let (leading, pattern) = self
-            .pattern
-            .split_at(self.pattern[..literal].rfind('/').map_or(0, |at| at + 1));
-        let from = self
-            .path
-            .as_deref()
-            .filter(|_| !leading.starts_with("~/"))
-            .unwrap_or_default();
-        (
-            dirs.absolute(&Path::new(from).join(leading).to_string_lossy()),
-            pattern,
-        )
+        let wildcard = self.pattern.find(['*', '?', '[', '{']);
+        let literal = &self.pattern[..wildcard.unwrap_or(self.pattern.len())];
+        let directories_end = literal.rfind('/').map_or(0, |at| at + 1);
+        let (leading, pattern) = self.pattern.split_at(directories_end);
+        let root = match &self.path {
+            Some(path) if !leading.starts_with("~/") => Path::new(path).join(leading),
+            _ => PathBuf::from(leading),
+        };
+        (dirs.absolute(&root.to_string_lossy()), pattern)
     }
+}
+
+/// The greatest is the newest, and among files of one age the first by name.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Match {
+    modified: Option<SystemTime>,
+    path: Reverse<OsString>,
 }
 
 pub fn tool() -> Tool {
@@ -52,58 +62,62 @@ pub fn tool() -> Tool {
 }
 
 pub async fn run(input: Input, scope: &Scope<'_>) -> Result<Output> {
-    let (dirs, filter) = (scope.dirs.clone(), scope.guard.read_filter());
-    tokio::task::spawn_blocking(move || list(&input, &dirs, &filter))
-        .await?
-        .map(Output::text)
+    let dirs = scope.dirs.clone();
+    let filter = scope.guard.read_filter();
+    let text = walk::in_background(move |caller| list(&input, &dirs, &filter, caller)).await?;
+    Ok(Output::text(text))
 }
 
-/// Walks in a fixed order, through hidden files but not ignored ones or git's own.
-pub fn walker(root: &Path) -> WalkBuilder {
-    let mut walk = WalkBuilder::new(root);
-    // Ignore files count up to the repository's root and no further: one in the home directory often ignores everything.
-    let in_repository = root.ancestors().any(|dir| dir.join(".git").exists());
-    walk.require_git(in_repository).parents(in_repository);
-    walk.hidden(false)
-        .sort_by_file_name(Ord::cmp)
-        .filter_entry(|entry| entry.file_name() != ".git");
-    walk
-}
-
-fn list(input: &Input, dirs: &Dirs, filter: &ReadFilter) -> Result<String> {
+fn list(input: &Input, dirs: &Dirs, filter: &ReadFilter, caller: &Caller) -> Result<String> {
     let (root, pattern) = input.split(dirs);
     ensure!(root.is_dir(), "{} is not a directory", dirs.name(&root));
-    let glob = GlobBuilder::new(pattern)
-        .literal_separator(true)
-        .build()?
-        .compile_matcher();
-    let wanted = |path: &Path| {
-        path.strip_prefix(&root)
-            .is_ok_and(|below| glob.is_match(below))
-            && filter.allows(path)
-    };
-    let depth = (!pattern.contains("**")).then(|| pattern.split('/').count());
-    let files = walker(&root)
-        .max_depth(depth)
-        .build()
-        .flatten()
-        .filter(|entry| wanted(entry.path()) && entry.path().is_file());
-    let mut files: Vec<_> = files
-        .map(|file| (file.metadata().ok().and_then(|m| m.modified().ok()), file))
-        .collect();
-    files.sort_by_key(|(modified, _)| std::cmp::Reverse(*modified));
-    let mut lines: Vec<_> = files
-        .iter()
-        .take(MOST_FILES)
-        .map(|(_, file)| dirs.name(file.path()))
-        .collect();
-    lines.extend(
-        (files.len() > MOST_FILES)
-            .then(|| format!("({} more; narrow the pattern)", files.len() - MOST_FILES)),
-    );
-    Ok(if lines.is_empty() {
-        "No files match".to_owned()
-    } else {
-        lines.join("\n")
-    })
+    let mut matches = BinaryHeap::from(find(&root, pattern, caller)?);
+    let mut lines = Vec::new();
+    // Asking the guard costs several system calls, so it is asked only about files to be named.
+    while lines.len() < MOST_FILES
+        && let Some(newest) = matches.pop()
+    {
+        let path = Path::new(&newest.path.0);
+        if filter.allows(path) {
+            lines.push(dirs.name(path));
+        }
+    }
+    if !matches.is_empty() {
+        lines.push(format!("({} more; narrow the pattern)", matches.len()));
+    }
+    if lines.is_empty() {
+        return Ok("No files match".to_owned());
+    }
+    Ok(lines.join("\n"))
+}
+
+fn find(root: &Path, pattern: &str, caller: &Caller) -> Result<Vec<Match>> {
+    let glob = GlobBuilder::new(pattern).literal_separator(true).build()?;
+    let mut walk = walk::builder(root);
+    if !pattern.contains("**") {
+        walk.max_depth(Some(pattern.split('/').count()));
+    }
+    let matches = Mutex::new(Vec::new());
+    walk::visit(&walk, caller, || {
+        let glob = glob.compile_matcher();
+        let matches = &matches;
+        move |entry: Result<DirEntry, ignore::Error>| {
+            if let Ok(entry) = entry
+                && let Ok(below) = entry.path().strip_prefix(root)
+                && glob.is_match(below)
+                && walk::is_file(&entry)
+            {
+                let found = Match {
+                    modified: entry.metadata().ok().and_then(|file| file.modified().ok()),
+                    path: Reverse(entry.into_path().into()),
+                };
+                matches
+                    .lock()
+                    .unwrap_or_else(PoisonError::into_inner)
+                    .push(found);
+            }
+            WalkState::Continue
+        }
+    });
+    Ok(matches.into_inner().unwrap_or_else(PoisonError::into_inner))
 }

@@ -13,7 +13,9 @@ use super::{Output, define};
 use crate::base::process::{Capture, Running};
 use crate::base::text::one_line;
 
+/// Enough of a command's end to say how it went. `TaskOutput` has the rest.
 const LINES_IN_NOTICE: usize = 15;
+const LINE_CHARS_IN_NOTICE: usize = 200;
 
 #[derive(Deserialize)]
 pub struct Input {
@@ -43,13 +45,15 @@ struct Job {
     id: String,
     command: String,
     task: JoinHandle<()>,
-    state: Rc<RefCell<State>>,
+    progress: Rc<RefCell<Progress>>,
+    /// Whether the model knows that it has ended.
     announced: bool,
 }
 
 #[derive(Default)]
-struct State {
+struct Progress {
     output: Capture,
+    /// How it ended, in words.
     end: Option<String>,
 }
 
@@ -60,96 +64,84 @@ impl Drop for Job {
 }
 
 impl Jobs {
+    /// Takes over a command, and returns the name by which the model can refer to it.
     pub fn start(&self, command: String, running: Running) -> String {
-        let state = Rc::new(RefCell::new(State::default()));
-        let shared = Rc::clone(&state);
-        let task = tokio::task::spawn_local(async move {
-            let exit = running
-                .finish(|bytes| shared.borrow_mut().output.push(bytes))
-                .await;
-            shared.borrow_mut().end = Some(exit.map_or_else(
-                |error| error.to_string(),
-                |code| format!("exit code {code}"),
-            ));
-        });
-        let id = format!("task{}", self.0.borrow().len() + 1);
-        self.0.borrow_mut().push(Job {
+        let progress = Rc::new(RefCell::new(Progress::default()));
+        let task = tokio::task::spawn_local(follow(running, Rc::clone(&progress)));
+        let mut jobs = self.0.borrow_mut();
+        let id = format!("task{}", jobs.len() + 1);
+        jobs.push(Job {
             id: id.clone(),
             command,
             task,
-            state,
+            progress,
             announced: false,
         });
         id
     }
 
     pub fn output(&self, input: &Input) -> Result<Output> {
-        self.with(input, |job| {
-            let state = job.state.borrow();
-            job.announced = state.end.is_some();
-            Output::text(format!(
-                "{}\n({})",
-                state.output.text().trim_end(),
-                state.end.as_deref().unwrap_or("still running")
-            ))
-        })
+        let mut jobs = self.0.borrow_mut();
+        let job = find(&mut jobs, &input.task_id)?;
+        let progress = job.progress.borrow();
+        job.announced = progress.end.is_some();
+        let text = progress.output.text();
+        let status = progress.end.as_deref().unwrap_or("still running");
+        Ok(Output::text(format!("{}\n({status})", text.trim_end())))
     }
 
     pub fn stop(&self, input: &Input) -> Result<Output> {
-        self.with(input, |job| {
-            job.task.abort();
-            job.announced = true;
-            Output::text(format!(
-                "{}: {}",
-                job.id,
-                job.state
-                    .borrow_mut()
-                    .end
-                    .get_or_insert("stopped".to_owned())
-            ))
-        })
-    }
-
-    /// For each command that has ended unnoticed: a sentence on how, and its command line and last lines.
-    pub fn take_ended(&self) -> Vec<(String, String)> {
         let mut jobs = self.0.borrow_mut();
-        let notices = jobs
-            .iter_mut()
-            .filter(|job| !job.announced)
-            .filter_map(|job| {
-                let state = job.state.borrow();
-                let notice = format!(
-                    "Background command {} ended: {}. TaskOutput has its output.",
-                    job.id,
-                    state.end.as_ref()?
-                );
-                job.announced = true;
-                let text = state.output.text();
-                let last = text
-                    .lines()
-                    .skip(text.lines().count().saturating_sub(LINES_IN_NOTICE));
-                let lines: Vec<_> = [job.command.as_str()]
-                    .into_iter()
-                    .chain(last)
-                    .map(|line| one_line(line, 200))
-                    .collect();
-                Some((notice, format!("$ {}", lines.join("\n"))))
-            });
-        notices.collect()
+        let job = find(&mut jobs, &input.task_id)?;
+        job.task.abort();
+        job.announced = true;
+        let mut progress = job.progress.borrow_mut();
+        let end = progress.end.get_or_insert("stopped".to_owned());
+        Ok(Output::text(format!("{}: {end}", job.id)))
     }
 
-    fn with(&self, input: &Input, act: impl FnOnce(&mut Job) -> Output) -> Result<Output> {
-        let found = self
-            .0
-            .borrow_mut()
-            .iter_mut()
-            .find(|job| job.id == input.task_id)
-            .map(act);
-        found.with_context(|| {
-            format!(
-                "no background command is named {}; they end when the agent exits",
-                input.task_id
-            )
-        })
+    /// For each command that has ended unnoticed: a sentence on how, and its command line and last
+    /// lines.
+    pub fn take_ended(&self) -> Vec<(String, String)> {
+        let mut notices = Vec::new();
+        for job in self.0.borrow_mut().iter_mut().filter(|job| !job.announced) {
+            let progress = job.progress.borrow();
+            let Some(end) = &progress.end else {
+                continue;
+            };
+            job.announced = true;
+            let id = &job.id;
+            let sentence =
+                format!("Background command {id} ended: {end}. TaskOutput has its output.");
+            notices.push((sentence, last_lines(&job.command, &progress.output.text())));
+        }
+        notices
     }
+}
+
+async fn follow(running: Running, progress: Rc<RefCell<Progress>>) {
+    let exit = running
+        .finish(|bytes| progress.borrow_mut().output.push(bytes))
+        .await;
+    progress.borrow_mut().end = Some(match exit {
+        Ok(code) => format!("exit code {code}"),
+        Err(error) => error.to_string(),
+    });
+}
+
+fn find<'a>(jobs: &'a mut [Job], id: &str) -> Result<&'a mut Job> {
+    let job = jobs.iter_mut().find(|job| job.id == id);
+    job.with_context(|| {
+        format!("no background command is named {id}; they end when the agent exits")
+    })
+}
+
+fn last_lines(command: &str, output: &str) -> String {
+    let mut text = format!("$ {}", one_line(command, LINE_CHARS_IN_NOTICE));
+    let earlier = output.lines().count().saturating_sub(LINES_IN_NOTICE);
+    for line in output.lines().skip(earlier) {
+        text.push('\n');
+        text.push_str(&one_line(line, LINE_CHARS_IN_NOTICE));
+    }
+    text
 }

@@ -12,6 +12,7 @@ pub mod read;
 pub mod recall;
 pub mod skill;
 pub mod todo;
+mod walk;
 pub mod web_fetch;
 pub mod write;
 
@@ -20,7 +21,7 @@ use std::path::PathBuf;
 use anyhow::{Context as _, Result, bail};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
-use throughline_context::{Call, Context, Effect, Event, Outcome, Tokens, Tool};
+use throughline_context::{Call, Context, Effect, Event, Image, Outcome, Tokens, Tool};
 
 use crate::base::dirs::Dirs;
 use crate::base::text::one_line;
@@ -29,6 +30,9 @@ use crate::store::Transcript;
 
 /// Windows up to this size get only the essential tools and a brief prompt.
 pub const SMALL_WINDOW: Tokens = Tokens(16_384);
+
+/// Two lines of a terminal.
+const SUBJECT_CHARS: usize = 160;
 
 /// The built-in tools for a conversation with this window.
 pub fn definitions(window: Tokens) -> Vec<Tool> {
@@ -47,12 +51,9 @@ pub fn definitions(window: Tokens) -> Vec<Tool> {
             skill::tool(),
             web_fetch::tool(),
         ]);
-        tools.extend(
-            jobs::tools()
-                .into_iter()
-                .chain(conversation::tools())
-                .chain(mcp::tools()),
-        );
+        tools.extend(jobs::tools());
+        tools.extend(conversation::tools());
+        tools.extend(mcp::tools());
     }
     tools
 }
@@ -160,7 +161,10 @@ impl Invocation {
 /// What a call is about, in a few words, for people.
 pub fn subject(call: &Call, dirs: &Dirs) -> String {
     let field = |key| call.input[key].as_str();
-    let others = [
+    if let Some(path) = field("file_path") {
+        return one_line(&dirs.name(&dirs.absolute(path)), SUBJECT_CHARS);
+    }
+    let telling = [
         "command",
         "pattern",
         "query",
@@ -169,13 +173,8 @@ pub fn subject(call: &Call, dirs: &Dirs) -> String {
         "description",
         "task_id",
     ];
-    let path = field("file_path").map(|path| dirs.name(&dirs.absolute(path)));
-    one_line(
-        path.as_deref()
-            .or_else(|| others.into_iter().find_map(field))
-            .unwrap_or_default(),
-        160,
-    )
+    let text = telling.into_iter().find_map(field);
+    one_line(text.unwrap_or_default(), SUBJECT_CHARS)
 }
 
 /// What a tool may look at.
@@ -201,6 +200,8 @@ pub struct Output {
     pub events: Vec<Event>,
     /// A unified diff of the change it made, for people.
     pub diff: Option<String>,
+    /// Whether the file that it wrote is new.
+    pub created: bool,
 }
 
 impl Output {
@@ -216,6 +217,13 @@ impl Output {
             outcome: Outcome::error("", text),
             ..Self::default()
         }
+    }
+
+    /// A picture that came from the file or URL `source`.
+    fn picture(source: &str, image: Image) -> Self {
+        let mut output = Self::text(format!("{source}: {}x{} pixels", image.width, image.height));
+        output.outcome.images.push(image);
+        output
     }
 
     pub fn with_effect(mut self, effect: Effect) -> Self {

@@ -1,3 +1,5 @@
+//! `Skill`: what the model is offered. The agent loads the skill.
+
 use serde::Deserialize;
 use serde_json::json;
 use throughline_context::Tool;

@@ -1,3 +1,5 @@
+//! `TodoWrite`: the model's to-do list, kept as a pin.
+
 use serde::Deserialize;
 use serde_json::json;
 use throughline_context::{Event, Kind, Note, Origin, Tool};

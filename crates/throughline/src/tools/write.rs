@@ -1,10 +1,17 @@
+//! `Write`: creates a file, or replaces one that is wholly in view.
+
 use anyhow::Result;
 use serde::Deserialize;
 use serde_json::json;
-use throughline_context::{Tool, unquote};
+use throughline_context::Tool;
 
-use super::files::{Loaded, with_endings_of};
+use super::files::change::{Rewritten, Target};
+use super::files::endings::{self, Ending};
+use super::files::escapes;
+use super::files::seen::Seen;
 use super::{Output, Scope, define};
+
+const BYTE_ORDER_MARK: char = '\u{feff}';
 
 #[derive(Deserialize)]
 pub struct Input {
@@ -22,21 +29,29 @@ pub fn tool() -> Tool {
     )
 }
 
-pub fn run(input: &Input, scope: &Scope) -> Result<Output> {
-    let file = Loaded::new(scope.dirs, &input.file_path)?;
-    file.check_seen(scope, None)?;
-    let old = String::from_utf8_lossy(file.bytes.as_deref().unwrap_or_default());
-    // Read shows neither the byte order mark nor the line endings, so the model cannot be expected to keep them.
-    let mark = if old.starts_with('\u{feff}') && !input.content.starts_with('\u{feff}') {
-        "\u{feff}"
-    } else {
-        ""
+pub async fn run(input: Input, scope: &Scope<'_>) -> Result<Output> {
+    let target = Target::new(&input.file_path, scope);
+    let name = target.name.clone();
+    let seen = Seen::of(&name, scope.context());
+    let copied_lines = escapes::copied_lines(&input.content, scope.context());
+    let rewrite = move |file: Option<&str>| {
+        let whole = file.unwrap_or_default();
+        let old = whole.strip_prefix(BYTE_ORDER_MARK).unwrap_or(whole);
+        let new = escapes::remove_copied(old, &input.content, &copied_lines);
+        seen.check_replacing(&name, old, &new)?;
+
+        let mut content = endings::carry_over(old, &new, Ending::usual_in(old));
+        // Read does not show the mark, so the model cannot be expected to keep it.
+        if whole.starts_with(BYTE_ORDER_MARK) && !content.starts_with(BYTE_ORDER_MARK) {
+            content.insert(0, BYTE_ORDER_MARK);
+        }
+        let verb = if file.is_some() {
+            "Replaced"
+        } else {
+            "Created"
+        };
+        let report = format!("{verb} {name}{}", escapes::remark(&input.content, &new));
+        Ok(Rewritten { content, report })
     };
-    let content = format!("{mark}{}", with_endings_of(&old, &unquote(&input.content)));
-    let verb = if file.bytes.is_some() {
-        "Replaced"
-    } else {
-        "Created"
-    };
-    file.replace(scope, &content, format!("{verb} {}", file.name))
+    target.change(rewrite).await
 }

@@ -10,16 +10,21 @@ use reqwest::header::{ACCEPT, CONTENT_TYPE, LOCATION};
 use reqwest::{Response, Url};
 use serde::Deserialize;
 use serde_json::json;
-use throughline_context::{Context, Tokens, Tool};
+use throughline_context::{Context, Pager, Tool};
 
 use super::{Output, Scope, define, read};
 use crate::base::text::one_line;
 use crate::guard::{Guard, Verdict};
 
+/// More than any page of text, and than any image that a provider takes.
 const MOST_BYTES: usize = 5_000_000;
 const MOST_REDIRECTS: usize = 10;
 /// The converter recurses, so a page could otherwise overflow the stack.
 const DEEPEST_ELEMENT: usize = 200;
+/// Text is weighed in pieces this long, so that a page can end inside a very long line.
+const PIECE_CHARS: usize = 200;
+/// Enough of an error page to hold its reason.
+const ERROR_CHARS: usize = 300;
 const TIMEOUT: Duration = Duration::from_secs(60);
 
 #[derive(Deserialize)]
@@ -40,22 +45,21 @@ pub fn tool() -> Tool {
 }
 
 pub async fn run(input: Input, scope: &Scope<'_>) -> Result<Output> {
-    let late = |_| {
-        anyhow!(
+    match tokio::time::timeout(TIMEOUT, fetch(input, scope)).await {
+        Ok(fetched) => fetched,
+        Err(_) => bail!(
             "the page did not arrive within {} seconds",
             TIMEOUT.as_secs()
-        )
-    };
-    tokio::time::timeout(TIMEOUT, fetch(input, scope))
-        .await
-        .map_err(late)?
+        ),
+    }
 }
 
 async fn fetch(input: Input, scope: &Scope<'_>) -> Result<Output> {
     let url =
         Url::parse(input.url.trim()).with_context(|| format!("{:?} is not a URL", input.url))?;
     let mut response = follow(url, scope.guard).await?;
-    let (url, status) = (response.url().to_string(), response.status());
+    let url = response.url().to_string();
+    let status = response.status();
     let media_type = response
         .headers()
         .get(CONTENT_TYPE)
@@ -69,36 +73,27 @@ async fn fetch(input: Input, scope: &Scope<'_>) -> Result<Output> {
             "{url} is over the limit of {MOST_BYTES} bytes"
         );
     }
-    if let Some(picture) = read::image(&url, &body)?.filter(|_| status.is_success()) {
-        let mut output = Output::text(format!(
-            "{url}: {}x{} pixels",
-            picture.width, picture.height
-        ));
-        output.outcome.images.push(picture);
-        return Ok(output);
+    if status.is_success()
+        && let Some(picture) = read::image(&url, &body)?
+    {
+        return Ok(Output::picture(&url, picture));
     }
     // reqwest decodes the declared charset, but only of a whole response, whose size it does not limit.
-    let text = Response::from(
-        http::Response::builder()
-            .header(CONTENT_TYPE, &media_type)
-            .body(body)?,
-    )
-    .text()
-    .await?;
+    let whole = http::Response::builder()
+        .header(CONTENT_TYPE, &media_type)
+        .body(body)?;
+    let mut text = Response::from(whole).text().await?;
     ensure!(!text.contains('\0'), "{url} is not text ({media_type})");
-    let text = match media_type.contains("html") {
-        true => tokio::task::spawn_blocking(move || markdown(&text)).await??,
-        false => text,
-    };
+    if media_type.contains("html") {
+        text = tokio::task::spawn_blocking(move || markdown(&text)).await??;
+    }
     ensure!(
         status.is_success(),
         "{url} answered {status}: {}",
-        one_line(&text, 300)
+        one_line(&text, ERROR_CHARS)
     );
-    Ok(Output::text(format!(
-        "{url}\n\n{}",
-        page(&text, input.offset.unwrap_or(0), scope.context())?
-    )))
+    let page = page(&url, &text, input.offset.unwrap_or(0), scope.context())?;
+    Ok(Output::text(format!("{url}\n\n{page}")))
 }
 
 /// Follows redirects by hand, since each one needs the checks that the first URL had.
@@ -178,29 +173,26 @@ fn markdown(html: &str) -> Result<String> {
     Ok(converter.convert(&tree)?)
 }
 
-/// As much of `text` from `offset` as this round has room for.
-fn page(text: &str, offset: usize, context: &Context) -> Result<String> {
+/// As much of `text` from `offset` as this round has room for beside `url`.
+fn page(url: &str, text: &str, offset: usize, context: &Context) -> Result<String> {
     let characters: Vec<char> = text.chars().collect();
     let total = characters.len();
     ensure!(
         offset < total.max(1),
         "the page has only {total} characters"
     );
-    let room = context.result_allowance().times(0.9) - Tokens(100);
-    let (mut shown, mut end, mut spent) = (String::new(), offset, Tokens(0));
-    for piece in characters[offset..]
-        .split_inclusive(|&c| c == '\n')
-        .flat_map(|line| line.chunks(200))
-    {
-        let text: String = piece.iter().collect();
-        spent += context.estimate(&text);
-        if spent > room && end > offset {
+    let mut pager = Pager::for_result(context);
+    pager.reserve(url);
+    let mut end = offset;
+    let lines = characters[offset..].split_inclusive(|&c| c == '\n');
+    for piece in lines.flat_map(|line| line.chunks(PIECE_CHARS)) {
+        if !pager.push(&String::from_iter(piece)) {
+            let shown = pager.into_text();
             return Ok(format!(
                 "{shown}\n(Characters {offset}-{end} of {total}. Continue with offset={end}.)"
             ));
         }
-        shown += &text;
         end += piece.len();
     }
-    Ok(shown)
+    Ok(pager.into_text())
 }

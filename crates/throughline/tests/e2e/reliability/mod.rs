@@ -4,10 +4,13 @@ mod caching;
 mod compaction;
 mod counting;
 mod crashes;
+mod exactness;
 mod files;
 mod fixture;
 mod limits;
 mod models;
+#[cfg(target_os = "linux")]
+mod orphans;
 mod providers;
 mod rejections;
 mod search;

@@ -15,7 +15,7 @@ fn project() -> World {
     world
         .write("built/c.rs", "alpha")
         .write(".hidden", "alpha\n")
-        .write("data.bin", b"\0alpha");
+        .write("data.bin", b"\0gamma");
     world
 }
 
@@ -71,7 +71,30 @@ fn grep_takes_each_of_its_parameters() {
                 content(json!({"pattern": "HA.be", "multiline": true})),
                 "src/deep/b.py:1:ALPHA\nsrc/deep/b.py:2:beta",
             ),
-            (json!({"pattern": "omega"}), "No matches"),
+            (
+                json!({"pattern": "omega"}),
+                "No matches (ignored files, and any that you may not read, are left out)",
+            ),
+            (
+                json!({"pattern": "omega", "path": "src/a.rs"}),
+                "No matches",
+            ),
+            (
+                json!({"pattern": "gamma"}),
+                "(Binary files that match: data.bin. Give one as path to see its lines.)",
+            ),
+            (
+                content(json!({"pattern": "gamma", "path": "data.bin"})),
+                "data.bin:1:\u{fffd}gamma",
+            ),
+            (
+                json!({"pattern": "one\\nalpha", "multiline": true}),
+                "src/a.rs",
+            ),
+            (
+                json!({"pattern": "three", "offset": 5}),
+                "(The offset is past the last of 1 entries.)",
+            ),
             (
                 json!({"pattern": "x", "path": "nope"}),
                 "nope does not exist",
@@ -107,6 +130,35 @@ fn glob_lists_the_newest_first_and_counts_the_rest() {
         listed.starts_with("77\n") && listed.ends_with("(20 more; narrow the pattern)"),
         "{listed}"
     );
+}
+
+#[test]
+fn a_large_tree_is_searched_whole_and_in_the_order_of_its_paths() {
+    let world = World::new();
+    let names: Vec<String> = (0..600)
+        .map(|n| format!("d{:02}/f{:02}", n / 20, n % 20))
+        .collect();
+    for name in &names {
+        world.write(name, "needle\n");
+    }
+    let page = |offset: usize| {
+        call(
+            "Grep",
+            json!({"pattern": "needle", "offset": offset, "head_limit": 30}),
+        )
+    };
+    let results = results(
+        &world,
+        [
+            page(45),
+            page(570),
+            call("Glob", json!({"pattern": "**/f*"})),
+        ],
+    );
+    let middle = names[45..75].join("\n") + "\n(There are more. Continue with offset=75.)";
+    assert_eq!(results[0], middle);
+    assert_eq!(results[1], names[570..].join("\n"));
+    assert_has(&results[2], &["(500 more; narrow the pattern)"]);
 }
 
 #[test]
