@@ -6,7 +6,7 @@ use std::os::unix::fs::{FileExt, MetadataExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use rustix::fs::{XattrFlags, fsetxattr, getxattr, listxattr};
+use rustix::fs::{XattrFlags, fsetxattr, getxattr, listxattr, listxattr_query};
 use rustix::io::Errno;
 use tempfile::NamedTempFile;
 
@@ -107,8 +107,7 @@ fn empty_copy(path: &Path, dir: &Path, old: &Metadata) -> Option<NamedTempFile> 
 
 /// Copies the extended attributes, which on Linux include the access control list.
 fn copy_attributes(from: &Path, to: &File) -> Result<(), Errno> {
-    // With no room given, it says how much is needed.
-    let mut names = match listxattr(from, &mut [0_u8; 0][..]) {
+    let mut names = match listxattr_query(from) {
         Ok(0) | Err(Errno::NOTSUP) => return Ok(()),
         length => vec![0_u8; length?],
     };
