@@ -1,0 +1,142 @@
+//! What the user can ask for besides work: `/commands` and `!commands`. They print nothing, and
+//! return what there is to show.
+
+mod autocompact;
+mod memo;
+mod model;
+mod pins;
+mod reports;
+pub mod shell;
+mod table;
+
+use anyhow::{Context as _, Result, ensure};
+use table::{Action, BUILT_IN};
+use throughline_context::Message;
+
+use super::history::{self, Destination};
+use super::off_thread;
+use super::protocol::{Report, SlashCommand};
+use crate::agent::guidance::{Guidance, memory_report};
+use crate::agent::{Agent, Finish, Notice, skills, sync_plan_mode};
+use crate::base::text::one_line;
+use crate::guard::Mode;
+use crate::store::recall;
+use crate::tools::mcp;
+use crate::transport::Purpose;
+
+/// How much of a skill's own description fits in a menu, in characters.
+const SKILL_ARGUMENTS_CHARS: usize = 60;
+const SKILL_SUMMARY_CHARS: usize = 100;
+
+/// What came of an input.
+pub enum Done {
+    /// The model has worked on it.
+    Worked(Finish),
+    Report(Report),
+    /// The session is to go on in another conversation.
+    Move(Destination),
+    /// The session is to close.
+    Exit,
+}
+
+impl Done {
+    pub fn text(text: impl Into<String>) -> Self {
+        Self::Report(Report::Text(text.into()))
+    }
+}
+
+/// The name and the arguments of a command. A prompt that starts with a path, as in
+/// `/etc/hosts is wrong`, is not one.
+pub fn parse(text: &str) -> Option<(&str, &str)> {
+    let rest = text.trim().strip_prefix('/')?;
+    let (name, arguments) = rest.split_once(char::is_whitespace).unwrap_or((rest, ""));
+    let is_name_char = |c: char| c.is_alphanumeric() || "-_:.".contains(c);
+    if name.is_empty() || !name.chars().all(is_name_char) {
+        return None;
+    }
+    Some((name, arguments.trim()))
+}
+
+/// The built-in commands, then the skills that the user can run.
+pub fn all(agent: &Agent) -> Vec<SlashCommand> {
+    let mut commands = Vec::new();
+    for command in BUILT_IN {
+        commands.push(SlashCommand {
+            name: command.name.to_owned(),
+            arguments: command.arguments.to_owned(),
+            summary: command.summary.to_owned(),
+            is_skill: false,
+        });
+    }
+    for skill in skills::available(agent) {
+        if skill.for_user {
+            commands.push(SlashCommand {
+                name: skill.name,
+                arguments: one_line(&skill.hint.unwrap_or_default(), SKILL_ARGUMENTS_CHARS),
+                summary: one_line(&skill.description, SKILL_SUMMARY_CHARS),
+                is_skill: true,
+            });
+        }
+    }
+    commands
+}
+
+pub async fn run(agent: &mut Agent, name: &str, arguments: &str) -> Result<Done> {
+    let Some(action) = table::find(name) else {
+        let finish = skills::run_for_user(agent, name, arguments).await?;
+        let unknown = || format!("there is no command /{name}; /help lists them");
+        return Ok(Done::Worked(finish.with_context(unknown)?));
+    };
+    Ok(match action {
+        Action::Autocompact => Done::text(autocompact::run(agent, arguments)?),
+        Action::Btw => Done::Report(side_question(agent, arguments).await?),
+        Action::Clear => history::clear(agent)?,
+        Action::Compact => Done::text(agent.compact(arguments).await?),
+        Action::Context => Done::Report(reports::context(agent, arguments)?),
+        Action::Cost => Done::Report(reports::cost(agent)),
+        Action::Effort => Done::Report(model::set_effort(agent, arguments).await?),
+        Action::Exit => Done::Exit,
+        Action::Handoff => Done::Report(model::hand_off(agent, arguments).await?),
+        Action::Help => Done::Report(Report::Help(all(agent))),
+        Action::Init => prompt(agent, include_str!("../../prompts/init.md").trim()).await?,
+        Action::Mcp => Done::text(mcp::command(&agent.host().servers, arguments).await?),
+        Action::Memory => Done::text(memory_report(Guidance::of(agent))?),
+        Action::Model => Done::Report(model::set_model(agent, arguments).await?),
+        Action::Pin => Done::text(pins::pin(agent, arguments).await?),
+        Action::Plan => plan(agent, arguments).await?,
+        Action::Recall => Done::text(search_transcript(agent, arguments).await?),
+        Action::Resume => history::resume(agent, arguments).await?,
+        Action::Rewind => history::rewind(agent, arguments).await?,
+        Action::Summary => Done::Report(memo::run(agent, arguments).await?),
+        Action::Uncompact => history::uncompact(agent).await?,
+        Action::Unpin => Done::text(pins::unpin(agent, arguments)?),
+    })
+}
+
+async fn prompt(agent: &mut Agent, text: &str) -> Result<Done> {
+    Ok(Done::Worked(agent.prompt(Message::new(text)).await?))
+}
+
+async fn side_question(agent: &mut Agent, question: &str) -> Result<Report> {
+    ensure!(!question.is_empty(), "usage: /btw QUESTION");
+    let preface = include_str!("../../prompts/side_question.md");
+    let question = format!("{preface}{question}");
+    let answer = agent.ask_aside(Purpose::SideQuestion, &question).await?;
+    Ok(Report::Markdown(answer))
+}
+
+async fn plan(agent: &mut Agent, task: &str) -> Result<Done> {
+    agent.shared().guard.set_mode(Mode::Plan);
+    agent.notify(Notice::ModeChanged(Mode::Plan));
+    sync_plan_mode(agent)?;
+    if task.is_empty() {
+        return Ok(Done::text("Plan mode is on."));
+    }
+    prompt(agent, task).await
+}
+
+async fn search_transcript(agent: &Agent, query: &str) -> Result<String> {
+    let dirs = [agent.transcript().dir().to_owned()];
+    let query = query.to_owned();
+    off_thread(move || recall::search(&dirs, &query)).await
+}

@@ -1,0 +1,121 @@
+//! `/model`, `/effort` and `/handoff`.
+
+use anyhow::{Context as _, Result, ensure};
+use throughline_context::Note;
+
+use crate::agent::model::{self, SwitchCost};
+use crate::agent::{Agent, ChoiceAnswer, ChoiceQuestion, delegate};
+use crate::base::text::one_line;
+use crate::host::parse_effort;
+use crate::session::protocol::Report;
+use crate::tools::conversation::Delegation;
+use crate::transport::{Provider, Purpose};
+
+/// Enough of a task to tell, in the label of its report, which it was.
+const TASK_LABEL_CHARS: usize = 200;
+
+/// What the user wants, having seen what a switch costs.
+enum Wish {
+    Switch,
+    /// Keep the model and its cache, and give this task to a subagent on the other.
+    HandOff(String),
+    Stay,
+}
+
+pub async fn set_model(agent: &mut Agent, name: &str) -> Result<Report> {
+    if name.is_empty() {
+        return Ok(in_use(agent));
+    }
+    let effort = agent.provider().effort.clone();
+    let provider = agent.host().provider(name, effort).await?;
+    offer_switch(agent, provider).await
+}
+
+pub async fn set_effort(agent: &mut Agent, level: &str) -> Result<Report> {
+    if level.is_empty() {
+        return Ok(in_use(agent));
+    }
+    let name = &agent.provider().choice.name;
+    let provider = agent.host().provider(name, Some(parse_effort(level)?)).await?;
+    offer_switch(agent, provider).await
+}
+
+pub async fn hand_off(agent: &mut Agent, arguments: &str) -> Result<Report> {
+    let (model, task) =
+        arguments.split_once(char::is_whitespace).context("usage: /handoff MODEL TASK")?;
+    // A model that cannot be used should be found out before a brief is paid for.
+    agent.host().provider(model, None).await?;
+    brief_and_delegate(agent, model, None, task).await
+}
+
+async fn offer_switch(agent: &mut Agent, provider: Provider) -> Result<Report> {
+    match ask_if_costly(agent, &provider).await {
+        Wish::Switch => model::switch(agent, provider)?,
+        Wish::HandOff(task) => {
+            let effort = provider.effort.clone();
+            return brief_and_delegate(agent, &provider.choice.name, effort, &task).await;
+        }
+        Wish::Stay => {}
+    }
+    Ok(in_use(agent))
+}
+
+async fn ask_if_costly(agent: &Agent, provider: &Provider) -> Wish {
+    let Some(cost) = SwitchCost::of(agent.context(), &provider.choice.model) else {
+        return Wish::Switch;
+    };
+    let options = ["Switch", "Hand the next step to a subagent on it instead", "Stay"];
+    let question = ChoiceQuestion {
+        title: format!("Switch to {}?", describe(provider)),
+        detail: cost.to_string(),
+        options: options.map(str::to_owned).into(),
+    };
+    match agent.ask(question).await {
+        None | Some(ChoiceAnswer::Chose(0)) => Wish::Switch,
+        Some(ChoiceAnswer::Chose(1)) => {
+            Wish::HandOff("the next step of the current task".to_owned())
+        }
+        Some(ChoiceAnswer::Said(task)) => Wish::HandOff(task),
+        Some(_) => Wish::Stay,
+    }
+}
+
+/// The current model writes a brief from its warm cache, and a subagent on `model` does the work.
+async fn brief_and_delegate(
+    agent: &mut Agent,
+    model: &str,
+    effort: Option<String>,
+    task: &str,
+) -> Result<Report> {
+    let request = format!("{}{task}", include_str!("../../prompts/hand_off.md"));
+    let delegation = Delegation {
+        prompt: agent.ask_aside(Purpose::HandOff, &request).await?,
+        subagent_type: None,
+        model: Some(model.to_owned()),
+        effort,
+    };
+    let output = delegate(agent, delegation, "hand-off").await?;
+    agent.record_all(output.events)?;
+
+    let report = output.outcome.text;
+    let task = one_line(task, TASK_LABEL_CHARS);
+    let source = format!("report of a subagent on {model}, to which the user handed: {task}");
+    agent.note(Note::report(source, &report))?;
+    agent.shared().interrupt.check()?;
+    ensure!(!output.outcome.is_error, "{report}");
+    Ok(Report::Markdown(report))
+}
+
+fn in_use(agent: &Agent) -> Report {
+    let model = describe(agent.provider());
+    let window = agent.context().window();
+    Report::Text(format!("Using {model}, with a window of {window} tokens."))
+}
+
+fn describe(provider: &Provider) -> String {
+    let id = &provider.choice.model.id;
+    match &provider.effort {
+        Some(effort) => format!("{id} at {effort} effort"),
+        None => id.clone(),
+    }
+}

@@ -1,0 +1,167 @@
+//! All that passes between a front end and a session: [`Command`]s in, [`Update`]s out.
+//!
+//! A session's updates always come in this order:
+//!
+//! ```text
+//! Opened  (Started .. Finished)*  Closed
+//! ```
+//!
+//! Notices may come at any time before `Closed`, also before `Opened`: whether to trust the folder
+//! is asked then. A session that cannot open goes straight to `Closed`. `Opened` comes again after
+//! a turn that has moved the session to another conversation, as `/clear` does.
+
+use std::fmt;
+use std::path::PathBuf;
+use std::rc::Rc;
+
+use throughline_context::{Message, Model};
+
+pub use super::report::{CostReport, Report};
+pub use super::window_map::WindowMap;
+pub use crate::agent::{
+    ChoiceAnswer, End, ModelAnswer, Notice, PermissionAnswer, PlanAnswer, Question, Source, Spend,
+    Start, Status, TrustAnswer,
+};
+use crate::base::dirs::Dirs;
+use crate::base::secrets::Secrets;
+pub use crate::guard::Mode;
+use crate::host::{Host, Options};
+pub use crate::transport::Progress;
+
+/// What a session is started with.
+pub struct Opening {
+    pub place: Place,
+    pub start: Start,
+    /// Whether the front end answers questions. If not, none is asked and nothing is approved.
+    pub can_ask: bool,
+}
+
+/// Where a session works.
+pub enum Place {
+    /// The session loads a host of its own for these directories, and shuts it down at the end.
+    Directory(Box<Dirs>, Box<Options>),
+    /// A host that other sessions may be using. Whoever loaded it shuts it down.
+    Host(Rc<Host>),
+}
+
+/// What a front end asks of a session. Commands are taken at any time, also while a turn runs.
+pub enum Command {
+    /// Adds to the queue. An idle session starts a turn with it. While a turn runs, a message joins
+    /// that turn before its next request; anything else waits for the turn to end, and so does all
+    /// that is queued behind it.
+    Submit(Input),
+    /// Withdraws the newest input from the queue. It comes back as [`Update::Draft`].
+    TakeBack,
+    /// Stops the running turn, if there is one. The next input in the queue then starts.
+    Cancel,
+    SetMode(Mode),
+    /// Stops the running turn, drops the queue and ends the session. Dropping the handle does too.
+    Close,
+}
+
+/// One thing that the user entered. It displays as it was typed.
+#[derive(Clone, Debug)]
+pub enum Input {
+    /// A message for the model, or a `/command`.
+    Prompt(Message),
+    /// A shell command that the user runs, without its `!`.
+    Shell(String),
+}
+
+impl fmt::Display for Input {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Prompt(message) => f.write_str(&message.text),
+            Self::Shell(script) => write!(f, "!{script}"),
+        }
+    }
+}
+
+/// What a session tells its front end.
+pub enum Update {
+    Opened(Box<Opened>),
+    /// An input has left the queue, and its turn begins.
+    Started(Input),
+    /// What waits in the queue, oldest first. It is sent whenever that changes.
+    Queue(Vec<Input>),
+    /// Text for the user to edit and send again: an input that was taken back, a message that was
+    /// cancelled before it reached the conversation, or the one that `/rewind` went back to.
+    Draft(String),
+    /// What the agent or one of its subagents is doing or asking, and changes of status and mode.
+    Notice(Source, Notice),
+    /// More output from the running [`Input::Shell`].
+    ShellOutput(String),
+    /// The slash commands have changed since `Opened`, because a skill was added or removed.
+    Commands(Vec<SlashCommand>),
+    /// The turn is over. Any question of its that is still open is void.
+    Finished {
+        end: TurnEnd,
+        /// What the session has used since it started.
+        spend: Spend,
+    },
+    /// The last update. Hooks have run, and nothing that the session started is still running.
+    Closed {
+        /// What `--resume` needs. `None` if nothing was said, so that nothing was kept.
+        resume_id: Option<String>,
+        /// Why the session could not be opened, or not be closed in order.
+        error: Option<String>,
+    },
+}
+
+/// The conversation that a session is in.
+pub struct Opened {
+    pub id: String,
+    pub cwd: PathBuf,
+    pub model: Model,
+    pub mode: Mode,
+    pub status: Status,
+    /// The names of the tools that the model is offered.
+    pub tools: Vec<String>,
+    pub servers: Vec<ServerStatus>,
+    pub commands: Vec<SlashCommand>,
+    pub output_style: Option<String>,
+    /// What was said before, as far as it is in the window, oldest first. It is empty if the user
+    /// has all of it before them already, as after `/uncompact`.
+    pub recap: Vec<Exchange>,
+    /// For a front end that stores what is typed, which must not store a key.
+    pub secrets: Secrets,
+}
+
+pub struct ServerStatus {
+    pub name: String,
+    /// One word, such as `connected` or `failed`.
+    pub state: String,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct SlashCommand {
+    /// Without the slash.
+    pub name: String,
+    /// What may follow the name, such as `[FOCUS]`. Empty if nothing does.
+    pub arguments: String,
+    pub summary: String,
+    pub is_skill: bool,
+}
+
+/// A message of the user's, and what came of it.
+#[derive(Default)]
+pub struct Exchange {
+    /// `None` if a cut has removed it.
+    pub message: Option<String>,
+    pub calls: usize,
+    /// The model's last words.
+    pub answer: Option<String>,
+}
+
+/// How a turn ended.
+pub enum TurnEnd {
+    /// The model finished with these words. They have already streamed, if it sent any reply.
+    Answered(String),
+    /// A slash command or a shell command finished with this to show.
+    Reported(Report),
+    /// A limit, a hook or the model stopped the work early. It is never [`End::Done`].
+    Stopped(End),
+    Cancelled,
+    /// The error, in words that hold no key.
+    Failed(String),
+}

@@ -1,0 +1,98 @@
+//! What commands have to show, as data. Each report displays as plain text.
+
+use std::fmt;
+
+use throughline_context::{Dollars, Totals};
+
+use super::protocol::SlashCommand;
+use super::window_map::WindowMap;
+
+pub enum Report {
+    Text(String),
+    /// A model's words.
+    Markdown(String),
+    /// All that a shell command printed, and its exit code if it failed.
+    ShellOutput(String),
+    Help(Vec<SlashCommand>),
+    Window(WindowMap),
+    Cost(Box<CostReport>),
+    /// The memo, for the user to change and send back after `/summary edit`.
+    MemoToEdit(String),
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Text(text)
+            | Self::Markdown(text)
+            | Self::ShellOutput(text)
+            | Self::MemoToEdit(text) => f.write_str(text),
+            Self::Help(commands) => {
+                let lines: Vec<String> = commands.iter().map(help_line).collect();
+                f.write_str(&lines.join("\n"))
+            }
+            Self::Window(map) => map.fmt(f),
+            Self::Cost(cost) => cost.fmt(f),
+        }
+    }
+}
+
+fn help_line(command: &SlashCommand) -> String {
+    let SlashCommand {
+        name,
+        arguments,
+        summary,
+        ..
+    } = command;
+    if arguments.is_empty() {
+        format!("/{name:<12} {summary}")
+    } else {
+        format!("/{name:<12} {arguments}  {summary}")
+    }
+}
+
+/// What a conversation has cost, over all the launches that worked on it.
+pub struct CostReport {
+    pub model: String,
+    /// The main agent's figures.
+    pub totals: Totals,
+    /// With the subagents'. `None` if the model's prices are unknown.
+    pub cost: Option<Dollars>,
+    pub subagents: Dollars,
+}
+
+impl fmt::Display for CostReport {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let totals = &self.totals;
+        let usage = totals.usage;
+        match self.cost {
+            Some(cost) => writeln!(f, "Cost      {cost}, of which subagents {}", self.subagents)?,
+            None => writeln!(
+                f,
+                "Cost      unknown: add {}'s prices to the `models` setting",
+                self.model
+            )?,
+        }
+        writeln!(f, "Requests  {}", totals.steps)?;
+        writeln!(f, "Cuts      {}", totals.cuts)?;
+        let read = match usage.read {
+            Some(read) => read.to_string(),
+            None => "unknown".to_owned(),
+        };
+        let written = usage.written + usage.written_long;
+        writeln!(
+            f,
+            "Tokens    {read} read from the cache, {written} written to it, {} fresh, {} out",
+            usage.fresh, usage.output
+        )?;
+        match totals.hit_rate() {
+            Some(rate) => writeln!(f, "Hit rate  {:.1}%", rate * 100.0)?,
+            None => writeln!(f, "Hit rate  unknown")?,
+        }
+        write!(
+            f,
+            "Misses    {}, costing {}; `throughline inspect` gives each one's cause",
+            totals.misses, totals.miss_cost
+        )
+    }
+}
