@@ -10,6 +10,7 @@ mod hooks;
 mod host;
 mod inspect;
 mod project;
+mod session;
 mod store;
 mod tools;
 mod transport;

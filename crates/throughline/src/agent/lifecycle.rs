@@ -100,7 +100,7 @@ impl Agent {
 }
 
 /// The log of the conversation `id`, or of the latest here. With `fork`, a copy of it.
-fn reopen(shared: &Shared, id: Option<&str>, fork: bool) -> Result<Transcript> {
+pub fn reopen(shared: &Shared, id: Option<&str>, fork: bool) -> Result<Transcript> {
     let dirs = &shared.host.dirs;
     let home = sessions::home(dirs);
     let stored = match id {

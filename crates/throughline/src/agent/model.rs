@@ -86,12 +86,20 @@ impl SwitchCost {
 
 impl fmt::Display for SwitchCost {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Switching means that {} tokens are cached again for {}", self.tokens, self.model)?;
+        write!(
+            f,
+            "Switching means that {} tokens are cached again for {}",
+            self.tokens, self.model
+        )?;
         if self.needs_cut {
             f.write_str(", and must first be cut to fit its window")?;
         }
         if let Some(price) = self.after_switch {
-            write!(f, ": about {price}, against {} to go on as you are", self.as_it_is)?;
+            write!(
+                f,
+                ": about {price}, against {} to go on as you are",
+                self.as_it_is
+            )?;
         }
         f.write_str(".")
     }

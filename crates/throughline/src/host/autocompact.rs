@@ -33,7 +33,10 @@ pub fn policy(host: &Host, model: &Model) -> Result<Policy> {
         policy.auto_compact_window = Some(tokens);
     }
     if let Some(percent) = config.auto_compact_percent {
-        let whole = policy.auto_compact_window.unwrap_or(model.window).min(model.window);
+        let whole = policy
+            .auto_compact_window
+            .unwrap_or(model.window)
+            .min(model.window);
         policy.auto_compact_window = Some(whole.times(percent as f64 / 100.0));
     }
     Ok(policy)

@@ -1,5 +1,6 @@
 //! One launch in one directory: what is loaded once, and is the same for every conversation in it.
 
+pub mod autocompact;
 mod models;
 mod options;
 mod telemetry;

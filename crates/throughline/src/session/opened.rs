@@ -19,11 +19,21 @@ pub fn describe(agent: &Agent, with_recap: bool) -> Opened {
         model: context.model().clone(),
         mode: agent.shared().guard.mode(),
         status: agent.status(),
-        tools: context.tools().iter().map(|tool| tool.name.clone()).collect(),
-        servers: servers.map(|(name, state)| ServerStatus { name, state }).collect(),
+        tools: context
+            .tools()
+            .iter()
+            .map(|tool| tool.name.clone())
+            .collect(),
+        servers: servers
+            .map(|(name, state)| ServerStatus { name, state })
+            .collect(),
         commands: commands::all(agent),
         output_style: host.project.config().output_style.clone(),
-        recap: if with_recap { recap(context) } else { Vec::new() },
+        recap: if with_recap {
+            recap(context)
+        } else {
+            Vec::new()
+        },
         secrets: host.secrets.clone(),
     }
 }

@@ -19,13 +19,15 @@ use throughline_context::{Message, Model};
 pub use super::report::{CostReport, Report};
 pub use super::window_map::WindowMap;
 pub use crate::agent::{
-    ChoiceAnswer, End, ModelAnswer, Notice, PermissionAnswer, PlanAnswer, Question, Source, Spend,
-    Start, Status, TrustAnswer,
+    ChoiceAnswer, ChoiceQuestion, End, ModelAnswer, ModelQuestion, Notice, PermissionAnswer,
+    PermissionQuestion, PlanAnswer, PlanQuestion, Question, Source, Spend, Start, Status,
+    TrustAnswer, TrustQuestion,
 };
 use crate::base::dirs::Dirs;
 use crate::base::secrets::Secrets;
 pub use crate::guard::Mode;
-use crate::host::{Host, Options};
+use crate::host::Host;
+pub use crate::host::Options;
 pub use crate::transport::Progress;
 
 /// What a session is started with.

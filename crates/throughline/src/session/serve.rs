@@ -44,7 +44,11 @@ struct Server {
 
 impl Server {
     async fn serve(&mut self, opening: Opening) -> Result<()> {
-        let Opening { place, start, can_ask } = opening;
+        let Opening {
+            place,
+            start,
+            can_ask,
+        } = opening;
         let (dirs, options) = match place {
             Place::Host(host) => return self.serve_on(&host, start, can_ask).await,
             Place::Directory(dirs, options) => (*dirs, *options),
@@ -143,7 +147,12 @@ impl Server {
     }
 }
 
-async fn load_host(dirs: Dirs, options: Options, can_ask: bool, outlet: Outlet) -> Result<Rc<Host>> {
+async fn load_host(
+    dirs: Dirs,
+    options: Options,
+    can_ask: bool,
+    outlet: Outlet,
+) -> Result<Rc<Host>> {
     let listener = notices_to(&outlet);
     let user = can_ask.then_some(&listener);
     let trusted = decide_trust(&dirs, options.trust, user).await?;

@@ -38,7 +38,10 @@ pub fn run(agent: &mut Agent, arguments: &str) -> Result<String> {
 fn describe(agent: &Agent) -> Result<String> {
     let context = agent.context();
     let chosen = autocompact::window(agent.host(), context.model())?;
-    let mut text = format!("The auto-compact window is {} ({})", chosen.size, chosen.source);
+    let mut text = format!(
+        "The auto-compact window is {} ({})",
+        chosen.size, chosen.source
+    );
     if let Size::Fixed(tokens) = chosen.size
         && tokens > context.window()
     {
@@ -49,6 +52,8 @@ fn describe(agent: &Agent) -> Result<String> {
         let point = context.compaction_point(&policy);
         Ok(format!("{text}. A cut is forced above {point} tokens."))
     } else {
-        Ok(format!("{text}. Auto-compaction is off, so it has no effect."))
+        Ok(format!(
+            "{text}. Auto-compaction is off, so it has no effect."
+        ))
     }
 }

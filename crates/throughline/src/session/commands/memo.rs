@@ -7,13 +7,17 @@ use crate::agent::Agent;
 use crate::session::protocol::Report;
 
 pub async fn run(agent: &mut Agent, arguments: &str) -> Result<Report> {
-    let (verb, new_memo) = arguments.split_once(char::is_whitespace).unwrap_or((arguments, ""));
+    let (verb, new_memo) = arguments
+        .split_once(char::is_whitespace)
+        .unwrap_or((arguments, ""));
     ensure!(
         verb.is_empty() || verb.eq_ignore_ascii_case("edit"),
         "usage: /summary, or /summary edit TEXT"
     );
     let context = agent.context();
-    let memo = context.memo().context("there is no memo yet; /compact has the model write one")?;
+    let memo = context
+        .memo()
+        .context("there is no memo yet; /compact has the model write one")?;
     if verb.is_empty() {
         return Ok(Report::Markdown(memo.to_owned()));
     }
@@ -31,7 +35,10 @@ pub async fn run(agent: &mut Agent, arguments: &str) -> Result<Report> {
     }
     let size = context.estimate(new_memo);
     let room = context.memo_allowance();
-    ensure!(size <= room, "the memo would take {size} tokens, and this window has room for {room}");
+    ensure!(
+        size <= room,
+        "the memo would take {size} tokens, and this window has room for {room}"
+    );
     agent.replace_memo(Memo::new(new_memo)).await?;
     Ok(Report::Text("The memo is replaced.".to_owned()))
 }

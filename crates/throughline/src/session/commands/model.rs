@@ -36,13 +36,17 @@ pub async fn set_effort(agent: &mut Agent, level: &str) -> Result<Report> {
         return Ok(in_use(agent));
     }
     let name = &agent.provider().choice.name;
-    let provider = agent.host().provider(name, Some(parse_effort(level)?)).await?;
+    let provider = agent
+        .host()
+        .provider(name, Some(parse_effort(level)?))
+        .await?;
     offer_switch(agent, provider).await
 }
 
 pub async fn hand_off(agent: &mut Agent, arguments: &str) -> Result<Report> {
-    let (model, task) =
-        arguments.split_once(char::is_whitespace).context("usage: /handoff MODEL TASK")?;
+    let (model, task) = arguments
+        .split_once(char::is_whitespace)
+        .context("usage: /handoff MODEL TASK")?;
     // A model that cannot be used should be found out before a brief is paid for.
     agent.host().provider(model, None).await?;
     brief_and_delegate(agent, model, None, task).await
@@ -64,7 +68,11 @@ async fn ask_if_costly(agent: &Agent, provider: &Provider) -> Wish {
     let Some(cost) = SwitchCost::of(agent.context(), &provider.choice.model) else {
         return Wish::Switch;
     };
-    let options = ["Switch", "Hand the next step to a subagent on it instead", "Stay"];
+    let options = [
+        "Switch",
+        "Hand the next step to a subagent on it instead",
+        "Stay",
+    ];
     let question = ChoiceQuestion {
         title: format!("Switch to {}?", describe(provider)),
         detail: cost.to_string(),

@@ -23,7 +23,9 @@ pub async fn pin(agent: &mut Agent, arguments: &str) -> Result<String> {
     let number = number.context("this conversation has used up its pins")?;
     agent.set_fact(Fact::UserPins(number))?;
     agent.pin_and_show(Note::new(Kind::Pin, Origin::User, source(number), text))?;
-    Ok(format!("Pinned: it will be in every request. `/unpin {number}` removes it."))
+    Ok(format!(
+        "Pinned: it will be in every request. `/unpin {number}` removes it."
+    ))
 }
 
 pub fn unpin(agent: &mut Agent, arguments: &str) -> Result<String> {

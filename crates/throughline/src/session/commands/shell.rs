@@ -42,8 +42,16 @@ pub async fn run(agent: &mut Agent, script: &str, outlet: &Outlet) -> Result<Don
         (text, code) => format!("{}\nExit code {code}", text.trim_start_matches('\n')),
     };
 
-    let source = format!("a command that the user ran: {}", one_line(script, LABEL_CHARS));
-    agent.note(Note::new(Kind::Reminder, Origin::Tool, source, head_and_tail(&output)))?;
+    let source = format!(
+        "a command that the user ran: {}",
+        one_line(script, LABEL_CHARS)
+    );
+    agent.note(Note::new(
+        Kind::Reminder,
+        Origin::Tool,
+        source,
+        head_and_tail(&output),
+    ))?;
     Ok(Done::Report(Report::ShellOutput(output)))
 }
 

@@ -38,32 +38,146 @@ const ALIASES: [(&str, Action); 2] = [("quit", Action::Exit), ("usage", Action::
 
 /// The command that is called `name`, in any letter case.
 pub fn find(name: &str) -> Option<Action> {
-    let names = BUILT_IN.iter().map(|command| (command.name, command.action));
-    let (_, action) = names.chain(ALIASES).find(|(known, _)| known.eq_ignore_ascii_case(name))?;
+    let names = BUILT_IN
+        .iter()
+        .map(|command| (command.name, command.action));
+    let (_, action) = names
+        .chain(ALIASES)
+        .find(|(known, _)| known.eq_ignore_ascii_case(name))?;
     Some(action)
 }
 
 pub const BUILT_IN: &[BuiltIn] = &[
-    BuiltIn { action: Action::Autocompact, name: "autocompact", arguments: "[VALUE]", summary: "show or set the prompt size that forces a cut" },
-    BuiltIn { action: Action::Btw, name: "btw", arguments: "QUESTION", summary: "ask something aside; it leaves no trace in the context" },
-    BuiltIn { action: Action::Clear, name: "clear", arguments: "", summary: "start a new conversation; this one stays resumable" },
-    BuiltIn { action: Action::Compact, name: "compact", arguments: "[FOCUS]", summary: "replace the history by a memo now" },
-    BuiltIn { action: Action::Context, name: "context", arguments: "[plan]", summary: "show what is in the window, or the last and next cut" },
-    BuiltIn { action: Action::Cost, name: "cost", arguments: "", summary: "show cost, hit rate and cache misses" },
-    BuiltIn { action: Action::Effort, name: "effort", arguments: "[LEVEL]", summary: "show or change how hard the model thinks" },
-    BuiltIn { action: Action::Exit, name: "exit", arguments: "", summary: "leave; the conversation stays resumable" },
-    BuiltIn { action: Action::Handoff, name: "handoff", arguments: "MODEL TASK", summary: "give a task to another model, keeping this one's cache" },
-    BuiltIn { action: Action::Help, name: "help", arguments: "", summary: "list the commands" },
-    BuiltIn { action: Action::Init, name: "init", arguments: "", summary: "write a CLAUDE.md for this repository" },
-    BuiltIn { action: Action::Mcp, name: "mcp", arguments: "", summary: "show the MCP servers" },
-    BuiltIn { action: Action::Memory, name: "memory", arguments: "", summary: "show the instruction and memory files" },
-    BuiltIn { action: Action::Model, name: "model", arguments: "[NAME]", summary: "show or change the model" },
-    BuiltIn { action: Action::Pin, name: "pin", arguments: "[TEXT | #N]", summary: "keep TEXT or message N in every request, or list the pins" },
-    BuiltIn { action: Action::Plan, name: "plan", arguments: "[TASK]", summary: "enter plan mode" },
-    BuiltIn { action: Action::Recall, name: "recall", arguments: "QUERY", summary: "search the whole transcript" },
-    BuiltIn { action: Action::Resume, name: "resume", arguments: "[ID]", summary: "go to another conversation" },
-    BuiltIn { action: Action::Rewind, name: "rewind", arguments: "[N] [files]", summary: "go back to before an earlier message" },
-    BuiltIn { action: Action::Summary, name: "summary", arguments: "[edit]", summary: "show or edit the memo" },
-    BuiltIn { action: Action::Uncompact, name: "uncompact", arguments: "", summary: "undo the last cut, if what it removed still fits" },
-    BuiltIn { action: Action::Unpin, name: "unpin", arguments: "N", summary: "remove a pin" },
+    BuiltIn {
+        action: Action::Autocompact,
+        name: "autocompact",
+        arguments: "[VALUE]",
+        summary: "show or set the prompt size that forces a cut",
+    },
+    BuiltIn {
+        action: Action::Btw,
+        name: "btw",
+        arguments: "QUESTION",
+        summary: "ask something aside; it leaves no trace in the context",
+    },
+    BuiltIn {
+        action: Action::Clear,
+        name: "clear",
+        arguments: "",
+        summary: "start a new conversation; this one stays resumable",
+    },
+    BuiltIn {
+        action: Action::Compact,
+        name: "compact",
+        arguments: "[FOCUS]",
+        summary: "replace the history by a memo now",
+    },
+    BuiltIn {
+        action: Action::Context,
+        name: "context",
+        arguments: "[plan]",
+        summary: "show what is in the window, or the last and next cut",
+    },
+    BuiltIn {
+        action: Action::Cost,
+        name: "cost",
+        arguments: "",
+        summary: "show cost, hit rate and cache misses",
+    },
+    BuiltIn {
+        action: Action::Effort,
+        name: "effort",
+        arguments: "[LEVEL]",
+        summary: "show or change how hard the model thinks",
+    },
+    BuiltIn {
+        action: Action::Exit,
+        name: "exit",
+        arguments: "",
+        summary: "leave; the conversation stays resumable",
+    },
+    BuiltIn {
+        action: Action::Handoff,
+        name: "handoff",
+        arguments: "MODEL TASK",
+        summary: "give a task to another model, keeping this one's cache",
+    },
+    BuiltIn {
+        action: Action::Help,
+        name: "help",
+        arguments: "",
+        summary: "list the commands",
+    },
+    BuiltIn {
+        action: Action::Init,
+        name: "init",
+        arguments: "",
+        summary: "write a CLAUDE.md for this repository",
+    },
+    BuiltIn {
+        action: Action::Mcp,
+        name: "mcp",
+        arguments: "",
+        summary: "show the MCP servers",
+    },
+    BuiltIn {
+        action: Action::Memory,
+        name: "memory",
+        arguments: "",
+        summary: "show the instruction and memory files",
+    },
+    BuiltIn {
+        action: Action::Model,
+        name: "model",
+        arguments: "[NAME]",
+        summary: "show or change the model",
+    },
+    BuiltIn {
+        action: Action::Pin,
+        name: "pin",
+        arguments: "[TEXT | #N]",
+        summary: "keep TEXT or message N in every request, or list the pins",
+    },
+    BuiltIn {
+        action: Action::Plan,
+        name: "plan",
+        arguments: "[TASK]",
+        summary: "enter plan mode",
+    },
+    BuiltIn {
+        action: Action::Recall,
+        name: "recall",
+        arguments: "QUERY",
+        summary: "search the whole transcript",
+    },
+    BuiltIn {
+        action: Action::Resume,
+        name: "resume",
+        arguments: "[ID]",
+        summary: "go to another conversation",
+    },
+    BuiltIn {
+        action: Action::Rewind,
+        name: "rewind",
+        arguments: "[N] [files]",
+        summary: "go back to before an earlier message",
+    },
+    BuiltIn {
+        action: Action::Summary,
+        name: "summary",
+        arguments: "[edit]",
+        summary: "show or edit the memo",
+    },
+    BuiltIn {
+        action: Action::Uncompact,
+        name: "uncompact",
+        arguments: "",
+        summary: "undo the last cut, if what it removed still fits",
+    },
+    BuiltIn {
+        action: Action::Unpin,
+        name: "unpin",
+        arguments: "N",
+        summary: "remove a pin",
+    },
 ];

@@ -129,7 +129,10 @@ impl Brancher {
 
 async fn same_provider(agent: &Agent) -> Result<Provider> {
     let current = agent.provider();
-    agent.host().provider(&current.choice.name, current.effort.clone()).await
+    agent
+        .host()
+        .provider(&current.choice.name, current.effort.clone())
+        .await
 }
 
 /// A sentence, after a space, on how to return to this conversation. Empty if there is no way.
@@ -137,7 +140,11 @@ fn way_back(agent: &Agent) -> String {
     let Some(id) = resume_id(agent) else {
         return String::new();
     };
-    let resume = if agent.shared().can_ask() { "/resume" } else { "--resume" };
+    let resume = if agent.shared().can_ask() {
+        "/resume"
+    } else {
+        "--resume"
+    };
     format!(" `{resume} {id}` returns to the old one.")
 }
 

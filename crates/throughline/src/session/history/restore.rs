@@ -55,7 +55,9 @@ impl Change {
 
     /// Whether undoing it would also undo work by the user or by a command.
     pub fn is_disturbed(&self) -> bool {
-        let is_as_written = self.current().is_some_and(|bytes| digest(&bytes) == self.written);
+        let is_as_written = self
+            .current()
+            .is_some_and(|bytes| digest(&bytes) == self.written);
         !self.is_unbroken || !is_as_written
     }
 
@@ -66,7 +68,10 @@ impl Change {
     /// Puts the file back as it was. If it holds others' work, that is first saved in the
     /// conversation's directory, and the copy's path is returned.
     pub fn undo(&self, conversation_dir: &Path) -> Result<Option<PathBuf>> {
-        ensure!(resolve(&self.path) == self.path, "its path now leads somewhere else");
+        ensure!(
+            resolve(&self.path) == self.path,
+            "its path now leads somewhere else"
+        );
         let original = match &self.original {
             Some(kept) => Some(fs::read(kept).context("its old content was not kept")?),
             None => None,
@@ -88,7 +93,10 @@ impl Change {
             return Ok(None);
         };
         let name = self.path.file_name().unwrap_or_default();
-        let copy = conversation_dir.join("rewound").join(digest(&bytes)).join(name);
+        let copy = conversation_dir
+            .join("rewound")
+            .join(digest(&bytes))
+            .join(name);
         write_private(&copy, &bytes)?;
         Ok(Some(copy))
     }

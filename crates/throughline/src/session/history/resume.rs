@@ -23,7 +23,11 @@ pub async fn choose(agent: &Agent, given_id: &str) -> Result<Done> {
     } else {
         let dirs = agent.host().dirs.clone();
         let given_id = given_id.to_owned();
-        Some(off_thread(move || sessions::find(&dirs, &given_id)).await?.id)
+        Some(
+            off_thread(move || sessions::find(&dirs, &given_id))
+                .await?
+                .id,
+        )
     };
     Ok(match id {
         Some(id) if id != agent.id() => Done::Move(Destination::Stored(id)),
@@ -33,7 +37,10 @@ pub async fn choose(agent: &Agent, given_id: &str) -> Result<Done> {
 
 pub async fn go(agent: &mut Agent, id: &str) -> Result<Moved> {
     let transcript = reopen(agent.shared(), Some(id), false)?;
-    let provider = agent.host().provider_for(Some(transcript.context())).await?;
+    let provider = agent
+        .host()
+        .provider_for(Some(transcript.context()))
+        .await?;
     replace_agent(agent, transcript, provider, "resume").await?;
     Ok(Moved {
         report: format!("Resumed {}.", short_id(id)),
@@ -55,6 +62,9 @@ async fn pick_another(agent: &Agent) -> Result<Option<String>> {
         let label = format!("{last_used}  {}  {title}", short_id(&stored.id));
         others.push((label, stored.id));
     }
-    ensure!(!others.is_empty(), "there is no other conversation in this directory");
+    ensure!(
+        !others.is_empty(),
+        "there is no other conversation in this directory"
+    );
     pick(agent, "Resume which conversation?", others).await
 }

@@ -60,7 +60,12 @@ pub async fn choose(agent: &Agent, arguments: &str) -> Result<Done> {
         Some(number) => Some(numbered(points, number)?),
         None if agent.shared().can_ask() => {
             let labelled = points.into_iter().map(|point| (label(&point), point));
-            pick(agent, "Go back to before which message?", labelled.collect()).await?
+            pick(
+                agent,
+                "Go back to before which message?",
+                labelled.collect(),
+            )
+            .await?
         }
         None => return Ok(Done::text(list(&points))),
     };
@@ -77,7 +82,11 @@ pub async fn choose(agent: &Agent, arguments: &str) -> Result<Done> {
     let Some(files) = files else {
         return Ok(Done::text(NOTHING_REWOUND));
     };
-    Ok(Done::Move(Destination::Rewound(Rewind { point, changes, files })))
+    Ok(Done::Move(Destination::Rewound(Rewind {
+        point,
+        changes,
+        files,
+    })))
 }
 
 impl Rewind {
@@ -118,7 +127,11 @@ impl Rewind {
         if self.files == Files::Undisturbed && change.is_disturbed() {
             return format!("Left {name} as it is: something else changed it too.");
         }
-        let verb = if change.created_the_file() { "Removed" } else { "Restored" };
+        let verb = if change.created_the_file() {
+            "Removed"
+        } else {
+            "Restored"
+        };
         match change.undo(agent.transcript().dir()) {
             Ok(None) => format!("{verb} {name}."),
             Ok(Some(copy)) => format!("{verb} {name}; what it held is in {}", copy.display()),
@@ -195,7 +208,10 @@ async fn ask_which_files(agent: &Agent, changes: &[Change]) -> Option<Files> {
     }
     let mut choices = vec![(Files::None, "No, leave them as they are")];
     if any_is_disturbed {
-        choices.push((Files::Undisturbed, "Yes, except those that something else changed too"));
+        choices.push((
+            Files::Undisturbed,
+            "Yes, except those that something else changed too",
+        ));
         choices.push((Files::All, "Yes, all of them"));
     } else {
         choices.push((Files::Undisturbed, "Yes"));
