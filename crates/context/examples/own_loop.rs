@@ -31,7 +31,7 @@ fn main() -> Result<(), DriverError> {
             chat.record(now(), outcome)?;
         }
     }
-    println!("{:#?}", chat.context().totals());
+    println!("{:?}", chat.context().totals());
     Ok(())
 }
 

@@ -156,6 +156,31 @@ fn a_vetoed_summary_is_not_made() {
 }
 
 #[test]
+fn after_a_veto_the_work_goes_on_uncut_while_the_window_has_room() {
+    let mut job = Job::new(model(200_000, 0.1));
+    while job.context.tokens() < Tokens(12_000) {
+        job.step(0, &[run(6), run(6), run(6), run(6)]);
+    }
+    job.policy = job.policy.with_auto_compact_window(Tokens(6_000));
+    let mut driver = Driver::new(Goal::Reply).with_policy(job.policy);
+    let step = poll(&mut driver, &job);
+    assert!(matches!(step, Ok(Some(Step::Summarising(_)))), "{step:?}");
+    driver.veto_summary().unwrap();
+    assert_eq!(next_request(&mut driver, &mut job).1, Purpose::Work);
+    assert!(job.cuts().is_empty());
+}
+
+#[test]
+fn an_owned_request_outlives_its_context() {
+    let job = job_needing_a_memo();
+    let request = job.context.request(job.now);
+    let body = request.anthropic();
+    let owned: Request<'static> = request.into_owned();
+    drop(job);
+    assert_eq!(owned.anthropic(), body);
+}
+
+#[test]
 fn a_reply_from_a_server_that_cut_the_prompt_short_is_billed_and_not_recorded() {
     let mut job = Job::new(model(200_000, 0.1));
     for _ in 0..8 {

@@ -237,55 +237,68 @@ fn config() -> ProptestConfig {
     config
 }
 
+fn assert_log_and_snapshot_both_resume(job: &Job) {
+    let from_log = resumed(job, job.log.len());
+    assert_eq!(from_log.snapshot(), job.context.snapshot());
+    let from_snapshot = Context::from_snapshot(&job.context.snapshot()).unwrap();
+    assert_eq!(body(job, &from_snapshot), body(job, &job.context));
+}
+
+/// As after a crash that left only the first `count` records.
+fn assert_prefix_resumes_and_extends_the_last_request(job: &Job, count: usize) {
+    let mut context = resumed(job, count);
+    let _ = context.record(job.now, Event::Note(Note::reminder("resume", "Go on.")));
+    let blocks = job.format.checked_blocks(&context.request(job.now));
+
+    let is_cut = |record: &Record| matches!(record.event, Event::Cut(_));
+    let last_request = job.receipts.iter().rfind(|sent| sent.records <= count);
+    if let Some(last) = last_request
+        && !job.log[last.records..count].iter().any(is_cut)
+    {
+        assert_eq!(blocks[last.blocks - 1].prefix, last.prefix);
+    }
+    for call in context.pending_calls() {
+        let quoted_id = format!("{:?}", call.id);
+        let answer = blocks.iter().rfind(|block| block.text.contains(&quoted_id));
+        assert!(
+            answer
+                .unwrap()
+                .text
+                .contains("Interrupted, outcome unknown")
+        );
+    }
+}
+
+fn assert_a_failed_summary_changes_no_request(job: &mut Job, is_outage: bool) {
+    let before = body(job, &job.context);
+    if is_outage {
+        job.faults.push_back(Refusal::transient("overloaded"));
+    } else {
+        job.memo_stop = Stop::CutOff;
+    }
+    let focus = String::new();
+    job.drive(Goal::Summary { focus }).unwrap_err();
+    assert_eq!(body(job, &job.context), before);
+}
+
 proptest! {
     #![proptest_config(config())]
 
+    /// Playing the job is most of the cost, so each one is put to every check.
     #[test]
-    fn every_request_is_valid_and_fits_and_a_snapshot_gives_the_same_next_one(case in case()) {
-        let job = case.play(case.start());
-        let copy = Context::from_snapshot(&job.context.snapshot()).unwrap();
-        prop_assert_eq!(body(&job, &copy), body(&job, &job.context));
-    }
-
-    #[test]
-    fn any_prefix_of_the_log_resumes_and_extends_the_last_request(case in case(), end: Index) {
-        let job = case.play(case.start());
-        prop_assert_eq!(resumed(&job, job.log.len()).snapshot(), job.context.snapshot());
-
-        let count = 1 + end.index(job.log.len());
-        let mut context = resumed(&job, count);
-        let _ = context.record(job.now, Event::Note(Note::reminder("resume", "Go on.")));
-        let blocks = job.format.checked_blocks(&context.request(job.now));
-        if let Some(last) = job.receipts.iter().rfind(|receipt| receipt.records <= count) {
-            let since = &job.log[last.records..count];
-            if !since.iter().any(|record| matches!(record.event, Event::Cut(_))) {
-                prop_assert_eq!(blocks[last.blocks - 1].prefix, last.prefix);
-            }
-        }
-        for call in context.pending_calls() {
-            let answer = blocks.iter().rfind(|block| block.text.contains(&format!("{:?}", call.id)));
-            prop_assert!(answer.unwrap().text.contains("Interrupted, outcome unknown"));
-        }
-    }
-
-    #[test]
-    fn a_summary_that_fails_changes_no_request(case in case(), is_outage: bool) {
+    fn any_job_keeps_the_invariants(case in case(), crashes: [Index; 3], is_outage: bool) {
         let mut job = case.play(case.start());
-        let before = body(&job, &job.context);
-        if is_outage {
-            job.faults.push_back(Refusal::transient("overloaded"));
-        } else {
-            job.memo_stop = Stop::CutOff;
+        assert_log_and_snapshot_both_resume(&job);
+        for crash in crashes {
+            let count = 1 + crash.index(job.log.len());
+            assert_prefix_resumes_and_extends_the_last_request(&job, count);
         }
-        let refusals = job.refusals;
-        let result = job.drive(Goal::Summary { focus: String::new() });
-        prop_assert!(result.is_err());
-        prop_assert_eq!(job.refusals, refusals, "the request for a memo fits");
-        prop_assert_eq!(body(&job, &job.context), before);
+        assert_a_failed_summary_changes_no_request(&mut job, is_outage);
+        assert_eq!(job.refusals, 0, "every request fits by the provider's count too");
     }
 
     #[test]
-    fn a_provider_that_takes_less_than_it_said_is_fitted_without_being_told_the_limit(case in case()) {
+    fn a_provider_that_takes_less_than_it_said_is_fitted_without_being_told(case in case()) {
         let mut job = Case { window: 24_000, ..case.clone() }.start();
         job.provider.window = 11_000;
         for action in &case.actions {

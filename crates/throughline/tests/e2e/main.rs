@@ -10,6 +10,7 @@ mod inspect;
 mod mcp;
 mod monitoring;
 mod project;
+mod recall;
 mod reliability;
 mod structure;
 mod support;
