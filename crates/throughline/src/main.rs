@@ -15,74 +15,50 @@ mod store;
 mod tools;
 mod transport;
 
-use std::io::{self, Write};
+use std::io;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{CommandFactory, Parser};
+use clap::Parser;
 
-use crate::cli::{Cli, Command};
+use crate::base::print::print_to_stderr;
+use crate::cli::{Cli, Subcommand};
 
 fn main() -> ExitCode {
     if base::process::keeper::is_requested() {
         return base::process::keeper::run();
     }
-    match start(Cli::parse()) {
+    match run(Cli::parse()) {
         Ok(code) => code,
-        Err(error)
-            if error
-                .downcast_ref::<io::Error>()
-                .is_some_and(|e| e.kind() == io::ErrorKind::BrokenPipe) =>
-        {
-            ExitCode::SUCCESS
-        }
+        // The reader has all that it wants, as in `throughline sessions | head`.
+        Err(error) if is_broken_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {
-            let _ = writeln!(
-                io::stderr(),
-                "error: {}",
-                base::text::inert(&format!("{error:#}"))
-            );
+            print_to_stderr(&format!("error: {error:#}"));
             ExitCode::FAILURE
         }
     }
 }
 
-fn start(cli: Cli) -> Result<ExitCode> {
-    if let Some(Command::Confine(args)) = cli.command {
+fn run(cli: Cli) -> Result<ExitCode> {
+    // The sandbox confines only the thread that sets it up, so it comes before the runtime.
+    if let Some(Subcommand::Confine(args)) = cli.subcommand {
         return guard::sandbox::exec(args);
     }
     if cli.debug {
         let log = base::debug_log::start(&base::dirs::Dirs::from_env()?.data)?;
-        writeln!(io::stderr(), "Debug log: {}", log.display())?;
+        print_to_stderr(&format!("Debug log: {}", log.display()));
     }
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .build()?;
-    let result = tokio::task::LocalSet::new().block_on(&runtime, run(cli));
+    let result = tokio::task::LocalSet::new().block_on(&runtime, cli::run(cli));
     // An interrupted search may still be running on another thread.
     runtime.shutdown_background();
     result
 }
 
-async fn run(mut cli: Cli) -> Result<ExitCode> {
-    match cli.command.take() {
-        None if cli.is_headless() => return frontends::headless::run(&cli).await,
-        None => return frontends::terminal::run(&cli).await,
-        Some(Command::Doctor) => return frontends::doctor::run(&cli).await,
-        Some(Command::Demo(args)) => demo::run(args).await?,
-        Some(Command::Config(args)) => frontends::config::run(args, &cli)?,
-        Some(Command::Context(args)) => frontends::context::run(args, &cli).await?,
-        Some(Command::Inspect(args)) => inspect::run(args)?,
-        Some(Command::Sessions(args)) => frontends::sessions::run(args)?,
-        Some(Command::Stats(args)) => frontends::stats::run(args)?,
-        Some(Command::Confine(_)) => {
-            unreachable!("`start` runs it, before there is any other thread")
-        }
-        Some(Command::Completions { shell }) => {
-            let mut script = Vec::new();
-            clap_complete::generate(shell, &mut Cli::command(), "throughline", &mut script);
-            io::stdout().write_all(&script)?;
-        }
-    }
-    Ok(ExitCode::SUCCESS)
+fn is_broken_pipe(error: &anyhow::Error) -> bool {
+    error
+        .downcast_ref::<io::Error>()
+        .is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
 }

@@ -3,6 +3,7 @@
 pub mod debug_log;
 pub mod dirs;
 pub mod json;
+pub mod print;
 mod private;
 pub mod process;
 pub mod secrets;

@@ -1,89 +1,140 @@
 //! `throughline demo`: a scripted model fixes a failing test through the real loop, tools and engine.
 
 mod model;
-mod screen;
+mod narrator;
 mod story;
 
 use std::cell::RefCell;
 use std::path::Path;
 use std::rc::Rc;
 
-use anyhow::{Context, Result, ensure};
-use crossterm::style::Stylize;
-use model::{ScriptedModel, WINDOW};
-use screen::Screen;
+use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Map, Value, json};
-use throughline_context::{Message, Tokens, Usage};
+use throughline_context::{Message, Model, Tokens, Totals, Usage};
+use tokio::sync::mpsc::unbounded_channel;
 
-use crate::agent::{Agent, End, Notice, Source, Start};
+use self::model::{ScriptedModel, WINDOW};
+use self::narrator::Narrator;
 use crate::base::dirs::Dirs;
-use crate::host::Options;
+use crate::session::protocol::{
+    Command, Input, Notice, Opening, Options, Place, Report, Start, TurnEnd, Update,
+};
 use crate::store::sessions;
-use crate::transport::Script;
+use crate::{inspect, session};
 
+/// Well above what the story takes. It ends the demo if an act waits for a cut that never comes.
 const MOST_TURNS: u64 = 120;
 
-#[derive(clap::Args)]
-pub struct Args {}
+/// What the session says of itself.
+struct SessionFigures {
+    model: Model,
+    totals: Totals,
+}
 
-pub async fn run(_: Args) -> Result<()> {
+pub async fn run() -> Result<()> {
     let scratch = tempfile::Builder::new()
         .prefix("throughline-demo-")
-        .tempdir();
-    let scratch = scratch.context("cannot create a temporary directory")?;
+        .tempdir()
+        .context("cannot create a temporary directory")?;
     let dirs = dirs_within(&scratch.path().canonicalize()?);
     story::create_project(&dirs.cwd).context("cannot create the demo's project")?;
 
-    let (model, screen) = (
-        Rc::new(RefCell::new(ScriptedModel::default())),
-        Rc::new(RefCell::new(Screen::new())),
-    );
-    let (speaker, hearer, display) = (Rc::clone(&model), Rc::clone(&model), Rc::clone(&screen));
-    let script: Script =
-        Rc::new(move |request, purpose| speaker.borrow_mut().answer(request, purpose));
-    let listener = move |_: &Source, notice: Notice| {
-        if matches!(notice, Notice::Cut(_)) {
-            hearer.borrow_mut().notice_cut();
-        }
-        display.borrow_mut().show(&notice);
-    };
-    introduce(&screen.borrow());
-    let shared =
-        crate::frontends::load_unattended(dirs.clone(), options(script), Rc::new(listener)).await?;
-    let mut agent = Agent::open(Rc::clone(&shared), Start::New).await?;
-    let finish = agent.submit(Message::new(story::TASK)).await?;
-    ensure!(
-        finish.end == End::Done,
-        "the demo did not finish: {}",
-        finish.end
-    );
-    agent.close("other").await?;
+    let model = Rc::new(RefCell::new(ScriptedModel::default()));
+    let narrator = Rc::new(RefCell::new(Narrator::new()));
+    narrator.borrow().introduce();
+    let session_figures = play(dirs.clone(), Rc::clone(&model), Rc::clone(&narrator)).await?;
 
-    // The model's word that the tests pass is scripted, so they are run again.
-    let tests = shared
-        .guard
-        .shell("bash test.sh")?
+    let verdict = run_tests(&dirs.cwd)?;
+    let report = scratch.path().join("report.html");
+    inspect::write_report(&sessions::latest(&dirs)?.transcript(), &report)?;
+    let _ = scratch.keep();
+
+    let narrator = narrator.borrow();
+    let cuts = session_figures.totals.cuts;
+    let layers = format!("{} of 6 acted, with {cuts} cuts", narrator.layers_seen());
+    let mut figures = vec![("Tests", verdict), ("Layers", layers)];
+    figures.extend(prompt_figures(&model.borrow()));
+    figures.extend(cost_figures(&session_figures));
+    figures.push(("Report", report.display().to_string()));
+    narrator.conclude(&figures);
+    Ok(())
+}
+
+/// Gives the task to a session whose model is the script, and then asks what it cost.
+async fn play(
+    dirs: Dirs,
+    model: Rc<RefCell<ScriptedModel>>,
+    narrator: Rc<RefCell<Narrator>>,
+) -> Result<SessionFigures> {
+    let opening = Opening {
+        place: Place::Directory(Box::new(dirs), Box::new(options(Rc::clone(&model)))),
+        start: Start::New,
+        can_ask: false,
+    };
+    // Notices are handled at once, since the script has to know of a cut before its next reply.
+    let (sender, mut updates) = unbounded_channel();
+    let session = session::start(opening, move |update| match update {
+        Update::Notice(_, notice) => {
+            if matches!(notice, Notice::Cut(_)) {
+                model.borrow_mut().notice_cut();
+            }
+            narrator.borrow_mut().show(&notice);
+        }
+        other => {
+            let _ = sender.send(other);
+        }
+    });
+    let submit = |text| session.send(Command::Submit(Input::Prompt(Message::new(text))));
+
+    submit(story::TASK);
+    let mut model = None;
+    let mut totals = None;
+    while let Some(update) = updates.recv().await {
+        match update {
+            Update::Opened(opened) => model = Some(opened.model),
+            Update::Finished { end, .. } => match end {
+                TurnEnd::Answered(_) => submit("/cost"),
+                TurnEnd::Reported(Report::Cost(report)) => {
+                    totals = Some(report.totals);
+                    session.send(Command::Close);
+                }
+                TurnEnd::Stopped(reason) => bail!("the demo did not finish: {reason}"),
+                TurnEnd::Failed(error) => bail!("{error}"),
+                TurnEnd::Reported(_) | TurnEnd::Cancelled => break,
+            },
+            Update::Closed {
+                error: Some(error), ..
+            } => bail!("{error}"),
+            Update::Closed { .. } => break,
+            _ => {}
+        }
+    }
+    let (model, totals) = model.zip(totals).context("the demo did not finish")?;
+    Ok(SessionFigures { model, totals })
+}
+
+/// The model's word that the tests pass is scripted, so they are run again. Returns their verdict.
+fn run_tests(project: &Path) -> Result<String> {
+    let output = std::process::Command::new("bash")
+        .arg("test.sh")
+        .current_dir(project)
+        .env_clear()
+        .env("PATH", std::env::var_os("PATH").unwrap_or_default())
         .output()
         .context("the demo needs bash")?;
-    let verdict = String::from_utf8_lossy(&tests.stdout)
-        .lines()
-        .last()
-        .unwrap_or_default()
-        .to_owned();
+    let printed = String::from_utf8_lossy(&output.stdout);
+    let verdict = printed.lines().last().unwrap_or_default();
     ensure!(
-        tests.status.success(),
+        output.status.success(),
         "the demo's tests still fail: {verdict}"
     );
-    let report = scratch.path().join("report.html");
-    crate::inspect::write_report(&sessions::latest(&dirs)?.transcript(), &report)?;
-    let _ = scratch.keep();
-    conclude(&screen.borrow(), &agent, &model.borrow(), &verdict, &report);
-    Ok(())
+    Ok(verdict.to_owned())
 }
 
 /// Every directory that the agent reads or writes, so that none is the user's.
 fn dirs_within(scratch: &Path) -> Dirs {
-    let (project, home) = (scratch.join("shop"), scratch.join("home"));
+    let project = scratch.join("shop");
+    let home = scratch.join("home");
     Dirs {
         cwd: project.clone(),
         root: project.clone(),
@@ -96,120 +147,62 @@ fn dirs_within(scratch: &Path) -> Dirs {
     }
 }
 
-fn options(script: Script) -> Options {
-    // A blank variable counts as unset, so nothing in the user's environment steers the agent or exports its figures.
-    let names = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
-    let blanked: Map<_, _> = names
-        .filter(|name| name != "PATH")
-        .map(|name| (name, Value::from("")))
-        .collect();
-    let flags = json!({
+fn options(model: Rc<RefCell<ScriptedModel>>) -> Options {
+    // A blank variable counts as unset, so nothing in the user's environment steers the agent or
+    // exports its figures.
+    let mut blanked = Map::new();
+    for (name, _) in std::env::vars_os() {
+        if let Ok(name) = name.into_string()
+            && name != "PATH"
+        {
+            blanked.insert(name, Value::from(""));
+        }
+    }
+    let settings = json!({
         "model": "anthropic/scripted",
-        "models": {"scripted": {"window": WINDOW, "maxOutput": 8000, "input": 3, "output": 15, "read": 0.3}},
+        "models": {
+            "scripted": {"window": WINDOW, "maxOutput": 8000, "input": 3, "output": 15, "read": 0.3},
+        },
         "permissions": {"allow": ["Bash", "Edit", "Write"]},
         "claudeMdExcludes": ["**"],
         "autoMemoryEnabled": false,
         "env": blanked,
     });
     Options {
-        extra_settings: Some(flags.to_string()),
-        script: Some(script),
+        extra_settings: Some(settings.to_string()),
+        script: Some(Rc::new(move |request, purpose| {
+            model.borrow_mut().answer(request, purpose)
+        })),
         max_turns: Some(MOST_TURNS),
         ..Options::default()
     }
 }
 
-fn introduce(screen: &Screen) {
-    screen.line(["Throughline demo".bold()]);
-    screen.line([
-        "The model is a script, wasteful on purpose, and its provider is simulated.".stylize(),
-    ]);
-    screen.line([format!(
-        "The loop, tools and context engine are real. The window is {WINDOW} tokens."
-    )
-    .as_str()
-    .stylize()]);
-    screen.line([
-        "Each bar is one request: ".stylize(),
-        "█".green(),
-        " read from the cache  ".stylize(),
-        "▒".yellow(),
-        " new  ".stylize(),
-        "·".dim(),
-        " free".stylize(),
-    ]);
-    screen.line([]);
-    screen.line(["you    ".bold(), story::TASK.stylize()]);
+/// What the simulated provider saw.
+fn prompt_figures(model: &ScriptedModel) -> [(&'static str, String); 2] {
+    let seen = &model.prompts;
+    let window = format!(
+        "the largest of {} prompts took {} of {WINDOW} tokens",
+        seen.count, seen.largest
+    );
+    let task = format!(
+        "word for word in {} of {} prompts",
+        seen.with_task, seen.count
+    );
+    [("Window", window), ("Your task", task)]
 }
 
-fn conclude(screen: &Screen, agent: &Agent, model: &ScriptedModel, verdict: &str, report: &Path) {
-    let (context, totals) = (agent.context(), agent.context().totals());
-    let requests = model.answered.len();
-    let largest = model
-        .answered
-        .iter()
-        .map(|(size, _)| *size)
-        .max()
-        .unwrap_or_default();
-    let with_task = model
-        .answered
-        .iter()
-        .filter(|(_, has_task)| *has_task)
-        .count();
-    let uncached = context.model().cost(&Usage::new(
-        totals.usage.prompt(),
-        None,
-        Tokens(0),
-        totals.usage.output,
-    ));
-    let hit_rate = totals.hit_rate().unwrap_or_default() * 100.0;
-    let figures = [
-        ("Tests", verdict.to_owned()),
-        (
-            "Layers",
-            format!(
-                "{} of 6 acted, with {} cuts",
-                screen.layers.len(),
-                totals.cuts
-            ),
-        ),
-        (
-            "Window",
-            format!("the largest of {requests} prompts took {largest} of {WINDOW} tokens"),
-        ),
-        (
-            "Your task",
-            format!("word for word in {with_task} of {requests} prompts"),
-        ),
-        (
-            "Cache",
-            format!(
-                "{hit_rate:.0}% of {} prompt tokens were read from it",
-                totals.usage.prompt()
-            ),
-        ),
-        (
-            "Cost",
-            format!(
-                "{} at Sonnet-like prices, against {uncached} with no cache",
-                totals.cost
-            ),
-        ),
-        ("Report", report.display().to_string()),
-    ];
-    screen.line([]);
-    screen.line([
-        "Measured in this run".bold(),
-        ", as the simulated provider counts".stylize(),
-    ]);
-    for (name, figure) in figures {
-        screen.line([
-            format!("  {name:<11}").as_str().bold(),
-            figure.as_str().stylize(),
-        ]);
-    }
-    screen.line([]);
-    screen.line([
-        "For real work, set ANTHROPIC_API_KEY or OPENAI_API_KEY and run `throughline`.".stylize(),
-    ]);
+fn cost_figures(session: &SessionFigures) -> [(&'static str, String); 2] {
+    let totals = &session.totals;
+    let prompts = totals.usage.prompt();
+    let percent = totals.hit_rate().unwrap_or_default() * 100.0;
+    let cache = format!("{percent:.0}% of {prompts} prompt tokens were read from it");
+
+    let uncached_usage = Usage::new(prompts, None, Tokens(0), totals.usage.output);
+    let uncached = session.model.cost(&uncached_usage);
+    let cost = format!(
+        "{} at Sonnet-like prices, against {uncached} with no cache",
+        totals.cost
+    );
+    [("Cache", cache), ("Cost", cost)]
 }

@@ -1,4 +1,5 @@
-//! The scripted model, behind a simulated provider that counts tokens, keeps a cache and enforces a limit.
+//! The scripted model, behind a simulated provider that counts tokens, keeps a cache and enforces a
+//! limit.
 
 use std::collections::HashSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -8,124 +9,154 @@ use throughline_context::{
     Call, Part, Purpose, Refusal, RefusalKind, Reply, Request, Stop, Tokens, Usage,
 };
 
-use super::story::{ACTS, Calls, LAST_WORDS, Length, MEMO, TASK};
+use super::story::{ACTS, ActLength, LAST_WORDS, MEMO, ScriptedCall, TASK};
 
+/// Small, so that every layer has to act within a few dozen steps.
 pub const WINDOW: Tokens = Tokens(32_000);
+/// What the provider takes once it starts to refuse. It is well under what the engine keeps to.
 const LOWERED_LIMIT: Tokens = Tokens(22_000);
+/// Not the engine's own estimate, so that the engine has to calibrate as it would for a provider.
 const BYTES_PER_TOKEN: usize = 3;
 
 #[derive(Default)]
 pub struct ScriptedModel {
     act: usize,
     step: usize,
-    calls: usize,
+    calls_made: usize,
     limit: Option<Tokens>,
     /// The digests of the prefixes that a request has marked.
     cache: HashSet<u64>,
-    /// The prompts that were answered, as sizes, and whether each held the user's task word for word.
-    pub answered: Vec<(Tokens, bool)>,
+    pub prompts: AnsweredPrompts,
+}
+
+#[derive(Default)]
+pub struct AnsweredPrompts {
+    pub count: usize,
+    pub largest: Tokens,
+    /// How many held the user's task word for word.
+    pub with_task: usize,
+}
+
+/// A prompt as the provider counts it.
+#[derive(Default)]
+struct MeasuredPrompt {
+    size: Tokens,
+    /// The longest prefix that is in the cache.
+    cached: Tokens,
+    /// The longest prefix that the request marks.
+    marked: Tokens,
+    /// The digest of each prefix that it marks.
+    marked_digests: Vec<u64>,
 }
 
 impl ScriptedModel {
-    /// Tells it that the engine has made a cut.
+    /// Tells it that the engine has made a cut, which ends an act that was waiting for one.
     pub fn notice_cut(&mut self) {
-        if self.step > 0
-            && ACTS
-                .get(self.act)
-                .is_some_and(|act| !matches!(act.length, Length::Steps(_)))
-        {
-            (self.act, self.step) = (self.act + 1, 0);
+        let Some(act) = ACTS.get(self.act) else {
+            return;
+        };
+        if self.step > 0 && !matches!(act.length, ActLength::Steps(_)) {
+            self.start_next_act();
         }
     }
 
     pub fn answer(&mut self, request: &Request, purpose: &Purpose) -> Result<Reply, Refusal> {
-        let mut body = request.anthropic();
-        let has_task = body["messages"].to_string().contains(TASK);
-        let (prompt, read, marked) = self.measure(&mut body);
-        if let Some(limit) = self.limit.filter(|&limit| prompt > limit) {
-            let message = format!(
-                "prompt is too long: {} tokens > {} maximum",
-                prompt.0, limit.0
-            );
-            let kind = RefusalKind::Overflow {
-                limit: Some(limit),
-                counted: Some(prompt),
-            };
-            return Err(Refusal::new(kind, message));
+        let body = request.anthropic();
+        let prompt = self.measure(&body);
+        if let Some(limit) = self.limit
+            && prompt.size > limit
+        {
+            return Err(overflow(prompt.size, limit));
         }
-        let written = marked.last().map_or(Tokens(0), |&(_, end)| end - read);
-        self.cache
-            .extend(marked.into_iter().map(|(digest, _)| digest));
-        self.answered.push((prompt, has_task));
+        self.cache.extend(prompt.marked_digests);
+        self.prompts.count += 1;
+        self.prompts.largest = self.prompts.largest.max(prompt.size);
+        if body["messages"].to_string().contains(TASK) {
+            self.prompts.with_task += 1;
+        }
 
-        let (words, calls) = if *purpose == Purpose::Summary {
-            (MEMO, Vec::new())
+        let parts = if *purpose == Purpose::Summary {
+            vec![Part::Text(MEMO.to_owned())]
         } else {
             self.next_step()
         };
-        let mut parts = vec![Part::Text(words.to_owned())];
-        for (tool, input) in calls {
-            self.calls += 1;
-            parts.push(Part::Call(Call::new(
-                format!("c{}", self.calls),
-                tool,
-                input,
-            )));
-        }
-        let output = count(&serde_json::json!(parts).to_string());
-        Ok(Reply::new(
-            request.sent(),
-            parts,
-            Stop::Done,
-            Some(Usage::inclusive(prompt, Some(read), written, output)),
-        ))
+        let written = prompt.marked - prompt.cached.min(prompt.marked);
+        let output = count_tokens(&serde_json::json!(parts).to_string());
+        let usage = Usage::inclusive(prompt.size, Some(prompt.cached), written, output);
+        Ok(Reply::new(request.sent(), parts, Stop::Done, Some(usage)))
     }
 
-    fn next_step(&mut self) -> (&'static str, Calls) {
+    fn next_step(&mut self) -> Vec<Part> {
         let Some(act) = ACTS.get(self.act) else {
-            return (LAST_WORDS, Vec::new());
+            return vec![Part::Text(LAST_WORDS.to_owned())];
         };
-        let step = (
-            if self.step == 0 { act.words } else { "" },
-            (act.step)(self.step),
-        );
+        let words = if self.step == 0 { act.words } else { "" };
+        let mut parts = vec![Part::Text(words.to_owned())];
+        for ScriptedCall { tool, input } in (act.calls)(self.step) {
+            self.calls_made += 1;
+            let id = format!("c{}", self.calls_made);
+            parts.push(Part::Call(Call::new(id, tool, input)));
+        }
         self.step += 1;
         match act.length {
-            Length::Steps(steps) if self.step == steps => (self.act, self.step) = (self.act + 1, 0),
-            Length::UntilRefused => self.limit = Some(LOWERED_LIMIT),
+            ActLength::Steps(steps) if self.step == steps => self.start_next_act(),
+            ActLength::UntilRefused => self.limit = Some(LOWERED_LIMIT),
             _ => {}
         }
-        step
+        parts
     }
 
-    /// The size of the prompt, how much of it is cached, and the digest and size of each prefix that it marks.
-    fn measure(&self, body: &mut Value) -> (Tokens, Tokens, Vec<(u64, Tokens)>) {
-        let list = |value: &mut Value| value.as_array_mut().map(std::mem::take).unwrap_or_default();
-        let messages = list(&mut body["messages"])
-            .into_iter()
-            .flat_map(|mut message| list(&mut message["content"]));
-        let (mut hasher, mut size, mut read, mut marked) =
-            (DefaultHasher::new(), Tokens(0), Tokens(0), Vec::new());
-        for mut block in list(&mut body["tools"])
-            .into_iter()
-            .chain(list(&mut body["system"]))
-            .chain(messages)
-        {
+    fn start_next_act(&mut self) {
+        self.act += 1;
+        self.step = 0;
+    }
+
+    fn measure(&self, body: &Value) -> MeasuredPrompt {
+        let mut prompt = MeasuredPrompt::default();
+        let mut hasher = DefaultHasher::new();
+        for mut block in blocks_in_order(body) {
+            // A marker is not part of what is cached.
             let marker = block
                 .as_object_mut()
                 .and_then(|fields| fields.shift_remove("cache_control"));
             let text = block.to_string();
             text.hash(&mut hasher);
-            size += count(&text);
+            prompt.size += count_tokens(&text);
             if self.cache.contains(&hasher.finish()) {
-                read = size;
+                prompt.cached = prompt.size;
             }
-            marked.extend(marker.map(|_| (hasher.finish(), size)));
+            if marker.is_some() {
+                prompt.marked = prompt.size;
+                prompt.marked_digests.push(hasher.finish());
+            }
         }
-        (size, read, marked)
+        prompt
     }
 }
 
-fn count(text: &str) -> Tokens {
+/// The order in which the provider reads a request: tools, system text, then the messages.
+fn blocks_in_order(body: &Value) -> Vec<Value> {
+    let items = |list: &Value| list.as_array().cloned().unwrap_or_default();
+    let mut blocks = items(&body["tools"]);
+    blocks.extend(items(&body["system"]));
+    for message in items(&body["messages"]) {
+        blocks.extend(items(&message["content"]));
+    }
+    blocks
+}
+
+fn overflow(prompt: Tokens, limit: Tokens) -> Refusal {
+    let kind = RefusalKind::Overflow {
+        limit: Some(limit),
+        counted: Some(prompt),
+    };
+    let message = format!(
+        "prompt is too long: {} tokens > {} maximum",
+        prompt.0, limit.0
+    );
+    Refusal::new(kind, message)
+}
+
+fn count_tokens(text: &str) -> Tokens {
     Tokens((text.len() / BYTES_PER_TOKEN) as u64)
 }

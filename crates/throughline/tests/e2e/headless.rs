@@ -50,6 +50,32 @@ fn piped_input_is_added_to_the_prompt_or_is_the_prompt() {
 }
 
 #[test]
+fn piped_input_that_is_slow_to_come_is_waited_for() {
+    use std::io::{BufRead, BufReader, Write};
+
+    let world = World::new();
+    let mut command = world.command(&["-p", "fix these failures"]);
+    let mut child = command.stdin(std::process::Stdio::piped()).spawn().unwrap();
+    let mut stderr = BufReader::new(child.stderr.take().unwrap());
+    let mut first_line = String::new();
+    stderr.read_line(&mut first_line).unwrap();
+    assert!(
+        first_line.starts_with("waiting for piped input"),
+        "{first_line}"
+    );
+    assert!(world.requests().is_empty());
+
+    let mut pipe = child.stdin.take().unwrap();
+    pipe.write_all(b"test_total failed").unwrap();
+    drop(pipe);
+    Run::from(child.wait_with_output().unwrap()).ok();
+    assert_eq!(
+        world.last().texts("user").last().unwrap(),
+        "fix these failures\n\ntest_total failed"
+    );
+}
+
+#[test]
 fn a_change_that_is_not_allowed_is_refused_and_reported() {
     let world = World::new();
     world.script([write("new.txt", "x")]);

@@ -2,18 +2,28 @@
 
 use std::sync::LazyLock;
 
-use crossterm::style::{ContentStyle, Stylize};
+use crossterm::style::Stylize;
 use regex::Regex;
 use throughline_context::{Call, Effect, Outcome};
 
+use super::diff;
 use super::line::{Line, indent};
-use crate::base::text::{clip, counted, one_line};
+use crate::base::text::{counted, one_line};
 
-const MOST_DIFF_LINES: usize = 24;
+/// What is shown under a call is set in by this much.
+pub const BODY_MARGIN: &str = "    ";
+/// Enough for the end of a stack trace, or a compiler's last complaint and its verdict.
 const ERROR_LINES: usize = 4;
+/// The most rows that an error's last line may be wrapped to.
+const LAST_ERROR_ROWS: usize = 3;
+/// A subagent's task only has to tell it apart from the others.
+const TASK_CHARACTERS: usize = 24;
+/// More than fits beside a heading on a wide terminal.
+const SUMMARY_CHARACTERS: usize = 200;
 
 /// A call that has not returned yet.
-pub struct Open {
+pub struct RunningCall {
+    /// The conversation or subagent that made it. Call ids are unique only within one.
     pub session: String,
     pub call: Call,
     pub subject: String,
@@ -21,56 +31,77 @@ pub struct Open {
     pub task: Option<String>,
 }
 
-impl Open {
+impl RunningCall {
     pub fn heading(&self, mark: Line) -> Line {
         let name = self.call.name.as_str();
         match &self.task {
-            Some(task) => mark + format!(" {} › {name} {}", one_line(task, 24), self.subject).dim(),
+            Some(task) => {
+                let task = one_line(task, TASK_CHARACTERS);
+                mark + format!(" {task} › {name} {}", self.subject).dim()
+            }
             None => mark + " " + name.bold() + format!(" {}", self.subject).trim_end(),
         }
     }
 
+    /// The rows that the call leaves in the scrollback once it has returned.
     pub fn finished(&self, outcome: &Outcome, diff: Option<&str>, width: usize) -> Vec<Line> {
-        let heading = self.heading(
-            if outcome.is_error {
-                "✗".dark_red()
-            } else {
-                "●".dark_green()
-            }
-            .into(),
-        );
-        let (text, inner) = (without_colours(&outcome.text), width.saturating_sub(4));
-        let (gist, body) = match diff {
+        if matches!(outcome.effect, Effect::Answer(_)) {
             // The question and its answer have just been shown.
-            _ if matches!(outcome.effect, Effect::Answer(_)) => return Vec::new(),
-            _ if outcome.is_error => (Line::default(), ending(&text, ERROR_LINES, inner)),
-            Some(diff) => (changes(diff), numbered(diff, MOST_DIFF_LINES, inner)),
-            None if self.call.name == "TodoWrite" => {
-                (Line::default(), checklist(&self.call, inner))
-            }
-            None => (gist(outcome, &text).dim().into(), Vec::new()),
+            return Vec::new();
+        }
+        let text = without_colours(&outcome.text);
+        let body_width = width.saturating_sub(BODY_MARGIN.len());
+        let mut summary = Line::default();
+        let mut body = Vec::new();
+        if outcome.is_error {
+            body = end_of_error(&text, body_width);
+        } else if let Some(diff) = diff {
+            summary = diff::counts(diff);
+            body = diff::excerpt(diff, body_width);
+        } else if self.call.name == "TodoWrite" {
+            body = checklist(&self.call, body_width);
+        } else {
+            summary = summarise(&outcome.effect, &text).dim().into();
+        }
+
+        let mark = if outcome.is_error {
+            "✗".dark_red()
+        } else {
+            "●".dark_green()
         };
-        let first = match gist.clip(width.saturating_sub(heading.width() + 3).max(width / 4)) {
-            gist if gist.is_empty() => heading.clip(width),
-            gist => heading.clip(width.saturating_sub(gist.width() + 3)) + " · ".dim() + gist,
-        };
-        [first].into_iter().chain(indent("    ", body)).collect()
+        let mut rows = vec![side_by_side(&self.heading(mark.into()), &summary, width)];
+        rows.extend(indent(BODY_MARGIN, body));
+        rows
     }
 }
 
-fn gist(outcome: &Outcome, text: &str) -> String {
-    let lines = || text.lines().filter(|line| !line.trim().is_empty());
-    match &outcome.effect {
+/// Both on one row. The summary gives way first, but keeps a quarter of the width.
+fn side_by_side(heading: &Line, summary: &Line, width: usize) -> Line {
+    let separator = Line::from(" · ".dim());
+    let room = width.saturating_sub(separator.width());
+    let summary = summary.clip(room.saturating_sub(heading.width()).max(width / 4));
+    if summary.is_empty() {
+        return heading.clip(width);
+    }
+    heading.clip(room.saturating_sub(summary.width())) + separator + summary
+}
+
+/// A result in a few words.
+fn summarise(effect: &Effect, text: &str) -> String {
+    let mut lines = text.lines().filter(|line| !line.trim().is_empty());
+    match effect {
         Effect::Read(file) if file.first <= 1 && file.last >= file.lines => {
             counted(file.lines as usize, "line")
         }
         Effect::Read(file) => format!("lines {}-{} of {}", file.first, file.last, file.lines),
         Effect::Unchanged(_) => "unchanged".to_owned(),
-        Effect::Report => one_line(text, 200),
+        Effect::Report => one_line(text, SUMMARY_CHARACTERS),
         // A command's verdict comes last.
-        Effect::Ran { .. } => one_line(lines().next_back().unwrap_or_default(), 200),
-        _ if lines().nth(1).is_none() => one_line(text, 200),
-        _ => counted(lines().count(), "line"),
+        Effect::Ran { .. } => one_line(lines.next_back().unwrap_or_default(), SUMMARY_CHARACTERS),
+        _ => match lines.count() {
+            0 | 1 => one_line(text, SUMMARY_CHARACTERS),
+            count => counted(count, "line"),
+        },
     }
 }
 
@@ -84,73 +115,29 @@ pub fn without_colours(text: &str) -> String {
         .replace('\r', "\n")
 }
 
-/// The last `most` lines that say anything. The very last may be the whole reason, so it is wrapped and not clipped.
-fn ending(text: &str, most: usize, width: usize) -> Vec<Line> {
-    let mut lines = text
+/// The last lines that say anything. The very last may be the whole reason, so it is wrapped where
+/// the others are clipped.
+fn end_of_error(text: &str, width: usize) -> Vec<Line> {
+    let telling: Vec<&str> = text
         .lines()
-        .rev()
         .filter(|line| line.contains(char::is_alphanumeric))
-        .take(most)
-        .map(|line| Line::from(line.dim()));
-    let last = lines
-        .next()
-        .map_or_else(Vec::new, |line| line.clip(width * 3).wrap(width));
-    let mut rows: Vec<_> = lines.map(|line| line.clip(width)).collect();
-    rows.reverse();
-    rows.into_iter().chain(last).collect()
-}
-
-fn changes(diff: &str) -> Line {
-    let lines = |sign| diff.lines().filter(|line| line.starts_with(sign)).count();
-    Line::from(format!("+{}", lines('+')).dark_green())
-        + " "
-        + format!("-{}", lines('-')).dark_red()
-}
-
-/// The first `most` lines of a unified diff, each with its number in the file.
-pub fn numbered(diff: &str, most: usize, width: usize) -> Vec<Line> {
-    let (mut rows, mut old, mut new) = (Vec::new(), 0, 0);
-    let mut lines = diff.lines().filter(|line| !line.starts_with('\\'));
-    for line in lines.by_ref().take(most) {
-        let (sign, text) = line.split_at_checked(1).unwrap_or((" ", ""));
-        let (number, style) = match sign {
-            "@" => {
-                let start = |sign| {
-                    line.split(sign)
-                        .nth(1)?
-                        .split([',', ' '])
-                        .next()?
-                        .parse::<u64>()
-                        .ok()
-                };
-                (old, new) = (start('-').unwrap_or(1), start('+').unwrap_or(1));
-                rows.extend((!rows.is_empty()).then(|| "   ⋮".dim().into()));
-                continue;
-            }
-            "-" => (old, ContentStyle::new().dark_red()),
-            "+" => (new, ContentStyle::new().dark_green()),
-            _ => (new, ContentStyle::new().dim()),
-        };
-        (old, new) = (old + u64::from(sign != "+"), new + u64::from(sign != "-"));
-        let text = if most == usize::MAX {
-            text.into()
-        } else {
-            clip(text, width * 3)
-        };
-        let mark = Line::from(format!("{number:>4} ").dim()) + style.apply(format!("{sign} "));
-        rows.extend(Line::from(style.apply(text)).hang(mark, width));
+        .collect();
+    let shown = &telling[telling.len().saturating_sub(ERROR_LINES)..];
+    let Some((last, earlier)) = shown.split_last() else {
+        return Vec::new();
+    };
+    let mut rows = Vec::new();
+    for line in earlier {
+        rows.push(Line::from(line.dim()).clip(width));
     }
-    let more = lines.count();
-    rows.extend((more > 0).then(|| {
-        format!("   … {} (Ctrl+O)", counted(more, "more line"))
-            .dim()
-            .into()
-    }));
+    let last = Line::from(last.dim()).clip(width * LAST_ERROR_ROWS);
+    rows.extend(last.wrap(width));
     rows
 }
 
 fn checklist(call: &Call, width: usize) -> Vec<Line> {
-    let item = |todo: &serde_json::Value| {
+    let mut rows = Vec::new();
+    for todo in call.input["todos"].as_array().into_iter().flatten() {
         let content = todo["content"].as_str().unwrap_or_default();
         let (mark, content) = match todo["status"].as_str() {
             Some("completed") => ("✓ ".dark_green(), content.dim()),
@@ -158,12 +145,7 @@ fn checklist(call: &Call, width: usize) -> Vec<Line> {
             Some("in_progress") => ("▸ ".dark_cyan(), content.bold()),
             _ => ("○ ".dim(), content.stylize()),
         };
-        Line::from(content).hang(mark, width)
-    };
-    call.input["todos"]
-        .as_array()
-        .into_iter()
-        .flatten()
-        .flat_map(item)
-        .collect()
+        rows.extend(Line::from(content).hang(mark, width));
+    }
+    rows
 }

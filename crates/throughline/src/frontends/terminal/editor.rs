@@ -6,10 +6,12 @@ use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use unicode_segmentation::UnicodeSegmentation;
 
 use super::line::{Line, columns, indent};
-use super::screen::Frame;
+use super::screen::{CursorPosition, Frame};
 
 const CONTROL: KeyModifiers = KeyModifiers::CONTROL;
 const ALT: KeyModifiers = KeyModifiers::ALT;
+/// The width of the mark that stands before the text.
+const MARK_COLUMNS: usize = 2;
 
 #[derive(Default)]
 pub struct Editor {
@@ -29,6 +31,10 @@ impl Editor {
         &self.text[..self.cursor]
     }
 
+    pub fn after_cursor(&self) -> &str {
+        &self.text[self.cursor..]
+    }
+
     pub fn take(&mut self) -> String {
         self.cursor = 0;
         std::mem::take(&mut self.text)
@@ -41,10 +47,8 @@ impl Editor {
 
     /// Terminals paste a line's end as a carriage return.
     pub fn insert(&mut self, text: &str) {
-        self.replace(
-            self.cursor..self.cursor,
-            &text.replace("\r\n", "\n").replace('\r', "\n"),
-        );
+        let text = text.replace("\r\n", "\n").replace('\r', "\n");
+        self.replace(self.cursor..self.cursor, &text);
     }
 
     pub fn replace(&mut self, range: Range<usize>, text: &str) {
@@ -56,47 +60,70 @@ impl Editor {
         self.killed = self.take();
     }
 
-    pub fn key(&mut self, key: KeyEvent) {
+    pub fn handle_key(&mut self, key: KeyEvent) {
         use KeyCode::{Backspace, Char, Delete, End, Enter, Home, Left, Right};
-        let (before, after) = self.text.split_at(self.cursor);
         let at = self.cursor;
-        let left = at - before.graphemes(true).next_back().map_or(0, str::len);
-        let right = at + after.graphemes(true).next().map_or(0, str::len);
-        let line_start = before.rfind('\n').map_or(0, |end| end + 1);
-        let line_end = at + after.find('\n').unwrap_or(after.len());
-        let (in_word, in_gap) = (char::is_alphanumeric, |c: char| !c.is_alphanumeric());
-        let word_start = before
-            .trim_end_matches(in_gap)
-            .trim_end_matches(in_word)
-            .len();
-        let word_end = self.text.len()
-            - after
-                .trim_start_matches(in_gap)
-                .trim_start_matches(in_word)
-                .len();
-        let token_start = before
-            .trim_end()
-            .trim_end_matches(|c: char| !c.is_whitespace())
-            .len();
         match (key.code, key.modifiers - KeyModifiers::SHIFT) {
-            (Left, CONTROL | ALT) | (Char('b'), ALT) => self.cursor = word_start,
-            (Right, CONTROL | ALT) | (Char('f'), ALT) => self.cursor = word_end,
-            (Left, _) | (Char('b'), CONTROL) => self.cursor = left,
-            (Right, _) | (Char('f'), CONTROL) => self.cursor = right,
-            (Home, _) | (Char('a'), CONTROL) => self.cursor = line_start,
-            (End, _) | (Char('e'), CONTROL) => self.cursor = line_end,
-            (Backspace, CONTROL | ALT) => self.kill(word_start..at),
-            (Char('w'), CONTROL) => self.kill(token_start..at),
-            (Char('d'), ALT) => self.kill(at..word_end),
-            (Char('u'), CONTROL) => self.kill(line_start.min(left)..at),
-            (Char('k'), CONTROL) => self.kill(at..line_end.max(right)),
+            (Left, CONTROL | ALT) | (Char('b'), ALT) => self.cursor = self.word_start(),
+            (Right, CONTROL | ALT) | (Char('f'), ALT) => self.cursor = self.word_end(),
+            (Left, _) | (Char('b'), CONTROL) => self.cursor = self.one_left(),
+            (Right, _) | (Char('f'), CONTROL) => self.cursor = self.one_right(),
+            (Home, _) | (Char('a'), CONTROL) => self.cursor = self.line_start(),
+            (End, _) | (Char('e'), CONTROL) => self.cursor = self.line_end(),
+            (Backspace, CONTROL | ALT) => self.kill(self.word_start()..at),
+            (Char('w'), CONTROL) => self.kill(self.shell_word_start()..at),
+            (Char('d'), ALT) => self.kill(at..self.word_end()),
+            // At the edge of a line, these two take the line break.
+            (Char('u'), CONTROL) => self.kill(self.line_start().min(self.one_left())..at),
+            (Char('k'), CONTROL) => self.kill(at..self.line_end().max(self.one_right())),
             (Char('y'), CONTROL) => self.insert(&self.killed.clone()),
-            (Backspace, _) | (Char('h'), CONTROL) => self.replace(left..at, ""),
-            (Delete, _) | (Char('d'), CONTROL) => self.replace(at..right, ""),
+            (Backspace, _) | (Char('h'), CONTROL) => self.replace(self.one_left()..at, ""),
+            (Delete, _) | (Char('d'), CONTROL) => self.replace(at..self.one_right(), ""),
             (Enter, _) | (Char('j'), CONTROL) => self.insert("\n"),
-            (Char(c), KeyModifiers::NONE) => self.insert(c.encode_utf8(&mut [0; 4])),
+            (Char(c), KeyModifiers::NONE) => self.insert(&c.to_string()),
             _ => {}
         }
+    }
+
+    fn one_left(&self) -> usize {
+        self.cursor - last_character_bytes(self.before_cursor())
+    }
+
+    fn one_right(&self) -> usize {
+        let next = self.after_cursor().graphemes(true).next();
+        self.cursor + next.map_or(0, str::len)
+    }
+
+    fn line_start(&self) -> usize {
+        self.before_cursor().rfind('\n').map_or(0, |end| end + 1)
+    }
+
+    fn line_end(&self) -> usize {
+        let after = self.after_cursor();
+        self.cursor + after.find('\n').unwrap_or(after.len())
+    }
+
+    fn word_start(&self) -> usize {
+        self.before_cursor()
+            .trim_end_matches(|c: char| !c.is_alphanumeric())
+            .trim_end_matches(char::is_alphanumeric)
+            .len()
+    }
+
+    fn word_end(&self) -> usize {
+        let beyond = self
+            .after_cursor()
+            .trim_start_matches(|c: char| !c.is_alphanumeric())
+            .trim_start_matches(char::is_alphanumeric);
+        self.text.len() - beyond.len()
+    }
+
+    /// For a shell only white space ends a word, so a whole path is one.
+    fn shell_word_start(&self) -> usize {
+        self.before_cursor()
+            .trim_end()
+            .trim_end_matches(|c: char| !c.is_whitespace())
+            .len()
     }
 
     fn kill(&mut self, range: Range<usize>) {
@@ -108,77 +135,108 @@ impl Editor {
 
     /// Moves by `step` rows of a terminal `width` wide. Returns whether there was such a row.
     pub fn move_rows(&mut self, step: isize, width: usize) -> bool {
-        let (rows, (row, column)) = self.layout(width);
-        let Some(target) = row.checked_add_signed(step).and_then(|row| rows.get(row)) else {
+        let rows = self.row_ranges(width);
+        let cursor = self.cursor_position(&rows);
+        let Some(target) = cursor.row.checked_add_signed(step) else {
             return false;
         };
+        let Some(range) = rows.get(target) else {
+            return false;
+        };
+        let row_text = &self.text[range.clone()];
         let mut used = 0;
-        let beyond = self.text[target.clone()]
-            .grapheme_indices(true)
-            .find(|(_, cell)| {
-                used += columns(cell);
-                used > column
-            });
-        // The end of a wrapped row is the start of the next.
-        let wraps = rows
-            .iter()
-            .any(|next| next.start == target.end && next != target);
-        let last = self.text[target.clone()]
-            .graphemes(true)
-            .next_back()
-            .filter(|_| wraps)
-            .map_or(0, str::len);
-        self.cursor = beyond.map_or(target.end - last, |(at, _)| target.start + at);
+        for (offset, character) in row_text.grapheme_indices(true) {
+            used += columns(character);
+            if used > cursor.column {
+                self.cursor = range.start + offset;
+                return true;
+            }
+        }
+        // The row is too short for the column. The end of a wrapped row is the start of the next,
+        // so there the cursor stops one character early.
+        let is_wrapped = rows
+            .get(target + 1)
+            .is_some_and(|next| next.start == range.end);
+        self.cursor = range.end;
+        if is_wrapped {
+            self.cursor -= last_character_bytes(row_text);
+        }
         true
     }
 
     /// The text after a `mark` two columns wide, or `placeholder` if there is none.
     pub fn frame(&self, mark: Line, placeholder: Line, width: usize) -> Frame {
-        let (rows, (row, column)) = self.layout(width);
-        let rows = match self.text.is_empty() {
-            true => vec![placeholder],
-            false => rows
-                .into_iter()
-                .map(|range| self.text[range].into())
-                .collect(),
+        let ranges = self.row_ranges(width);
+        let mut cursor = self.cursor_position(&ranges);
+        cursor.column += MARK_COLUMNS;
+        let rows = if self.text.is_empty() {
+            vec![placeholder]
+        } else {
+            let row = |range: Range<usize>| Line::from(&self.text[range]);
+            ranges.into_iter().map(row).collect()
         };
         Frame {
             rows: indent(mark, rows),
-            cursor: (row, 2 + column),
+            cursor,
         }
     }
 
-    /// The bytes of each row, and the cursor's row and column.
-    fn layout(&self, width: usize) -> (Vec<Range<usize>>, (usize, usize)) {
-        // The mark takes two columns, and the cursor may need one more.
-        let room = width.saturating_sub(3).max(2);
-        let (mut rows, mut start, mut used, mut gap) = (Vec::new(), 0, 0, None);
-        for (at, cell) in self.text.grapheme_indices(true) {
-            if cell == "\n" {
-                rows.push(start..at);
-                (start, used, gap) = (at + 1, 0, None);
+    /// The bytes of the text that each row shows. There is always at least one row.
+    fn row_ranges(&self, width: usize) -> Vec<Range<usize>> {
+        // The cursor may need a column after the text, and a wide character needs two.
+        let room = width.saturating_sub(MARK_COLUMNS + 1).max(2);
+        let mut rows = Vec::new();
+        let mut row_start = 0;
+        let mut used = 0;
+        let mut after_last_space = None;
+        for (at, character) in self.text.grapheme_indices(true) {
+            if character == "\n" {
+                rows.push(row_start..at);
+                row_start = at + 1;
+                used = 0;
+                after_last_space = None;
                 continue;
             }
-            let wide = if matches!(cell.as_bytes(), [b' '..=b'~']) {
-                1
-            } else {
-                columns(cell)
-            };
-            if used + wide > room {
-                let end = gap.take().filter(|_| wide == 1).unwrap_or(at);
-                rows.push(start..end);
-                (start, used) = (end, columns(&self.text[end..at]));
+            let needed = character_columns(character);
+            if used + needed > room {
+                // A word moves down whole. Scripts with wide characters may break anywhere.
+                let row_end = match after_last_space {
+                    Some(word_start) if needed == 1 => word_start,
+                    _ => at,
+                };
+                rows.push(row_start..row_end);
+                row_start = row_end;
+                used = columns(&self.text[row_end..at]);
+                after_last_space = None;
             }
-            used += wide;
-            gap = if cell == " " { Some(at + 1) } else { gap };
+            used += needed;
+            if character == " " {
+                after_last_space = Some(at + 1);
+            }
         }
-        rows.push(start..self.text.len());
+        rows.push(row_start..self.text.len());
+        rows
+    }
+
+    fn cursor_position(&self, rows: &[Range<usize>]) -> CursorPosition {
         let row = rows
             .iter()
-            .rposition(|row| row.start <= self.cursor)
+            .rposition(|range| range.start <= self.cursor)
             .unwrap_or(0);
         let column = columns(&self.text[rows[row].start..self.cursor]);
-        (rows, (row, column))
+        CursorPosition { row, column }
+    }
+}
+
+fn last_character_bytes(text: &str) -> usize {
+    text.graphemes(true).next_back().map_or(0, str::len)
+}
+
+/// A long paste is laid out for every frame, so plain ASCII takes a short cut.
+fn character_columns(character: &str) -> usize {
+    match character.as_bytes() {
+        [b' '..=b'~'] => 1,
+        _ => columns(character),
     }
 }
 
@@ -188,7 +246,7 @@ mod tests {
     use super::*;
 
     fn press(editor: &mut Editor, code: KeyCode, modifiers: KeyModifiers) {
-        editor.key(KeyEvent::new(code, modifiers));
+        editor.handle_key(KeyEvent::new(code, modifiers));
     }
 
     #[test]
@@ -208,11 +266,10 @@ mod tests {
         let mut editor = Editor::default();
         editor.set("one two three\r日本語");
         let frame = editor.frame("› ".into(), Line::default(), 12);
-        assert_eq!(
-            (plain(&frame.rows).join("|").as_str(), frame.cursor),
-            ("› one two |  three|  日本語", (2, 8))
-        );
-        assert!(editor.move_rows(-1, 12) && editor.move_rows(-1, 12) && !editor.move_rows(-1, 12));
+        assert_eq!(plain(&frame.rows), ["› one two ", "  three", "  日本語"]);
+        assert_eq!(frame.cursor, CursorPosition { row: 2, column: 8 });
+        let moved = [-1, -1, -1].map(|step| editor.move_rows(step, 12));
+        assert_eq!(moved, [true, true, false]);
         assert_eq!(editor.before_cursor(), "one t");
     }
 }

@@ -1,243 +1,239 @@
-//! Turns the agent's notices into lines: finished ones for the scrollback, and live ones for what is under way.
+//! Turns what the agent does into lines: finished ones for the scrollback, and live ones for what
+//! is under way.
 
 use std::time::Duration;
 
 use crossterm::style::Stylize;
-use throughline_context::{Context, Item, Kind, Origin, Outcome};
+use throughline_context::{Call, Outcome};
 
-use super::calls::{self, Open};
-use super::line::{Line, indent};
-use super::stream::Stream;
-use super::{markdown, prompt, screen};
-use crate::agent::{Notice, Source, Status};
-use crate::transport::Progress;
+use super::calls::{self, BODY_MARGIN, RunningCall};
+use super::line::{Line, MARGIN, indent};
+use super::screen::width;
+use super::stream::StreamedReply;
+use super::{diff, markdown};
+use crate::base::text::counted;
+use crate::session::protocol::{Exchange, Notice, Progress, Source};
 
 const SPINNER: [&str; 10] = ["⠋", "⠙", "⠹", "⠸", "⠼", "⠴", "⠦", "⠧", "⠇", "⠏"];
-pub const SPIN: Duration = Duration::from_millis(100);
-/// Enough of a command's output, or of the model's thinking, to fill the rows that show its end.
-const GLIMPSE_BYTES: usize = 2_000;
-const RECAPPED_MESSAGES: usize = 3;
+/// The spinner goes round once a second.
+pub const SPINNER_STEP: Duration = Duration::from_millis(100);
+/// The end of a command's output, or of the model's thinking, is shown on this many rows.
+const LIVE_OUTPUT_ROWS: usize = 3;
+/// Enough to fill those rows on any terminal.
+const LIVE_OUTPUT_BYTES: usize = 2_000;
+/// Enough to remind the user where a resumed conversation stands.
+const RECAPPED_EXCHANGES: usize = 3;
+/// A longer message is a paste, of which the start is enough to know it by.
+const ECHOED_ROWS: usize = 20;
 
-/// Neighbouring calls, and the parts of one reply, have no blank line between them.
+/// What a group of lines is. Neighbouring steps, and the parts of one reply, have no blank line
+/// between them.
 #[derive(Clone, Copy, Default, PartialEq)]
-enum Block {
+enum Passage {
     #[default]
-    Other,
-    Call,
+    Standalone,
+    /// A call, a cut, a warning or an answered question.
+    Step,
     Reply,
+}
+
+#[derive(Clone, Copy, Default)]
+enum Activity {
+    #[default]
+    Working,
+    Thinking,
+    Compacting,
+}
+
+struct CallResult {
+    outcome: Outcome,
+    diff: Option<String>,
 }
 
 #[derive(Default)]
 pub struct Feed {
-    pub status: Option<Status>,
-    /// Whether the model has answered the current input, in which case its words have been shown.
-    pub has_replied: bool,
     finished: Vec<Line>,
-    last: Block,
-    stream: Stream,
-    open: Vec<Open>,
-    is_summarising: bool,
-    is_thinking: bool,
-    glimpse: String,
-    /// The latest call's result, and its diff.
-    latest: Option<(Outcome, Option<String>)>,
-}
-
-pub fn width() -> usize {
-    screen::size().0
+    last_passage: Passage,
+    reply: StreamedReply,
+    has_shown_a_reply: bool,
+    running_calls: Vec<RunningCall>,
+    activity: Activity,
+    live_output: String,
+    latest_result: Option<CallResult>,
 }
 
 impl Feed {
-    pub fn notice(&mut self, source: &Source, notice: Notice) {
-        let is_main = source.parent_call.is_none();
+    pub fn apply_notice(&mut self, source: &Source, notice: Notice) {
+        let is_main_agent = source.parent_call.is_none();
         match notice {
-            Notice::Calling { call, subject } => {
-                let parent = |id: &String| {
-                    self.open
-                        .iter()
-                        .find(|open| open.call.id == *id)
-                        .map(|open| open.subject.clone())
-                };
-                let task = source
-                    .parent_call
-                    .as_ref()
-                    .map(|id| parent(id).unwrap_or_else(|| "subagent".to_owned()));
-                self.open.push(Open {
-                    session: source.session.clone(),
-                    call,
-                    subject,
-                    task,
-                });
-            }
+            Notice::Calling { call, subject } => self.start_call(source, call, subject),
             Notice::Returned { outcome, diff } => {
-                let is_answered = |open: &mut Open| {
-                    open.session == source.session && open.call.id == outcome.call
-                };
-                let answered = self.open.extract_if(.., is_answered).next();
-                self.add(
-                    Block::Call,
-                    answered.map_or_else(Vec::new, |open| {
-                        open.finished(&outcome, diff.as_deref(), width())
-                    }),
-                );
-                self.latest = Some((outcome, diff));
+                self.finish_call(source, CallResult { outcome, diff });
             }
             Notice::Progress(Progress::Retrying(reason)) => {
-                if is_main {
-                    self.stream = Stream::default();
+                if is_main_agent {
+                    self.reply = StreamedReply::default();
                 }
                 self.warn(&reason);
             }
             Notice::Miss(miss) if !miss.cause.is_planned() => self.warn(&miss.to_string()),
             Notice::LowHitRate(low) => self.warn(&low.to_string()),
             Notice::Warning(text) => self.warn(&text),
-            Notice::Info(text) => self.say(Line::from(text.dim())),
-            _ if !is_main => {}
-            Notice::Progress(Progress::Text(text)) => {
-                self.clear_activity();
-                self.stream.push(&text);
-            }
-            Notice::Progress(Progress::Thinking(text)) => {
-                (self.is_thinking, self.is_summarising) = (true, false);
-                self.glimpse(&text);
-            }
-            Notice::Replied { .. } => {
-                self.has_replied = true;
-                self.end_reply();
-            }
-            Notice::Summarising => self.is_summarising = true,
-            Notice::Cut(decision) => {
-                self.is_summarising = false;
-                self.add(
-                    Block::Call,
-                    Line::from(decision.to_string().dark_magenta())
-                        .hang("✂ ".dark_magenta(), width()),
-                );
-            }
-            Notice::Status(status) => self.status = Some(status),
+            Notice::Info(text) => self.hint(&text),
+            notice if is_main_agent => self.apply_main_agents_notice(notice),
             _ => {}
         }
     }
 
-    pub fn print(&mut self, rows: Vec<Line>) {
-        self.add(Block::Other, rows);
+    /// A subagent's words and cuts are not shown.
+    fn apply_main_agents_notice(&mut self, notice: Notice) {
+        match notice {
+            Notice::Progress(Progress::Text(text)) => {
+                self.clear_activity();
+                self.reply.push(&text);
+            }
+            Notice::Progress(Progress::Thinking(text)) => {
+                self.activity = Activity::Thinking;
+                self.add_live_output(&text);
+            }
+            Notice::Replied { .. } => {
+                self.has_shown_a_reply = true;
+                self.end_reply();
+            }
+            Notice::Summarising => self.activity = Activity::Compacting,
+            Notice::Cut(decision) => {
+                self.activity = Activity::Working;
+                let text = Line::from(decision.to_string().dark_magenta());
+                self.add(Passage::Step, text.hang("✂ ".dark_magenta(), width()));
+            }
+            _ => {}
+        }
     }
 
-    pub fn say(&mut self, text: Line) {
-        self.print(text.hang("  ", width()));
+    fn start_call(&mut self, source: &Source, call: Call, subject: String) {
+        let task = source.parent_call.as_deref().map(|id| self.task_of(id));
+        self.running_calls.push(RunningCall {
+            session: source.session.clone(),
+            call,
+            subject,
+            task,
+        });
+    }
+
+    /// What the subagent that this call started was asked to do.
+    fn task_of(&self, call_id: &str) -> String {
+        match self
+            .running_calls
+            .iter()
+            .find(|running| running.call.id == call_id)
+        {
+            Some(parent) => parent.subject.clone(),
+            None => "subagent".to_owned(),
+        }
+    }
+
+    fn finish_call(&mut self, source: &Source, result: CallResult) {
+        let position = self.running_calls.iter().position(|running| {
+            running.session == source.session && running.call.id == result.outcome.call
+        });
+        if let Some(position) = position {
+            let call = self.running_calls.remove(position);
+            let rows = call.finished(&result.outcome, result.diff.as_deref(), width());
+            self.add(Passage::Step, rows);
+        }
+        self.latest_result = Some(result);
+    }
+
+    pub fn print(&mut self, rows: Vec<Line>) {
+        self.add(Passage::Standalone, rows);
+    }
+
+    pub fn paragraph(&mut self, text: Line) {
+        self.print(text.hang(MARGIN, width()));
+    }
+
+    pub fn hint(&mut self, text: &str) {
+        self.paragraph(text.dim().into());
     }
 
     pub fn markdown(&mut self, text: &str) {
-        self.print(indent(
-            "  ",
-            markdown::render(text, width().saturating_sub(2)),
-        ));
+        self.print(indent(MARGIN, markdown::render(text, inner_width())));
     }
 
+    /// Shows what the user sent.
     pub fn echo(&mut self, input: &str) {
-        self.print(prompt::echo(input, width()));
+        let mut rows = Line::from(input.bold()).hang("› ".dark_cyan().bold(), width());
+        // Counting one hidden row would take as much room as showing it.
+        if rows.len() > ECHOED_ROWS + 1 {
+            let more = counted(rows.len() - ECHOED_ROWS, "more line");
+            rows.truncate(ECHOED_ROWS);
+            rows.push(format!("  … {more}").dim().into());
+        }
+        self.print(rows);
     }
 
     pub fn warn(&mut self, text: &str) {
-        self.add(
-            Block::Call,
-            Line::from(text.dark_yellow()).hang("! ".dark_yellow().bold(), width()),
-        );
+        let rows = Line::from(text.dark_yellow()).hang("! ".dark_yellow().bold(), width());
+        self.add(Passage::Step, rows);
     }
 
-    pub fn fail(&mut self, text: &str) {
+    pub fn error(&mut self, text: &str) {
         self.print(Line::from(text.dark_red()).hang("✗ ".dark_red(), width()));
     }
 
-    /// Shows all of what a question is about, in the form that suits the call that it came from.
-    pub fn detail(&mut self, detail: &str) {
-        let inner = width().saturating_sub(2);
-        let rows = match self.open.last().map(|open| open.call.name.as_str()) {
-            _ if detail.trim().is_empty() => return,
-            Some("ExitPlanMode") => markdown::render(detail, inner),
-            Some("Edit" | "Write") => detail
-                .lines()
-                .flat_map(|line| markdown::diff_line(line).wrap(inner))
-                .collect(),
-            _ => Line::from(detail.trim_end()).wrap(inner),
+    pub fn answered(&mut self, question: &str, answer: &str) {
+        let text = Line::from(question.dim()) + " " + answer;
+        self.add(Passage::Step, text.hang("? ".dim(), width()));
+    }
+
+    /// Prints the whole of the latest result, or of its diff if it has one.
+    pub fn expand_latest_result(&mut self) {
+        let Some(result) = &self.latest_result else {
+            return;
         };
-        self.print(
-            rows.into_iter()
-                .map(|row| Line::from("┃ ".dark_yellow()) + row)
-                .collect(),
-        );
-    }
-
-    pub fn answered(&mut self, title: &str, answer: &str) {
-        self.add(
-            Block::Call,
-            (Line::from(title.dim()) + " " + answer).hang("? ".dim(), width()),
-        );
-    }
-
-    /// Prints the whole of the latest result.
-    pub fn expand(&mut self) {
-        match &self.latest {
-            Some((_, Some(diff))) => self.print(indent(
-                "    ",
-                calls::numbered(diff, usize::MAX, width().saturating_sub(4)),
-            )),
-            Some((outcome, None)) => {
-                self.say(calls::without_colours(&outcome.text).as_str().into())
-            }
-            None => {}
+        if let Some(diff) = &result.diff {
+            let rows = diff::whole(diff, width().saturating_sub(BODY_MARGIN.len()));
+            self.print(indent(BODY_MARGIN, rows));
+        } else {
+            self.paragraph(calls::without_colours(&result.outcome.text).as_str().into());
         }
     }
 
     /// Shows the end of a conversation that has just been opened.
-    pub fn recap(&mut self, context: &Context) {
-        let items = context.items();
-        let is_message = |item: &Item| item.origin == Origin::User && item.source == "user message";
-        let messages = items
-            .iter()
-            .enumerate()
-            .filter(|(_, item)| is_message(item))
-            .map(|(at, _)| at);
-        let recent = &items[messages.rev().take(RECAPPED_MESSAGES).last().unwrap_or(0)..];
-        for exchange in recent.chunk_by(|_, next| !is_message(next)) {
-            if is_message(&exchange[0]) {
-                self.echo(&exchange[0].text);
+    pub fn recap(&mut self, exchanges: &[Exchange]) {
+        for exchange in &exchanges[exchanges.len().saturating_sub(RECAPPED_EXCHANGES)..] {
+            if let Some(message) = &exchange.message {
+                self.echo(message);
             }
-            match exchange
-                .iter()
-                .filter(|item| item.kind == Kind::Call)
-                .count()
-            {
-                0 => {}
-                1 => self.say("1 tool call".dim().into()),
-                calls => self.say(format!("{calls} tool calls").dim().into()),
+            if exchange.calls > 0 {
+                self.hint(&counted(exchange.calls, "tool call"));
             }
-            exchange
-                .iter()
-                .rfind(|item| item.kind == Kind::Prose)
-                .into_iter()
-                .for_each(|last| self.markdown(&last.text));
+            if let Some(answer) = &exchange.answer {
+                self.markdown(answer);
+            }
         }
     }
 
     /// Adds to the output whose end is shown while it comes.
-    pub fn glimpse(&mut self, text: &str) {
-        self.glimpse += text;
-        self.glimpse.drain(
-            ..self
-                .glimpse
-                .ceil_char_boundary(self.glimpse.len().saturating_sub(GLIMPSE_BYTES)),
-        );
+    pub fn add_live_output(&mut self, text: &str) {
+        self.live_output += text;
+        let excess = self.live_output.len().saturating_sub(LIVE_OUTPUT_BYTES);
+        self.live_output
+            .drain(..self.live_output.ceil_char_boundary(excess));
     }
 
-    /// Closes whatever was under way when an input was dealt with, or interrupted.
+    /// Whether the model has replied in this turn.
+    pub fn has_shown_a_reply(&self) -> bool {
+        self.has_shown_a_reply
+    }
+
+    /// Closes whatever was still under way.
     pub fn end_turn(&mut self) {
+        self.has_shown_a_reply = false;
         self.end_reply();
-        for open in std::mem::take(&mut self.open) {
-            self.add(
-                Block::Call,
-                vec![open.heading("○".dark_yellow().into()).clip(width())],
-            );
+        for call in std::mem::take(&mut self.running_calls) {
+            let heading = call.heading("○".dark_yellow().into());
+            self.add(Passage::Step, vec![heading.clip(width())]);
         }
     }
 
@@ -246,75 +242,81 @@ impl Feed {
     }
 
     /// What is under way, `elapsed` into the turn.
-    pub fn live(&mut self, elapsed: Duration) -> Vec<Line> {
-        let inner = width().saturating_sub(2);
-        let (finished, live) = self.stream.advance(inner);
-        self.add(Block::Reply, indent("  ", finished));
-        let spinner = || {
-            Line::from(
-                SPINNER[(elapsed.as_millis() / SPIN.as_millis()) as usize % SPINNER.len()]
-                    .dark_cyan(),
-            )
+    pub fn live_rows(&mut self, elapsed: Duration) -> Vec<Line> {
+        let reply = self.reply.advance(inner_width());
+        self.add(Passage::Reply, indent(MARGIN, reply.finished));
+        let mut rows = self.set_apart(Passage::Reply, indent(MARGIN, reply.live));
+
+        let spinner = spinner(elapsed);
+        let calls = self
+            .running_calls
+            .iter()
+            .map(|call| call.heading(spinner.clone()));
+        rows.extend(self.set_apart(Passage::Step, calls.collect()));
+
+        let activity = match self.activity {
+            Activity::Working => "Working".dark_cyan(),
+            Activity::Thinking => "Thinking".dark_cyan(),
+            Activity::Compacting => "Compacting".dark_magenta(),
         };
-        let mut rows = self.spaced(Block::Reply, indent("  ", live));
-        rows.extend(
-            self.spaced(
-                Block::Call,
-                self.open
-                    .iter()
-                    .map(|open| open.heading(spinner()))
-                    .collect(),
-            ),
-        );
-        let activity = match (self.is_summarising, self.is_thinking) {
-            (true, _) => "Compacting".dark_magenta(),
-            (_, true) => "Thinking".dark_cyan(),
-            _ => "Working".dark_cyan(),
-        };
-        let time = match elapsed.as_secs() {
-            seconds @ 0..60 => format!("{seconds}s"),
-            seconds => format!("{}m {:02}s", seconds / 60, seconds % 60),
-        };
-        rows.extend([
-            Line::default(),
-            spinner() + " " + activity + format!(" {time} · Esc interrupts").dim(),
-        ]);
-        let glimpse = Line::from(calls::without_colours(self.glimpse.trim()).dim());
-        let glimpse = if glimpse.is_empty() {
-            Vec::new()
-        } else {
-            glimpse.wrap(inner)
-        };
-        rows.extend(indent(
-            "  ",
-            glimpse[glimpse.len().saturating_sub(3)..].to_vec(),
-        ));
+        let clock = format!(" {} · Esc interrupts", minutes_and_seconds(elapsed));
+        rows.push(Line::default());
+        rows.push(spinner + " " + activity + clock.dim());
+
+        let output = calls::without_colours(self.live_output.trim());
+        if !output.is_empty() {
+            let mut output = Line::from(output.dim()).wrap(inner_width());
+            output.drain(..output.len().saturating_sub(LIVE_OUTPUT_ROWS));
+            rows.extend(indent(MARGIN, output));
+        }
         rows
     }
 
     fn end_reply(&mut self) {
         self.clear_activity();
-        let rest = self.stream.finish(width().saturating_sub(2));
-        self.add(Block::Reply, indent("  ", rest));
-        if self.last == Block::Reply {
-            self.last = Block::Other;
+        let rest = self.reply.finish(inner_width());
+        self.add(Passage::Reply, indent(MARGIN, rest));
+        // The next reply is not a part of this one.
+        if self.last_passage == Passage::Reply {
+            self.last_passage = Passage::Standalone;
         }
     }
 
     fn clear_activity(&mut self) {
-        (self.is_summarising, self.is_thinking) = (false, false);
-        self.glimpse.clear();
+        self.activity = Activity::Working;
+        self.live_output.clear();
     }
 
-    fn add(&mut self, block: Block, rows: Vec<Line>) {
+    fn add(&mut self, passage: Passage, rows: Vec<Line>) {
         if !rows.is_empty() {
-            self.finished.extend(self.spaced(block, rows));
-            self.last = block;
+            self.finished.extend(self.set_apart(passage, rows));
+            self.last_passage = passage;
         }
     }
 
-    fn spaced(&self, block: Block, rows: Vec<Line>) -> Vec<Line> {
-        let apart = !rows.is_empty() && (block == Block::Other || block != self.last);
-        apart.then(Line::default).into_iter().chain(rows).collect()
+    /// `rows`, after a blank line unless they go on from the last finished lines.
+    fn set_apart(&self, passage: Passage, mut rows: Vec<Line>) -> Vec<Line> {
+        let goes_on = passage != Passage::Standalone && passage == self.last_passage;
+        if !rows.is_empty() && !goes_on {
+            rows.insert(0, Line::default());
+        }
+        rows
+    }
+}
+
+/// The width that is left beside the margin.
+fn inner_width() -> usize {
+    width().saturating_sub(MARGIN.len())
+}
+
+fn spinner(elapsed: Duration) -> Line {
+    let steps = elapsed.as_millis() / SPINNER_STEP.as_millis();
+    SPINNER[steps as usize % SPINNER.len()].dark_cyan().into()
+}
+
+fn minutes_and_seconds(time: Duration) -> String {
+    match time.as_secs() {
+        seconds @ 0..60 => format!("{seconds}s"),
+        seconds => format!("{}m {:02}s", seconds / 60, seconds % 60),
     }
 }

@@ -9,12 +9,28 @@ use unicode_width::UnicodeWidthStr;
 
 use crate::base::text::inert;
 
-pub const TAB: &str = "    ";
+const TAB: &str = "    ";
+/// Text is set in by this much, which leaves the first column to the marks.
+pub const MARGIN: &str = "  ";
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Line(Vec<(ContentStyle, String)>);
+pub struct Line {
+    runs: Vec<StyledRun>,
+}
 
-type Cell<'a> = (ContentStyle, &'a str);
+/// A stretch of text in one style.
+#[derive(Clone, Debug, PartialEq)]
+struct StyledRun {
+    style: ContentStyle,
+    text: String,
+}
+
+/// One character as a reader sees it, which takes one column or two.
+#[derive(Clone, Copy)]
+struct Glyph<'a> {
+    style: ContentStyle,
+    text: &'a str,
+}
 
 /// The columns that `text` takes once it is in a line.
 pub fn columns(text: &str) -> usize {
@@ -24,47 +40,61 @@ pub fn columns(text: &str) -> usize {
 impl Line {
     /// Newlines stay until the line is wrapped.
     pub fn push(&mut self, style: ContentStyle, text: &str) {
-        let text = inert(text).replace('\t', TAB);
-        match self.0.last_mut() {
-            Some((last, run)) if *last == style => run.push_str(&text),
-            _ if text.is_empty() => {}
-            _ => self.0.push((style, text)),
+        self.push_inert(style, &inert(text).replace('\t', TAB));
+    }
+
+    fn push_inert(&mut self, style: ContentStyle, text: &str) {
+        if text.is_empty() {
+            return;
+        }
+        match self.runs.last_mut() {
+            Some(last) if last.style == style => last.text.push_str(text),
+            _ => self.runs.push(StyledRun {
+                style,
+                text: text.to_owned(),
+            }),
         }
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.runs.is_empty()
     }
 
     pub fn width(&self) -> usize {
-        self.cells().map(|(_, cell)| cell.width()).sum()
+        self.glyphs().map(|glyph| glyph.text.width()).sum()
     }
 
-    fn cells(&self) -> impl Iterator<Item = Cell<'_>> {
-        self.0
-            .iter()
-            .flat_map(|(style, run)| run.graphemes(true).map(|cell| (*style, cell)))
+    fn glyphs(&self) -> impl Iterator<Item = Glyph<'_>> {
+        self.runs.iter().flat_map(|run| {
+            let style = run.style;
+            run.text
+                .graphemes(true)
+                .map(move |text| Glyph { style, text })
+        })
     }
 
-    fn of(cells: &[Cell]) -> Self {
-        let runs = cells.chunk_by(|a, b| a.0 == b.0);
-        Self(
-            runs.map(|run| (run[0].0, run.iter().map(|(_, cell)| *cell).collect()))
-                .collect(),
-        )
+    fn from_glyphs(glyphs: &[Glyph]) -> Self {
+        let mut line = Self::default();
+        for glyph in glyphs {
+            line.push_inert(glyph.style, glyph.text);
+        }
+        line
     }
 
     /// One row of at most `width` columns, with an ellipsis if there was more.
     pub fn clip(&self, width: usize) -> Self {
-        let cells: Vec<_> = self
-            .cells()
-            .map(|(style, cell)| (style, if cell == "\n" { " " } else { cell }))
-            .collect();
-        if fitting(&cells, width) == cells.len() {
-            return Self::of(&cells);
+        let mut glyphs: Vec<Glyph> = self.glyphs().collect();
+        for glyph in &mut glyphs {
+            if glyph.text == "\n" {
+                glyph.text = " ";
+            }
         }
-        let end = fitting(&cells, width.saturating_sub(1));
-        Self::of(&[&cells[..end], &[(cells[end].0, "…")]].concat())
+        if count_that_fit(&glyphs, width) < glyphs.len() {
+            let kept = count_that_fit(&glyphs, width.saturating_sub(1));
+            glyphs[kept].text = "…";
+            glyphs.truncate(kept + 1);
+        }
+        Self::from_glyphs(&glyphs)
     }
 
     pub fn padded(self, width: usize) -> Self {
@@ -74,22 +104,17 @@ impl Line {
 
     /// Rows of at most `width` columns, broken between words where that can be done.
     pub fn wrap(&self, width: usize) -> Vec<Self> {
-        let cells: Vec<_> = self.cells().collect();
+        let glyphs: Vec<Glyph> = self.glyphs().collect();
         let mut rows = Vec::new();
-        for mut rest in cells.split(|(_, cell)| *cell == "\n") {
+        for mut rest in glyphs.split(|glyph| glyph.text == "\n") {
             loop {
-                let most = fitting(rest, width).max(1);
-                if most >= rest.len() {
-                    break rows.push(Self::of(rest));
-                }
-                let indent = rest.iter().take_while(|(_, cell)| *cell == " ").count();
-                // Scripts with wide characters have no spaces, and may break after any of them.
-                let breaks = |&at: &usize| {
-                    rest[at].1 == " " || (rest[at - 1].1.width() > 1 && !closes(rest[at].1))
+                let (row, after) = rest.split_at(first_row_end(rest, width));
+                rows.push(Self::from_glyphs(row));
+                // The space at which a row breaks is on neither row.
+                rest = match after {
+                    [space, words @ ..] if space.text == " " => words,
+                    _ => after,
                 };
-                let end = (indent + 1..=most).rfind(breaks).unwrap_or(most);
-                rows.push(Self::of(&rest[..end]));
-                rest = &rest[end + usize::from(rest[end].1 == " ")..];
                 if rest.is_empty() {
                     break;
                 }
@@ -110,32 +135,47 @@ impl Line {
 pub fn indent(mark: impl Into<Line>, rows: Vec<Line>) -> Vec<Line> {
     let mark = mark.into();
     let margin = Line::default().padded(mark.width());
-    let marks = std::iter::once(mark).chain(std::iter::repeat(margin));
-    marks
-        .zip(rows)
-        .enumerate()
-        .map(|(n, (mark, row))| {
-            if n > 0 && row.is_empty() {
-                row
-            } else {
-                mark + row
-            }
-        })
-        .collect()
+    let mut indented = Vec::new();
+    for row in rows {
+        if indented.is_empty() {
+            indented.push(mark.clone() + row);
+        } else if row.is_empty() {
+            indented.push(row);
+        } else {
+            indented.push(margin.clone() + row);
+        }
+    }
+    indented
 }
 
-fn fitting(cells: &[Cell], width: usize) -> usize {
+fn count_that_fit(glyphs: &[Glyph], width: usize) -> usize {
     let mut used = 0;
-    let fits = |(_, cell): &&Cell| {
-        used += cell.width();
-        used <= width
-    };
-    cells.iter().take_while(fits).count()
+    for (index, glyph) in glyphs.iter().enumerate() {
+        used += glyph.text.width();
+        if used > width {
+            return index;
+        }
+    }
+    glyphs.len()
 }
 
-/// Punctuation that must not start a row.
-fn closes(cell: &str) -> bool {
-    "、。，．：；！？）」』】,.".contains(cell)
+/// How many of `glyphs` go on the first row. It is at least one, unless there are none.
+fn first_row_end(glyphs: &[Glyph], width: usize) -> usize {
+    let most = count_that_fit(glyphs, width).max(1);
+    if most >= glyphs.len() {
+        return glyphs.len();
+    }
+    let leading_spaces = glyphs.iter().take_while(|glyph| glyph.text == " ").count();
+    (leading_spaces + 1..=most)
+        .rfind(|&at| may_break_between(glyphs[at - 1].text, glyphs[at].text))
+        .unwrap_or(most)
+}
+
+/// Scripts with wide characters have no spaces, and may break after any character, except that
+/// closing punctuation must not start a row.
+fn may_break_between(before: &str, after: &str) -> bool {
+    const CLOSING: &str = "、。，．：；！？）」』】,.";
+    after == " " || (before.width() > 1 && !CLOSING.contains(after))
 }
 
 impl From<&str> for Line {
@@ -156,7 +196,7 @@ impl<T: Into<Self>> Add<T> for Line {
     type Output = Self;
 
     fn add(mut self, more: T) -> Self {
-        self.0.extend(more.into().0);
+        self.runs.extend(more.into().runs);
         self
     }
 }
@@ -164,9 +204,10 @@ impl<T: Into<Self>> Add<T> for Line {
 /// With the escape sequences for its styles. crossterm leaves out the colours under `NO_COLOR`.
 impl Display for Line {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0
-            .iter()
-            .try_for_each(|(style, run)| style.apply(run).fmt(f))
+        for run in &self.runs {
+            run.style.apply(&run.text).fmt(f)?;
+        }
+        Ok(())
     }
 }
 
@@ -178,7 +219,7 @@ pub mod tests {
 
     pub fn plain(rows: &[Line]) -> Vec<String> {
         rows.iter()
-            .map(|row| row.cells().map(|(_, cell)| cell).collect())
+            .map(|row| row.glyphs().map(|glyph| glyph.text).collect())
             .collect()
     }
 

@@ -1,13 +1,16 @@
 //! Markdown as rows of styled text.
 
 use crossterm::style::{ContentStyle, Stylize};
-use pulldown_cmark::{Alignment, CodeBlockKind, Event, HeadingLevel, Options, Parser, Tag, TagEnd};
+use pulldown_cmark::{CodeBlockKind, Event, HeadingLevel, Options, Parser, Tag, TagEnd};
 
+use super::diff;
 use super::line::{Line, indent};
+use super::table;
 
 /// Deeper quotes and lists are drawn flat. Each level is a call on the stack.
-const DEEPEST: usize = 12;
-const NARROWEST_COLUMN: usize = 6;
+const DEEPEST_NESTING: usize = 12;
+/// A horizontal rule across a wide terminal would look like the edge of the input line.
+const WIDEST_RULE: usize = 40;
 
 pub fn parser(source: &str) -> Parser<'_> {
     Parser::new_ext(
@@ -16,23 +19,28 @@ pub fn parser(source: &str) -> Parser<'_> {
     )
 }
 
-/// Only code is wider than `width`: it is left for the terminal to wrap, so that it can be copied as it is.
+/// Only code is wider than `width`. It is left for the terminal to wrap, so that it can be copied
+/// as it is.
 pub fn render(source: &str, width: usize) -> Vec<Line> {
-    Renderer {
+    let mut renderer = Renderer {
         events: parser(source).peekable(),
         depth: 0,
-    }
-    .blocks(width, true)
+    };
+    renderer.blocks(width, Spacing::BlankLines)
 }
 
-/// A line of a unified diff, in its colour.
-pub fn diff_line(line: &str) -> Line {
-    match line.as_bytes().first() {
-        Some(b'+') => line.dark_green().into(),
-        Some(b'-') => line.dark_red().into(),
-        Some(b'@') => line.dim().into(),
-        _ => line.into(),
-    }
+/// What stands between neighbouring blocks.
+#[derive(Clone, Copy, PartialEq)]
+enum Spacing {
+    BlankLines,
+    Tight,
+}
+
+/// Emphasis or a link whose end has not come yet.
+struct OpenSpan {
+    style: ContentStyle,
+    /// What is written after it, which for a link is its address.
+    suffix: String,
 }
 
 struct Renderer<'a> {
@@ -42,80 +50,90 @@ struct Renderer<'a> {
 
 impl Renderer<'_> {
     /// The blocks up to the end of the one around them.
-    fn blocks(&mut self, width: usize, spaced: bool) -> Vec<Line> {
-        if self.depth == DEEPEST {
-            return self.flat().wrap(width);
+    fn blocks(&mut self, width: usize, spacing: Spacing) -> Vec<Line> {
+        if self.depth == DEEPEST_NESTING {
+            return self.flattened_blocks().wrap(width);
         }
         self.depth += 1;
         let mut rows = Vec::new();
         while let Some(block) = self.block(width) {
-            rows.extend((spaced && !rows.is_empty()).then(Line::default));
+            if spacing == Spacing::BlankLines && !rows.is_empty() {
+                rows.push(Line::default());
+            }
             rows.extend(block);
         }
         self.depth -= 1;
         rows
     }
 
+    /// The next block, or `None` at the end of the one around it.
     fn block(&mut self, width: usize) -> Option<Vec<Line>> {
+        let plain = ContentStyle::new();
         if is_inline(self.events.peek()?) {
-            return Some(self.inline(ContentStyle::new()).wrap(width));
+            return Some(self.inline(plain).wrap(width));
         }
-        Some(match self.events.next()? {
+        let tag = match self.events.next()? {
+            Event::Start(tag) => tag,
             Event::End(_) => return None,
-            Event::Start(Tag::Heading {
+            _ => return Some(vec!["─".repeat(width.min(WIDEST_RULE)).dim().into()]),
+        };
+        let rows = match tag {
+            Tag::Heading {
                 level: HeadingLevel::H1,
                 ..
-            }) => self
-                .leaf(ContentStyle::new().bold().underlined())
-                .wrap(width),
-            Event::Start(Tag::Heading { .. }) => self.leaf(ContentStyle::new().bold()).wrap(width),
-            Event::Start(Tag::BlockQuote(_)) => {
-                let rows = self.blocks(width.saturating_sub(2), true);
-                rows.into_iter()
-                    .map(|row| Line::from("│ ".dim()) + row)
-                    .collect()
-            }
-            Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(language)))
-                if &*language == "diff" =>
-            {
-                indent("  ", self.verbatim().lines().map(diff_line).collect())
-            }
-            Event::Start(Tag::CodeBlock(_)) => indent(
-                "  ",
-                self.verbatim()
-                    .lines()
-                    .map(|line| line.dark_cyan().into())
-                    .collect(),
-            ),
-            Event::Start(Tag::HtmlBlock) => Line::from(self.verbatim().trim_end()).wrap(width),
-            Event::Start(Tag::List(first)) => self.list(first, width),
-            Event::Start(Tag::Table(alignments)) => self.table(&alignments, width),
-            Event::Start(_) => self.leaf(ContentStyle::new()).wrap(width),
-            _ => vec!["─".repeat(width.min(40)).dim().into()],
-        })
+            } => self.text_block(plain.bold().underlined()).wrap(width),
+            Tag::Heading { .. } => self.text_block(plain.bold()).wrap(width),
+            Tag::BlockQuote(_) => self.quote(width),
+            Tag::CodeBlock(kind) => self.code(&kind),
+            Tag::HtmlBlock => Line::from(self.verbatim().trim_end()).wrap(width),
+            Tag::List(first_number) => self.list(first_number, width),
+            Tag::Table(alignments) => table::lay_out(self.table_cells(), &alignments, width),
+            _ => self.text_block(plain).wrap(width),
+        };
+        Some(rows)
     }
 
-    fn list(&mut self, first: Option<u64>, width: usize) -> Vec<Line> {
-        let (mut rows, mut number) = (Vec::new(), first);
-        while let Some(Event::Start(Tag::Item)) = self.events.next() {
-            let mark = Line::from(
-                number
-                    .map_or("• ".to_owned(), |number| format!("{number}. "))
-                    .dim(),
-            );
-            number = number.map(|number| number + 1);
-            let item = self.blocks(width.saturating_sub(mark.width()), false);
-            rows.extend(if item.is_empty() {
-                vec![mark]
+    fn quote(&mut self, width: usize) -> Vec<Line> {
+        let bar = Line::from("│ ".dim());
+        let rows = self.blocks(width.saturating_sub(bar.width()), Spacing::BlankLines);
+        rows.into_iter().map(|row| bar.clone() + row).collect()
+    }
+
+    fn code(&mut self, kind: &CodeBlockKind) -> Vec<Line> {
+        let is_diff = matches!(kind, CodeBlockKind::Fenced(language) if &**language == "diff");
+        let mut rows = Vec::new();
+        for line in self.verbatim().lines() {
+            if is_diff {
+                rows.push(diff::coloured(line));
             } else {
-                indent(mark, item)
-            });
+                rows.push(line.dark_cyan().into());
+            }
+        }
+        indent("  ", rows)
+    }
+
+    fn list(&mut self, first_number: Option<u64>, width: usize) -> Vec<Line> {
+        let mut rows = Vec::new();
+        let mut items_before = 0;
+        while let Some(Event::Start(Tag::Item)) = self.events.next() {
+            let mark: Line = match first_number {
+                Some(first) => format!("{}. ", first + items_before).dim().into(),
+                None => "• ".dim().into(),
+            };
+            items_before += 1;
+            let item = self.blocks(width.saturating_sub(mark.width()), Spacing::Tight);
+            if item.is_empty() {
+                rows.push(mark);
+            } else {
+                rows.extend(indent(mark, item));
+            }
         }
         rows
     }
 
-    fn table(&mut self, alignments: &[Alignment], width: usize) -> Vec<Line> {
-        let mut table = Vec::new();
+    /// The cells of each of a table's rows, the heading first.
+    fn table_cells(&mut self) -> Vec<Vec<Line>> {
+        let mut rows = Vec::new();
         while let Some(Event::Start(row)) = self.events.next() {
             let style = if row == Tag::TableHead {
                 ContentStyle::new().bold()
@@ -124,73 +142,58 @@ impl Renderer<'_> {
             };
             let mut cells = Vec::new();
             while let Some(Event::Start(_)) = self.events.next() {
-                cells.push(self.leaf(style));
+                cells.push(self.text_block(style));
             }
-            table.push(cells);
+            rows.push(cells);
         }
-        let widest = |column| {
-            table
-                .iter()
-                .filter_map(|row| row.get(column))
-                .map(Line::width)
-                .max()
-                .unwrap_or(0)
-        };
-        let mut widths: Vec<usize> = (0..alignments.len())
-            .map(|column| widest(column).min(width))
-            .collect();
-        while widths.iter().map(|width| width + 2).sum::<usize>() > width + 2 {
-            match widths.iter_mut().max() {
-                Some(widest) if *widest > NARROWEST_COLUMN => *widest -= 1,
-                _ => break,
-            }
-        }
-        let rule: Vec<Line> = widths
-            .iter()
-            .map(|&width| "─".repeat(width).dim().into())
-            .collect();
-        table.insert(table.len().min(1), rule);
-        table
-            .iter()
-            .flat_map(|cells| table_row(cells, &widths, alignments))
-            .collect()
+        rows
     }
 
-    /// A block that holds only text.
-    fn leaf(&mut self, style: ContentStyle) -> Line {
+    /// A block that holds only text, up to and including its end.
+    fn text_block(&mut self, style: ContentStyle) -> Line {
         let line = self.inline(style);
         self.events.next();
         line
     }
 
     fn inline(&mut self, base: ContentStyle) -> Line {
-        let (mut line, mut open) = (Line::default(), Vec::<(ContentStyle, String)>::new());
+        let mut line = Line::default();
+        let mut spans: Vec<OpenSpan> = Vec::new();
         while let Some(event) = self.events.next_if(is_inline) {
-            let style = open.last().map_or(base, |(style, _)| *style);
+            let style = spans.last().map_or(base, |span| span.style);
             match event {
-                Event::Start(Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. }) => {
-                    let bare =
-                        matches!(self.events.peek(), Some(Event::Text(text)) if *text == dest_url);
-                    open.push((
-                        style.underlined(),
-                        if bare {
-                            String::new()
-                        } else {
-                            format!(" ({dest_url})")
-                        },
-                    ));
+                Event::Start(tag) => spans.push(self.open_span(&tag, style)),
+                Event::End(_) => {
+                    if let Some(span) = spans.pop() {
+                        line.push(base.dim(), &span.suffix);
+                    }
                 }
-                Event::Start(Tag::Strong) => open.push((style.bold(), String::new())),
-                Event::Start(Tag::Strikethrough) => open.push((style.crossed_out(), String::new())),
-                Event::Start(_) => open.push((style.italic(), String::new())),
-                Event::End(_) => line.push(base.dim(), &open.pop().unwrap_or_default().1),
                 Event::Code(code) => line.push(style.dark_cyan(), &code),
                 Event::Text(text) | Event::InlineHtml(text) => line.push(style, &text),
-                Event::TaskListMarker(done) => line.push(style, if done { "[x] " } else { "[ ] " }),
+                Event::TaskListMarker(true) => line.push(style, "[x] "),
+                Event::TaskListMarker(false) => line.push(style, "[ ] "),
                 _ => line.push(style, "\n"),
             }
         }
         line
+    }
+
+    fn open_span(&mut self, tag: &Tag, outer: ContentStyle) -> OpenSpan {
+        let mut suffix = String::new();
+        let style = match tag {
+            Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. } => {
+                let text_is_address =
+                    matches!(self.events.peek(), Some(Event::Text(text)) if text == dest_url);
+                if !text_is_address {
+                    suffix = format!(" ({dest_url})");
+                }
+                outer.underlined()
+            }
+            Tag::Strong => outer.bold(),
+            Tag::Strikethrough => outer.crossed_out(),
+            _ => outer.italic(),
+        };
+        OpenSpan { style, suffix }
     }
 
     fn verbatim(&mut self) -> String {
@@ -201,15 +204,17 @@ impl Renderer<'_> {
         source
     }
 
-    fn flat(&mut self) -> Line {
-        let (mut line, mut open) = (Line::default(), 0_usize);
+    /// The words of the blocks up to the end of the one around them, with no structure.
+    fn flattened_blocks(&mut self) -> Line {
+        let mut line = Line::default();
+        let mut depth = 0_usize;
         for event in self.events.by_ref() {
             match event {
-                Event::Start(_) => open += 1,
-                Event::End(_) if open == 0 => break,
-                Event::End(_) => open -= 1,
+                Event::Start(_) => depth += 1,
+                Event::End(_) if depth == 0 => break,
+                Event::End(_) => depth -= 1,
                 Event::Text(text) | Event::Code(text) | Event::Html(text) => {
-                    line = line + &*text + " "
+                    line = line + &*text + " ";
                 }
                 _ => {}
             }
@@ -218,34 +223,8 @@ impl Renderer<'_> {
     }
 }
 
-fn table_row(cells: &[Line], widths: &[usize], alignments: &[Alignment]) -> Vec<Line> {
-    let cells: Vec<_> = cells
-        .iter()
-        .zip(widths)
-        .map(|(cell, &width)| cell.wrap(width))
-        .collect();
-    let row = |n: usize| {
-        let (mut row, mut start) = (Line::default(), 0);
-        for ((cell, width), alignment) in cells.iter().zip(widths).zip(alignments) {
-            if let Some(part) = cell.get(n) {
-                let spare = if *alignment == Alignment::Right {
-                    width.saturating_sub(part.width())
-                } else {
-                    0
-                };
-                row = row.padded(start + spare) + part.clone();
-            }
-            start += width + 2;
-        }
-        row
-    };
-    (0..cells.iter().map(Vec::len).max().unwrap_or(0))
-        .map(row)
-        .collect()
-}
-
 fn is_inline(event: &Event) -> bool {
-    let spans = |tag| {
+    let is_span = |tag| {
         matches!(
             tag,
             TagEnd::Emphasis
@@ -256,8 +235,8 @@ fn is_inline(event: &Event) -> bool {
         )
     };
     match event {
-        Event::Start(tag) => spans(tag.to_end()),
-        Event::End(tag) => spans(*tag),
+        Event::Start(tag) => is_span(tag.to_end()),
+        Event::End(tag) => is_span(*tag),
         Event::Rule | Event::Html(_) => false,
         _ => true,
     }

@@ -1,241 +1,271 @@
-//! The interactive terminal. It runs inline, so that scrolling, searching and copying stay the terminal's own.
+//! The interactive terminal. It runs inline, so that scrolling, searching and copying stay the
+//! terminal's own.
+//!
+//! This file is the loop. It hands keys and the session's updates to the [`View`], carries out what
+//! that asks for, and draws it.
 
 mod calls;
 mod complete;
 mod dialog;
+mod diff;
 mod editor;
 mod feed;
-mod inputs;
+mod history;
+mod input_line;
 mod line;
-mod map;
 mod markdown;
-mod past;
-mod prompt;
-mod queue;
+mod path_search;
+mod questions;
+mod reports;
 mod screen;
 mod status;
 mod stream;
+mod table;
 mod tty;
 mod view;
 
-use std::cell::RefCell;
+use std::collections::VecDeque;
+use std::io;
 use std::process::ExitCode;
-use std::rc::Rc;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use crossterm::event::{Event, EventStream, KeyEventKind};
-use crossterm::style::Stylize;
 use futures_util::StreamExt;
-use tokio::sync::Notify;
+use tokio::signal::unix::SignalKind;
 use tokio::time::{Instant, sleep_until};
 
-use self::line::Line;
 use self::screen::{Frame, Screen};
-use self::tty::{Raw, Signals};
-use self::view::{Action, Inflow, View};
-use crate::agent::{Agent, Listener, Notice, Shared, Source, decide_trust};
+use self::tty::RawMode;
+use self::view::{KeyAction, View};
+use super::signals::{self, StopSignals};
+use super::{FrontEndOptions, SessionLink};
 use crate::base::dirs::Dirs;
-use crate::cli::Cli;
-use crate::host::Host;
+use crate::session::protocol::{Command, Notice, Question, Update};
 
-/// Keys and notices that come faster than this are drawn together.
-const FRAME: Duration = Duration::from_millis(16);
-/// How often an idle screen is checked, for the cache's countdown.
-const IDLE_TICK: Duration = Duration::from_secs(1);
-const HUNG_UP: u8 = 129;
+/// Keys and updates that come faster than this are drawn together.
+const FRAME_TIME: Duration = Duration::from_millis(16);
+/// How often an idle screen is redrawn, for the cache's countdown.
+const IDLE_FRAME_TIME: Duration = Duration::from_secs(1);
+const STOP_SIGNALS: [SignalKind; 4] = [
+    SignalKind::hangup(),
+    SignalKind::interrupt(),
+    SignalKind::quit(),
+    SignalKind::terminate(),
+];
 
-pub async fn run(cli: &Cli) -> Result<ExitCode> {
-    let (inflow, changed) = (
-        Rc::new(RefCell::new(Inflow::default())),
-        Rc::new(Notify::new()),
-    );
-    let listener = {
-        let (inflow, changed) = (Rc::clone(&inflow), Rc::clone(&changed));
-        move |source: &Source, notice: Notice| {
-            inflow.borrow_mut().notice(source, notice);
-            changed.notify_one();
-        }
-    };
+pub async fn run(options: FrontEndOptions) -> Result<ExitCode> {
     let dirs = Dirs::from_env()?;
-    inflow.borrow_mut().feed.print(banner(&dirs));
-    // Loading may ask whether to trust the repository, so raw mode comes after it.
-    let options = cli.options();
-    let on_plain_terminal: Listener = Rc::new(|_, notice| dialog::answer_trust(notice));
-    let trusted = decide_trust(&dirs, options.trust, Some(&on_plain_terminal)).await?;
-    let host = Host::load(dirs, options, trusted).await?;
-    let shared = Shared::new(host, Rc::new(listener), true)?;
-    let outcome = async {
-        let mut agent = Agent::open(Rc::clone(&shared), cli.start()).await?;
-        let conversed = async {
-            let (signals, raw, view) = (
-                Signals::listen()?,
-                Raw::enter()?,
-                View::new(Rc::clone(&shared)),
-            );
-            let mut terminal = Terminal {
-                inflow,
-                changed,
-                view,
-                screen: Screen::default(),
-                events: None,
-                signals,
-                raw,
-            };
-            terminal.converse(&mut agent, cli.prompt.clone()).await
-        }
-        .await;
-        let closed = agent.close("prompt_input_exit").await;
-        conversed.and_then(|code| closed.map(|()| code))
+    let mut view = View::new(dirs.clone());
+    let mut session = SessionLink::interactive(dirs, options.host, options.start);
+    wait_until_open(&mut session, &mut view).await?;
+
+    let mut screen = Screen::default();
+    let first_message = options.prompt.filter(|text| !text.trim().is_empty());
+    let outcome = interact(&mut session, &mut view, &mut screen, first_message).await;
+
+    session.send(Command::Close);
+    while let Some(update) = session.next_update().await {
+        view.apply(update);
     }
-    .await;
-    shared.host.shut_down().await;
-    outcome
-        .map(ExitCode::from)
-        .map_err(|error| shared.host.scrubbed(&error))
+    // After a hang-up there is no terminal to write to.
+    let _ = screen.draw(&view.take_finished_lines(), Frame::default());
+    let exit_code = outcome?;
+    if let Some(error) = view.closing_error() {
+        bail!("{error}");
+    }
+    Ok(ExitCode::from(exit_code))
 }
 
-fn banner(dirs: &Dirs) -> Vec<Line> {
-    let place = dirs
-        .cwd
-        .strip_prefix(&dirs.home)
-        .map_or(dirs.cwd.clone(), |rest| {
-            std::path::Path::new("~").join(rest)
-        });
-    let title = Line::from("Throughline".bold())
-        + format!(" {} · {}", env!("CARGO_PKG_VERSION"), place.display()).dim();
-    let hints = "/help for commands and keys · @ attaches a file · ! runs a command";
-    (title + "\n" + hints.dim()).hang("━ ".dark_cyan(), feed::width())
-}
-
-struct Terminal {
-    inflow: Rc<RefCell<Inflow>>,
-    changed: Rc<Notify>,
-    view: View,
-    screen: Screen,
-    /// Absent while another program has the keyboard.
-    events: Option<EventStream>,
-    signals: Signals,
-    raw: Raw,
-}
-
-/// Why the terminal stopped attending to a job.
-enum Outcome<T> {
-    Done(T),
-    /// By Esc if the agent was busy, and by an input if it was not.
-    Interrupted,
-    Exit(u8),
-}
-
-impl Terminal {
-    /// Takes inputs until the user leaves, and returns the exit code.
-    async fn converse(&mut self, agent: &mut Agent, first: Option<String>) -> Result<u8> {
-        self.inflow.borrow_mut().feed.recap(agent.context());
-        first
-            .filter(|text| !text.trim().is_empty())
-            .into_iter()
-            .for_each(|text| self.inflow.borrow_mut().queue.push(text));
-        let code = loop {
-            let status = agent.status();
-            self.view.prompt.commands = agent.commands();
-            self.inflow.borrow_mut().feed.status = Some(status);
-            let next = self.inflow.borrow_mut().queue.next(agent);
-            let outcome = match next {
-                Some(input) => self.perform(agent, &input).await?,
-                None => self.attend(std::future::pending()).await?,
-            };
-            if let Outcome::Exit(code) = outcome {
-                break code;
+/// The terminal stays as the shell left it until there is a conversation to show.
+async fn wait_until_open(session: &mut SessionLink, view: &mut View) -> Result<()> {
+    while let Some(update) = session.next_update().await {
+        match update {
+            Update::Notice(_, Notice::Question(Question::Trust(question, answer))) => {
+                let _ = answer.send(questions::ask_trust_on_a_line(&question));
             }
-        };
-        if let Some(id) = agent.resumable_as() {
-            let hint = format!("To go on: throughline --resume {id}");
-            self.inflow.borrow_mut().feed.say(hint.dim().into());
+            Update::Opened(_) => {
+                view.apply(update);
+                return Ok(());
+            }
+            _ => view.apply(update),
         }
-        // After a hang-up there is no terminal to write to.
-        let _ = self.put_away();
-        Ok(code)
     }
+    bail!(
+        "{}",
+        view.closing_error().unwrap_or("the session did not open")
+    )
+}
 
-    /// Runs `job` while drawing and answering keys. Returning early drops it, which is how the agent is interrupted.
-    async fn attend<T>(&mut self, job: impl Future<Output = T>) -> Result<Outcome<T>> {
-        let mut job = std::pin::pin!(job);
-        let is_busy = self.view.busy_since.is_some();
-        let (mut drawn, mut due) = (Instant::now(), Instant::now());
+/// Takes the terminal over until the user leaves, and returns the exit code.
+async fn interact(
+    session: &mut SessionLink,
+    view: &mut View,
+    screen: &mut Screen,
+    first_message: Option<String>,
+) -> Result<u8> {
+    let mut terminal = Terminal {
+        signals: StopSignals::listen(&STOP_SIGNALS)?,
+        raw_mode: RawMode::enter()?,
+        keyboard: None,
+        held_events: VecDeque::new(),
+        session,
+        view,
+        screen,
+    };
+    if let Some(text) = first_message {
+        terminal.send(view::submit(&text)).await;
+    }
+    let outcome = terminal.run().await;
+    let _ = terminal.put_away();
+    outcome
+}
+
+struct Terminal<'a> {
+    session: &'a mut SessionLink,
+    view: &'a mut View,
+    screen: &'a mut Screen,
+    signals: StopSignals,
+    raw_mode: RawMode,
+    /// Absent while another program has the keyboard.
+    keyboard: Option<EventStream>,
+    /// What has been typed and not handled yet. A key that picks a suggestion waits here until the
+    /// suggestions have come, and so does all that is typed after it.
+    held_events: VecDeque<Event>,
+}
+
+impl Terminal<'_> {
+    /// Returns the exit code.
+    async fn run(&mut self) -> Result<u8> {
+        let hung_up = signals::exit_code(SignalKind::hangup());
+        let mut last_frame = Instant::now();
+        let mut next_frame = last_frame;
         loop {
-            let events = self.events.get_or_insert_with(EventStream::new);
+            let keyboard = self.keyboard.get_or_insert_with(EventStream::new);
+            let is_looking_for_paths = self.view.input.is_looking_for_paths();
             tokio::select! {
-                result = &mut job => return Ok(Outcome::Done(result)),
-                code = self.signals.stop() => return Ok(Outcome::Exit(code)),
-                () = self.changed.notified() => {}
-                event = events.next() => {
-                    let Some(Ok(event)) = event else { return Ok(Outcome::Exit(HUNG_UP)) };
-                    if let Some(outcome) = self.handle(event).await? {
-                        return Ok(outcome);
+                exit_code = self.signals.received() => return Ok(exit_code),
+                update = self.session.next_update() => match update {
+                    Some(update) => self.view.apply(update),
+                    None => return Ok(0),
+                },
+                event = keyboard.next() => match event {
+                    Some(Ok(event)) => self.accept_event(event),
+                    _ => return Ok(hung_up),
+                },
+                () = self.view.input.receive_paths(), if is_looking_for_paths => {}
+                () = sleep_until(next_frame) => {
+                    if self.draw().is_err() {
+                        return Ok(hung_up);
                     }
-                    if !is_busy && !self.inflow.borrow().queue.is_empty() {
-                        return Ok(Outcome::Interrupted);
-                    }
-                }
-                () = sleep_until(due) => {
-                    let frame = self.view.frame(&mut self.inflow.borrow_mut());
-                    if self.screen.draw(&self.inflow.borrow_mut().feed.take_finished(), frame).is_err() {
-                        return Ok(Outcome::Exit(HUNG_UP));
-                    }
-                    drawn = Instant::now();
-                    due = drawn + if is_busy { feed::SPIN } else { IDLE_TICK };
+                    last_frame = Instant::now();
+                    next_frame = last_frame + self.time_between_frames();
                     continue;
                 }
             }
-            due = due.min(drawn + FRAME);
+            self.apply_ready_updates();
+            if let Some(exit_code) = self.handle_held_events().await? {
+                return Ok(exit_code);
+            }
+            next_frame = next_frame.min(last_frame + FRAME_TIME);
         }
     }
 
-    async fn handle<T>(&mut self, event: Event) -> Result<Option<Outcome<T>>> {
-        let action = match event {
-            Event::Key(key) if key.kind != KeyEventKind::Release => {
-                self.view.key(key, &mut self.inflow.borrow_mut())
+    fn time_between_frames(&self) -> Duration {
+        if self.view.is_busy() {
+            feed::SPINNER_STEP
+        } else {
+            IDLE_FRAME_TIME
+        }
+    }
+
+    fn apply_ready_updates(&mut self) {
+        while let Some(update) = self.session.ready_update() {
+            self.view.apply(update);
+        }
+    }
+
+    fn accept_event(&mut self, event: Event) {
+        // Esc and Ctrl+C never wait for a search, however large the tree.
+        if let Event::Key(key) = event
+            && view::is_cancel_key(key)
+            && !self.held_events.is_empty()
+        {
+            self.held_events.pop_front();
+            self.view.input.close_suggestions();
+        }
+        self.held_events.push_back(event);
+    }
+
+    /// Returns an exit code if one of the events ends the program.
+    async fn handle_held_events(&mut self) -> Result<Option<u8>> {
+        while let Some(event) = self.held_events.pop_front() {
+            match event {
+                Event::Key(key) if self.view.is_too_early_for(key) => {
+                    self.held_events.push_front(event);
+                    break;
+                }
+                Event::Key(key) if key.kind != KeyEventKind::Release => {
+                    if let Some(action) = self.view.handle_key(key)
+                        && let Some(exit_code) = self.carry_out(action).await?
+                    {
+                        return Ok(Some(exit_code));
+                    }
+                }
+                Event::Paste(text) => self.view.paste(&text),
+                _ => {}
             }
-            Event::Paste(text) => {
-                self.view.paste(&text, &mut self.inflow.borrow_mut());
-                None
-            }
-            _ => None,
-        };
+        }
+        Ok(None)
+    }
+
+    /// Returns an exit code if the action ends the program.
+    async fn carry_out(&mut self, action: KeyAction) -> Result<Option<u8>> {
         match action {
-            None => {}
-            Some(Action::Interrupt) => return Ok(Some(Outcome::Interrupted)),
-            Some(Action::Exit) => return Ok(Some(Outcome::Exit(0))),
-            Some(Action::ClearScreen) => {
-                // Some terminals keep what is cleared in their scrollback.
-                self.screen.draw(&[], Frame::default())?;
-                self.screen.clear()?;
+            KeyAction::Send(commands) => {
+                for command in commands {
+                    self.send(command).await;
+                }
             }
-            Some(Action::Suspend) => {
+            KeyAction::Exit => return Ok(Some(0)),
+            KeyAction::ClearScreen => self.screen.clear()?,
+            KeyAction::Suspend => {
                 self.put_away()?;
-                self.raw.suspend()?;
+                self.raw_mode.suspend()?;
             }
-            Some(Action::OpenEditor) => {
+            KeyAction::OpenEditor => {
                 self.put_away()?;
-                self.view.prompt.dismiss();
-                tokio::select! {
-                    code = self.signals.stop() => return Ok(Some(Outcome::Exit(code))),
-                    edited = self.raw.edit(self.view.prompt.editor.text()) => match edited {
-                        Ok(text) => self.view.prompt.editor.set(&text),
-                        Err(error) => self.inflow.borrow_mut().feed.fail(&format!("{error:#}")),
-                    },
+                let editing = self.raw_mode.run_editor(self.view.input.editor.text());
+                let edited = tokio::select! {
+                    exit_code = self.signals.received() => return Ok(Some(exit_code)),
+                    edited = editing => edited,
+                };
+                match edited {
+                    Ok(text) => self.view.input.set_draft(&text),
+                    Err(error) => self.view.show_error(&format!("{error:#}")),
                 }
             }
         }
         Ok(None)
     }
 
+    /// What a key does depends on the session's state, so the session gets to react to a command
+    /// before the next key is handled.
+    async fn send(&mut self, command: Command) {
+        self.session.send(command);
+        tokio::task::yield_now().await;
+        self.apply_ready_updates();
+    }
+
+    fn draw(&mut self) -> io::Result<()> {
+        let frame = self.view.frame();
+        self.screen.draw(&self.view.take_finished_lines(), frame)
+    }
+
     /// Leaves only the scrollback on the screen, and the keyboard to whoever is next.
-    fn put_away(&mut self) -> std::io::Result<()> {
-        self.events = None;
-        self.screen.draw(
-            &self.inflow.borrow_mut().feed.take_finished(),
-            Frame::default(),
-        )
+    fn put_away(&mut self) -> io::Result<()> {
+        self.keyboard = None;
+        self.screen
+            .draw(&self.view.take_finished_lines(), Frame::default())
     }
 }

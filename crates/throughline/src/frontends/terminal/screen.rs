@@ -1,4 +1,5 @@
-//! Draws inline: finished lines go into the terminal's own scrollback, and a few live rows below them are redrawn.
+//! Draws inline: finished lines go into the terminal's own scrollback, and a few live rows below
+//! them are redrawn.
 
 use std::io::{self, Write};
 
@@ -8,43 +9,57 @@ use crossterm::terminal::{self, BeginSynchronizedUpdate, Clear, ClearType, EndSy
 
 use super::line::Line;
 
+/// Assumed of a pseudo-terminal that no one has sized, which reports zeros.
+const DEFAULT_COLUMNS: usize = 80;
+const DEFAULT_ROWS: usize = 24;
+
 /// The live rows.
 #[derive(Clone, Default, PartialEq)]
 pub struct Frame {
     pub rows: Vec<Line>,
-    /// Its row and column.
-    pub cursor: (usize, usize),
+    pub cursor: CursorPosition,
+}
+
+/// Counted from zero, from the top left corner of a frame.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct CursorPosition {
+    pub row: usize,
+    pub column: usize,
 }
 
 impl Frame {
-    pub fn below(mut self, mut above: Vec<Line>) -> Self {
-        self.cursor.0 += above.len();
-        above.append(&mut self.rows);
-        Self {
-            rows: above,
-            ..self
-        }
+    /// This frame, moved down to make room for `above`.
+    pub fn below(mut self, above: Vec<Line>) -> Self {
+        self.cursor.row += above.len();
+        self.rows = [above, self.rows].concat();
+        self
     }
 
     /// At most `height` rows: the last ones, unless that would hide the cursor.
     pub fn cropped(mut self, height: usize) -> Self {
-        let hidden = self.rows.len().saturating_sub(height).min(self.cursor.0);
+        let hidden = self.rows.len().saturating_sub(height).min(self.cursor.row);
         self.rows.drain(..hidden);
         self.rows.truncate(height.max(1));
-        self.cursor.0 -= hidden;
+        self.cursor.row -= hidden;
         self
     }
 }
 
-/// The columns, and the rows that may be live.
-pub fn size() -> (usize, usize) {
-    let (columns, rows) = terminal::window_size().map_or((0, 0), |size| (size.columns, size.rows));
-    // A pseudo-terminal that no one has sized reports zeros.
-    if columns == 0 || rows == 0 {
-        (80, 23)
-    } else {
-        (columns.into(), usize::from(rows - 1).max(1))
+/// The terminal's columns.
+pub fn width() -> usize {
+    match terminal::window_size() {
+        Ok(size) if size.columns > 0 => size.columns.into(),
+        _ => DEFAULT_COLUMNS,
     }
+}
+
+/// The rows that may be live. One is left over, so that a frame never scrolls out of reach.
+pub fn height() -> usize {
+    let rows = match terminal::window_size() {
+        Ok(size) if size.rows > 0 => size.rows.into(),
+        _ => DEFAULT_ROWS,
+    };
+    (rows - 1).max(1)
 }
 
 #[derive(Default)]
@@ -53,74 +68,62 @@ pub struct Screen {
 }
 
 impl Screen {
+    /// Adds `finished` to the scrollback, and shows `frame` in place of the last one.
     pub fn draw(&mut self, finished: &[Line], frame: Frame) -> io::Result<()> {
-        let (width, height) = size();
-        let mut frame = frame.cropped(height);
+        let width = width();
+        let mut frame = frame.cropped(height());
         // A row that the terminal wrapped would throw out the count of rows to erase.
-        frame.rows.iter_mut().for_each(|row| *row = row.clip(width));
-        frame.cursor.1 = frame.cursor.1.min(width - 1);
+        for row in &mut frame.rows {
+            *row = row.clip(width);
+        }
+        frame.cursor.column = frame.cursor.column.min(width - 1);
         if finished.is_empty() && frame == self.shown {
             return Ok(());
         }
+
         let mut out = Vec::new();
         queue!(out, BeginSynchronizedUpdate, Hide)?;
         self.erase(&mut out, width)?;
-        finished
-            .iter()
-            .try_for_each(|line| write!(out, "{line}\r\n"))?;
-        write!(
-            out,
-            "{}",
-            frame
-                .rows
-                .iter()
-                .map(Line::to_string)
-                .collect::<Vec<_>>()
-                .join("\r\n")
-        )?;
-        move_up(
-            &mut out,
-            frame.rows.len().saturating_sub(frame.cursor.0 + 1),
-        )?;
-        queue!(
-            out,
-            MoveToColumn(frame.cursor.1 as u16),
-            Show,
-            EndSynchronizedUpdate
-        )?;
+        for line in finished {
+            write!(out, "{line}\r\n")?;
+        }
+        let live: Vec<String> = frame.rows.iter().map(Line::to_string).collect();
+        write!(out, "{}", live.join("\r\n"))?;
+        let rows_below_cursor = frame.rows.len().saturating_sub(frame.cursor.row + 1);
+        move_up(&mut out, rows_below_cursor)?;
+        queue!(out, MoveToColumn(frame.cursor.column as u16))?;
+        queue!(out, Show, EndSynchronizedUpdate)?;
+
         self.shown = frame;
         io::stdout().write_all(&out)?;
         io::stdout().flush()
     }
 
     pub fn clear(&mut self) -> io::Result<()> {
-        self.shown = Frame::default();
+        // Some terminals keep what is cleared in their scrollback, so the live rows go first.
+        self.draw(&[], Frame::default())?;
         crossterm::execute!(io::stdout(), Clear(ClearType::All), MoveTo(0, 0))
     }
 
     fn erase(&self, out: &mut Vec<u8>, width: usize) -> io::Result<()> {
         // If the window has narrowed, the terminal has wrapped what was drawn.
-        let (row, column) = self.shown.cursor;
-        let above: usize = self.shown.rows[..row]
-            .iter()
-            .map(|row| row.width().div_ceil(width).max(1))
-            .sum();
-        move_up(out, above + column / width)?;
-        // Clearing from the top left corner would make some terminals copy the screen into their scrollback.
-        queue!(
-            out,
-            MoveToColumn(1),
-            Clear(ClearType::FromCursorDown),
-            MoveToColumn(0),
-            Clear(ClearType::CurrentLine)
-        )
+        let cursor = self.shown.cursor;
+        let mut rows_above_cursor = cursor.column / width;
+        for row in &self.shown.rows[..cursor.row] {
+            rows_above_cursor += row.width().div_ceil(width).max(1);
+        }
+        move_up(out, rows_above_cursor)?;
+        // Clearing from the top left corner would make some terminals copy the screen into their
+        // scrollback, so the first cell is cleared separately.
+        queue!(out, MoveToColumn(1), Clear(ClearType::FromCursorDown))?;
+        queue!(out, MoveToColumn(0), Clear(ClearType::CurrentLine))
     }
 }
 
+/// Terminals take a move of zero rows for a move of one.
 fn move_up(out: &mut Vec<u8>, rows: usize) -> io::Result<()> {
-    if rows == 0 {
-        Ok(())
-    } else {
-        queue!(out, MoveUp(rows as u16))
+    if rows > 0 {
+        queue!(out, MoveUp(rows as u16))?;
     }
+    Ok(())
 }

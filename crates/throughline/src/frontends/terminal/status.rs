@@ -4,28 +4,39 @@ use crossterm::style::{Color, Stylize};
 use throughline_context::Timestamp;
 
 use super::line::Line;
-use crate::agent::Status;
-use crate::guard::Mode;
+use crate::session::protocol::{Mode, Status};
 
 const GAUGE_CELLS: usize = 8;
+/// On a narrower terminal the gauge would push the line onto a second row.
+const GAUGE_LEAST_WIDTH: usize = 90;
+/// The gauge turns yellow when the window is fuller than this, since a cut is then near.
+const NEARLY_FULL: f64 = 0.7;
 
 /// Its parts, on as many rows as they need.
 pub fn rows(status: &Status, mode: Mode, now: Timestamp, width: usize) -> Vec<Line> {
-    let parts = [
-        Some(status.model.as_str().dim().into()),
-        Some(mode_label(mode)),
-        Some(fill(status, width)),
-        status
-            .hit_rate
-            .map(|rate| format!("{:.0}% hits", rate * 100.0).dim().into()),
-        status.cost.map(|cost| cost.to_string().dim().into()),
-        status.cache_expiry.map(|expiry| warmth(expiry, now)),
+    let mut parts = vec![
+        status.model.as_str().dim().into(),
+        mode_label(mode),
+        window_gauge(status, width),
     ];
+    if let Some(rate) = status.hit_rate {
+        parts.push(format!("{:.0}% hits", rate * 100.0).dim().into());
+    }
+    if let Some(cost) = status.cost {
+        parts.push(cost.to_string().dim().into());
+    }
+    if let Some(expiry) = status.cache_expiry {
+        parts.push(cache_countdown(expiry, now));
+    }
+
+    let separator = Line::from(" · ".dim());
     let mut rows: Vec<Line> = Vec::new();
-    for part in parts.into_iter().flatten() {
-        match rows.pop_if(|row| row.width() + 3 + part.width() <= width) {
-            Some(row) => rows.push(row + " · ".dim() + part),
-            None => rows.push(Line::from("  ") + part),
+    for part in parts {
+        match rows.last_mut() {
+            Some(row) if row.width() + separator.width() + part.width() <= width => {
+                *row = row.clone() + separator.clone() + part;
+            }
+            _ => rows.push(Line::from("  ") + part),
         }
     }
     rows
@@ -42,14 +53,14 @@ fn mode_label(mode: Mode) -> Line {
     .into()
 }
 
-fn fill(&Status { tokens, window, .. }: &Status, width: usize) -> Line {
-    let share = tokens.share_of(window).min(1.0);
-    let figures = Line::from(format!("{tokens}/{window}").dim());
-    if width < 90 {
+fn window_gauge(status: &Status, width: usize) -> Line {
+    let figures = Line::from(format!("{}/{}", status.tokens, status.window).dim());
+    if width < GAUGE_LEAST_WIDTH {
         return figures;
     }
+    let share = status.tokens.share_of(status.window).min(1.0);
     let full = (share * GAUGE_CELLS as f64).ceil() as usize;
-    let colour = if share > 0.7 {
+    let colour = if share > NEARLY_FULL {
         Color::DarkYellow
     } else {
         Color::DarkGreen
@@ -57,7 +68,7 @@ fn fill(&Status { tokens, window, .. }: &Status, width: usize) -> Line {
     Line::from("■".repeat(full).with(colour)) + "□".repeat(GAUGE_CELLS - full).dim() + " " + figures
 }
 
-fn warmth(expiry: Timestamp, now: Timestamp) -> Line {
+fn cache_countdown(expiry: Timestamp, now: Timestamp) -> Line {
     match expiry.since(now).as_secs() {
         0 => "cache cold".dark_blue().into(),
         seconds @ 1..60 => format!("cache warm {seconds}s").dark_yellow().into(),

@@ -1,4 +1,5 @@
-//! A reply as it arrives. What can no longer change goes into the scrollback, and the rest stays live.
+//! A reply as it arrives. What cannot change any more goes into the scrollback, and the rest stays
+//! live.
 
 use pulldown_cmark::{Event, Tag};
 
@@ -9,88 +10,120 @@ use super::markdown::{parser, render};
 const LIVE_ROWS: usize = 8;
 
 #[derive(Default)]
-pub struct Stream {
-    /// The source of the blocks that are not finished.
+pub struct StreamedReply {
+    /// The Markdown of the blocks that are not finished.
     source: String,
-    /// How many of their rows are in the scrollback already, and at what width.
-    given: Option<(usize, usize)>,
-    /// Whether a block came before them.
-    follows: bool,
+    /// The part of those blocks that is in the scrollback already, if any is.
+    printed: Option<PrintedRows>,
+    /// Whether a block came before them, from which a blank line sets them apart.
+    follows_a_block: bool,
 }
 
-impl Stream {
+/// The rest of a block is laid out at the width of its start, even if the terminal is resized.
+#[derive(Clone, Copy)]
+struct PrintedRows {
+    count: usize,
+    width: usize,
+}
+
+pub struct ReplyRows {
+    /// The rows that have become final since the last look.
+    pub finished: Vec<Line>,
+    pub live: Vec<Line>,
+}
+
+impl StreamedReply {
     pub fn push(&mut self, text: &str) {
         self.source += text;
     }
 
-    /// The rows that have become final, and those that are still live.
-    pub fn advance(&mut self, width: usize) -> (Vec<Line>, Vec<Line>) {
+    pub fn advance(&mut self, width: usize) -> ReplyRows {
         // Half a line may look like the start of a block and turn out to be part of the one before.
-        let whole = self.source.rfind('\n').map_or(0, |end| end + 1);
-        let (start, has_table) = last_block(&self.source[..whole]);
-        let mut finished = self.take(start, width);
-        let (given, width) = self.given.unwrap_or((0, width));
-        let mut live = self.rows(&self.source, width);
-        live.drain(..given.min(live.len()));
-        // A table's columns depend on all of its rows, and a paragraph's first line may turn out to be a table's.
-        let settled = if has_table {
-            0
-        } else {
-            live.len().saturating_sub(LIVE_ROWS)
-        };
-        let settled = if settled > 0 && self.source.trim_start().starts_with('|') {
-            0
-        } else {
-            settled
-        };
-        if settled > 0 {
-            self.given = Some((given + settled, width));
+        let whole_lines = &self.source[..line_start(&self.source, self.source.len())];
+        let last_block = LastBlock::of(whole_lines);
+        let mut finished = self.finish_up_to(last_block.start, width);
+
+        let mut printed = self.printed.unwrap_or(PrintedRows { count: 0, width });
+        let mut live = self.unprinted_rows(&self.source, printed);
+        // A table's columns depend on all of its rows, and a paragraph's first line may turn out to
+        // be a table's.
+        let may_be_table = last_block.has_table || self.source.trim_start().starts_with('|');
+        if !may_be_table && live.len() > LIVE_ROWS {
+            let settled = live.len() - LIVE_ROWS;
             finished.extend(live.drain(..settled));
+            printed.count += settled;
+            self.printed = Some(printed);
         }
-        (finished, live)
+        ReplyRows { finished, live }
     }
 
-    /// The rest of the reply.
+    /// Ends the reply, and returns the rest of its rows.
     pub fn finish(&mut self, width: usize) -> Vec<Line> {
-        std::mem::take(self).take(usize::MAX, width)
+        let rest = self.finish_up_to(self.source.len(), width);
+        *self = Self::default();
+        rest
     }
 
-    fn take(&mut self, end: usize, width: usize) -> Vec<Line> {
-        let source: String = self.source.drain(..end.min(self.source.len())).collect();
+    /// Removes the source before `end`, and returns its rows that have not been printed.
+    fn finish_up_to(&mut self, end: usize, width: usize) -> Vec<Line> {
+        let source: String = self.source.drain(..end).collect();
         if source.trim().is_empty() {
             return Vec::new();
         }
-        let (given, width) = self.given.take().unwrap_or((0, width));
-        let rows = self.rows(&source, width);
-        self.follows |= !rows.is_empty();
-        rows.into_iter().skip(given).collect()
+        let printed = self.printed.unwrap_or(PrintedRows { count: 0, width });
+        let rows = self.unprinted_rows(&source, printed);
+        if printed.count > 0 || !rows.is_empty() {
+            self.follows_a_block = true;
+        }
+        self.printed = None;
+        rows
     }
 
-    fn rows(&self, source: &str, width: usize) -> Vec<Line> {
-        let rows = render(source, width);
-        (self.follows && !rows.is_empty())
-            .then(Line::default)
-            .into_iter()
-            .chain(rows)
-            .collect()
+    fn unprinted_rows(&self, source: &str, printed: PrintedRows) -> Vec<Line> {
+        let mut rows = render(source, printed.width);
+        if self.follows_a_block && !rows.is_empty() {
+            rows.insert(0, Line::default());
+        }
+        rows.into_iter().skip(printed.count).collect()
     }
 }
 
-/// Where the line on which the last block starts begins, and whether there is a table in that block.
-fn last_block(source: &str) -> (usize, bool) {
-    let (mut start, mut has_table, mut depth) = (0, false, 0);
-    for (event, range) in parser(source).into_offset_iter() {
-        if depth == 0 {
-            (start, has_table) = (range.start, false);
+/// The last of a text's outermost blocks, which is the only one that more text can change.
+struct LastBlock {
+    /// The start of the line on which it begins.
+    start: usize,
+    has_table: bool,
+}
+
+impl LastBlock {
+    fn of(source: &str) -> Self {
+        let mut start = 0;
+        let mut has_table = false;
+        let mut depth = 0;
+        for (event, range) in parser(source).into_offset_iter() {
+            if depth == 0 {
+                start = range.start;
+                has_table = false;
+            }
+            match event {
+                Event::Start(tag) => {
+                    depth += 1;
+                    has_table |= matches!(tag, Tag::Table(_));
+                }
+                Event::End(_) => depth -= 1,
+                _ => {}
+            }
         }
-        has_table |= matches!(event, Event::Start(Tag::Table(_)));
-        depth +=
-            i32::from(matches!(event, Event::Start(_))) - i32::from(matches!(event, Event::End(_)));
+        Self {
+            start: line_start(source, start),
+            has_table,
+        }
     }
-    (
-        source[..start].rfind('\n').map_or(0, |end| end + 1),
-        has_table,
-    )
+}
+
+/// The start of the line that `offset` is on.
+fn line_start(text: &str, offset: usize) -> usize {
+    text[..offset].rfind('\n').map_or(0, |end| end + 1)
 }
 
 #[cfg(test)]
@@ -108,10 +141,11 @@ mod tests {
             "many words ".repeat(40),
         );
         for size in [1, 2, 3, 7, 50, 1000] {
-            let (mut stream, mut rows) = (Stream::default(), Vec::new());
+            let mut stream = StreamedReply::default();
+            let mut rows = Vec::new();
             for piece in reply.chars().collect::<Vec<_>>().chunks(size) {
                 stream.push(&piece.iter().collect::<String>());
-                rows.extend(stream.advance(30).0);
+                rows.extend(stream.advance(30).finished);
             }
             assert!(rows.len() > 30, "most of it is shown before it ends");
             rows.extend(stream.finish(30));

@@ -1,4 +1,4 @@
-//! The terminal's modes, which are put back however the program ends, and the signals that end it.
+//! The terminal's modes, which are put back however the program ends.
 
 use std::io::{self, Write};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -9,37 +9,38 @@ use crossterm::event::{
     PopKeyboardEnhancementFlags, PushKeyboardEnhancementFlags,
 };
 use crossterm::{cursor, execute, terminal};
-use tokio::signal::unix::{Signal, SignalKind, signal};
 
 static IS_RAW: AtomicBool = AtomicBool::new(false);
 
 /// The terminal is in raw mode for as long as this lives.
-pub struct Raw(());
+pub struct RawMode(());
 
-impl Raw {
+impl RawMode {
     pub fn enter() -> Result<Self> {
-        // The message of a panic is printed before anything is dropped. The program outlives other threads' panics.
-        let (report, this_thread) = (std::panic::take_hook(), std::thread::current().id());
+        // The message of a panic is printed before anything is dropped, so the hook has to restore
+        // the terminal. The program outlives a panic on any other thread.
+        let report = std::panic::take_hook();
+        let this_thread = std::thread::current().id();
         std::panic::set_hook(Box::new(move |panic| {
             if std::thread::current().id() == this_thread {
-                restore();
+                leave_raw_mode();
             }
             report(panic);
         }));
         let raw = Self(());
-        take_over().context("cannot set up the terminal; -p runs without one")?;
+        enter_raw_mode().context("cannot set up the terminal; -p runs without one")?;
         Ok(raw)
     }
 
     /// Stops the program until the shell resumes it.
     pub fn suspend(&self) -> io::Result<()> {
-        restore();
+        leave_raw_mode();
         rustix::process::kill_current_process_group(rustix::process::Signal::TSTP)?;
-        take_over()
+        enter_raw_mode()
     }
 
     /// Lends the terminal to the user's editor, and returns what they made of `text`.
-    pub async fn edit(&self, text: &str) -> Result<String> {
+    pub async fn run_editor(&self, text: &str) -> Result<String> {
         let chosen = ["VISUAL", "EDITOR"]
             .into_iter()
             .flat_map(std::env::var)
@@ -52,9 +53,9 @@ impl Raw {
             .args(["-c", &format!("exec {editor} \"$0\"")])
             .arg(file.path())
             .kill_on_drop(true);
-        restore();
+        leave_raw_mode();
         let status = command.status().await;
-        take_over()?;
+        enter_raw_mode()?;
         ensure!(
             status?.success(),
             "the editor `{editor}` failed, so the draft is as it was; EDITOR chooses another"
@@ -67,21 +68,22 @@ impl Raw {
     }
 }
 
-impl Drop for Raw {
+impl Drop for RawMode {
     fn drop(&mut self) {
-        restore();
+        leave_raw_mode();
     }
 }
 
-fn take_over() -> io::Result<()> {
+fn enter_raw_mode() -> io::Result<()> {
     terminal::enable_raw_mode()?;
     IS_RAW.store(true, Ordering::Relaxed);
-    // This is how Shift+Enter is told from Enter. Asking whether it is supported would cost a round trip.
+    // This is how Shift+Enter is told from Enter. Asking whether the terminal supports it would cost
+    // a round trip.
     let keys = PushKeyboardEnhancementFlags(KeyboardEnhancementFlags::DISAMBIGUATE_ESCAPE_CODES);
     execute!(io::stdout(), EnableBracketedPaste, keys)
 }
 
-fn restore() {
+fn leave_raw_mode() {
     if IS_RAW.swap(false, Ordering::Relaxed) {
         let _ = execute!(
             io::stdout(),
@@ -90,31 +92,5 @@ fn restore() {
             cursor::Show
         );
         let _ = terminal::disable_raw_mode();
-    }
-}
-
-pub struct Signals([Signal; 4]);
-
-impl Signals {
-    pub fn listen() -> io::Result<Self> {
-        let kinds = [
-            SignalKind::hangup(),
-            SignalKind::terminate(),
-            SignalKind::interrupt(),
-            SignalKind::quit(),
-        ];
-        let [hangup, terminate, interrupt, quit] = kinds.map(signal);
-        Ok(Self([hangup?, terminate?, interrupt?, quit?]))
-    }
-
-    /// Waits for a signal to stop, and returns the exit code for it.
-    pub async fn stop(&mut self) -> u8 {
-        let [hangup, terminate, interrupt, quit] = &mut self.0;
-        128 + tokio::select! {
-            _ = hangup.recv() => 1,
-            _ = interrupt.recv() => 2,
-            _ = quit.recv() => 3,
-            _ = terminate.recv() => 15,
-        }
     }
 }

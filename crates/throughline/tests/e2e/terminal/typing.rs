@@ -58,6 +58,36 @@ fn commands_and_files_are_completed() {
 }
 
 #[test]
+fn completion_reaches_every_corner_of_a_large_tree() {
+    const DIRECTORIES: usize = 6;
+    const FILES_IN_EACH: usize = 5_000;
+    let world = World::new();
+    for directory in 0..DIRECTORIES {
+        let first = format!("d{directory}/wanted{directory}.py");
+        world.write(&first, "");
+        // Links are quicker to make than files.
+        for file in 1..FILES_IN_EACH {
+            let link = world.repo.join(format!("d{directory}/{file}"));
+            std::fs::hard_link(world.repo.join(&first), link).unwrap();
+        }
+    }
+    let mut pty = Pty::start(&world, &[]);
+    pty.press("@wanted");
+    for directory in 0..DIRECTORIES {
+        pty.shows(&format!("@d{directory}/wanted{directory}.py"));
+    }
+}
+
+#[test]
+fn keys_typed_ahead_of_the_suggestions_act_on_them() {
+    let world = World::new();
+    world.write("cats.md", "").write("src/cart.rs", "");
+    let mut pty = Pty::start(&world, &[]);
+    pty.enter("see @cart\tplease").rests_on("  done");
+    assert_eq!(last_words(&world), ["see @src/cart.rs please"]);
+}
+
+#[test]
 fn the_draft_can_be_written_in_an_editor() {
     let world = World::new();
     world.write("editor.sh", "read -r more; echo \" $more\" >> \"$1\"");

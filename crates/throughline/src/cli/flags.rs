@@ -1,14 +1,20 @@
-//! The command line.
+//! The flags and subcommands, and the options that they stand for.
 
-use std::io::IsTerminal;
+use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 
-use clap::{Parser, Subcommand, ValueEnum};
+use clap::Parser;
 use throughline_context::{Dollars, Tokens};
 
-use crate::agent::Start;
-use crate::host::Options;
-use crate::{demo, frontends, guard, inspect};
+use super::config::ConfigArgs;
+use super::context::ContextArgs;
+use super::sessions::SessionsArgs;
+use super::stats::StatsArgs;
+use crate::frontends::FrontEndOptions;
+use crate::frontends::headless::OutputFormat;
+use crate::host::{EFFORTS, Options, parse_window};
+use crate::session::protocol::Start;
+use crate::{guard, inspect, project};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -21,18 +27,19 @@ Examples:
 
 Set ANTHROPIC_API_KEY or OPENAI_API_KEY first; `throughline doctor` checks the set-up.";
 
-/// A coding agent for long jobs. It keeps its context small, keeps what you told it, and keeps the prompt cache warm.
+/// A coding agent for long jobs. It keeps its context small, keeps what you told it, and keeps the
+/// prompt cache warm.
 #[derive(Parser)]
 #[command(name = "throughline", version, after_help = EXAMPLES, args_override_self = true)]
 pub struct Cli {
     #[command(subcommand)]
-    pub command: Option<Command>,
+    pub subcommand: Option<Subcommand>,
     /// What to do, or a /command. Piped input is added to it
-    pub prompt: Option<String>,
+    prompt: Option<String>,
 
     /// Run one prompt to its end, print the answer and exit
     #[arg(short, long, help_heading = "Headless")]
-    pub print: bool,
+    print: bool,
     /// How to print the outcome. Progress goes to stderr
     #[arg(
         long,
@@ -43,10 +50,15 @@ pub struct Cli {
     )]
     pub output_format: OutputFormat,
     /// Fail once the model has replied this many times without finishing
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..), help_heading = "Headless")]
+    #[arg(
+        long,
+        value_name = "N",
+        value_parser = clap::value_parser!(u64).range(1..),
+        help_heading = "Headless"
+    )]
     max_turns: Option<u64>,
     /// Fail once this run has cost this much
-    #[arg(long, value_name = "DOLLARS", value_parser = dollars, help_heading = "Headless")]
+    #[arg(long, value_name = "DOLLARS", value_parser = parse_dollars, help_heading = "Headless")]
     max_budget_usd: Option<Dollars>,
     /// Fail if a request does not extend the one before, other than by a cut
     #[arg(long, help_heading = "Headless")]
@@ -93,16 +105,40 @@ pub struct Cli {
     #[arg(long, global = true, help_heading = "Model and context")]
     model: Option<String>,
     /// How hard the model thinks
-    #[arg(long, global = true, ignore_case = true, value_parser = crate::host::EFFORTS, help_heading = "Model and context")]
+    #[arg(
+        long,
+        global = true,
+        ignore_case = true,
+        value_parser = EFFORTS,
+        help_heading = "Model and context"
+    )]
     effort: Option<String>,
     /// The model's window, if it is not what the model table says
-    #[arg(long, value_name = "TOKENS", global = true, value_parser = crate::host::parse_window, help_heading = "Model and context")]
+    #[arg(
+        long,
+        value_name = "TOKENS",
+        global = true,
+        value_parser = parse_window,
+        help_heading = "Model and context"
+    )]
     context_window: Option<Tokens>,
     /// The prompt size that forces a cut, for this launch: auto, 200000, 500k or 1M
-    #[arg(long, value_name = "VALUE", global = true, value_parser = autocompact, help_heading = "Model and context")]
+    #[arg(
+        long,
+        value_name = "VALUE",
+        global = true,
+        value_parser = parse_autocompact,
+        help_heading = "Model and context"
+    )]
     autocompact: Option<String>,
     /// economy cuts whenever that is cheaper; keep cuts only when the window is full
-    #[arg(long, value_name = "POLICY", global = true, value_parser = ["economy", "keep"], help_heading = "Model and context")]
+    #[arg(
+        long,
+        value_name = "POLICY",
+        global = true,
+        value_parser = ["economy", "keep"],
+        help_heading = "Model and context"
+    )]
     context_policy: Option<String>,
 
     /// Rules for what may run unasked, such as Edit,"Bash(cargo test *)"
@@ -132,7 +168,8 @@ pub struct Cli {
     /// The same as --permission-mode bypassPermissions
     #[arg(long, conflicts_with = "permission_mode", help_heading = "Permissions")]
     dangerously_skip_permissions: bool,
-    /// For this launch, run this repository's hooks and MCP servers and use its allow rules and environment
+    /// For this launch, run this repository's hooks and MCP servers and use its allow rules and
+    /// environment
     #[arg(long, global = true, help_heading = "Permissions")]
     trust: bool,
     /// Confine shell commands to writing in the project, with no network (Linux)
@@ -157,62 +194,53 @@ pub struct Cli {
     mcp_config: Vec<PathBuf>,
 }
 
-#[derive(Subcommand)]
-pub enum Command {
+#[derive(clap::Subcommand)]
+pub enum Subcommand {
     /// Watch a scripted model fix a test through the real engine; needs no key
-    Demo(demo::Args),
+    Demo,
     /// Check the key, model, window, instructions, MCP servers and sandbox
     Doctor,
     /// Show each setting in force and where it comes from
-    Config(frontends::config::Args),
+    Config(ConfigArgs),
     /// List what is in the window, and what a compaction would do to it
-    Context(frontends::context::Args),
-    /// Show where a conversation's tokens and dollars went; also reads Claude Code's, Codex's and pi's logs
+    Context(ContextArgs),
+    /// Show where a conversation's tokens and dollars went; also reads Claude Code's, Codex's and
+    /// pi's logs
     Inspect(inspect::Args),
     /// List, export or prune conversations
-    Sessions(frontends::sessions::Args),
+    Sessions(SessionsArgs),
     /// Show cost, hit rate and cache misses, by conversation and overall
-    Stats(frontends::stats::Args),
+    Stats(StatsArgs),
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
     #[command(name = "__confine", hide = true)]
     Confine(guard::sandbox::Args),
 }
 
-#[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
-pub enum OutputFormat {
-    #[default]
-    Text,
-    Json,
-    StreamJson,
-}
-
 impl Cli {
     pub fn is_headless(&self) -> bool {
-        self.print || !std::io::stdin().is_terminal() || !std::io::stdout().is_terminal()
+        self.print || !io::stdin().is_terminal() || !io::stdout().is_terminal()
     }
 
-    pub fn start(&self) -> Start {
-        match &self.resume {
-            Some(id) => Start::Resume {
-                id: Some(id.clone()),
-                fork: self.fork_session,
-            },
-            None if self.continue_ => Start::Resume {
-                id: None,
-                fork: self.fork_session,
-            },
-            None => Start::New,
+    pub fn front_end_options(&self) -> FrontEndOptions {
+        FrontEndOptions {
+            host: self.host_options(),
+            start: self.start(),
+            prompt: self.prompt.clone(),
         }
     }
 
-    pub fn options(&self) -> Options {
-        let rules = |lists: &[String]| {
-            lists
-                .iter()
-                .flat_map(|list| crate::project::split_rules(list))
-                .collect()
-        };
+    pub fn start(&self) -> Start {
+        if self.resume.is_none() && !self.continue_ {
+            return Start::New;
+        }
+        Start::Resume {
+            id: self.resume.clone(),
+            fork: self.fork_session,
+        }
+    }
+
+    pub fn host_options(&self) -> Options {
         let permission_mode = if self.dangerously_skip_permissions {
             Some("bypassPermissions".to_owned())
         } else {
@@ -223,8 +251,8 @@ impl Cli {
             effort: self.effort.clone(),
             context_policy: self.context_policy.clone(),
             permission_mode,
-            allow_rules: rules(&self.allowed_tools),
-            deny_rules: rules(&self.disallowed_tools),
+            allow_rules: split_rule_lists(&self.allowed_tools),
+            deny_rules: split_rule_lists(&self.disallowed_tools),
             additional_dirs: self.add_dir.clone(),
             sandbox: self.sandbox,
             extra_settings: self.settings.clone(),
@@ -241,18 +269,22 @@ impl Cli {
     }
 }
 
-fn autocompact(text: &str) -> anyhow::Result<String> {
-    text.parse::<crate::project::window::Size>()?;
+/// A flag may be given several times, each time with several rules.
+fn split_rule_lists(lists: &[String]) -> Vec<String> {
+    lists
+        .iter()
+        .flat_map(|list| project::split_rules(list))
+        .collect()
+}
+
+fn parse_autocompact(text: &str) -> anyhow::Result<String> {
+    text.parse::<project::window::Size>()?;
     Ok(text.to_owned())
 }
 
-fn dollars(text: &str) -> Result<Dollars, &'static str> {
-    let amount = text
-        .trim_start_matches('$')
-        .parse()
-        .ok()
-        .filter(|amount: &f64| amount.is_finite() && *amount > 0.0);
-    amount
-        .map(Dollars)
-        .ok_or("expected an amount above zero, such as 2.50")
+fn parse_dollars(text: &str) -> Result<Dollars, &'static str> {
+    match text.trim_start_matches('$').parse::<f64>() {
+        Ok(amount) if amount.is_finite() && amount > 0.0 => Ok(Dollars(amount)),
+        _ => Err("expected an amount above zero, such as 2.50"),
+    }
 }

@@ -1,0 +1,282 @@
+//! `throughline doctor`: tries each thing that a conversation needs, and says what is wrong with it.
+
+use std::cell::RefCell;
+use std::process::ExitCode;
+use std::rc::Rc;
+use std::time::Duration;
+
+use anyhow::{Context as _, Result, bail, ensure};
+use throughline_context::{Context, Event, Kind, Message, Purpose, Setup};
+
+use crate::base::now;
+use crate::base::print::print_line;
+use crate::base::secrets::Secrets;
+use crate::base::text::counted;
+use crate::frontends::SessionLink;
+use crate::guard::{Guard, sandbox};
+use crate::host::{Host, Options};
+use crate::session;
+use crate::session::protocol::{
+    Command, Input, Notice, Opening, Place, Report, Start, TurnEnd, Update, WindowMap,
+};
+use crate::tools::SMALL_WINDOW;
+use crate::tools::mcp::ServerState;
+use crate::transport::{Progress, Provider};
+
+/// Long enough for a local server to load its model.
+const PROBE_TIMEOUT: Duration = Duration::from_secs(60);
+
+/// Prints each finding as it is made, since some take a while.
+#[derive(Default)]
+struct Findings {
+    failures: usize,
+    secrets: Secrets,
+}
+
+impl Findings {
+    fn pass(&self, topic: &str, finding: &str) {
+        self.print("ok", topic, finding);
+    }
+
+    fn warn(&self, topic: &str, finding: &str) {
+        self.print("warn", topic, finding);
+    }
+
+    fn fail(&mut self, topic: &str, finding: &str) {
+        self.failures += 1;
+        self.print("FAIL", topic, finding);
+    }
+
+    fn pass_or_fail(&mut self, topic: &str, outcome: Result<String>) {
+        match outcome {
+            Ok(finding) => self.pass(topic, &finding),
+            Err(error) => self.fail(topic, &format!("{error:#}")),
+        }
+    }
+
+    fn print(&self, mark: &str, topic: &str, finding: &str) {
+        let heading = format!("{mark:<6}{topic:<10}");
+        let next_line = format!("\n{}", " ".repeat(heading.len()));
+        let finding = self.secrets.scrub(finding).replace('\n', &next_line);
+        // The exit code still tells, if no one is reading.
+        let _ = print_line(&format!("{heading}{finding}"));
+    }
+}
+
+pub async fn run(mut options: Options) -> Result<ExitCode> {
+    // No conversation takes place, so nothing that waits for one should run.
+    options.disable_hooks = true;
+    let mut findings = Findings::default();
+    match super::load_host(options).await {
+        Ok(host) => {
+            findings.secrets = host.secrets.clone();
+            check_all(&host, &mut findings).await;
+            host.shut_down().await;
+        }
+        Err(error) => findings.fail("settings", &format!("{error:#}")),
+    }
+    if findings.failures > 0 {
+        let _ = print_line(&format!(
+            "\n{} failed.",
+            counted(findings.failures, "check")
+        ));
+        return Ok(ExitCode::FAILURE);
+    }
+    let _ = print_line("\nReady.");
+    Ok(ExitCode::SUCCESS)
+}
+
+async fn check_all(host: &Rc<Host>, findings: &mut Findings) {
+    findings.pass("settings", &settings_files(host));
+    check_servers(host, findings).await;
+
+    // Opening a conversation is the better test of the prompt, but it needs a provider.
+    let mut warnings = Vec::new();
+    let window_map = match host.provider(&host.project.config().model, None).await {
+        Ok(provider) => {
+            findings.pass("key", &key_in_use(host, &provider));
+            findings.pass_or_fail("model", probe(&provider).await);
+            check_window(host, &provider, findings);
+            open_conversation(host, &mut warnings).await
+        }
+        Err(error) => {
+            findings.fail("model", &format!("{error:#}"));
+            preview_conversation(host, &mut warnings)
+        }
+    };
+    findings.pass_or_fail("prompt", window_map.map(|map| describe_prompt(&map)));
+
+    let guard = Guard::new(Rc::clone(&host.guard));
+    check_sandbox(&guard, findings);
+    findings.pass_or_fail("shell", bash_version(&guard));
+
+    for warning in &warnings {
+        let servers = host.servers.all();
+        let is_reported = servers
+            .iter()
+            .any(|server| warning.ends_with(&server.describe()));
+        if !is_reported {
+            findings.warn("note", warning);
+        }
+    }
+}
+
+fn settings_files(host: &Host) -> String {
+    let mut files = Vec::new();
+    for layer in host.settings.layers() {
+        if layer.path.is_some() {
+            let remark = if layer.trusted { "" } else { " (not trusted)" };
+            files.push(layer.name() + remark);
+        }
+    }
+    if files.is_empty() {
+        return "no files, so the defaults hold".to_owned();
+    }
+    files.join("\n")
+}
+
+async fn check_servers(host: &Host, findings: &mut Findings) {
+    if host.servers.all().is_empty() {
+        findings.pass("mcp", "no servers");
+    }
+    for server in host.servers.all() {
+        let state = server.wait_until_started().await;
+        let finding = format!("{}: {}", server.name, server.describe());
+        match state {
+            ServerState::Failed(_) => findings.fail("mcp", &finding),
+            ServerState::Untrusted => findings.warn("mcp", &finding),
+            _ => findings.pass("mcp", &finding),
+        }
+    }
+}
+
+fn key_in_use(host: &Host, provider: &Provider) -> String {
+    let variables = provider.choice.service.key_variables();
+    match variables
+        .iter()
+        .find(|name| host.settings.var(name).is_some())
+    {
+        Some(name) => format!("{name} is set"),
+        None => "none, which a server of your own may allow".to_owned(),
+    }
+}
+
+/// Only a real request shows that the address, the key and the model's name are all right.
+async fn probe(provider: &Provider) -> Result<String> {
+    let mut context = Context::new();
+    let _ = context.record(now(), Event::Setup(Setup::default()));
+    let _ = context.record(now(), Event::Model(provider.choice.model.clone()));
+    let _ = context.record(now(), Event::User(Message::new("Reply with the word OK.")));
+    let request = context.request(now());
+
+    let last_trouble = RefCell::new("no answer".to_owned());
+    let observer = |progress| {
+        if let Progress::Retrying(reason) = progress {
+            last_trouble.replace(reason);
+        }
+    };
+    let name = &provider.choice.name;
+    let sending = provider.send(&request, Purpose::Question("doctor".to_owned()), &observer);
+    let Ok(outcome) = tokio::time::timeout(PROBE_TIMEOUT, sending).await else {
+        let seconds = PROBE_TIMEOUT.as_secs();
+        bail!(
+            "{name}: gave up after {seconds} seconds: {}",
+            last_trouble.borrow()
+        );
+    };
+    match outcome {
+        Ok(_) => Ok(format!("{name} answered a one-line request")),
+        Err(failure) => bail!("{name}: {failure}"),
+    }
+}
+
+fn check_window(host: &Host, provider: &Provider, findings: &Findings) {
+    let window = provider.choice.model.window;
+    let listed = host.models.resolve(&provider.choice.name);
+    let is_the_fallback =
+        listed.is_ok_and(|listed| !listed.window_known && listed.model.window == window);
+    if is_the_fallback && host.options.context_window.is_none() {
+        let finding = format!("{window} tokens is assumed; pass --context-window if that is wrong");
+        findings.warn("window", &finding);
+    } else if window <= SMALL_WINDOW {
+        let finding = format!("{window} tokens, which leaves room for the essential tools only");
+        findings.warn("window", &finding);
+    } else {
+        findings.pass("window", &format!("{window} tokens"));
+    }
+}
+
+/// Opens a conversation, asks what is in its window and closes it. Nothing is sent or kept.
+async fn open_conversation(host: &Rc<Host>, warnings: &mut Vec<String>) -> Result<WindowMap> {
+    let mut session = SessionLink::open(Opening {
+        place: Place::Host(Rc::clone(host)),
+        start: Start::New,
+        can_ask: false,
+    });
+    session.send(Command::Submit(Input::Prompt(Message::new("/context"))));
+    let mut window_map = None;
+    while let Some(update) = session.next_update().await {
+        match update {
+            Update::Notice(_, Notice::Warning(warning)) => warnings.push(warning),
+            Update::Finished { end, .. } => {
+                if let TurnEnd::Reported(Report::Window(map)) = end {
+                    window_map = Some(map);
+                }
+                session.send(Command::Close);
+            }
+            Update::Closed {
+                error: Some(error), ..
+            } => bail!("{error}"),
+            _ => {}
+        }
+    }
+    window_map.context("the conversation did not say what is in its window")
+}
+
+fn preview_conversation(host: &Rc<Host>, warnings: &mut Vec<String>) -> Result<WindowMap> {
+    let (sender, updates) = std::sync::mpsc::channel();
+    let window_map = session::preview(Rc::clone(host), Start::New, move |update| {
+        let _ = sender.send(update);
+    });
+    for update in updates.try_iter() {
+        if let Update::Notice(_, Notice::Warning(warning)) = update {
+            warnings.push(warning);
+        }
+    }
+    window_map
+}
+
+/// The size of the first prompt, and the parts of it that come from the user's files.
+fn describe_prompt(map: &WindowMap) -> String {
+    let mut text = format!("about {} tokens", map.tokens);
+    for row in &map.items {
+        if !matches!(row.kind, Kind::Tool | Kind::System | Kind::Facts) {
+            text += &format!("\n{:>6}  {}", row.tokens, row.source);
+        }
+    }
+    text
+}
+
+fn check_sandbox(guard: &Guard, findings: &mut Findings) {
+    let is_on = guard.is_sandboxed();
+    match sandbox::availability() {
+        Ok(()) if is_on => findings.pass("sandbox", "on"),
+        Ok(()) => findings.pass("sandbox", "off; --sandbox turns it on"),
+        Err(error) if is_on => findings.fail("sandbox", &format!("{error:#}")),
+        Err(error) => findings.warn(
+            "sandbox",
+            &format!("off, and not available here: {error:#}"),
+        ),
+    }
+}
+
+fn bash_version(guard: &Guard) -> Result<String> {
+    let output = guard
+        .shell("echo $BASH_VERSION")?
+        .output()
+        .context("cannot run bash")?;
+    let complaint = String::from_utf8_lossy(&output.stderr);
+    ensure!(output.status.success(), "bash failed: {}", complaint.trim());
+    let version = String::from_utf8_lossy(&output.stdout);
+    Ok(format!("bash {}", version.trim()))
+}

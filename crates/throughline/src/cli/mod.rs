@@ -1,0 +1,64 @@
+//! The command line: its flags, and the subcommands that report on things rather than hold a
+//! conversation.
+
+mod config;
+mod context;
+mod doctor;
+mod flags;
+mod sessions;
+mod stats;
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+use std::rc::Rc;
+
+use anyhow::Result;
+use clap::CommandFactory;
+pub use flags::{Cli, Subcommand};
+
+use crate::base::dirs::Dirs;
+use crate::frontends::{headless, terminal};
+use crate::guard::trust;
+use crate::host::{Host, Options};
+use crate::{demo, inspect};
+
+/// Does what the command line asks for.
+pub async fn run(mut cli: Cli) -> Result<ExitCode> {
+    let Some(subcommand) = cli.subcommand.take() else {
+        return if cli.is_headless() {
+            headless::run(cli.front_end_options(), cli.output_format).await
+        } else {
+            terminal::run(cli.front_end_options()).await
+        };
+    };
+    match subcommand {
+        Subcommand::Doctor => return doctor::run(cli.host_options()).await,
+        Subcommand::Demo => demo::run().await?,
+        Subcommand::Config(args) => config::run(&args, &cli.host_options())?,
+        Subcommand::Context(args) => context::run(&args, cli.host_options(), cli.start()).await?,
+        Subcommand::Inspect(args) => inspect::run(args)?,
+        Subcommand::Sessions(args) => sessions::run(args)?,
+        Subcommand::Stats(args) => stats::run(&args)?,
+        Subcommand::Completions { shell } => print_completions(shell)?,
+        Subcommand::Confine(_) => unreachable!("`main` runs it, before there is any other thread"),
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn print_completions(shell: clap_complete::Shell) -> io::Result<()> {
+    // Writing straight to a closed pipe would make the generator panic.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "throughline", &mut script);
+    io::stdout().write_all(&script)
+}
+
+/// A subcommand never asks about trust. It goes by the flag, or by an earlier answer.
+fn is_trusted(dirs: &Dirs, options: &Options) -> bool {
+    options.trust || trust::is_remembered(dirs)
+}
+
+async fn load_host(options: Options) -> Result<Rc<Host>> {
+    let dirs = Dirs::from_env()?;
+    let trusted = is_trusted(&dirs, &options);
+    Host::load(dirs, options, trusted).await
+}

@@ -1,0 +1,152 @@
+//! `throughline -p`: one prompt, run to its end.
+
+mod json;
+mod piped;
+mod progress;
+
+use std::io::{self, IsTerminal, Write};
+use std::process::ExitCode;
+
+use anyhow::Result;
+use throughline_context::Message;
+use tokio::signal::unix::SignalKind;
+
+use self::json::JsonOutput;
+pub use self::progress::print_progress;
+use super::signals::StopSignals;
+use super::{FrontEndOptions, SessionLink};
+use crate::base::dirs::Dirs;
+use crate::base::print::{print_line, print_to_stderr};
+use crate::session::protocol::{Command, End, Input, Spend, TurnEnd, Update};
+
+const INTERRUPTED: &str = "interrupted; --continue resumes the conversation";
+
+#[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
+pub enum OutputFormat {
+    #[default]
+    Text,
+    Json,
+    StreamJson,
+}
+
+/// How the run ended.
+enum RunEnd {
+    /// With the model's last words, or a command's report.
+    Success(String),
+    /// A limit, a hook or the model stopped the work early.
+    Stopped(End),
+    Failed(String),
+    /// A signal stopped it, which calls for this exit code.
+    Signalled(u8),
+}
+
+impl RunEnd {
+    fn of_turn(end: TurnEnd) -> Self {
+        match end {
+            TurnEnd::Answered(text) => Self::Success(text),
+            TurnEnd::Reported(report) => Self::Success(report.to_string()),
+            TurnEnd::Stopped(reason) => Self::Stopped(reason),
+            TurnEnd::Cancelled => Self::Failed(INTERRUPTED.to_owned()),
+            TurnEnd::Failed(error) => Self::Failed(error),
+        }
+    }
+
+    /// The answer, or else what went wrong.
+    fn text(&self) -> String {
+        match self {
+            Self::Success(text) | Self::Failed(text) => text.clone(),
+            Self::Stopped(reason) => reason.to_string(),
+            Self::Signalled(_) => INTERRUPTED.to_owned(),
+        }
+    }
+
+    fn exit_code(&self) -> ExitCode {
+        match self {
+            Self::Success(_) => ExitCode::SUCCESS,
+            Self::Stopped(_) | Self::Failed(_) => ExitCode::FAILURE,
+            Self::Signalled(code) => ExitCode::from(*code),
+        }
+    }
+}
+
+pub async fn run(options: FrontEndOptions, format: OutputFormat) -> Result<ExitCode> {
+    let mut json = JsonOutput::new(format);
+    let mut spend = Spend::default();
+    let end = match run_prompt(options, &mut json, &mut spend).await {
+        Ok(end) => end,
+        Err(error) => RunEnd::Failed(format!("{error:#}")),
+    };
+    json.print_result(&end, &spend)?;
+    match &end {
+        RunEnd::Success(answer) if format == OutputFormat::Text => print_answer(answer)?,
+        RunEnd::Success(_) => {}
+        _ => print_to_stderr(&format!("error: {}", end.text())),
+    }
+    Ok(end.exit_code())
+}
+
+/// Opens a session, gives it the prompt and closes it. `spend` is set to what that used.
+async fn run_prompt(
+    options: FrontEndOptions,
+    json: &mut JsonOutput,
+    spend: &mut Spend,
+) -> Result<RunEnd> {
+    let prompt = piped::whole_prompt(options.prompt.as_deref())?;
+    let mut signals = StopSignals::listen(&stop_signals())?;
+    let mut session = SessionLink::unattended(Dirs::from_env()?, options.host, options.start);
+    session.send(Command::Submit(Input::Prompt(Message::new(prompt))));
+
+    // Whatever ends the run first is what gets reported.
+    let mut run_end = None;
+    loop {
+        let update = tokio::select! {
+            biased;
+            exit_code = signals.received() => {
+                run_end.get_or_insert(RunEnd::Signalled(exit_code));
+                session.send(Command::Close);
+                continue;
+            }
+            update = session.next_update() => update,
+        };
+        match update {
+            Some(Update::Opened(opened)) => json.print_opened(&opened),
+            Some(Update::Notice(source, notice)) => {
+                print_progress(&source, &notice);
+                json.print_notice(&source, &notice);
+            }
+            Some(Update::Finished { end, spend: used }) => {
+                *spend = used;
+                run_end.get_or_insert(RunEnd::of_turn(end));
+                session.send(Command::Close);
+            }
+            Some(Update::Closed {
+                error: Some(error), ..
+            }) => {
+                if matches!(run_end, None | Some(RunEnd::Success(_))) {
+                    run_end = Some(RunEnd::Failed(error));
+                }
+            }
+            Some(_) => {}
+            None => break,
+        }
+    }
+    Ok(run_end.unwrap_or(RunEnd::Failed("the session ended unexpectedly".to_owned())))
+}
+
+fn stop_signals() -> Vec<SignalKind> {
+    let mut kinds = vec![SignalKind::interrupt(), SignalKind::terminate()];
+    // Listening for a hang-up would undo `nohup`, which also takes stderr away from the terminal.
+    if io::stderr().is_terminal() {
+        kinds.push(SignalKind::hangup());
+    }
+    kinds
+}
+
+/// A file or a pipe gets the answer exactly. A terminal gets it without control characters.
+fn print_answer(text: &str) -> io::Result<()> {
+    if io::stdout().is_terminal() {
+        print_line(text)
+    } else {
+        writeln!(io::stdout(), "{text}")
+    }
+}
