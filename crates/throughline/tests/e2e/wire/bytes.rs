@@ -30,7 +30,7 @@ fn steady(world: &World, text: &str) -> String {
     for (pattern, name) in [
         (r"\d{4}-\d\d-\d\d", "[date]"),
         (r"\b(linux|macos)\b", "[platform]"),
-        (r"\b[0-9a-f]{32}\b", "[digest]"),
+        (r"\b([0-9a-f]{12}|[0-9a-f]{32})\b", "[digest]"),
         (r"\bsig[0-9a-f]{8,}\b", "[signature]"),
     ] {
         text = Regex::new(pattern)
@@ -104,7 +104,8 @@ fn a_request_in_each_format() {
                 lines.push(format!("{name}: {value}"));
             }
         }
-        let text = format!("{}\n\n{}", lines.join("\n"), pretty(&abridge(&request)));
-        assert_snapshot!(format!("{format}_request"), steady(&world, &text));
+        let body = steady(&world, &pretty(&abridge(&request)));
+let text = format!("{}\n\n{body}", lines.join("\n"));
+assert_snapshot!(format!("{format}_request"), text);
     }
 }
