@@ -10,6 +10,9 @@ use throughline_context::{
 
 use crate::base::text::{inert, one_line};
 
+/// In characters: about a line of a terminal.
+pub const LONGEST_LABEL: usize = 100;
+
 pub struct Log {
     pub agent: Agent,
     /// The main conversation, then its subagents'.
@@ -160,23 +163,24 @@ impl Source {
 impl Thread {
     /// Adds a step after the head, and makes it the head.
     pub fn push(&mut self, at: Timestamp, body: Body) -> usize {
-        let (index, restarts) = (self.steps.len(), matches!(body, Body::Cut(_)));
+        let index = self.steps.len();
+        let restarts = matches!(body, Body::Cut(_));
         self.steps.push(Step {
             at,
-            parent: self.head.replace(index),
+            parent: self.head,
             items: Vec::new(),
             restarts,
             body,
         });
+        self.head = Some(index);
         index
     }
 
     /// `from` and the steps before it, newest first, back to where the window last restarted.
     pub fn lineage(&self, from: Option<usize>) -> impl Iterator<Item = usize> {
         successors(from, |&index| {
-            self.steps[index]
-                .parent
-                .filter(|_| !self.steps[index].restarts)
+            let step = &self.steps[index];
+            if step.restarts { None } else { step.parent }
         })
     }
 
@@ -205,27 +209,27 @@ impl Thread {
             "query",
             "description",
         ];
-        let subject = field(&call.input, &SUBJECTS).unwrap_or_default();
-        let inside = subject
-            .strip_prefix(&self.cwd)
-            .and_then(|rest| rest.strip_prefix('/'));
-        label(&format!(
-            "{} {}",
-            call.name,
-            inside.filter(|_| !self.cwd.is_empty()).unwrap_or(subject)
-        ))
+        let mut subject = field(&call.input, &SUBJECTS).unwrap_or_default();
+        if !self.cwd.is_empty()
+            && let Some(rest) = subject.strip_prefix(&self.cwd)
+            && let Some(relative) = rest.strip_prefix('/')
+        {
+            subject = relative;
+        }
+        label(&format!("{} {subject}", call.name))
     }
 
     /// The start of the first thing that the user said.
     pub fn title(&self) -> String {
-        let mut said = self.steps.iter().filter_map(|step| match &step.body {
-            Body::Event(Event::User(message)) => Some(message.text.trim()),
-            _ => None,
-        });
-        label(
-            said.find(|text| !text.is_empty() && !text.starts_with('/'))
-                .unwrap_or("Untitled"),
-        )
+        for step in &self.steps {
+            if let Body::Event(Event::User(message)) = &step.body {
+                let text = message.text.trim();
+                if !text.is_empty() && !text.starts_with('/') {
+                    return label(text);
+                }
+            }
+        }
+        "Untitled".to_owned()
     }
 }
 
@@ -268,7 +272,7 @@ impl Response {
 
 /// A short name made of text from a log, safe to print.
 pub fn label(text: &str) -> String {
-    inert(&one_line(text, 100)).into_owned()
+    inert(&one_line(text, LONGEST_LABEL)).into_owned()
 }
 
 /// The first of `keys` that holds a string in `input`.

@@ -1,7 +1,8 @@
 //! `throughline inspect`: where a conversation's tokens and dollars went.
 //!
-//! An importer turns a file into a [`Log`](log::Log), which is the same for every agent. A [`Timeline`] works out each
-//! call's window and bill, and a [`Summary`] adds them up for the terminal, for `--json` and for the page.
+//! An importer turns a file into a [`Log`](log::Log), which is the same for every agent. A
+//! [`Timeline`] works out each call's window and bill, and a [`Summary`] adds them up for the
+//! terminal, for `--json` and for the page.
 
 mod cache;
 mod import;
@@ -32,7 +33,8 @@ use crate::transport::ModelTable;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A log of Throughline, Claude Code, Codex or pi, or the id of a conversation; the latest here if left out
+    /// A log of Throughline, Claude Code, Codex or pi, or the id of a conversation; the latest here
+    /// if left out
     log: Option<PathBuf>,
     /// Print the figures as JSON
     #[arg(long)]
@@ -40,7 +42,8 @@ pub struct Args {
     /// Also write a self-contained page for exploring the window, call by call
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,
-    /// Also estimate the bill under each context policy, by running the conversation through the engine
+    /// Also estimate the bill under each context policy, by running the conversation through the
+    /// engine
     #[arg(long)]
     replay: bool,
     #[arg(from_global)]

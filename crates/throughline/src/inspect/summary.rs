@@ -59,16 +59,17 @@ pub struct ThreadBill {
 /// Tokens summed over every call that carried them.
 #[derive(Serialize)]
 pub struct Share {
-    pub source: Outlet,
+    pub source: Expense,
     #[serde(skip)]
     pub label: &'static str,
     pub tokens: Tokens,
     pub cost_usd: Option<Dollars>,
 }
 
+/// What tokens were spent on.
 #[derive(Clone, Copy, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Outlet {
+pub enum Expense {
     SideCalls,
     Output,
     #[serde(untagged)]
@@ -95,7 +96,7 @@ pub struct PlacedMiss {
 }
 
 /// Cache reads predicted from times and sizes alone, against those reported.
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 pub struct Prediction {
     pub calls: usize,
     pub calls_right: usize,
@@ -109,6 +110,7 @@ impl Summary {
     pub fn new(log: &Log, timelines: &[Timeline]) -> Self {
         let calls = || timelines.iter().flat_map(|timeline| &timeline.calls);
         let total = Bill::of(calls());
+        // A provider that does not report its reads has no part in the hit rate.
         let measured: Tokens = calls()
             .map(Call::usage)
             .filter(|usage| usage.read.is_some())
@@ -157,11 +159,15 @@ impl Summary {
 
 impl Bill {
     pub fn of<'a>(calls: impl IntoIterator<Item = &'a Call<'a>>) -> Self {
-        let (mut count, mut usage, mut cost_usd) = (0, Usage::default(), None);
+        let mut count = 0;
+        let mut usage = Usage::default();
+        let mut cost_usd = None;
         for call in calls {
             count += 1;
             usage += call.usage();
-            if let Some(cost) = call.response.usage.and(call.cost()) {
+            if call.response.usage.is_some()
+                && let Some(cost) = call.cost()
+            {
                 *cost_usd.get_or_insert_default() += cost;
             }
         }
@@ -178,26 +184,26 @@ impl Bill {
 
 impl Prediction {
     fn of<'a>(calls: impl Iterator<Item = &'a Call<'a>>) -> Option<Self> {
-        let compared = |call: &Call| {
-            Some([
-                call.predicted_read?,
-                call.usage().read?,
-                call.usage().prompt(),
-            ])
-        };
-        let rows: Vec<_> = calls.filter_map(compared).collect();
-        let sum = |column: usize| rows.iter().map(|row| row[column]).sum::<Tokens>();
-        let error = |&[predicted, read, _]: &[Tokens; 3]| Tokens(predicted.0.abs_diff(read.0));
-        (!rows.is_empty()).then(|| Self {
-            calls: rows.len(),
-            calls_right: rows
-                .iter()
-                .filter(|row| error(row).share_of(row[2]) <= TOLERANCE)
-                .count(),
-            predicted_read_tokens: sum(0),
-            recorded_read_tokens: sum(1),
-            error: rows.iter().map(error).sum::<Tokens>().share_of(sum(2)),
-        })
+        let mut prediction = Self::default();
+        let mut errors = Tokens(0);
+        let mut prompts = Tokens(0);
+        for call in calls {
+            let usage = call.usage();
+            let (Some(predicted), Some(read)) = (call.predicted_read, usage.read) else {
+                continue;
+            };
+            let error = Tokens(predicted.0.abs_diff(read.0));
+            prediction.calls += 1;
+            if error.share_of(usage.prompt()) <= TOLERANCE {
+                prediction.calls_right += 1;
+            }
+            prediction.predicted_read_tokens += predicted;
+            prediction.recorded_read_tokens += read;
+            errors += error;
+            prompts += usage.prompt();
+        }
+        prediction.error = errors.share_of(prompts);
+        (prediction.calls > 0).then_some(prediction)
     }
 }
 
@@ -209,33 +215,28 @@ fn shares(timelines: &[Timeline], total: &Bill) -> Vec<Share> {
         tokens: Tokens(0),
         cost_usd: total.cost_usd.map(|_| Dollars(0.0)),
     };
-    let mut window = Source::ALL.map(|source| row(Outlet::Window(source), source.label()));
-    let (mut asides, mut output) = (
-        row(Outlet::SideCalls, "Side calls"),
-        row(Outlet::Output, "Output"),
-    );
+    let mut window = Source::ALL.map(|source| row(Expense::Window(source), source.label()));
+    let mut asides = row(Expense::SideCalls, "Side calls");
+    let mut output = row(Expense::Output, "Output");
     for timeline in timelines {
         window[Source::Unlogged as usize].add(Tokens(0), timeline.unlogged_cost);
         for (item, &cost) in timeline.thread.items.iter().zip(&timeline.carried) {
             window[item.source as usize].add(Tokens(0), cost);
         }
-        for call in timeline
-            .calls
-            .iter()
-            .filter(|call| call.response.usage.is_some())
-        {
-            let (mut usage, cost) = (call.usage(), call.cost().unwrap_or_default());
+        for call in &timeline.calls {
+            let Some(usage) = call.response.usage else {
+                continue;
+            };
+            let cost = call.cost().unwrap_or_default();
             if call.response.aside.is_some() {
                 asides.add(usage.prompt() + usage.output, cost);
-            } else {
-                output.add(
-                    std::mem::take(&mut usage.output),
-                    cost - call.response.model.cost(&usage),
-                );
-                window
-                    .iter_mut()
-                    .zip(call.by_source)
-                    .for_each(|(share, tokens)| share.tokens += tokens);
+                continue;
+            }
+            let mut prompt_only = usage;
+            prompt_only.output = Tokens(0);
+            output.add(usage.output, cost - call.response.model.cost(&prompt_only));
+            for (share, tokens) in window.iter_mut().zip(call.by_source) {
+                share.tokens += tokens;
             }
         }
     }
@@ -257,38 +258,37 @@ impl Share {
 }
 
 fn costliest(timelines: &[Timeline]) -> Vec<CostlyItem> {
-    let mut items: Vec<_> = (timelines.iter())
-        .flat_map(|timeline| {
-            timeline
-                .thread
-                .items
-                .iter()
-                .zip(&timeline.sizes)
-                .zip(&timeline.carried)
-        })
-        .filter(|(_, cost)| cost.0 > 0.0)
-        .collect();
-    items.sort_by(|(_, a), (_, b)| b.0.total_cmp(&a.0));
-    (items.into_iter().take(COSTLIEST_ITEMS))
-        .map(|((item, size), &cost_usd)| CostlyItem {
-            label: item.label.clone(),
-            source: item.source,
-            tokens: size.unwrap_or_default(),
-            cost_usd,
-        })
-        .collect()
+    let mut items = Vec::new();
+    for timeline in timelines {
+        for (index, item) in timeline.thread.items.iter().enumerate() {
+            let cost_usd = timeline.carried[index];
+            if cost_usd.0 > 0.0 {
+                items.push(CostlyItem {
+                    label: item.label.clone(),
+                    source: item.source,
+                    tokens: timeline.sizes[index].unwrap_or_default(),
+                    cost_usd,
+                });
+            }
+        }
+    }
+    items.sort_by(|a, b| b.cost_usd.0.total_cmp(&a.cost_usd.0));
+    items.truncate(COSTLIEST_ITEMS);
+    items
 }
 
 fn misses(timelines: &[Timeline]) -> Vec<PlacedMiss> {
     let mut misses = Vec::new();
     for (thread, timeline) in timelines.iter().enumerate() {
         for (number, call) in (1..).zip(&timeline.calls) {
-            misses.extend(call.miss.clone().map(|miss| PlacedMiss {
-                thread,
-                call: number,
-                at_ms: call.at,
-                miss,
-            }));
+            if let Some(miss) = call.miss.clone() {
+                misses.push(PlacedMiss {
+                    thread,
+                    call: number,
+                    at_ms: call.at,
+                    miss,
+                });
+            }
         }
     }
     misses

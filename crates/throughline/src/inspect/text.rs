@@ -7,6 +7,7 @@ use super::replay::Estimate;
 use super::summary::{Prediction, Summary};
 use crate::base::text::counted;
 
+/// In characters, for a share of 100%.
 const BAR_WIDTH: f64 = 20.0;
 /// A smaller change would be shown as 0.0%.
 const SAME: f64 = 0.0005;
@@ -37,34 +38,30 @@ fn overview(summary: &Summary) -> Vec<String> {
             summary.agent.name()
         )];
     }
-    let models: Vec<_> = summary.models.keys().map(String::as_str).collect();
+    let mut models: Vec<_> = summary.models.keys().map(String::as_str).collect();
+    if models.is_empty() {
+        models.push("an unknown model");
+    }
     let delegated: usize = summary
         .threads
         .iter()
         .skip(1)
         .map(|thread| thread.bill.calls)
         .sum();
-    let subagents = format!(
-        ", {delegated} of them by {}",
-        counted(summary.threads.len() - 1, "subagent")
-    );
+    let mut calls = total.calls.to_string();
+    if delegated > 0 {
+        let subagents = counted(summary.threads.len() - 1, "subagent");
+        calls += &format!(", {delegated} of them by {subagents}");
+    }
     vec![
         format!("{}: {}", summary.agent.name(), summary.title),
         String::new(),
         format!(
             "Cost      {} on {}",
             money(total.cost_usd),
-            if models.is_empty() {
-                "an unknown model".into()
-            } else {
-                models.join(", ")
-            }
+            models.join(", ")
         ),
-        format!(
-            "Calls     {}{}",
-            total.calls,
-            if delegated > 0 { &subagents } else { "" }
-        ),
+        format!("Calls     {calls}"),
         format!(
             "Tokens    {} read from the cache, {} written to it, {} fresh, {} out",
             total.cache_read_tokens,
@@ -87,13 +84,10 @@ fn overview(summary: &Summary) -> Vec<String> {
 fn sources(summary: &Summary) -> Vec<String> {
     let tokens: Tokens = summary.sources.iter().map(|share| share.tokens).sum();
     let rows = summary.sources.iter().map(|share| {
-        let part = match share
-            .cost_usd
-            .zip(summary.total.cost_usd)
-            .filter(|(_, whole)| whole.0 > 0.0)
-        {
-            Some((cost, whole)) => cost.0 / whole.0,
-            None => share.tokens.share_of(tokens),
+        // Shares are of the cost, or of the tokens where there are no prices.
+        let part = match (share.cost_usd, summary.total.cost_usd) {
+            (Some(cost), Some(whole)) if whole.0 > 0.0 => cost.0 / whole.0,
+            _ => share.tokens.share_of(tokens),
         };
         let bar = "█".repeat((part.clamp(0.0, 1.0) * BAR_WIDTH).round() as usize);
         format!(
@@ -114,7 +108,7 @@ fn sources(summary: &Summary) -> Vec<String> {
 }
 
 fn costliest(summary: &Summary) -> Vec<String> {
-    let rows = (summary.costliest_items.iter()).map(|item| {
+    let rows = summary.costliest_items.iter().map(|item| {
         format!(
             "  {:>8}{:>8} tokens  {}",
             item.cost_usd, item.tokens, item.label
@@ -127,12 +121,9 @@ fn costliest(summary: &Summary) -> Vec<String> {
 }
 
 fn misses(summary: &Summary) -> Vec<String> {
-    if summary.misses.is_empty() {
-        return summary
-            .hit_rate
-            .map(|_| "No cache misses.".to_owned())
-            .into_iter()
-            .collect();
+    // Where no reads were reported, an absence of misses would say nothing.
+    if summary.misses.is_empty() && summary.hit_rate.is_some() {
+        return vec!["No cache misses.".to_owned()];
     }
     let cost = summary
         .misses
@@ -140,8 +131,11 @@ fn misses(summary: &Summary) -> Vec<String> {
         .filter_map(|placed| placed.miss.cost_usd)
         .reduce(|a, b| a + b);
     let rows = summary.misses.iter().map(|placed| {
-        let (miss, subagent) = (&placed.miss, format!(" (subagent {})", placed.thread));
-        let place = if placed.thread > 0 { &subagent } else { "" };
+        let miss = &placed.miss;
+        let place = match placed.thread {
+            0 => String::new(),
+            subagent => format!(" (subagent {subagent})"),
+        };
         format!(
             "  call {:<5}{:>8} tokens{:>9}  {}{place}",
             placed.call,
@@ -182,17 +176,7 @@ fn prediction(prediction: &Prediction) -> Vec<String> {
 
 fn replay(estimate: &Estimate) -> Vec<String> {
     let row = |name: &str, cost: Option<Dollars>, rest: String| {
-        let change = cost
-            .zip(estimate.recorded_usd)
-            .filter(|(_, recorded)| recorded.0 > 0.0);
-        let change = change.map_or(String::new(), |(cost, recorded)| {
-            let change = cost.0 / recorded.0 - 1.0;
-            match change {
-                _ if change <= -SAME => format!("{} less", percent(-change)),
-                _ if change >= SAME => format!("{} more", percent(change)),
-                _ => "the same".to_owned(),
-            }
-        });
+        let change = compare(cost, estimate.recorded_usd);
         format!("  {name:<26}{:>9}{change:>12}{rest}", money(cost))
     };
     let mut lines = vec![
@@ -224,51 +208,60 @@ fn replay(estimate: &Estimate) -> Vec<String> {
             rest,
         ));
     }
-    lines.push("  It assumes that the model takes the same steps, and that the cache keeps what it should.".to_owned());
+    let assumptions = "  It assumes that the model takes the same steps, and that the cache keeps \
+        what it should.";
+    lines.push(assumptions.to_owned());
     lines
+}
+
+/// Such as "12.5% less". Empty if either cost is unknown.
+fn compare(cost: Option<Dollars>, recorded: Option<Dollars>) -> String {
+    let change = match (cost, recorded) {
+        (Some(cost), Some(recorded)) if recorded.0 > 0.0 => cost.0 / recorded.0 - 1.0,
+        _ => return String::new(),
+    };
+    if change <= -SAME {
+        format!("{} less", percent(-change))
+    } else if change >= SAME {
+        format!("{} more", percent(change))
+    } else {
+        "the same".to_owned()
+    }
 }
 
 /// What the figures leave out.
 pub fn caveats(summary: &Summary) -> Vec<String> {
-    let unpriced = summary
-        .models
-        .iter()
-        .filter(|(_, bill)| bill.cost_usd.is_none())
-        .map(|(id, _)| id.as_str());
-    let unpriced = unpriced.collect::<Vec<_>>().join(", ");
-    let unbilled_cuts = if summary.agent == Agent::ClaudeCode {
-        summary.cuts
-    } else {
-        0
-    };
-    let notes = [
-        (
-            summary.skipped_lines,
-            "line",
-            "skipped as unreadable".to_owned(),
-        ),
-        (
-            summary.calls_without_usage,
-            "call",
-            "without usage, counted as free".to_owned(),
-        ),
-        (
-            unbilled_cuts,
-            "compaction",
-            "left out of the cost: Claude Code does not log their usage".to_owned(),
-        ),
-        (
-            summary.unpriced_calls,
-            "call",
-            format!("left out of the cost: add {unpriced} to the `models` setting"),
-        ),
-    ];
-    let notes = notes.into_iter().filter(|(count, ..)| *count > 0);
+    let mut notes = Vec::new();
+    if summary.skipped_lines > 0 {
+        let lines = counted(summary.skipped_lines, "line");
+        notes.push(format!("{lines} skipped as unreadable."));
+    }
+    if summary.calls_without_usage > 0 {
+        let calls = counted(summary.calls_without_usage, "call");
+        notes.push(format!("{calls} without usage, counted as free."));
+    }
+    if summary.agent == Agent::ClaudeCode && summary.cuts > 0 {
+        let compactions = counted(summary.cuts, "compaction");
+        notes.push(format!(
+            "{compactions} left out of the cost: Claude Code does not log their usage."
+        ));
+    }
+    if summary.unpriced_calls > 0 {
+        let calls = counted(summary.unpriced_calls, "call");
+        let unpriced = summary
+            .models
+            .iter()
+            .filter(|(_, bill)| bill.cost_usd.is_none());
+        let ids: Vec<_> = unpriced.map(|(id, _)| id.as_str()).collect();
+        let ids = ids.join(", ");
+        notes.push(format!(
+            "{calls} left out of the cost: add {ids} to the `models` setting."
+        ));
+    }
     notes
-        .map(|(count, noun, rest)| format!("{} {rest}.", counted(count, noun)))
-        .collect()
 }
 
+/// A heading and its rows, or nothing if there are no rows.
 fn section(heading: String, rows: impl Iterator<Item = String>) -> Vec<String> {
     let lines: Vec<_> = [heading]
         .into_iter()

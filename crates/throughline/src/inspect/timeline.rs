@@ -7,7 +7,8 @@ use super::log::{Body, Response, Source, Thread};
 
 /// The engine counts this many of the latest rounds as in use.
 const HOT_ROUNDS: usize = 3;
-/// How far a reported size may correct an estimate. Beyond it, the log is missing something that was sent.
+/// How far a reported size may correct an estimate. Beyond it, the log is missing something that
+/// was sent.
 const PLAUSIBLE_ERROR: (f64, f64) = (0.5, 2.5);
 
 pub type BySource<T> = [T; Source::ALL.len()];
@@ -15,7 +16,8 @@ pub type BySource<T> = [T; Source::ALL.len()];
 pub struct Timeline<'a> {
     pub thread: &'a Thread,
     pub calls: Vec<Call<'a>>,
-    /// Each item's size, fitted to the growth reported when it was first sent. `None` if it never was.
+    /// Each item's size, fitted to the growth reported when it was first sent. `None` if it never
+    /// was.
     pub sizes: Vec<Option<Tokens>>,
     /// What each item cost over all the calls that carried it.
     pub carried: Vec<Dollars>,
@@ -27,7 +29,8 @@ pub struct Call<'a> {
     pub step: usize,
     pub at: Timestamp,
     pub response: &'a Response,
-    /// The window is the first `kept` items of the one before, then `added`. A side call leaves it as it was.
+    /// The window is the first `kept` items of the one before, then `added`. A side call leaves it
+    /// as it was.
     pub kept: usize,
     pub added: Vec<usize>,
     /// Items of a later entry than this are hot.
@@ -49,9 +52,10 @@ impl Call<'_> {
 
     /// `None` if the model has no price. A call without usage is taken to be free.
     pub fn cost(&self) -> Option<Dollars> {
-        self.response.usage.map_or(Some(Dollars(0.0)), |usage| {
-            Some(self.response.model.prices?.cost(&usage))
-        })
+        match &self.response.usage {
+            Some(usage) => Some(self.response.model.prices?.cost(usage)),
+            None => Some(Dollars(0.0)),
+        }
     }
 }
 
@@ -63,24 +67,22 @@ struct Previous {
     by_source: BySource<Tokens>,
     /// The last reported prompt, if the window has only grown since.
     prompt: Option<Tokens>,
+    /// Whether any prompt has been reported so far.
     is_measured: bool,
 }
 
 impl<'a> Timeline<'a> {
     pub fn new(thread: &'a Thread) -> Self {
-        let (sizes, carried) = (
-            vec![None; thread.items.len()],
-            vec![Dollars(0.0); thread.items.len()],
-        );
         let mut timeline = Self {
             thread,
             calls: Vec::new(),
-            sizes,
-            carried,
+            sizes: vec![None; thread.items.len()],
+            carried: vec![Dollars(0.0); thread.items.len()],
             unlogged_cost: Dollars(0.0),
         };
-        let (mut previous, mut watch, mut cuts) =
-            (Previous::default(), Watch::default(), Vec::new());
+        let mut previous = Previous::default();
+        let mut watch = Watch::default();
+        let mut cuts = Vec::new();
         for (index, step) in thread.steps.iter().enumerate() {
             if let Body::Cut(description) = &step.body {
                 cuts.push(description.as_str());
@@ -125,20 +127,20 @@ impl<'a> Timeline<'a> {
             .count();
         call.added = window[call.kept..].to_vec();
         call.hot_after = self.hot_after(&window);
-        let change = match call.kept < previous.window.len() {
-            _ if !call.cuts.is_empty() => Change::Cut,
-            true => Change::Rewound,
-            false => Change::Extended,
+        let change = if !call.cuts.is_empty() {
+            Change::Cut
+        } else if call.kept < previous.window.len() {
+            Change::Rewound
+        } else {
+            Change::Extended
         };
-        let (prompt, unlogged) = (
-            call.response.usage.map(|usage| usage.prompt()),
-            previous.by_source[Source::Unlogged as usize],
-        );
+        let prompt = call.response.usage.map(|usage| usage.prompt());
+        let unlogged = previous.by_source[Source::Unlogged as usize];
         let extended = previous.prompt.filter(|_| change == Change::Extended);
-        call.growth = prompt
-            .zip(extended)
-            .filter(|(now, before)| now >= before)
-            .map(|(now, before)| now - before);
+        call.growth = match (prompt, extended) {
+            (Some(now), Some(before)) if now >= before => Some(now - before),
+            _ => None,
+        };
 
         // Until a prompt has been reported, there is no telling how much of one the log lacks.
         let can_fit = self.thread.is_whole || previous.is_measured;
@@ -148,6 +150,8 @@ impl<'a> Timeline<'a> {
         );
         let logged = self.size(&window);
         let prompt_or_estimate = prompt.unwrap_or(logged + unlogged);
+        // If the log holds all that was sent, or more, its items are scaled to the reported prompt.
+        // Otherwise what is left over counts as not in the log.
         let fills = logged > Tokens(0) && (self.thread.is_whole || logged > prompt_or_estimate);
         let scale = if fills {
             prompt_or_estimate.share_of(logged)
@@ -194,7 +198,8 @@ impl<'a> Timeline<'a> {
         }
     }
 
-    /// Splits a prompt by source and charges each item for its place in it: the cache serves a prefix.
+    /// Splits a prompt by source and charges each item for its place in it: the cache serves a
+    /// prefix.
     fn apportion(
         &mut self,
         call: &Call,
@@ -222,22 +227,30 @@ impl<'a> Timeline<'a> {
             self.carried[item] += charge(tokens);
         }
         // Rounding the running sum keeps the total exact.
-        let (mut sum, mut given) = (0.0, Tokens(0));
-        shares.map(|share| {
+        let mut rounded = BySource::<Tokens>::default();
+        let mut sum = 0.0;
+        let mut given = Tokens(0);
+        for (index, share) in shares.into_iter().enumerate() {
             sum += share;
-            let rounded = Tokens(sum.round() as u64);
-            rounded - std::mem::replace(&mut given, rounded)
-        })
+            rounded[index] = Tokens(sum.round() as u64) - given;
+            given += rounded[index];
+        }
+        rounded
     }
 
+    /// The entry of the newest round that is no longer hot, or zero if all are.
     fn hot_after(&self, window: &[usize]) -> u64 {
-        let items = window.iter().rev().map(|&item| &self.thread.items[item]);
-        let mut last = None;
-        let replies = items.filter(|item| matches!(item.source, Source::Replies | Source::Calls));
-        replies
-            .map(|item| item.entry)
-            .filter(|&entry| last.replace(entry) != Some(entry))
-            .nth(HOT_ROUNDS)
-            .unwrap_or(0)
+        let mut rounds = Vec::new();
+        for &item in window.iter().rev() {
+            let item = &self.thread.items[item];
+            let is_of_reply = matches!(item.source, Source::Replies | Source::Calls);
+            if is_of_reply && rounds.last() != Some(&item.entry) {
+                if rounds.len() == HOT_ROUNDS {
+                    return item.entry;
+                }
+                rounds.push(item.entry);
+            }
+        }
+        0
     }
 }

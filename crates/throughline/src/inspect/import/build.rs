@@ -11,65 +11,70 @@ use throughline_context::{
 use super::{list, string, time};
 use crate::inspect::log::{Body, Item, Response, Source, Thread, field, label};
 
-/// Pictures are not decoded: each counts as a square of this side, which is about what providers scale one down to.
+/// Pictures are not decoded: each counts as a square of this side, which is about what providers
+/// scale one down to, and as the tokens that such a square costs.
 const IMAGE_PIXELS: u32 = 1092;
 const IMAGE_TOKENS: u64 = 1_500;
+/// What a provider adds around each item, such as its role.
 const FRAMING: Tokens = Tokens(5);
-/// What agents put in a user message, though the user did not type it.
-const INJECTED: [(&str, Kind, Origin, &str); 9] = [
-    (
-        "<system-reminder>",
-        Kind::Reminder,
-        Origin::Engine,
-        "reminder",
-    ),
-    ("<command-", Kind::Reminder, Origin::Engine, "command"),
-    (
-        "<local-command-",
-        Kind::Reminder,
-        Origin::Engine,
-        "command output",
-    ),
-    ("<ide_", Kind::Reminder, Origin::Engine, "editor state"),
-    (
-        "[Request interrupted",
-        Kind::Reminder,
-        Origin::Engine,
-        "interruption",
-    ),
-    (
-        "<turn_aborted>",
-        Kind::Reminder,
-        Origin::Engine,
-        "interruption",
-    ),
-    (
-        "<environment_context>",
-        Kind::Facts,
-        Origin::Engine,
-        "environment",
-    ),
-    (
-        "<user_instructions>",
-        Kind::Instructions,
-        Origin::Project,
-        "AGENTS.md",
-    ),
-    (
-        "# AGENTS.md instructions",
-        Kind::Instructions,
-        Origin::Project,
-        "AGENTS.md",
-    ),
-];
+
+/// A text that an agent put in a user message, though the user did not type it.
+struct Injected {
+    kind: Kind,
+    origin: Origin,
+    name: &'static str,
+}
+
+impl Injected {
+    fn recognise(text: &str) -> Option<Self> {
+        let starts = |start| text.trim_start().starts_with(start);
+        let reminder = |name| Self {
+            kind: Kind::Reminder,
+            origin: Origin::Engine,
+            name,
+        };
+        if starts("<system-reminder>") {
+            Some(reminder("reminder"))
+        } else if starts("<command-") {
+            Some(reminder("command"))
+        } else if starts("<local-command-") {
+            Some(reminder("command output"))
+        } else if starts("<ide_") {
+            Some(reminder("editor state"))
+        } else if starts("[Request interrupted") || starts("<turn_aborted>") {
+            Some(reminder("interruption"))
+        } else if starts("<environment_context>") {
+            Some(Self {
+                kind: Kind::Facts,
+                origin: Origin::Engine,
+                name: "environment",
+            })
+        } else if starts("<user_instructions>") || starts("# AGENTS.md instructions") {
+            Some(Self {
+                kind: Kind::Instructions,
+                origin: Origin::Project,
+                name: "AGENTS.md",
+            })
+        } else {
+            None
+        }
+    }
+}
+
+/// A call that waits for its result.
+struct OpenCall {
+    call: Call,
+    /// The step of the response that made it.
+    response: usize,
+}
 
 #[derive(Default)]
 pub struct Builder {
     pub thread: Thread,
     /// The time of the line being read, or of the last one that had a time.
     pub now: Timestamp,
-    /// Calls that wait for a result, with the step of their response.
-    open: HashMap<String, (usize, Call)>,
+    /// By their ids.
+    open_calls: HashMap<String, OpenCall>,
 }
 
 impl Builder {
@@ -83,20 +88,22 @@ impl Builder {
 
     /// Sets the system prompt and the tools, if they are not yet known.
     pub fn frame<'a>(&mut self, system: impl IntoIterator<Item = &'a str>, tools: &[Value]) {
-        if self.thread.frame.is_empty() {
-            let tools = tools
-                .iter()
-                .map(|tool| (Kind::Tool, string(&tool["name"]), tool.to_string()));
-            let system = system
-                .into_iter()
-                .map(|text| (Kind::System, "system prompt", text.to_owned()));
-            for (kind, name, text) in tools.chain(system).filter(|(.., text)| !text.is_empty()) {
-                self.thread.frame.push(self.thread.items.len());
-                self.thread
-                    .items
-                    .push(item(kind, Origin::System, name, text, 0));
-            }
+        if !self.thread.frame.is_empty() {
+            return;
         }
+        for tool in tools {
+            self.add_to_frame(Kind::Tool, string(&tool["name"]), tool.to_string());
+        }
+        for text in system.into_iter().filter(|text| !text.is_empty()) {
+            self.add_to_frame(Kind::System, "system prompt", text.to_owned());
+        }
+    }
+
+    fn add_to_frame(&mut self, kind: Kind, name: &str, text: String) {
+        self.thread.frame.push(self.thread.items.len());
+        self.thread
+            .items
+            .push(item(kind, Origin::System, name, text, 0));
     }
 
     /// A message in the user's role.
@@ -105,11 +112,8 @@ impl Builder {
         message.images = images(content);
         let mut typed = Vec::new();
         for text in texts(content) {
-            match INJECTED
-                .iter()
-                .find(|(start, ..)| text.trim_start().starts_with(start))
-            {
-                Some(&(_, kind, origin, name)) => self.note(kind, origin, name, text),
+            match Injected::recognise(text) {
+                Some(Injected { kind, origin, name }) => self.note(kind, origin, name, text),
                 None => typed.push(text),
             }
         }
@@ -141,16 +145,20 @@ impl Builder {
 
     /// A compaction that leaves what the steps `kept` had added.
     pub fn compact(&mut self, description: &str, kept: &[usize]) {
-        let kept = kept
-            .iter()
-            .map(|&step| &self.thread.steps[step])
-            .filter(|step| !step.restarts);
-        let items = kept.flat_map(|step| &step.items).copied().collect();
+        let mut items = Vec::new();
+        for &step in kept {
+            let step = &self.thread.steps[step];
+            // What an earlier compaction left is replaced by this one.
+            if !step.restarts {
+                items.extend(&step.items);
+            }
+        }
         let step = self.thread.push(self.now, Body::Cut(label(description)));
         self.thread.steps[step].items = items;
     }
 
-    /// Makes the steps since the last compaction part of it: they restate what was said before, and are not new.
+    /// Makes the steps since the last compaction part of it: they restate what was said before, and
+    /// are not new.
     pub fn fold_into_compaction(&mut self) {
         let steps = &mut self.thread.steps;
         let Some(cut) = steps.iter().rposition(|step| step.restarts) else {
@@ -161,18 +169,14 @@ impl Builder {
         self.thread.head = Some(cut);
     }
 
-    /// Starts a response. Logs stamp one when it ends, but cache lifetimes run from the request, which was sent when
-    /// the input before it was complete.
+    /// Starts a response. Logs stamp one when it ends, but cache lifetimes run from the request,
+    /// which was sent when the input before it was complete.
     pub fn respond(&mut self, response: Response) -> usize {
-        let input = self
-            .thread
-            .steps
-            .last()
-            .filter(|step| step.response().is_none());
-        self.thread.push(
-            input.map_or(self.now, |step| step.at),
-            Body::Response(response),
-        )
+        let sent_at = match self.thread.steps.last() {
+            Some(input) if input.response().is_none() => input.at,
+            _ => self.now,
+        };
+        self.thread.push(sent_at, Body::Response(response))
     }
 
     pub fn response(&mut self, step: usize) -> Option<&mut Response> {
@@ -183,50 +187,32 @@ impl Builder {
         }
     }
 
-    /// Adds Anthropic's or pi's content blocks to the response at `step`.
-    pub fn blocks(&mut self, step: usize, content: &Value) {
-        if let Some(text) = content.as_str() {
-            self.part(step, Part::Text(text.to_owned()));
-        }
-        for block in list(content) {
-            let call = |input: &str| {
-                Call::new(
-                    string(&block["id"]),
-                    string(&block["name"]),
-                    block[input].clone(),
-                )
-            };
-            match string(&block["type"]) {
-                "text" => self.part(step, Part::Text(string(&block["text"]).to_owned())),
-                "thinking" | "redacted_thinking" => {
-                    self.part(step, thinking(string(&block["thinking"])))
-                }
-                "tool_use" => self.part(step, Part::Call(call("input"))),
-                "toolCall" => self.part(step, Part::Call(call("arguments"))),
-                _ => {}
+    /// Adds a part to the response at `step`.
+    pub fn part(&mut self, step: usize, mut part: Part) {
+        let said = |kind, name: &str, text| item(kind, Origin::Assistant, name, text, 0);
+        let item = match &mut part {
+            Part::Text(text) => said(Kind::Prose, "reply", text.clone()),
+            Part::Thinking(block) => {
+                let text = string(&block["thinking"]).to_owned();
+                // A signature is long, and a replay would count it as text.
+                part = thinking(&text);
+                said(Kind::Thinking, "thinking", text)
             }
-        }
-    }
-
-    pub fn part(&mut self, step: usize, part: Part) {
-        let (kind, name, text) = match &part {
-            Part::Text(text) => (Kind::Prose, "reply".to_owned(), text.clone()),
-            Part::Thinking(block) => (
-                Kind::Thinking,
-                "thinking".to_owned(),
-                string(&block["thinking"]).to_owned(),
-            ),
             Part::Call(call) => {
-                self.open.insert(call.id.clone(), (step, call.clone()));
-                (
+                let open = OpenCall {
+                    call: call.clone(),
+                    response: step,
+                };
+                self.open_calls.insert(call.id.clone(), open);
+                said(
                     Kind::Call,
-                    self.thread.describe(call),
+                    &self.thread.describe(call),
                     call.input.to_string(),
                 )
             }
             _ => return,
         };
-        self.attach(step, step, item(kind, Origin::Assistant, &name, text, 0));
+        self.attach(step, step, item);
         if let Some(response) = self.response(step) {
             response.parts.push(part);
         }
@@ -234,19 +220,16 @@ impl Builder {
 
     pub fn result(&mut self, id: &str, content: &Value, is_error: bool) {
         let mut outcome = Outcome::new(id, text(content));
-        (outcome.is_error, outcome.images) = (is_error, images(content));
-        let call = self.open.remove(id);
-        outcome.effect = call
-            .as_ref()
-            .map_or(Effect::None, |(_, call)| effect(call, &outcome));
-        let kind = if matches!(outcome.effect, Effect::Read(_)) {
-            Kind::File
-        } else {
-            Kind::Result
-        };
-        let name = call
-            .as_ref()
-            .map_or("result".to_owned(), |(_, call)| self.thread.describe(call));
+        outcome.is_error = is_error;
+        outcome.images = images(content);
+        let mut name = "result".to_owned();
+        let open = self.open_calls.remove(id);
+        if let Some(OpenCall { call, .. }) = &open {
+            outcome.effect = effect(call, &outcome);
+            name = self.thread.describe(call);
+        }
+        let shows_file = matches!(outcome.effect, Effect::Read(_));
+        let kind = if shows_file { Kind::File } else { Kind::Result };
         let item = item(
             kind,
             Origin::Tool,
@@ -257,7 +240,8 @@ impl Builder {
         let step = self
             .thread
             .push(self.now, Body::Event(Event::Result(outcome)));
-        self.attach(step, call.map_or(step, |(response, _)| response), item);
+        let entry = open.map_or(step, |open| open.response);
+        self.attach(step, entry, item);
     }
 
     fn add(&mut self, event: Event, item: Item) {
@@ -265,6 +249,7 @@ impl Builder {
         self.attach(step, step, item);
     }
 
+    /// Has `step` add `item` to the window, as part of the entry that the step `entry` began.
     fn attach(&mut self, step: usize, entry: usize, item: Item) {
         self.thread.steps[step].items.push(self.thread.items.len());
         self.thread.items.push(Item {
@@ -326,13 +311,13 @@ fn item(kind: Kind, origin: Origin, name: &str, text: String, images: usize) -> 
 }
 
 /// What the engine would have known of a call, had one of our tools run it.
+/// The log has no digest of a file, so each call stands for a version of its own.
 fn effect(call: &Call, outcome: &Outcome) -> Effect {
-    let (input, path) = (
-        &call.input,
-        field(&call.input, &["file_path", "notebook_path", "path"]),
-    );
+    let input = &call.input;
+    let path = field(input, &["file_path", "notebook_path", "path"]);
     match (call.name.to_ascii_lowercase().as_str(), path) {
         ("bash" | "shell" | "shell_command" | "exec_command", _) => {
+            // Some versions of Codex give the command as a list of words.
             let command = field(input, &["command", "cmd"])
                 .map_or_else(|| input["command"].to_string(), str::to_owned);
             Effect::Ran {

@@ -16,11 +16,14 @@ use std::rc::Rc;
 use anyhow::{Context, Result, bail, ensure};
 use chrono::DateTime;
 use serde_json::Value;
-use throughline_context::{Model, Timestamp, Tokens, Usage};
+use throughline_context::{Model, Timestamp, Tokens};
 
 use super::log::{Agent, Log, label};
 use crate::base::json;
 use crate::transport::ModelTable;
+
+/// The window assumed for a model whose name cannot be resolved at all.
+const UNKNOWN_WINDOW: Tokens = Tokens(200_000);
 
 pub fn read(path: &Path, table: &ModelTable) -> Result<Log> {
     ensure!(
@@ -41,10 +44,10 @@ pub fn read(path: &Path, table: &ModelTable) -> Result<Log> {
         )
     };
     let mut threads = match agent {
-        Agent::Throughline => importer.own(path, &bytes)?,
-        Agent::ClaudeCode => importer.claude(path, &bytes)?,
-        Agent::Codex => vec![importer.codex(&bytes)],
-        Agent::Pi => vec![importer.pi(&bytes)],
+        Agent::Throughline => own::read(&mut importer, path, &bytes)?,
+        Agent::ClaudeCode => claude::read(&mut importer, path, &bytes)?,
+        Agent::Codex => vec![codex::read(&mut importer, &bytes)],
+        Agent::Pi => vec![pi::read(&mut importer, &bytes)],
     };
     threads.retain(|thread| thread.steps.iter().any(|step| step.response().is_some()));
     Ok(Log {
@@ -55,10 +58,12 @@ pub fn read(path: &Path, table: &ModelTable) -> Result<Log> {
 }
 
 fn recognise(line: &Value) -> Option<Agent> {
-    Some(match line["type"].as_str().unwrap_or_default() {
-        _ if line["throughline"].is_u64() || (line["id"].is_u64() && line["at"].is_u64()) => {
-            Agent::Throughline
-        }
+    let is_our_header = line["throughline"].is_u64();
+    let is_our_record = line["id"].is_u64() && line["at"].is_u64();
+    if is_our_header || is_our_record {
+        return Some(Agent::Throughline);
+    }
+    Some(match string(&line["type"]) {
         "session_meta" | "response_item" | "event_msg" | "turn_context" => Agent::Codex,
         "message" if line["role"].is_string() => Agent::Codex,
         "message" if line["message"].is_object() => Agent::Pi,
@@ -68,6 +73,7 @@ fn recognise(line: &Value) -> Option<Agent> {
     })
 }
 
+/// What the readers of every format share.
 struct Importer<'a> {
     table: &'a ModelTable,
     models: HashMap<String, Rc<Model>>,
@@ -77,28 +83,34 @@ struct Importer<'a> {
 impl Importer<'_> {
     /// The records in `bytes`. Other lines are counted as skipped.
     fn lines(&mut self, bytes: &[u8]) -> Vec<Value> {
-        records(bytes)
-            .inspect(|record| self.skipped += usize::from(record.is_none()))
-            .flatten()
-            .collect()
+        let mut lines = Vec::new();
+        for record in records(bytes) {
+            match record {
+                Some(line) => lines.push(line),
+                None => self.skipped += 1,
+            }
+        }
+        lines
     }
 
     /// The model that a log calls `name`. One that is not in the table has no prices.
     fn model(&mut self, name: Option<&str>) -> Rc<Model> {
-        let name = label(
-            name.filter(|name| !name.trim().is_empty())
-                .unwrap_or("unknown"),
-        );
-        let resolve = |name: &String| {
-            let choice = self
-                .table
-                .resolve(name)
-                .or_else(|_| self.table.resolve(&format!("chat/{name}")));
-            Rc::new(
-                choice.map_or_else(|_| Model::new(name, Tokens(200_000)), |choice| choice.model),
-            )
-        };
-        Rc::clone(self.models.entry(name).or_insert_with_key(resolve))
+        let given = name.filter(|name| !name.trim().is_empty());
+        let name = label(given.unwrap_or("unknown"));
+        if let Some(known) = self.models.get(&name) {
+            return Rc::clone(known);
+        }
+        // Other agents log a bare id, and any id can follow this prefix.
+        let choice = self
+            .table
+            .resolve(&name)
+            .or_else(|_| self.table.resolve(&format!("chat/{name}")));
+        let model = Rc::new(match choice {
+            Ok(choice) => choice.model,
+            Err(_) => Model::new(&name, UNKNOWN_WINDOW),
+        });
+        self.models.insert(name, Rc::clone(&model));
+        model
     }
 }
 
@@ -123,28 +135,15 @@ fn records(bytes: &[u8]) -> impl Iterator<Item = Option<Value>> {
 
 /// An RFC 3339 date, or milliseconds since the epoch.
 fn time(value: &Value) -> Option<Timestamp> {
-    let parsed = || {
-        DateTime::parse_from_rfc3339(value.as_str()?)
-            .ok()?
-            .timestamp_millis()
-            .try_into()
-            .ok()
-    };
-    value.as_u64().or_else(parsed).map(Timestamp)
+    if let Some(milliseconds) = value.as_u64() {
+        return Some(Timestamp(milliseconds));
+    }
+    let date = DateTime::parse_from_rfc3339(value.as_str()?).ok()?;
+    date.timestamp_millis().try_into().ok().map(Timestamp)
 }
 
 fn count(value: &Value) -> Option<Tokens> {
     value.as_u64().map(Tokens)
-}
-
-/// Usage whose parts do not overlap, except that `long` is part of `written`. A request that was aborted or failed
-/// is logged with zeros, which say nothing.
-fn usage([fresh, read, written, long, output]: [&Value; 5]) -> Option<Usage> {
-    let [fresh, written, long, output] =
-        [fresh, written, long, output].map(|n| count(n).unwrap_or_default());
-    let mut usage = Usage::new(fresh, count(read), written - long, output);
-    usage.written_long = long.min(written);
-    (usage.prompt() > Tokens(0)).then_some(usage)
 }
 
 fn list(value: &Value) -> &[Value] {

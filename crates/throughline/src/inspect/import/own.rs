@@ -1,4 +1,4 @@
-//! Our own transcripts, folded by the engine that wrote them.
+//! Our own transcripts, read back through the engine that wrote them.
 
 use std::collections::{HashMap, HashSet};
 use std::io::Cursor;
@@ -6,7 +6,10 @@ use std::path::Path;
 use std::rc::Rc;
 
 use anyhow::{Context as _, Result};
-use throughline_context::{Context, Effect, Event, Fate, Id, Kind, Model, Record, Temperature};
+use throughline_context::{
+    self as engine, Context, Effect, Event, Fate, Id, Kind, Model, Outcome, Record, Reply,
+    Temperature,
+};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::{Importer, load};
@@ -14,178 +17,234 @@ use crate::inspect::log::{Body, Item, Response, Source, Thread, label};
 use crate::store::reader::Reader;
 use crate::store::sessions;
 
-/// Between rewrites a window only grows, so the engine is asked for its items once a stretch and not once a call.
+/// The conversation at `path`, then its subagents'.
+pub(super) fn read(importer: &mut Importer, path: &Path, bytes: &[u8]) -> Result<Vec<Thread>> {
+    let mut reader = Reader::new(Cursor::new(bytes))
+        .with_context(|| format!("cannot read {}", path.display()))?;
+    let mut builder = ThreadBuilder::default();
+    if let Some(header) = &reader.header {
+        builder.thread.cwd = header.cwd.display().to_string();
+    }
+    let mut model = importer.model(None);
+    for record in &mut reader {
+        let record = record?;
+        if let Event::Model(chosen) = &record.event {
+            let mut chosen = chosen.clone();
+            // The user may have added its prices to the table since.
+            chosen.prices = chosen.prices.or(importer.model(Some(&chosen.id)).prices);
+            chosen.id = label(&chosen.id);
+            model = Rc::new(chosen);
+        }
+        builder.add(record, &model);
+    }
+    builder.close_stretch();
+    importer.skipped += reader.damaged.len();
+
+    let mut threads = vec![builder.thread];
+    let home = sessions::agents_home(path.parent().unwrap_or(Path::new("")));
+    for agent in sessions::under([home]).iter().rev() {
+        let transcript = agent.transcript();
+        threads.extend(read(importer, &transcript, &load(&transcript)?)?);
+    }
+    Ok(threads)
+}
+
+/// Makes one step of each record. From one rewrite of the history to the next the window only
+/// grows, so the engine is asked for its items once in each such stretch, and not once a call.
 #[derive(Default)]
-struct Fold {
+struct ThreadBuilder {
     context: Context,
     thread: Thread,
     /// The step that started this stretch.
-    start: usize,
-    /// The steps of this stretch, by record.
-    steps: HashMap<Id, usize>,
-    /// By the record of a reply, what its calls were; by the record of a result, what it answered.
-    names: HashMap<Id, Vec<String>>,
-    /// The names of the last reply's calls, by id.
-    calls: HashMap<String, String>,
+    stretch_start: usize,
+    /// The step that each record of this stretch became.
+    stretch_steps: HashMap<Id, usize>,
+    labels: CallLabels,
     /// The results that show a file.
     reads: HashSet<Id>,
-    /// Items that outlast a rewrite are stored once.
-    known: HashMap<(Option<Id>, usize, u64), usize>,
+    /// The index of each item in the thread, so that one that outlasts a rewrite is stored once.
+    stored: HashMap<ItemKey, usize>,
 }
 
-impl Importer<'_> {
-    pub(super) fn own(&mut self, path: &Path, bytes: &[u8]) -> Result<Vec<Thread>> {
-        let mut reader = Reader::new(Cursor::new(bytes))
-            .with_context(|| format!("cannot read {}", path.display()))?;
-        let (mut fold, mut model) = (Fold::default(), self.model(None));
-        fold.thread.cwd = reader
-            .header
-            .as_ref()
-            .map(|header| header.cwd.display().to_string())
-            .unwrap_or_default();
-        for record in &mut reader {
-            let record = record?;
-            if let Event::Model(chosen) = &record.event {
-                let mut chosen = chosen.clone();
-                (chosen.prices, chosen.id) = (
-                    chosen.prices.or(self.model(Some(&chosen.id)).prices),
-                    label(&chosen.id),
-                );
-                model = Rc::new(chosen);
-            }
-            fold.take(record, &model);
-        }
-        fold.close_stretch();
-        self.skipped += reader.damaged.len();
+/// Recognises an item in a later window.
+#[derive(PartialEq, Eq, Hash)]
+struct ItemKey {
+    record: Option<Id>,
+    /// One reply may hold the same text twice.
+    place_in_entry: usize,
+    /// A cut may change the text of a record, which makes it another item.
+    text_digest: u64,
+}
 
-        let mut threads = vec![fold.thread];
-        let home = sessions::agents_home(path.parent().unwrap_or(Path::new("")));
-        for agent in sessions::under([home]).iter().rev() {
-            threads.extend(self.own(&agent.transcript(), &load(&agent.transcript())?)?);
+/// Where a walk through the window's items has got to. A reply and its results are one entry.
+#[derive(Default)]
+struct Position {
+    entry: Id,
+    /// The items of the entry so far, the current one included.
+    items: usize,
+    /// The calls among them.
+    calls: usize,
+}
+
+impl Position {
+    fn advance(&mut self, item: &engine::Item) {
+        if let Some(id) = item.id
+            && id != self.entry
+            && item.kind != Kind::Result
+        {
+            *self = Self {
+                entry: id,
+                items: 0,
+                calls: 0,
+            };
         }
-        Ok(threads)
+        self.items += 1;
+        if item.kind == Kind::Call {
+            self.calls += 1;
+        }
     }
 }
 
-impl Fold {
-    fn take(&mut self, record: Record, model: &Rc<Model>) {
-        let rewrites = matches!(
+/// Labels such as `Read src/main.rs`, for calls and for their results. They are taken from the
+/// records, because a cut may remove a call's input from the window.
+#[derive(Default)]
+struct CallLabels {
+    /// By the record of a reply, the labels of its calls in order.
+    of_calls: HashMap<Id, Vec<String>>,
+    /// By the record of a result, the label of the call that it answers.
+    of_results: HashMap<Id, String>,
+    /// The labels of the latest reply's calls, by their ids.
+    awaiting_results: HashMap<String, String>,
+}
+
+impl CallLabels {
+    fn add_reply(&mut self, record: Id, reply: &Reply, thread: &Thread) {
+        self.awaiting_results.clear();
+        for call in reply.calls() {
+            let label = thread.describe(call);
+            self.awaiting_results.insert(call.id.clone(), label.clone());
+            self.of_calls.entry(record).or_default().push(label);
+        }
+    }
+
+    fn add_result(&mut self, record: Id, outcome: &Outcome) {
+        if let Some(label) = self.awaiting_results.get(&outcome.call) {
+            self.of_results.insert(record, label.clone());
+        }
+    }
+
+    fn get(&self, item: &engine::Item, position: &Position) -> Option<&String> {
+        match item.kind {
+            Kind::Call => self.of_calls.get(&item.id?)?.get(position.calls - 1),
+            Kind::Result => self.of_results.get(&item.id?),
+            _ => None,
+        }
+    }
+}
+
+impl ThreadBuilder {
+    fn add(&mut self, record: Record, model: &Rc<Model>) {
+        match &record.event {
+            // A fork's log has no set-up: the start of its window is in its parent's.
+            Event::Setup(_) => self.thread.is_whole = true,
+            Event::Reply(reply) => self.labels.add_reply(record.id, reply, &self.thread),
+            Event::Result(outcome) => {
+                self.labels.add_result(record.id, outcome);
+                if matches!(outcome.effect, Effect::Read(_)) {
+                    self.reads.insert(record.id);
+                }
+            }
+            _ => {}
+        }
+        // A response is dated by its request, from which cache lifetimes run.
+        let at = match &record.event {
+            Event::Reply(reply) => reply.sent.at,
+            Event::Aside(aside) => aside.sent.at,
+            _ => record.at,
+        };
+        let step = self.thread.push(at, body(&record.event, model));
+        if matches!(
             record.event,
             Event::Cut(_) | Event::Model(_) | Event::Setup(_)
-        );
-        if rewrites {
+        ) {
             self.close_stretch();
+            self.stretch_start = step;
+            self.thread.steps[step].restarts = true;
         }
-        let respond = |usage| Response::new(Rc::clone(model), usage);
-        let (at, body) = match &record.event {
-            Event::Reply(reply) => {
-                self.names.insert(
-                    record.id,
-                    reply
-                        .calls()
-                        .map(|call| self.thread.describe(call))
-                        .collect(),
-                );
-                self.calls = reply
-                    .calls()
-                    .map(|call| (call.id.clone(), self.thread.describe(call)))
-                    .collect();
-                let verdict = Some((reply.sent.predicted_read, reply.miss.clone()));
-                (
-                    reply.sent.at,
-                    Body::Response(Response {
-                        parts: reply.parts.clone(),
-                        verdict,
-                        ..respond(reply.usage)
-                    }),
-                )
-            }
-            Event::Aside(aside) => (
-                aside.sent.at,
-                Body::Response(Response {
-                    aside: Some(label(&aside.purpose)),
-                    ..respond(aside.usage)
-                }),
-            ),
-            Event::Cut(cut) => (
-                record.at,
-                Body::Cut(format!("{}. Why: {}", cut.decision(), cut.decision().why)),
-            ),
-            event => (record.at, Body::Event(event.clone())),
-        };
-        if let Event::Result(outcome) = &record.event {
-            self.names.insert(
-                record.id,
-                self.calls.get(&outcome.call).cloned().into_iter().collect(),
-            );
-            self.reads
-                .extend(matches!(outcome.effect, Effect::Read(_)).then_some(record.id));
-        }
-        // A fork's log has no set-up: the start of its window is in its parent's.
-        self.thread.is_whole |= matches!(record.event, Event::Setup(_));
-        let step = self.thread.push(at, body);
-        if rewrites {
-            (self.start, self.thread.steps[step].restarts) = (step, true);
-        }
-        self.steps.insert(record.id, step);
+        self.stretch_steps.insert(record.id, step);
         self.context.apply(record);
     }
 
-    /// Gives each item of the window to the step that added it. What is older belongs to the stretch's first step.
+    /// Gives each item of the window to the step that added it. What is older than the stretch
+    /// belongs to its first step.
     fn close_stretch(&mut self) {
-        let (mut step, mut entry, mut place, mut calls) = (self.start, Id(0), 0, 0);
+        let mut step = self.stretch_start;
+        let mut position = Position::default();
         for item in self.context.items() {
-            step = item
-                .id
-                .and_then(|id| self.steps.get(&id))
-                .copied()
-                .unwrap_or(step);
-            if let Some(id) = item
-                .id
-                .filter(|&id| id != entry && item.kind != Kind::Result)
-            {
-                (entry, place, calls) = (id, 0, 0);
+            if let Some(&added_by) = item.id.and_then(|id| self.stretch_steps.get(&id)) {
+                step = added_by;
             }
-            place += 1;
-            calls += usize::from(item.kind == Kind::Call);
-            let name = |index| {
-                item.id
-                    .and_then(|id| self.names.get(&id)?.get(index))
-                    .cloned()
+            position.advance(&item);
+            let key = ItemKey {
+                record: item.id,
+                place_in_entry: position.items,
+                text_digest: xxh3_64(item.text.as_bytes()),
             };
-            let name = match item.kind {
-                Kind::Call => name(calls - 1),
-                Kind::Result => name(0),
-                _ => None,
+            let index = match self.stored.get(&key) {
+                Some(&index) => index,
+                None => {
+                    let index = self.thread.items.len();
+                    self.thread.items.push(self.convert(item, &position));
+                    self.stored.insert(key, index);
+                    index
+                }
             };
-            let is_read = item.id.is_some_and(|id| self.reads.contains(&id));
-            let stays_hot = matches!(item.fate, Fate::Unchanged | Fate::Reloaded | Fate::Pinned);
-            let items = &mut self.thread.items;
-            let index = *self
-                .known
-                .entry((item.id, place, xxh3_64(item.text.as_bytes())))
-                .or_insert_with(|| {
-                    items.push(Item {
-                        source: if is_read {
-                            Source::Files
-                        } else {
-                            Source::of(item.kind)
-                        },
-                        label: name.unwrap_or_else(|| label(&item.source)),
-                        origin: item.origin,
-                        temperature: match item.temperature {
-                            Temperature::Hot if !stays_hot => Temperature::Warm,
-                            settled => settled,
-                        },
-                        shape: item.shape,
-                        estimate: item.tokens,
-                        text: item.text.into_owned(),
-                        entry: entry.0,
-                    });
-                    items.len() - 1
-                });
             self.thread.steps[step].items.push(index);
         }
-        self.steps.clear();
+        self.stretch_steps.clear();
+    }
+
+    fn convert(&self, item: engine::Item, position: &Position) -> Item {
+        let is_read = item.id.is_some_and(|id| self.reads.contains(&id));
+        // The report wants the temperature that an item has once it is no longer recent.
+        let stays_hot = matches!(item.fate, Fate::Unchanged | Fate::Reloaded | Fate::Pinned);
+        let cools = item.temperature == Temperature::Hot && !stays_hot;
+        Item {
+            source: if is_read {
+                Source::Files
+            } else {
+                Source::of(item.kind)
+            },
+            label: match self.labels.get(&item, position) {
+                Some(call) => call.clone(),
+                None => label(&item.source),
+            },
+            origin: item.origin,
+            temperature: if cools {
+                Temperature::Warm
+            } else {
+                item.temperature
+            },
+            shape: item.shape,
+            estimate: item.tokens,
+            text: item.text.into_owned(),
+            entry: position.entry.0,
+        }
+    }
+}
+
+fn body(event: &Event, model: &Rc<Model>) -> Body {
+    match event {
+        Event::Reply(reply) => Body::Response(Response {
+            parts: reply.parts.clone(),
+            verdict: Some((reply.sent.predicted_read, reply.miss.clone())),
+            ..Response::new(Rc::clone(model), reply.usage)
+        }),
+        Event::Aside(aside) => Body::Response(Response {
+            aside: Some(label(&aside.purpose)),
+            ..Response::new(Rc::clone(model), aside.usage)
+        }),
+        Event::Cut(cut) => Body::Cut(format!("{}. Why: {}", cut.decision(), cut.decision().why)),
+        other => Body::Event(other.clone()),
     }
 }

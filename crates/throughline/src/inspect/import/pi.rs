@@ -2,143 +2,189 @@
 
 use std::collections::HashMap;
 
-use serde_json::Value;
-use throughline_context::{Kind, Origin, Usage};
+use serde_json::{Value, json};
+use throughline_context::{Call, Kind, Origin, Part, Tokens, Usage, Wire};
 
 use super::build::{Builder, text};
-use super::{Importer, list, string, time, usage};
+use super::{Importer, count, list, string, time};
 use crate::inspect::log::{Response, Thread};
 
-#[derive(Default)]
-struct Session {
-    builder: Builder,
-    model: Option<String>,
-    thinking_level: String,
+pub(super) fn read(importer: &mut Importer, bytes: &[u8]) -> Thread {
+    let mut session = PiSession::default();
+    for line in importer.lines(bytes) {
+        session.add_line(importer, &line);
+    }
+    session.builder.thread
 }
 
-impl Importer<'_> {
-    pub(super) fn pi(&mut self, bytes: &[u8]) -> Thread {
-        let lines = self.lines(bytes);
-        let mut session = Session::default();
-        // For each line: the number of steps before it, and the head after it.
-        let mut places: Vec<(usize, Option<usize>)> = Vec::new();
-        let mut numbers: HashMap<&str, usize> = HashMap::new();
-        for line in &lines {
-            let builder = &mut session.builder;
-            builder.stamp(&line["timestamp"], &line["cwd"]);
-            match line.get("parentId") {
-                Some(Value::Null) => builder.thread.head = None,
-                Some(id) => {
-                    builder.thread.head = numbers
-                        .get(string(id))
-                        .map_or(builder.thread.head, |&n| places[n].1)
-                }
-                None => {}
-            }
-            let before = builder.thread.steps.len();
-            match string(&line["type"]) {
-                "session" | "thinking_level_change" => {
-                    session.thinking_level = line["thinkingLevel"].to_string()
-                }
-                "message" if line["message"].is_object() => {
-                    self.pi_message(&mut session, &line["message"])
-                }
-                "message" => self.skipped += 1,
-                "custom_message" => builder.note(
-                    Kind::Reminder,
-                    Origin::Hook,
-                    "extension",
-                    &text(&line["content"]),
-                ),
-                "branch_summary" => builder.note(
-                    Kind::Reminder,
-                    Origin::Assistant,
-                    "other branch",
-                    string(&line["summary"]),
-                ),
-                "compaction" => {
-                    let by_index = || usize::try_from(line["firstKeptEntryIndex"].as_u64()?).ok();
-                    let number = numbers
-                        .get(string(&line["firstKeptEntryId"]))
-                        .copied()
-                        .or_else(by_index);
-                    let first_kept = number
-                        .and_then(|n| places.get(n))
-                        .map_or(before, |&(step, _)| step);
-                    self.pi_compaction(&mut session, line, first_kept);
-                }
-                _ => {}
-            }
-            numbers.extend(line["id"].as_str().map(|id| (id, places.len())));
-            places.push((before, session.builder.thread.head));
+#[derive(Default)]
+struct PiSession {
+    builder: Builder,
+    /// The model of the latest response.
+    model: Option<String>,
+    thinking_level: String,
+    /// One for each line so far.
+    places: Vec<LinePlace>,
+    /// The index in `places` of each line that has an id.
+    indices: HashMap<String, usize>,
+}
+
+struct LinePlace {
+    /// The number of steps before the line.
+    first_step: usize,
+    /// The thread's head once the line was read.
+    head: Option<usize>,
+}
+
+impl PiSession {
+    fn add_line(&mut self, importer: &mut Importer, line: &Value) {
+        self.builder.stamp(&line["timestamp"], &line["cwd"]);
+        if line.get("parentId").is_some_and(Value::is_null) {
+            self.builder.thread.head = None;
+        } else if let Some(parent) = self.place_of(&line["parentId"]) {
+            self.builder.thread.head = parent.head;
         }
-        session.builder.thread
+        let first_step = self.builder.thread.steps.len();
+        match string(&line["type"]) {
+            "session" | "thinking_level_change" => {
+                self.thinking_level = line["thinkingLevel"].to_string();
+            }
+            "message" if line["message"].is_object() => {
+                self.add_message(importer, &line["message"])
+            }
+            "message" => importer.skipped += 1,
+            "custom_message" => {
+                let said = text(&line["content"]);
+                self.builder
+                    .note(Kind::Reminder, Origin::Hook, "extension", &said);
+            }
+            "branch_summary" => {
+                let summary = string(&line["summary"]);
+                self.builder
+                    .note(Kind::Reminder, Origin::Assistant, "other branch", summary);
+            }
+            "compaction" => self.compact(importer, line),
+            _ => {}
+        }
+        if let Some(id) = line["id"].as_str() {
+            self.indices.insert(id.to_owned(), self.places.len());
+        }
+        let head = self.builder.thread.head;
+        self.places.push(LinePlace { first_step, head });
     }
 
-    fn pi_message(&mut self, session: &mut Session, message: &Value) {
-        let (builder, content) = (&mut session.builder, &message["content"]);
+    fn place_of(&self, id: &Value) -> Option<&LinePlace> {
+        self.places.get(*self.indices.get(id.as_str()?)?)
+    }
+
+    fn add_message(&mut self, importer: &mut Importer, message: &Value) {
+        let content = &message["content"];
         match string(&message["role"]) {
             "system" => {
-                let sections = message["sections"]
-                    .as_object()
-                    .into_iter()
-                    .flat_map(|sections| sections.values());
-                builder.frame(
-                    [content].into_iter().chain(sections).map(string),
-                    list(&message["toolsAdded"]),
-                );
+                let mut texts = vec![string(content)];
+                if let Some(sections) = message["sections"].as_object() {
+                    texts.extend(sections.values().map(string));
+                }
+                self.builder.frame(texts, list(&message["toolsAdded"]));
             }
-            "user" => builder.user(content),
-            "toolResult" => builder.result(
-                string(&message["toolCallId"]),
-                content,
-                message["isError"] == true,
-            ),
+            "user" => self.builder.user(content),
+            "toolResult" => {
+                let is_error = message["isError"] == true;
+                self.builder
+                    .result(string(&message["toolCallId"]), content, is_error);
+            }
             "bashExecution" if message["excludeFromContext"] != true => {
-                builder.note(
+                let command = string(&message["command"]);
+                self.builder.note(
                     Kind::Result,
                     Origin::Tool,
-                    string(&message["command"]),
+                    command,
                     string(&message["output"]),
                 );
             }
-            "assistant" => {
-                session.model = message["model"].as_str().map(str::to_owned);
-                let response = Response::new(
-                    self.model(session.model.as_deref()),
-                    counts(&message["usage"]),
-                );
-                let step = builder.respond(Response {
-                    settings: session.thinking_level.clone(),
-                    ..response
-                });
-                builder.blocks(step, content);
-                // The message's own time is that of the request.
-                builder.thread.steps[step].at = time(&message["timestamp"]).unwrap_or(builder.now);
-            }
+            "assistant" => self.add_response(importer, message),
             _ => {}
         }
     }
 
-    fn pi_compaction(&mut self, session: &mut Session, line: &Value, first_kept: usize) {
-        let builder = &mut session.builder;
-        let thread = &builder.thread;
-        let earlier = std::iter::successors(thread.head, |&step| thread.steps[step].parent);
-        let mut kept: Vec<_> = earlier.take_while(|&step| step >= first_kept).collect();
+    fn add_response(&mut self, importer: &mut Importer, message: &Value) {
+        self.model = message["model"].as_str().map(str::to_owned);
+        let step = self.builder.respond(Response {
+            settings: self.thinking_level.clone(),
+            ..Response::new(
+                importer.model(self.model.as_deref()),
+                usage(&message["usage"]),
+            )
+        });
+        for part in parts(&message["content"]) {
+            self.builder.part(step, part);
+        }
+        // The message's own time is that of the request.
+        self.builder.thread.steps[step].at =
+            time(&message["timestamp"]).unwrap_or(self.builder.now);
+    }
+
+    fn compact(&mut self, importer: &mut Importer, line: &Value) {
+        let thread = &self.builder.thread;
+        let first_kept = self
+            .first_kept_line(line)
+            .map_or(thread.steps.len(), |place| place.first_step);
+        let newest_first = std::iter::successors(thread.head, |&step| thread.steps[step].parent);
+        let mut kept: Vec<_> = newest_first
+            .take_while(|&step| step >= first_kept)
+            .collect();
         kept.reverse();
-        if let usage @ Some(_) = counts(&line["usage"]) {
-            let response = Response::new(self.model(session.model.as_deref()), usage);
-            builder.respond(Response {
+        if let Some(usage) = usage(&line["usage"]) {
+            self.builder.respond(Response {
                 aside: Some("summary".to_owned()),
-                ..response
+                ..Response::new(importer.model(self.model.as_deref()), Some(usage))
             });
         }
-        builder.compact("compaction", &kept);
-        builder.summary(string(&line["summary"]));
-        builder.fold_into_compaction();
+        self.builder.compact("compaction", &kept);
+        self.builder.summary(string(&line["summary"]));
+        self.builder.fold_into_compaction();
+    }
+
+    /// Version 1 has no ids, and names the line by its index.
+    fn first_kept_line(&self, compaction: &Value) -> Option<&LinePlace> {
+        if let Some(place) = self.place_of(&compaction["firstKeptEntryId"]) {
+            return Some(place);
+        }
+        let index = compaction["firstKeptEntryIndex"].as_u64()?;
+        self.places.get(usize::try_from(index).ok()?)
     }
 }
 
-fn counts(counts: &Value) -> Option<Usage> {
-    usage(["input", "cacheRead", "cacheWrite", "cacheWrite1h", "output"].map(|key| &counts[key]))
+/// pi stores every provider's reply as Anthropic's blocks, except that calls have a form of its
+/// own.
+fn parts(content: &Value) -> Vec<Part> {
+    let Some(blocks) = content.as_array() else {
+        return Wire::Anthropic.parts(content);
+    };
+    let mut parts = Vec::new();
+    for block in blocks {
+        if block["type"] == "toolCall" {
+            let input = block["arguments"].clone();
+            parts.push(Part::Call(Call::new(
+                string(&block["id"]),
+                string(&block["name"]),
+                input,
+            )));
+        } else {
+            parts.extend(Wire::Anthropic.parts(&json!([block])));
+        }
+    }
+    parts
+}
+
+/// A request that was aborted or failed is logged with zeros, which say nothing.
+fn usage(counts: &Value) -> Option<Usage> {
+    let tokens = |field: &str| count(&counts[field]).unwrap_or_default();
+    // What was written for an hour is counted in the total written too.
+    let written = tokens("cacheWrite");
+    let long = tokens("cacheWrite1h").min(written);
+    let read = count(&counts["cacheRead"]);
+    let mut usage = Usage::new(tokens("input"), read, written - long, tokens("output"));
+    usage.written_long = long;
+    (usage.prompt() > Tokens(0)).then_some(usage)
 }

@@ -4,10 +4,10 @@ use std::collections::HashMap;
 
 use serde_json::{Value, json};
 
-use super::log::Source;
+use super::log::{LONGEST_LABEL, Source};
 use super::summary::Summary;
 use super::text::caveats;
-use super::timeline::Timeline;
+use super::timeline::{Call, Timeline};
 use crate::base::text::inert;
 
 /// When a log holds more text than this, the page has only the start of its longest items.
@@ -41,64 +41,63 @@ pub fn render(summary: &Summary, timelines: &[Timeline]) -> String {
         .iter()
         .flat_map(|module| module.split_inclusive('\n'))
         .filter(|l| !l.starts_with("import "));
-    // The data goes in last, so that nothing in it is taken for a placeholder, and without `<`, so that nothing in
-    // it can end its element.
+    // The data goes in last, so that nothing in it is taken for a placeholder, and without `<`, so
+    // that nothing in it can end its element.
     include_str!("page.html")
         .replacen("{style}", include_str!("page.css"), 1)
         .replacen("{script}", &script.collect::<String>(), 1)
         .replacen("{data}", &data.to_string().replace('<', "\\u003c"), 1)
 }
 
+/// Items and calls are rows without field names, to keep the page small.
 fn thread<'a>(timeline: &Timeline<'a>, texts: &mut Texts<'a>) -> Value {
-    let items = timeline
-        .thread
-        .items
-        .iter()
-        .zip(&timeline.sizes)
-        .map(|(item, size)| {
-            let (label, text) = (
-                texts.index(&item.label),
-                texts.index(size.map_or("", |_| &item.text)),
-            );
-            json!([
-                item.source as usize,
-                label,
-                text,
-                size,
-                item.origin,
-                item.temperature,
-                item.shape,
-                item.entry
-            ])
-        });
-    let items: Vec<_> = items.collect();
-    let calls = timeline.calls.iter().map(|call| {
-        let (usage, response) = (call.usage(), call.response);
-        let tokens = [
-            usage.read.unwrap_or_default(),
-            usage.written + usage.written_long,
-            usage.fresh,
-            usage.output,
-        ];
-        let cost = call.cost().map(|cost| (cost.0 * 1e6).round() / 1e6);
-        let (model, cuts) = (
-            texts.index(&response.model.id),
-            call.cuts.iter().map(|cut| inert(cut)).collect::<Vec<_>>(),
-        );
-        json!([
-            call.at,
-            model,
-            tokens,
-            cost,
-            call.by_source,
-            call.kept,
-            call.added,
-            call.hot_after,
-            cuts,
-            response.aside
-        ])
-    });
-    json!({"items": items, "calls": calls.collect::<Vec<_>>()})
+    let mut items = Vec::new();
+    for (item, size) in timeline.thread.items.iter().zip(&timeline.sizes) {
+        let label = texts.index(&item.label);
+        // An item without a size was never sent, so the page never shows it.
+        let text = texts.index(if size.is_some() { &item.text } else { "" });
+        items.push(json!([
+            item.source as usize,
+            label,
+            text,
+            size,
+            item.origin,
+            item.temperature,
+            item.shape,
+            item.entry
+        ]));
+    }
+    let mut calls = Vec::new();
+    for call in &timeline.calls {
+        calls.push(call_row(call, texts));
+    }
+    json!({"items": items, "calls": calls})
+}
+
+fn call_row<'a>(call: &Call<'a>, texts: &mut Texts<'a>) -> Value {
+    let usage = call.usage();
+    let tokens = [
+        usage.read.unwrap_or_default(),
+        usage.written + usage.written_long,
+        usage.fresh,
+        usage.output,
+    ];
+    // Digits below a millionth of a dollar would only make the page larger.
+    let cost = call.cost().map(|cost| (cost.0 * 1e6).round() / 1e6);
+    let model = texts.index(&call.response.model.id);
+    let cuts: Vec<_> = call.cuts.iter().map(|cut| inert(cut)).collect();
+    json!([
+        call.at,
+        model,
+        tokens,
+        cost,
+        call.by_source,
+        call.kept,
+        call.added,
+        call.hot_after,
+        cuts,
+        call.response.aside
+    ])
 }
 
 /// Each distinct text, once.
@@ -110,38 +109,45 @@ struct Texts<'a> {
 
 impl<'a> Texts<'a> {
     fn index(&mut self, text: &'a str) -> usize {
-        *self.indices.entry(text).or_insert_with(|| {
-            self.list.push(text);
-            self.list.len() - 1
-        })
+        if let Some(&index) = self.indices.get(text) {
+            return index;
+        }
+        let index = self.list.len();
+        self.list.push(text);
+        self.indices.insert(text, index);
+        index
     }
 
-    /// Every text, cut at the greatest length that keeps them all within the budget.
+    /// Every text, cut short if together they are over the budget.
     fn clipped(&self) -> Vec<String> {
-        /// Room for any label.
-        const LEAST_BYTES: usize = 404;
+        let most = self.longest_allowed();
+        let mut clipped = Vec::new();
+        for text in &self.list {
+            let (start, rest) = text.split_at(text.floor_char_boundary(most));
+            let mut shown = inert(start).into_owned();
+            if !rest.is_empty() {
+                shown += &format!("\n… and {} more bytes, which are in the log.", rest.len());
+            }
+            clipped.push(shown);
+        }
+        clipped
+    }
+
+    /// The greatest length, in bytes, to which the texts can be cut and stay within the budget.
+    /// Short texts stay whole, and the long ones share what is left equally.
+    fn longest_allowed(&self) -> usize {
+        /// Room for any label and its ellipsis, at four bytes a character.
+        const LEAST_BYTES: usize = (LONGEST_LABEL + 1) * 4;
         let mut lengths: Vec<_> = self.list.iter().map(|text| text.len()).collect();
         lengths.sort_unstable();
         let mut left = MOST_TEXT_BYTES;
-        let most =
-            lengths
-                .iter()
-                .zip((1..=lengths.len()).rev())
-                .find_map(|(&length, remaining)| {
-                    let share = left / remaining;
-                    left = left.saturating_sub(length);
-                    (length > share).then_some(share.max(LEAST_BYTES))
-                });
-        let clip = |text: &&str| match text
-            .split_at(text.floor_char_boundary(most.unwrap_or(usize::MAX)))
-        {
-            (start, "") => inert(start).into_owned(),
-            (start, rest) => format!(
-                "{}\n… and {} more bytes, which are in the log.",
-                inert(start),
-                rest.len()
-            ),
-        };
-        self.list.iter().map(clip).collect()
+        for (placed, &length) in lengths.iter().enumerate() {
+            let share = left / (lengths.len() - placed);
+            if length > share {
+                return share.max(LEAST_BYTES);
+            }
+            left -= length;
+        }
+        usize::MAX
     }
 }

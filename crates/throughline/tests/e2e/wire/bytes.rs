@@ -105,7 +105,7 @@ fn a_request_in_each_format() {
             }
         }
         let body = steady(&world, &pretty(&abridge(&request)));
-let text = format!("{}\n\n{body}", lines.join("\n"));
-assert_snapshot!(format!("{format}_request"), text);
+        let text = format!("{}\n\n{body}", lines.join("\n"));
+        assert_snapshot!(format!("{format}_request"), text);
     }
 }
