@@ -148,10 +148,8 @@ impl Threads {
         }
 
         // Each line repeats the usage as it stood while streaming, so the largest is the last word.
-        // A request that was aborted is logged with zeros, which say nothing.
         let total = |usage: Usage| usage.prompt() + usage.output;
-        if let Some(reported) = Wire::Anthropic.usage(&message["usage"])
-            && reported.prompt() > Tokens(0)
+        if let Some(reported) = usage(&message["usage"])
             && let Some(response) = builder.response(step)
             && response
                 .usage
@@ -227,6 +225,16 @@ impl Threads {
         let trigger = metadata["trigger"].as_str().unwrap_or("unknown trigger");
         self.builders[thread].compact(&format!("compaction ({trigger})"), &kept);
     }
+}
+
+/// A count that the log leaves out is zero. A request that was aborted is logged with nothing but
+/// zeros, which say nothing.
+fn usage(counts: &Value) -> Option<Usage> {
+    let mut counts = counts.as_object()?.clone();
+    counts.retain(|_, count| !count.is_null());
+    counts.entry("input_tokens").or_insert(0.into());
+    let usage = Wire::Anthropic.usage(&counts.into())?;
+    (usage.prompt() > Tokens(0)).then_some(usage)
 }
 
 /// Only newer versions log the text that an attachment became.
