@@ -258,3 +258,32 @@ fn continue_takes_the_conversation_last_spoken_to_whatever_the_clock_said() {
     world.ask("go on", &["--continue"]);
     assert!(world.last().has("the newer one"));
 }
+
+#[test]
+fn a_file_that_is_mounted_in_place_can_be_changed() {
+    let world = World::new();
+    world.write("outside", "old\n").write("inside", "");
+    let mut trial = Command::new("unshare");
+    trial.args(["-rm", "mount", "--bind", "outside", "inside"]).current_dir(&world.repo);
+    if !trial.output().is_ok_and(|output| output.status.success()) {
+        eprintln!("skipped: this system gives no mount namespace");
+        return;
+    }
+    world.script([read("inside"), edit("inside", "old", "new")]);
+    let setup = r#"exec unshare -rm sh -c 'mount --bind outside inside && exec "$@"' - "$@""#;
+    let mut agent = under_shell(&world, setup, &["--allowedTools", "Edit", "-p", "go"]);
+    Run::from(agent.output().unwrap()).ok();
+    assert_eq!(world.read("outside"), "new\n");
+}
+
+#[test]
+fn write_is_refused_once_a_cut_has_taken_the_text_away() {
+    let world = World::new();
+    let text = filler("written", 300);
+    world.script([write("f", &text)]);
+    script_reads(&world, 12, 200);
+    world.script([write("f", "new\n")]).ask("go", &["--context-window", "32000"]);
+    assert!(!world.last().has("written line 150"));
+    assert_has(world.last().results().last().unwrap(), &["not in your context"]);
+    assert_eq!(world.read("f"), text);
+}
