@@ -1,7 +1,7 @@
 //! Keeps the harness's tags and markers from being forged or imitated.
 //!
-//! A tag inside quoted text gains a backslash after its `<`. Text that already has backslashes there
-//! gains one more, so the change can be undone exactly.
+//! A tag inside quoted text gains a backslash after its `<`. Text that already has backslashes
+//! there gains one more, so the change can be undone exactly.
 
 use std::borrow::Cow;
 use std::sync::LazyLock;
@@ -86,7 +86,8 @@ pub(crate) fn marker(what: &str, original: Id) -> String {
     format!("[elided: {what}; Recall id={original}]")
 }
 
-/// Whether `text` holds one of the engine's markers. Models imitate them, so tools that write should refuse it.
+/// Whether `text` holds one of the engine's markers. Models imitate them, so tools that write
+/// should refuse it.
 pub fn holds_marker(text: &str) -> bool {
     static MARKER: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"\[elided: [^\n]*Recall id=[0-9]+\]").expect("the pattern is valid")

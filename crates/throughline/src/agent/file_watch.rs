@@ -7,10 +7,10 @@ use throughline_context::{Event, Kind, Note, Origin};
 
 use super::Shared;
 use crate::base::dirs::{Dirs, Stamp};
-use crate::base::{digest, text};
+use crate::base::text;
 use crate::guard::ReadFilter;
 use crate::store::{Transcript, Versions};
-use crate::tools::files::Loaded;
+use crate::tools::files::{Loaded, digest_on_disk};
 
 /// Enough to show a small change. For a larger one the model has to read the file anyway.
 const MOST_DIFF_CHARS: usize = 1500;
@@ -72,9 +72,11 @@ impl Comparison {
     /// What to record if the file is not as the model knows it.
     fn run(self) -> Vec<Event> {
         let path = &self.path;
+        if digest_on_disk(&self.dirs, path).is_some_and(|digest| digest == self.known_digest) {
+            return Vec::new();
+        }
         let file = Loaded::new(&self.dirs, path).ok();
         let what = match file.as_ref().and_then(|file| file.bytes.as_deref()) {
-            Some(bytes) if digest(bytes) == self.known_digest => return Vec::new(),
             Some(_) => "has changed",
             None => "is gone",
         };

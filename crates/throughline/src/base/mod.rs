@@ -45,6 +45,17 @@ impl Digest {
     }
 }
 
+impl std::io::Write for Digest {
+    fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
+        self.update(bytes);
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> std::io::Result<()> {
+        Ok(())
+    }
+}
+
 /// An HTTP client builder with TLS set up. Reading the system's certificates is most of the
 /// start-up time, so it is skipped when `url` is plain HTTP.
 pub fn http_client(url: &reqwest::Url) -> reqwest::ClientBuilder {

@@ -57,7 +57,8 @@ pub fn markdown(session: &Session, out: &mut impl Write) -> Result<()> {
     Ok(())
 }
 
-/// The model's Markdown as a quotation, which ends whatever it leaves open. With HTML in it, it is shown as text.
+/// The model's Markdown as a quotation, which ends whatever it leaves open. With HTML in it, it is
+/// shown as text.
 fn contained(text: &str) -> String {
     use pulldown_cmark::Event::{Html, InlineHtml};
     let quoted = text

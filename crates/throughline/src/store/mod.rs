@@ -1,4 +1,5 @@
-//! Conversations on disk. Each is a directory: its transcript, and beside it the things too large for one.
+//! Conversations on disk. Each is a directory: its transcript, and beside it the things too large
+//! for one.
 
 pub mod export;
 pub mod facts;

@@ -120,7 +120,8 @@ pub fn everywhere(dirs: &Dirs) -> Vec<Session> {
     under(children(&dirs.data.join("projects")).map(|project| project.join(SESSIONS_DIR)))
 }
 
-/// The last conversation in this directory. One in which nothing was said counts only if there is no other.
+/// The last conversation in this directory. One in which nothing was said counts only if there is
+/// no other.
 pub fn latest(dirs: &Dirs) -> Result<Session> {
     let first_used = here(dirs)
         .into_iter()

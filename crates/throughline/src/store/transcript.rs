@@ -138,8 +138,8 @@ impl Transcript {
         Ok(OPENING.starts_with(&start) && reader.damaged.len() <= usize::from(self.torn))
     }
 
-    /// Starts a conversation under `parent` from the records of the one in `source` that `keep` accepts. It may amend
-    /// them.
+    /// Starts a conversation under `parent` from the records of the one in `source` that `keep`
+    /// accepts. It may amend them.
     pub fn branch(
         source: &Path,
         parent: &Path,
@@ -222,7 +222,8 @@ impl Transcript {
         &self.context
     }
 
-    /// Appends `event` to the log, and only then lets it into the context. Returns it as it was recorded.
+    /// Appends `event` to the log, and only then lets it into the context. Returns it as it was
+    /// recorded.
     pub fn record(&mut self, mut event: Event) -> Result<Event> {
         if let Event::Result(outcome) = &mut event {
             // Before it is cut short, so that no piece of a key escapes.
@@ -280,7 +281,8 @@ impl Transcript {
             record = clean;
         }
         let event = record.event.clone();
-        // The title comes first: a log that holds the user's words must never pass for an unused one.
+        // The title comes first: a log that holds the user's words must never pass for an unused
+        // one.
         if let Event::User(Message { text, .. })
         | Event::Pin(Note {
             origin: Origin::User,
@@ -326,11 +328,6 @@ impl Transcript {
     /// The versions of project files that this conversation has kept.
     pub fn versions(&self) -> Versions {
         Versions::new(&self.dir, self.secrets.clone())
-    }
-
-    /// The kept version with this digest.
-    pub fn version(&self, digest: &str) -> Option<Vec<u8>> {
-        self.versions().get(digest)
     }
 
     fn save(&self, path: &Path, bytes: &[u8]) -> Result<()> {

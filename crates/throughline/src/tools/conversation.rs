@@ -1,4 +1,5 @@
-//! The tools that act on the conversation itself. The agent runs them; this is what the model is offered.
+//! The tools that act on the conversation itself. The agent runs them; this is what the model is
+//! offered.
 
 use serde::Deserialize;
 use serde_json::json;

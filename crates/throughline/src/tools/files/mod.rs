@@ -7,11 +7,12 @@ mod replace;
 pub(super) mod seen;
 
 use std::fs::File;
-use std::io::{ErrorKind, Read};
+use std::io::{self, ErrorKind, Read};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
+use crate::base::Digest;
 use crate::base::dirs::{Dirs, resolve};
 
 pub use change::Replaced;
@@ -41,6 +42,14 @@ impl Loaded {
         };
         Ok(Self { path, name, bytes })
     }
+}
+
+/// The digest of the file named `given`, worked out without holding the file in memory.
+pub fn digest_on_disk(dirs: &Dirs, given: &str) -> Option<String> {
+    let file = open(&dirs.absolute(given), given).ok()??;
+    let mut digest = Digest::default();
+    io::copy(&mut file.take(MOST_FILE_BYTES), &mut digest).ok()?;
+    Some(digest.finish())
 }
 
 /// Opens a regular file within the size limit for reading. Gives `None` if there is no file.

@@ -8,7 +8,8 @@ pub fn is_public(address: IpAddr) -> bool {
     };
     match address.to_canonical() {
         IpAddr::V4(v4) => {
-            // "This network", carrier-grade NAT, protocol assignments, benchmarking, and multicast and above.
+            // "This network", carrier-grade NAT, protocol assignments, benchmarking, and multicast
+            // and above.
             let reserved = matches!(
                 v4.octets(),
                 [0, ..] | [100, 64..128, ..] | [192, 0, 0, _] | [198, 18..20, ..] | [224..=255, ..]

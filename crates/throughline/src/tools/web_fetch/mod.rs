@@ -78,7 +78,8 @@ async fn fetch(input: Input, scope: &Scope<'_>) -> Result<Output> {
     {
         return Ok(Output::picture(&url, picture));
     }
-    // reqwest decodes the declared charset, but only of a whole response, whose size it does not limit.
+    // reqwest decodes the declared charset, but only of a whole response, whose size it does not
+    // limit.
     let whole = http::Response::builder()
         .header(CONTENT_TYPE, &media_type)
         .body(body)?;

@@ -264,7 +264,9 @@ fn a_file_that_is_mounted_in_place_can_be_changed() {
     let world = World::new();
     world.write("outside", "old\n").write("inside", "");
     let mut trial = Command::new("unshare");
-    trial.args(["-rm", "mount", "--bind", "outside", "inside"]).current_dir(&world.repo);
+    trial
+        .args(["-rm", "mount", "--bind", "outside", "inside"])
+        .current_dir(&world.repo);
     if !trial.output().is_ok_and(|output| output.status.success()) {
         eprintln!("skipped: this system gives no mount namespace");
         return;
@@ -282,8 +284,13 @@ fn write_is_refused_once_a_cut_has_taken_the_text_away() {
     let text = filler("written", 300);
     world.script([write("f", &text)]);
     script_reads(&world, 12, 200);
-    world.script([write("f", "new\n")]).ask("go", &["--context-window", "32000"]);
+    world
+        .script([write("f", "new\n")])
+        .ask("go", &["--context-window", "32000"]);
     assert!(!world.last().has("written line 150"));
-    assert_has(world.last().results().last().unwrap(), &["not in your context"]);
+    assert_has(
+        world.last().results().last().unwrap(),
+        &["not in your context"],
+    );
     assert_eq!(world.read("f"), text);
 }
