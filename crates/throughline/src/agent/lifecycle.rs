@@ -6,8 +6,8 @@ use std::rc::Rc;
 use anyhow::Result;
 use throughline_context::{Event, Policy};
 
-use super::monitor::Monitor;
-use super::{Agent, Role, Shared, hooking, plan_mode, setup};
+use super::monitor::HitRateAlarm;
+use super::{Agent, Role, Shared, hooking, model, plan_mode, setup};
 use crate::guard::trust;
 use crate::store::{Transcript, sessions};
 use crate::tools::jobs::Jobs;
@@ -67,7 +67,7 @@ impl Agent {
     ) -> Result<Self> {
         let mut agent = Self {
             host: Rc::clone(&shared.host),
-            monitor: Monitor::new(&shared.host.settings)?,
+            hit_rate_alarm: HitRateAlarm::new(shared.host.project.config().cache_hit_rate_warning),
             shared,
             transcript,
             provider,
@@ -77,7 +77,7 @@ impl Agent {
             jobs: Jobs::default(),
             watch: Default::default(),
         };
-        agent.adopt_model()?;
+        model::adopt(&mut agent)?;
         Ok(agent)
     }
 
@@ -86,12 +86,12 @@ impl Agent {
         // Dropping the background commands ends them.
         self.jobs = Jobs::default();
         let answered = self.answer_open_calls();
-        let report = self
-            .shared
-            .hooks
-            .session_end(&hooking::caller(self), reason)
-            .await;
-        hooking::tell_user(self, report.remarks);
+        let caller = hooking::caller(self);
+        let hooks = self.shared.hooks.session_end(&caller, reason);
+        // An interrupt stops the hooks alone: the conversation still has to be left in order.
+        if let Ok(report) = self.shared.interrupt.unless_raised(hooks).await {
+            hooking::tell_user(self, report.remarks);
+        }
         if self.transcript.is_disposable() {
             let _ = fs::remove_dir_all(self.transcript.dir());
         }
@@ -144,11 +144,12 @@ async fn start_main_agent(
     // Long outputs are saved beside the transcript, and the model is told to read them there.
     shared.guard.open_for_reading(agent.transcript.dir());
     let model = &agent.context().model().id;
-    let report = shared
-        .hooks
-        .session_start(&hooking::caller(&agent), source, model)
-        .await;
-    hooking::pass_on(&mut agent, report)?;
+    let caller = hooking::caller(&agent);
+    let hooks = shared.hooks.session_start(&caller, source, model);
+    // An interrupt stops the hooks alone, since the conversation before this one is closed by now.
+    if let Ok(report) = shared.interrupt.unless_raised(hooks).await {
+        hooking::pass_on(&mut agent, report)?;
+    }
     Ok(agent)
 }
 

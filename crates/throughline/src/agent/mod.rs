@@ -5,13 +5,10 @@
 //! files are types and functions that those call on.
 
 mod agent_types;
-mod autocompact;
 mod calls;
-mod commands;
 mod cuts;
 mod file_watch;
 pub mod guidance;
-mod history;
 mod hooking;
 mod interrupt;
 mod keep_alive;
@@ -32,17 +29,12 @@ mod shared;
 pub mod skills;
 mod subagent;
 mod surroundings;
-mod switch;
 mod user_questions;
-mod window_map;
 mod work;
 
-use std::cell::RefCell;
-use std::collections::VecDeque;
 use std::rc::Rc;
 
 use anyhow::Result;
-pub use commands::parse_command;
 pub use cuts::policy_in_force;
 pub use interrupt::Interrupted;
 pub use lifecycle::{Start, reopen};
@@ -72,20 +64,6 @@ pub trait Inbox {
     fn has_message(&self) -> bool;
 }
 
-impl Inbox for RefCell<VecDeque<Message>> {
-    fn next_message(&self) -> Option<Message> {
-        self.borrow().front().cloned()
-    }
-
-    fn mark_delivered(&self) {
-        self.borrow_mut().pop_front();
-    }
-
-    fn has_message(&self) -> bool {
-        !self.borrow().is_empty()
-    }
-}
-
 /// One model working on one transcript: a conversation's main agent, or a subagent.
 pub struct Agent {
     host: Rc<Host>,
@@ -97,20 +75,10 @@ pub struct Agent {
     inbox: Option<Rc<dyn Inbox>>,
     jobs: Jobs,
     watch: file_watch::FileWatch,
-    monitor: monitor::Monitor,
+    hit_rate_alarm: monitor::HitRateAlarm,
 }
 
 impl Agent {
-    /// Takes one input from the user, a `/command` or a prompt, and works until it is dealt with.
-    pub async fn submit(&mut self, message: Message) -> Result<Finish> {
-        self.answer_open_calls()?;
-        self.shared.guard.revoke_grants();
-        match parse_command(&message.text) {
-            Some((name, arguments)) => self.command(name, arguments).await,
-            None => self.prompt(message).await,
-        }
-    }
-
     pub fn id(&self) -> &str {
         self.transcript.id()
     }

@@ -22,7 +22,8 @@ pub fn switch(agent: &mut Agent, provider: Provider) -> Result<()> {
 pub(super) fn adopt(agent: &mut Agent) -> Result<()> {
     let provider = Rc::clone(&agent.provider);
     let name = &provider.choice.name;
-    let model = provider.choice.model.clone();
+    let mut model = provider.choice.model.clone();
+    model.provider = prefix(name).to_owned();
     // A user who can be asked has been shown the cost already.
     if !agent.shared.can_ask()
         && let Some(cost) = SwitchCost::of(agent.context(), &model)
@@ -30,11 +31,13 @@ pub(super) fn adopt(agent: &mut Agent) -> Result<()> {
         let advice = "`/handoff MODEL TASK` would leave the cache as it is.";
         agent.notify(Notice::Info(format!("{cost} {advice}")));
     }
-    // One model's thinking has another form on each wire format.
-    let logged_name = agent.facts().model();
-    let is_new_vendor = logged_name.is_some_and(|logged| vendor(logged) != vendor(name));
-    if is_new_vendor && model.id == agent.context().model().id {
-        agent.record(Event::Model(Model::new("", model.window)))?;
+    // An older log names its provider only in a fact, where the engine cannot see that it changes.
+    if agent.context().model().provider.is_empty()
+        && let Some(logged_name) = agent.facts().model()
+    {
+        let mut logged = agent.context().model().clone();
+        logged.provider = prefix(logged_name).to_owned();
+        agent.record(Event::Model(logged))?;
     }
     if *agent.context().model() != model {
         agent.record(Event::Model(model))?;
@@ -46,8 +49,8 @@ pub(super) fn adopt(agent: &mut Agent) -> Result<()> {
 }
 
 /// The first part of a model's full name, such as `openai` in `openai/gpt-5`.
-fn vendor(name: &str) -> &str {
-    name.split_once('/').map_or(name, |(vendor, _)| vendor)
+fn prefix(name: &str) -> &str {
+    name.split_once('/').map_or(name, |(prefix, _)| prefix)
 }
 
 /// What it takes to build the cache again for another model, or for other settings.

@@ -11,7 +11,7 @@ use throughline_context::{
 };
 
 use super::cuts::{self, Disk};
-use super::{Agent, Interrupted, Notice};
+use super::{Agent, Interrupted, Notice, monitor};
 use crate::base::now;
 use crate::transport::{self, Progress};
 
@@ -43,7 +43,7 @@ impl Agent {
             reply: reply.clone(),
             model: self.context().model().id.clone(),
         });
-        self.watch_cache(&reply)?;
+        monitor::watch_cache(self, &reply)?;
         self.notify(Notice::Status(self.status()));
         Ok(reply)
     }

@@ -132,12 +132,6 @@ pub fn choose(settings: &Settings, flag: Option<&str>, model: &str) -> Result<Ch
     Ok(choice)
 }
 
-/// Whether a summary may be made unasked.
-pub fn is_enabled(settings: &Settings) -> Result<bool> {
-    let off = settings.switch("DISABLE_AUTO_COMPACT")? || settings.switch("DISABLE_COMPACT")?;
-    Ok(!off && settings.get("autoCompactEnabled")?.unwrap_or(true))
-}
-
 /// Saves `size` in our user settings, and returns it as the choice that it now is.
 pub fn save(dirs: &Dirs, size: Size) -> Result<Choice> {
     let path = dirs.config.join("settings.json");

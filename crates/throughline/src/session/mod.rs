@@ -10,6 +10,8 @@ pub mod protocol;
 mod queue;
 mod report;
 mod serve;
+#[cfg(test)]
+mod tests;
 mod turns;
 mod window_map;
 

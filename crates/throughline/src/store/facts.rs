@@ -22,8 +22,6 @@ pub enum Fact {
     InstructionsDigest(String),
     /// The number of the user's latest `/pin`.
     UserPins(u16),
-    /// The message that a rewind took back, to be offered for editing.
-    RewoundMessage(String),
     /// How many cuts there had been once `/uncompact` was done.
     CutsAfterUncompact(u64),
     /// One run of a hook. Every one is of interest, so they are read from the records.
@@ -44,7 +42,6 @@ const DATE: &str = "date";
 const DIRECTORY: &str = "directory";
 const INSTRUCTIONS_DIGEST: &str = "instructions";
 const USER_PINS: &str = "user-pins";
-const REWOUND_MESSAGE: &str = "rewound-message";
 const CUTS_AFTER_UNCOMPACT: &str = "cuts-after-uncompact";
 const HOOK_RUN: &str = "hook";
 const REPLACED_FILE: &str = "replaced-file";
@@ -64,7 +61,6 @@ impl Fact {
             Self::Directory(path) => (DIRECTORY, path.clone()),
             Self::InstructionsDigest(digest) => (INSTRUCTIONS_DIGEST, digest.clone()),
             Self::UserPins(number) => (USER_PINS, number.to_string()),
-            Self::RewoundMessage(text) => (REWOUND_MESSAGE, text.clone()),
             Self::CutsAfterUncompact(count) => (CUTS_AFTER_UNCOMPACT, count.to_string()),
             Self::HookRun(run) => (HOOK_RUN, run.to_string()),
             Self::ReplacedFile(file) => (REPLACED_FILE, file.to_string()),
@@ -135,10 +131,6 @@ impl<'a> Facts<'a> {
 
     pub fn user_pins(self) -> u16 {
         self.number(USER_PINS).unwrap_or_default()
-    }
-
-    pub fn rewound_message(self) -> Option<&'a str> {
-        self.0.fact(REWOUND_MESSAGE)
     }
 
     pub fn cuts_after_uncompact(self) -> Option<u64> {

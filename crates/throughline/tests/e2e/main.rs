@@ -12,6 +12,7 @@ mod monitoring;
 mod project;
 mod recall;
 mod reliability;
+mod session;
 mod structure;
 mod support;
 mod terminal;

@@ -9,7 +9,6 @@ use throughline_context::{Event, Kind, Message, Note, Origin};
 
 use super::guidance::Guidance;
 use super::{Agent, End, Finish};
-use crate::base::text::one_line;
 use crate::guard::{Access, Verdict};
 use crate::project::skill_listing::listed_directory;
 use crate::project::skills::{self, Skill, SkillSubagent};
@@ -146,18 +145,4 @@ async fn run_in_subagent(
         bail!("the skill's subagent was refused: {reason}");
     }
     super::delegate(agent, delegation, call_id).await
-}
-
-/// The name and description of each skill that the user can run.
-pub fn commands(agent: &Agent) -> Vec<(String, String)> {
-    let mut commands = Vec::new();
-    for skill in available(agent).into_iter().filter(|skill| skill.for_user) {
-        let mut about = String::new();
-        if let Some(hint) = &skill.hint {
-            about += &format!("{}  ", one_line(hint, 60));
-        }
-        about += &one_line(&skill.description, 100);
-        commands.push((skill.name, about));
-    }
-    commands
 }

@@ -11,7 +11,6 @@ use crate::agent::{Agent, ChoiceAnswer, ChoiceQuestion};
 use crate::base::text::one_line;
 use crate::session::commands::Done;
 use crate::session::off_thread;
-use crate::store::facts::Fact;
 use crate::store::reader::Reader;
 
 const USAGE: &str = "usage: /rewind N [files | all-files]";
@@ -95,8 +94,7 @@ impl Rewind {
         let brancher = Brancher::of(agent);
         let first_dropped = self.point.id;
         let keep_earlier = move || brancher.branch(|record| record.id < first_dropped);
-        let mut branch = off_thread(keep_earlier).await?;
-        branch.record(Fact::RewoundMessage(self.point.text.clone()).into())?;
+        let branch = off_thread(keep_earlier).await?;
 
         let mut report = vec![format!(
             "Rewound to before “{}”, as a new conversation.{}",

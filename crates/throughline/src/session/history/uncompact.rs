@@ -3,9 +3,7 @@
 use std::path::Path;
 
 use anyhow::{Context as _, Result, ensure};
-use throughline_context::{
-    Aside, Context, Effect, Event, Id, Outcome, Part, Record, Timestamp, Tokens,
-};
+use throughline_context::{Aside, Context, Effect, Event, Id, Outcome, Record, Timestamp, Tokens};
 
 use super::{Brancher, Destination, Moved, replace_agent, same_provider, way_back};
 use crate::agent::Agent;
@@ -127,12 +125,7 @@ impl ReplayWithoutCut {
                 reply.sent.estimate = Tokens(0);
                 reply.sent.at = Timestamp(0);
                 // Providers refuse thinking that follows other bytes than it was written after.
-                reply.parts.retain_mut(|part| {
-                    if let Part::Call(call) = part {
-                        call.opaque.clear();
-                    }
-                    !matches!(part, Part::Thinking(_))
-                });
+                reply.strip_thinking();
             }
             Event::Result(outcome) => {
                 // "Unchanged" may have pointed to a copy of the file that only the cut brought in.
