@@ -1,8 +1,10 @@
 //! Plan mode, subagents, forks, model changes, reminders, cuts and the cache monitor.
 
 mod cuts;
+mod interrupts;
 mod monitor;
 mod plan_mode;
+mod promises;
 mod reminders;
 mod subagents;
 mod switching;
