@@ -57,9 +57,11 @@ pub enum Kind {
     Memory,
     /// A list of what can be loaded: skills, agents, tools.
     Listing,
-    /// Facts about this conversation alone. Put them last in the preamble, so that the rest is shared.
+    /// Facts about this conversation alone. Put them last in the preamble, so that the rest is
+    /// shared.
     Facts,
-    /// Instructions for some files. They outlast a summary only with a file that names them in [`FileView::rules`].
+    /// Instructions for some files. They outlast a summary only with a file that names them in
+    /// [`FileView::rules`].
     Rule,
     /// An invoked skill. The newest outlast a summary, within a budget.
     Skill,
@@ -202,7 +204,8 @@ pub struct Note {
     pub kind: Kind,
     /// Whose words these are.
     pub origin: Origin,
-    /// A path or a short name. A later pin, rule or skill replaces an earlier one of the same source.
+    /// A path or a short name. A later pin, rule or skill replaces an earlier one of the same
+    /// source.
     pub source: String,
     /// The content.
     pub text: String,
@@ -211,7 +214,8 @@ pub struct Note {
     pub file: Option<FileView>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) lasting: Option<Lasting>,
-    /// What the model is shown of a text that is over its budget. Empty if there was no room at all.
+    /// What the model is shown of a text that is over its budget. Empty if there was no room at
+    /// all.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) excerpt: Option<String>,
 }
@@ -292,8 +296,8 @@ impl Note {
 pub enum Part {
     /// Prose.
     Text(String),
-    /// Reasoning in the provider's own form, sent back unchanged: an Anthropic content block, a Responses item, or
-    /// an object of extra fields for a Chat message.
+    /// Reasoning in the provider's own form, sent back unchanged: an Anthropic content block, a
+    /// Responses item, or an object of extra fields for a Chat message.
     Thinking(Value),
     /// A request to run a tool.
     Call(Call),
@@ -303,7 +307,8 @@ pub enum Part {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Call {
-    /// Pairs it with its [`Outcome`]. Recording replaces an id that is missing, invalid or already in use.
+    /// Pairs it with its [`Outcome`]. Recording replaces an id that is missing, invalid or already
+    /// in use.
     pub id: String,
     /// The tool.
     pub name: String,
@@ -350,7 +355,8 @@ pub struct Outcome {
     /// Pictures to show with the text.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub images: Vec<Image>,
-    /// Tools that this result makes available. `text` should describe them, for models that cannot defer tools.
+    /// Tools that this result makes available. `text` should describe them, for models that cannot
+    /// defer tools.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub tools: Vec<Tool>,
     #[serde(default)]

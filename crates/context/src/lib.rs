@@ -10,13 +10,13 @@
 //!
 //! # Where to start
 //!
-//! - [`Conversation`] holds a context and its log in memory. Record a [`Model`], a [`Setup`] and the
-//!   user's [`Message`].
+//! - [`Conversation`] holds a context and its log in memory. Record a [`Model`], a [`Setup`] and
+//!   the user's [`Message`].
 //! - [`Driver`] says what to send and record until the model has replied. It makes room, asks for
 //!   memos, and recovers from a [`Refusal`].
 //! - [`Wire`] turns a request into a body, and a response into a [`Reply`].
-//! - Record an [`Outcome`] for each of the reply's calls. [`Recall`] is the one tool that the engine
-//!   supplies, and its markers rely on it.
+//! - Record an [`Outcome`] for each of the reply's calls. [`Recall`] is the one tool that the
+//!   engine supplies, and its markers rely on it.
 //!
 //! `examples/own_loop.rs` is a whole loop. The driver is built on [`Context::plan`],
 //! [`Context::cut`] and [`Context::request`], which you can also call yourself.

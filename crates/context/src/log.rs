@@ -1,4 +1,5 @@
-//! The records of the append-only log. Their serialised form is stable: later versions read all of it.
+//! The records of the append-only log. Their serialised form is stable: later versions read all of
+//! it.
 
 use serde::{Deserialize, Serialize};
 
@@ -33,7 +34,8 @@ pub enum Event {
     User(Message),
     /// The harness adds a note to the end of the conversation.
     Note(Note),
-    /// Keeps a note to restate after each fold, without showing it now. Empty text removes the pin of that source.
+    /// Keeps a note to restate after each fold, without showing it now. Empty text removes the pin
+    /// of that source.
     Pin(Note),
     /// The model answered a request.
     Reply(Reply),
@@ -60,7 +62,8 @@ pub enum Event {
         /// The file.
         path: String,
     },
-    /// The host's own state, for [`Context::fact`](crate::Context::fact). It never reaches a prompt.
+    /// The host's own state, for [`Context::fact`](crate::Context::fact). It never reaches a
+    /// prompt.
     Fact {
         /// What it is about.
         key: String,
@@ -129,7 +132,8 @@ impl From<Outcome> for Event {
 pub struct Setup {
     /// The tools, in any order.
     pub tools: Vec<Tool>,
-    /// The system prompt. The first block should be the same for every conversation: a cache marker follows it.
+    /// The system prompt. The first block should be the same for every conversation: a cache marker
+    /// follows it.
     pub system: Vec<String>,
     /// Instructions, memory, listings and facts. A summary reloads them.
     pub preamble: Vec<Note>,
@@ -215,8 +219,8 @@ impl Reply {
         calls(&self.parts)
     }
 
-    /// Removes its thinking, with the opaque fields that refer to it. Providers refuse thinking that
-    /// follows other bytes than it was written after.
+    /// Removes its thinking, with the opaque fields that refer to it. Providers refuse thinking
+    /// that follows other bytes than it was written after.
     pub fn strip_thinking(&mut self) {
         strip_thinking(&mut self.parts);
     }

@@ -45,10 +45,11 @@ pub struct Model {
     pub binds_thinking: bool,
     /// Whether tools loaded later can be sent with `defer_loading`.
     pub defers_tools: bool,
-    /// Request settings that are part of the cache key, such as the effort. Any text; only changes matter.
+    /// Request settings that are part of the cache key, such as the effort. Any text; only changes
+    /// matter.
     pub settings: String,
-    /// Who serves it, in any words, or empty if that is not known. One provider cannot read another's
-    /// thinking or cache, so a change counts as a change of model.
+    /// Who serves it, in any words, or empty if that is not known. One provider cannot read
+    /// another's thinking or cache, so a change counts as a change of model.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub provider: String,
 }

@@ -40,7 +40,8 @@ pub enum Cause {
     ModelChanged,
     /// A setting that is part of the cache key changed.
     SettingChanged,
-    /// The log no longer gives the bytes that were sent: it was damaged or edited, or the engine has a fault.
+    /// The log no longer gives the bytes that were sent: it was damaged or edited, or the engine
+    /// has a fault.
     Differs {
         /// Where the first difference lies.
         block: String,

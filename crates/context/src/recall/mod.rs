@@ -150,8 +150,8 @@ impl Recall {
     }
 
     /// Looks at the next record of the log. `whole_output` gives the text that
-    /// [`Context::budget`] returned for the result with that id, if you saved one. It is called only
-    /// when the text is needed.
+    /// [`Context::budget`] returned for the result with that id, if you saved one. It is called
+    /// only when the text is needed.
     pub fn read(&mut self, record: &Record, whole_output: impl FnOnce(Id) -> Option<String>) {
         self.labeller.observe(record);
         match &mut self.task {

@@ -1,5 +1,5 @@
-//! Random jobs. On every request, `Job` checks that it is valid in its format, that it fits, that it
-//! extends the one before, and that it holds the task and the rules.
+//! Random jobs. On every request, `Job` checks that it is valid in its format, that it fits, that
+//! it extends the one before, and that it holds the task and the rules.
 //!
 //! The cases are seeded. `PROPTEST_CASES` and `PROPTEST_RNG_SEED` choose more of them, or others.
 

@@ -156,7 +156,8 @@ fn named(cause: &Cause) -> (&'static str, String) {
     (name, label(&cause.to_string()))
 }
 
-/// The usage of a call that reads `read` of its prompt and writes the rest, `long` of it for an hour.
+/// The usage of a call that reads `read` of its prompt and writes the rest, `long` of it for an
+/// hour.
 pub fn usage_with(prompt: Tokens, read: Tokens, long: Tokens, output: Tokens) -> Usage {
     let unread = prompt - read;
     Usage::new(Tokens(0), Some(read.min(prompt)), unread - long, output)

@@ -1,4 +1,5 @@
-//! The project's files as far as the log shows them, and when the model would have had to read one again.
+//! The project's files as far as the log shows them, and when the model would have had to read one
+//! again.
 
 use std::collections::HashSet;
 
