@@ -6,11 +6,10 @@ use super::{LONG_LIFETIME, SHORT_LIFETIME};
 use crate::model::charge;
 use crate::{Caching, Cause, Dollars, Miss, Model, Tokens, Usage};
 
-/// A cache with markers holds exactly what was marked, but the closing tokens of a message can be
-/// counted on either side of the marker.
+/// A cache with markers holds exactly what was marked, so only a few tokens of slack are allowed
+/// for how a provider counts.
 const MARKER_ROUNDING: Tokens = Tokens(64);
-/// An automatic cache stores whole chunks only. This is the largest that a provider is known to
-/// use.
+/// An automatic cache stores whole chunks only, so the last part-chunk is never read.
 const CHUNK_ROUNDING: Tokens = Tokens(2048);
 
 /// What one request left in the provider's cache, and what has happened to it before the next.

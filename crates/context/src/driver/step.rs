@@ -37,6 +37,10 @@ pub enum Goal {
 /// step, including those that later versions add.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
+#[allow(
+    clippy::large_enum_variant,
+    reason = "a step is matched at once and never stored in bulk"
+)]
 pub enum Step<'a> {
     /// Record this event in the context, and append the record to the log.
     Record(Event),
