@@ -41,6 +41,7 @@ pub use lifecycle::{Start, reopen};
 pub use notice::{End, Finish, Listener, Notice, Source, Status};
 pub use plan_mode::sync_plan_mode;
 pub use question::*;
+pub use request::SideRequest;
 pub use role::Role;
 pub use setup::set_up;
 pub use shared::{Shared, Spend};

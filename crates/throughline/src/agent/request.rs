@@ -13,7 +13,26 @@ use throughline_context::{
 use super::cuts::{self, Disk};
 use super::{Agent, Interrupted, Notice, monitor};
 use crate::base::now;
-use crate::transport::{self, Progress};
+use crate::transport::Progress;
+
+/// Why the model is asked something outside the conversation.
+#[derive(Clone, Copy, Debug)]
+pub enum SideRequest {
+    /// A question of the user's.
+    Question,
+    /// The brief for a subagent on another model.
+    HandOff,
+}
+
+impl SideRequest {
+    /// Its purpose on the bill, and in the `x-agent-purpose` header.
+    fn label(self) -> &'static str {
+        match self {
+            Self::Question => "side-question",
+            Self::HandOff => "hand-off",
+        }
+    }
+}
 
 /// What the model said on the way to a goal.
 #[derive(Default)]
@@ -50,13 +69,9 @@ impl Agent {
 
     /// Asks `question` on the conversation's cached prefix. Only the bill is recorded, and no call
     /// is run.
-    pub async fn ask_aside(
-        &mut self,
-        purpose: transport::Purpose,
-        question: &str,
-    ) -> Result<String> {
+    pub async fn ask_aside(&mut self, kind: SideRequest, question: &str) -> Result<String> {
         let goal = Goal::Question {
-            label: purpose.as_str().to_owned(),
+            label: kind.label().to_owned(),
             text: question.to_owned(),
         };
         let said = self.drive(goal).await?;

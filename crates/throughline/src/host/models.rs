@@ -3,12 +3,12 @@
 use std::rc::Rc;
 
 use anyhow::{Context as _, Result, ensure};
-use throughline_context::{Context, Tokens};
+use throughline_context::{Context, Refusal, Tokens};
 
 use super::{Host, parse_effort, parse_window};
 use crate::base::digest;
 use crate::store::facts::Facts;
-use crate::transport::{Failure, Provider, Script};
+use crate::transport::{Provider, Script};
 
 const WINDOW_VARIABLE: &str = "CLAUDE_CODE_MAX_CONTEXT_TOKENS";
 
@@ -50,7 +50,7 @@ impl Host {
 
     /// The configured model, for measuring a prompt. It needs no key, and refuses every request.
     pub fn offline_provider(&self) -> Result<Provider> {
-        let refuse: Script = Rc::new(|_, _| Err(Failure::fatal("a preview sends no request")));
+        let refuse: Script = Rc::new(|_, _| Err(Refusal::fatal("a preview sends no request")));
         self.scripted_provider(&self.project.config().model, refuse)
     }
 

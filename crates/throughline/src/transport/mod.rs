@@ -7,7 +7,6 @@
 mod direct;
 mod http;
 mod models;
-mod purpose;
 mod retry;
 mod served_window;
 mod service;
@@ -19,19 +18,16 @@ use std::rc::Rc;
 
 use anyhow::{Context, Result};
 use http::Http;
-pub use models::Vendor;
 pub use models::{Choice, ModelTable};
-pub use purpose::Purpose;
 use retry::{Remedy, Retries};
 use service::Transport;
-pub use throughline_context::Refusal as Failure;
-use throughline_context::{BodyOptions, Refusal, Reply, Request, Tokens};
+use throughline_context::{BodyOptions, Purpose, Refusal, Reply, Request, Tokens};
 
 /// Looks up an environment variable, as settings may have changed it.
 pub type Vars<'a> = &'a dyn Fn(&str) -> Option<String>;
 
 /// A model that lives in this process.
-pub type Script = Rc<dyn Fn(&Request, &throughline_context::Purpose) -> Result<Reply, Refusal>>;
+pub type Script = Rc<dyn Fn(&Request, &Purpose) -> Result<Reply, Refusal>>;
 
 /// What arrives while a reply is being written.
 #[derive(Clone, Debug)]
@@ -106,14 +102,13 @@ impl Provider {
     pub async fn send(
         &self,
         request: &Request<'_>,
-        purpose: impl Into<throughline_context::Purpose>,
+        purpose: Purpose,
         observer: Observer<'_>,
     ) -> Result<Reply, Refusal> {
-        let purpose = &purpose.into();
         match &self.backend {
-            Backend::Remote(remote) => remote.send(request, purpose, observer).await,
+            Backend::Remote(remote) => remote.send(request, &purpose, observer).await,
             Backend::Scripted(script) => {
-                let reply = script(request, purpose)?;
+                let reply = script(request, &purpose)?;
                 observer(Progress::Text(reply.text()));
                 Ok(reply)
             }
@@ -134,11 +129,7 @@ impl Provider {
         let body = body.ok_or_else(impossible)?;
         remote
             .http
-            .fetch_reply(
-                body,
-                request.sent(),
-                &throughline_context::Purpose::KeepAlive,
-            )
+            .fetch_reply(body, request.sent(), &Purpose::KeepAlive)
             .await
     }
 }
@@ -172,7 +163,7 @@ impl Remote {
     async fn send(
         &self,
         request: &Request<'_>,
-        purpose: &throughline_context::Purpose,
+        purpose: &Purpose,
         observer: Observer<'_>,
     ) -> Result<Reply, Refusal> {
         let wire = self.http.wire;

@@ -11,14 +11,6 @@ use throughline_context::{
 
 use super::service::Service;
 
-#[derive(Clone, Copy, Debug)]
-pub enum Vendor {
-    Anthropic,
-    OpenAi,
-    Chat,
-    Ollama,
-}
-
 /// What the prefix of a model's name stands for.
 struct Prefix {
     name: &'static str,
@@ -72,7 +64,6 @@ pub struct Choice {
     pub name: String,
     pub wire: Wire,
     pub service: Service,
-    pub vendor: Vendor,
     pub thinking: ThinkingMode,
     /// False while the window is a guess: neither the table, the user nor the server has given it.
     pub window_known: bool,
@@ -175,12 +166,6 @@ impl ModelTable {
             name: full_name,
             wire: prefix.wire,
             service: prefix.service,
-            vendor: match prefix.name {
-                "anthropic" => Vendor::Anthropic,
-                "openai" => Vendor::OpenAi,
-                "chat" => Vendor::Chat,
-                _ => Vendor::Ollama,
-            },
             thinking: row.thinking,
             window_known: row.window.is_some(),
             model: row.model(id, prefix.wire),

@@ -5,7 +5,7 @@ use std::cell::Cell;
 use futures_util::future::LocalBoxFuture;
 use reqwest::Url;
 use serde_json::{Value, json};
-use throughline_context::{Context, Decoder, Delta, Event, Message, Purpose};
+use throughline_context::{Context, Decoder, Delta, Event, Message};
 use tiny_http::{Header, Response, Server};
 
 use super::service::{Delivery, Framing};

@@ -17,12 +17,11 @@ use super::history::{self, Destination};
 use super::off_thread;
 use super::protocol::{Report, SlashCommand};
 use crate::agent::guidance::{Guidance, memory_report};
-use crate::agent::{Agent, Finish, Notice, skills, sync_plan_mode};
+use crate::agent::{Agent, Finish, Notice, SideRequest, skills, sync_plan_mode};
 use crate::base::text::one_line;
 use crate::guard::Mode;
 use crate::store::recall;
 use crate::tools::mcp;
-use crate::transport::Purpose;
 
 /// How much of a skill's own description fits in a menu, in characters.
 const SKILL_ARGUMENTS_CHARS: usize = 60;
@@ -121,7 +120,7 @@ async fn side_question(agent: &mut Agent, question: &str) -> Result<Report> {
     ensure!(!question.is_empty(), "usage: /btw QUESTION");
     let preface = include_str!("../../prompts/side_question.md");
     let question = format!("{preface}{question}");
-    let answer = agent.ask_aside(Purpose::SideQuestion, &question).await?;
+    let answer = agent.ask_aside(SideRequest::Question, &question).await?;
     Ok(Report::Markdown(answer))
 }
 

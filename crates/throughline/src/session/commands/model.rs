@@ -4,12 +4,12 @@ use anyhow::{Context as _, Result, ensure};
 use throughline_context::Note;
 
 use crate::agent::model::{self, SwitchCost};
-use crate::agent::{Agent, ChoiceAnswer, ChoiceQuestion, delegate};
+use crate::agent::{Agent, ChoiceAnswer, ChoiceQuestion, SideRequest, delegate};
 use crate::base::text::one_line;
 use crate::host::parse_effort;
 use crate::session::protocol::Report;
 use crate::tools::conversation::Delegation;
-use crate::transport::{Provider, Purpose};
+use crate::transport::Provider;
 
 /// Enough of a task to tell, in the label of its report, which it was.
 const TASK_LABEL_CHARS: usize = 200;
@@ -97,7 +97,7 @@ async fn brief_and_delegate(
 ) -> Result<Report> {
     let request = format!("{}{task}", include_str!("../../prompts/hand_off.md"));
     let delegation = Delegation {
-        prompt: agent.ask_aside(Purpose::HandOff, &request).await?,
+        prompt: agent.ask_aside(SideRequest::HandOff, &request).await?,
         subagent_type: None,
         model: Some(model.to_owned()),
         effort,
