@@ -1,254 +1,198 @@
 //! The verdict on a shell command line: the strictest of those on its parts.
 
-use std::path::Path;
-
 use super::permissions::Permissions;
 use super::rule::Rule;
-use super::rulebook::{FileUse, Located};
-use super::shell::{Command, Nature, ParsedScript, Touch};
+use super::shell::{Nature, ParsedScript, SimpleCommand, Touch, TouchKind};
+use super::touches::TouchJudge;
 use super::{Mode, READ_ONLY, Verdict};
 use crate::base::text::one_line;
 
-/// A larger tree is not searched for restricted files, but asked about.
-const MOST_ENTRIES: usize = 200_000;
 /// Programs for which "always" means a subcommand with any arguments, and not one exact line.
 const HAVE_SUBCOMMANDS: [&str; 10] = [
     "cargo", "docker", "gh", "git", "go", "make", "npm", "pnpm", "uv", "yarn",
 ];
+/// Enough of a command to tell which one a refusal is about.
+const SHOWN_CHARS: usize = 200;
 
-struct Judge<'a> {
-    policy: &'a Permissions,
-    mode: Mode,
+struct CommandJudge<'a> {
+    permissions: &'a Permissions,
+    touches: TouchJudge<'a>,
     read_only: bool,
+    /// Whether a rule spells out this very script.
+    is_spelt_out: bool,
     /// Whether anything that no rule restricts may run.
-    unlimited: bool,
+    is_unlimited: bool,
 }
 
-pub fn check(policy: &Permissions, parsed: &ParsedScript, read_only: bool) -> Verdict {
-    let mode = policy.mode;
-    let script = &parsed.text;
-    let unlimited = mode == Mode::BypassPermissions
-        || policy.allows(|rule| rule.covers("Bash") || rule.spells(script));
-    let judge = Judge {
-        policy,
-        mode,
+pub fn check(permissions: &Permissions, script: &ParsedScript, read_only: bool) -> Verdict {
+    let is_spelt_out = permissions.allows(|rule| rule.spells(&script.text));
+    let is_unlimited = is_spelt_out
+        || permissions.mode == Mode::BypassPermissions
+        || permissions.allows(|rule| rule.covers("Bash"));
+    let mut judge = CommandJudge {
+        permissions,
+        touches: TouchJudge::new(permissions, is_unlimited),
         read_only,
-        unlimited,
+        is_spelt_out,
+        is_unlimited,
     };
-    // Only a rule that has an operator in it can be about more than one part.
-    let spans = |rule: &Rule| {
-        rule.text.contains(['|', '&', ';', '<', '>']) && rule.matches_line("Bash", script.trim())
-    };
-    (policy
-        .rulebook
-        .restriction(spans)
-        .map(|rule| Verdict::by(rule, "this command"))
-        .into_iter())
-    .chain(parsed.commands.iter().map(|command| judge.command(command)))
-    .chain(parsed.redirects.iter().map(|touch| judge.redirect(touch)))
-    .chain(parsed.unclear.iter().map(|problem| judge.unclear(problem)))
-    .collect()
+    let mut verdict = judge.whole(&script.text);
+    for command in &script.commands {
+        verdict = verdict.and(judge.command(command));
+    }
+    for touch in &script.redirects {
+        verdict = verdict.and(judge.redirect(touch));
+    }
+    if let Some(problem) = &script.unclear {
+        verdict = verdict.and(judge.unclear(problem));
+    }
+    verdict
 }
 
-impl Judge<'_> {
-    fn command(&self, command: &Command) -> Verdict {
-        let policy = self.policy;
-        let shown = format!("`{}`", one_line(&command.written, 200));
-        let matches = |rule: &Rule, lines: &[String]| {
-            lines.iter().any(|line| rule.matches_line("Bash", line))
+impl CommandJudge<'_> {
+    /// Only a rule that has an operator in it can be about more than one part of a script.
+    fn whole(&self, script: &str) -> Verdict {
+        let spans_parts = |rule: &Rule| {
+            rule.text.contains(['|', '&', ';', '<', '>']) && rule.matches_line("Bash", script)
         };
-        let restriction = policy.rulebook.restriction(|rule| {
-            matches(rule, &command.spellings) || matches(rule, &command.aliases)
-        });
-        let doubt = command.known_start.as_ref().and_then(|known| {
-            policy
-                .rulebook
-                .restriction(|r| r.could_match_command(known))
-        });
-        let restricted = match (restriction, doubt) {
-            (Some(rule), _) => Verdict::by(rule, &shown),
-            (None, Some(rule)) => cannot_tell(&shown, rule),
-            (None, None) => Verdict::Allow,
-        };
-        let allowed = self.unlimited || policy.allows(|rule| matches(rule, &command.spellings));
-        let ask = || Verdict::ask(format!("{shown} needs permission"), rule_for(command));
-        let permitted = match command.nature {
-            Nature::Wrapped => Verdict::Allow,
-            Nature::Edits | Nature::Other if self.read_only => Verdict::Deny(format!(
-                "{READ_ONLY}, and {shown} is not known to be read-only"
-            )),
-            _ if allowed => Verdict::Allow,
-            Nature::Reads => command
-                .touches
-                .iter()
-                .map(|touch| self.permit(touch).unwrap_or_else(ask))
-                .collect(),
-            Nature::Edits if self.mode == Mode::AcceptEdits => command
-                .touches
-                .iter()
-                .map(|touch| self.permit(touch).unwrap_or_else(ask))
-                .collect(),
-            _ => ask(),
-        };
-        restricted
-            .and(
-                command
-                    .touches
-                    .iter()
-                    .map(|touch| self.restrict(touch))
-                    .collect(),
-            )
-            .and(permitted)
+        match self.permissions.rulebook.restriction(spans_parts) {
+            Some(rule) => Verdict::by(rule, "this command"),
+            None => Verdict::Allow,
+        }
     }
 
-    fn redirect(&self, touch: &Touch) -> Verdict {
-        if self.read_only && touch.usage == FileUse::Write {
+    fn command(&mut self, command: &SimpleCommand) -> Verdict {
+        let shown = format!("`{}`", one_line(&command.written, SHOWN_CHARS));
+        let mut verdict = self.restricted_by_name(command, &shown);
+        for touch in &command.touches {
+            verdict = verdict.and(self.touches.restrict(touch));
+        }
+        if matches!(verdict, Verdict::Deny(_)) {
+            return verdict;
+        }
+        verdict
+            .and(self.mentions(command, &shown))
+            .and(self.permitted(command, &shown))
+    }
+
+    /// What the deny and ask rules for Bash say.
+    fn restricted_by_name(&self, command: &SimpleCommand, shown: &str) -> Verdict {
+        let rulebook = &self.permissions.rulebook;
+        let matches = |rule: &Rule| {
+            matches_any(rule, &command.spellings) || matches_any(rule, &command.aliases)
+        };
+        if let Some(rule) = rulebook.restriction(matches) {
+            return Verdict::by(rule, shown);
+        }
+        if let Some(known) = &command.known_start
+            && let Some(rule) = rulebook.restriction(|rule| rule.could_match_command(known))
+        {
+            return Verdict::cannot_tell(shown, rule);
+        }
+        Verdict::Allow
+    }
+
+    /// A program that may do anything is not handed a restricted path, unless a rule allows that
+    /// very program. Allowing all of Bash does not, nor does bypassing permissions.
+    fn mentions(&mut self, command: &SimpleCommand, shown: &str) -> Verdict {
+        let allows_program =
+            |rule: &Rule| rule.names_program() && matches_any(rule, &command.spellings);
+        if self.is_spelt_out || self.permissions.allows(allows_program) {
+            return Verdict::Allow;
+        }
+        for touch in &command.touches {
+            if let Some(danger) = self.touches.danger_in_mention(touch) {
+                return Verdict::ask(format!("{shown} {danger}"), exact_rule(command));
+            }
+        }
+        Verdict::Allow
+    }
+
+    /// What the allow rules and the mode say.
+    fn permitted(&self, command: &SimpleCommand, shown: &str) -> Verdict {
+        let nature = command.nature;
+        if nature == Nature::Wrapped {
+            return Verdict::Allow;
+        }
+        if self.read_only && nature != Nature::Reads {
             return Verdict::Deny(format!(
-                "{READ_ONLY}, and this command writes to {}",
-                touch.written
+                "{READ_ONLY}, and {shown} is not known to be read-only"
             ));
         }
-        let ask = || {
-            Verdict::ask(
-                format!(
-                    "the file that {} names is not known beforehand",
-                    touch.written
-                ),
-                "Bash",
-            )
-        };
-        self.restrict(touch).and(if self.unlimited {
-            Verdict::Allow
-        } else {
-            self.permit(touch).unwrap_or_else(ask)
-        })
+        if self.is_unlimited
+            || self
+                .permissions
+                .allows(|rule| matches_any(rule, &command.spellings))
+        {
+            return Verdict::Allow;
+        }
+        let ask = Verdict::ask(format!("{shown} needs permission"), rule_to_offer(command));
+        let is_like_a_file_tool = nature == Nature::Reads
+            || (nature == Nature::Edits && self.permissions.mode == Mode::AcceptEdits);
+        if !is_like_a_file_tool {
+            return ask;
+        }
+        let verdicts = command
+            .touches
+            .iter()
+            .map(|touch| self.touches.permit(touch));
+        verdicts
+            .map(|verdict| verdict.unwrap_or(ask.clone()))
+            .collect()
+    }
+
+    fn redirect(&mut self, touch: &Touch) -> Verdict {
+        let file = &touch.written;
+        if self.read_only && touch.kind == TouchKind::Write {
+            return Verdict::Deny(format!("{READ_ONLY}, and this command writes to {file}"));
+        }
+        let restricted = self.touches.restrict(touch);
+        if self.is_unlimited {
+            return restricted;
+        }
+        let unknown = format!("the file that {file} names is not known beforehand");
+        let permitted = self.touches.permit(touch);
+        restricted.and(permitted.unwrap_or(Verdict::ask(unknown, "Bash")))
     }
 
     fn unclear(&self, problem: &str) -> Verdict {
-        let relevant = |rule: &Rule| {
-            ["Bash", "Read", "Edit"]
-                .iter()
-                .any(|tool| rule.is_about(tool))
-        };
-        match self.policy.rulebook.restriction(relevant) {
-            _ if self.read_only => Verdict::Deny(format!(
+        if self.read_only {
+            return Verdict::Deny(format!(
                 "{READ_ONLY}, and this command cannot be checked: {problem}"
-            )),
-            Some(rule) => cannot_tell(&format!("this command ({problem})"), rule),
-            None if self.unlimited => Verdict::Allow,
-            None => Verdict::ask(format!("this command cannot be checked: {problem}"), "Bash"),
+            ));
         }
-    }
-
-    /// What the file tools would be told. `None` if the file is unknown and that matters.
-    fn permit(&self, touch: &Touch) -> Option<Verdict> {
-        match (touch.path.as_deref().map(Located::new), touch.usage) {
-            (Some(file), FileUse::Read) => Some(self.policy.read(&file)),
-            (Some(file), FileUse::Write) => Some(self.policy.write("Write", &file)),
-            (None, FileUse::Read) => self
-                .policy
-                .allows(|rule| rule.covers("Read"))
-                .then_some(Verdict::Allow),
-            (None, FileUse::Write) => None,
-        }
-    }
-
-    /// What holds even for a command that is allowed.
-    fn restrict(
-        &self,
-        Touch {
-            path,
-            written,
-            usage,
-            recursive,
-        }: &Touch,
-    ) -> Verdict {
-        let (policy, writes) = (self.policy, *usage == FileUse::Write);
-        let whole = |rule: &Rule| {
-            if writes {
-                rule.covers("Write") || rule.covers("Edit")
-            } else {
-                rule.covers("Read")
-            }
-        };
-        if let Some(rule) = policy.rulebook.restriction(whole) {
-            return Verdict::by(
-                rule,
-                &format!("{} {written}", if writes { "changing" } else { "reading" }),
-            );
-        }
-        let relevant = policy.rulebook.restriction(|rule| {
-            rule.is_about_paths("Read") || (writes && rule.is_about_paths("Edit"))
-        });
-        let Some(path) = path else {
-            return relevant.map_or(Verdict::Allow, |rule| cannot_tell(written, rule));
-        };
-        let file = Located::new(path);
-        let protected = if writes {
-            policy.protect(&file, self.unlimited)
-        } else {
+        let is_relevant =
+            |rule: &Rule| rule.is_about("Bash") || rule.is_about("Read") || rule.is_about("Edit");
+        if let Some(rule) = self.permissions.rulebook.restriction(is_relevant) {
+            Verdict::cannot_tell(&format!("this command ({problem})"), rule)
+        } else if self.is_unlimited {
             Verdict::Allow
-        };
-        let below = relevant
-            .filter(|_| *recursive)
-            .map(|rule| self.restrict_below(path, *usage, rule));
-        policy
-            .rulebook
-            .restrict(&file, *usage)
-            .and(protected)
-            .and(below.unwrap_or(Verdict::Allow))
-    }
-
-    fn restrict_below(&self, dir: &Path, usage: FileUse, relevant: &Rule) -> Verdict {
-        let real = Located::new(dir).real;
-        let mut entries = ignore::WalkBuilder::new(&real)
-            .standard_filters(false)
-            .build()
-            .flatten();
-        let mut verdict = Verdict::Allow;
-        for entry in entries.by_ref().take(MOST_ENTRIES) {
-            let file = match entry.path_is_symlink() {
-                true => Located::new(entry.path()),
-                false => Located {
-                    given: entry.path().to_owned(),
-                    real: entry.into_path(),
-                },
-            };
-            verdict = verdict.and(self.policy.rulebook.restrict(&file, usage));
-            if let Verdict::Deny(reason) = verdict {
-                let advice = if usage == FileUse::Read {
-                    "; Grep leaves it out"
-                } else {
-                    ""
-                };
-                return Verdict::Deny(format!("{reason}, and this command would reach it{advice}"));
-            }
+        } else {
+            Verdict::ask(format!("this command cannot be checked: {problem}"), "Bash")
         }
-        let unsearched = entries
-            .next()
-            .map(|_| cannot_tell(&format!("all of {}", real.display()), relevant));
-        verdict.and(unsearched.unwrap_or(Verdict::Allow))
     }
 }
 
-fn cannot_tell(what: &str, rule: &Rule) -> Verdict {
-    Verdict::AskEachTime(format!(
-        "{what} cannot be checked against the rule {} before it runs; name each program and file literally",
-        rule.text
-    ))
+fn matches_any(rule: &Rule, lines: &[String]) -> bool {
+    lines.iter().any(|line| rule.matches_line("Bash", line))
 }
 
-/// The rule to offer for `command`.
-fn rule_for(command: &Command) -> String {
+/// The rule that "always" saves for `command`.
+fn rule_to_offer(command: &SimpleCommand) -> String {
     let mut words = command.written.split(' ');
-    match (words.next(), words.next()) {
-        (Some(program), Some(verb))
-            if HAVE_SUBCOMMANDS.contains(&program)
-                && verb.chars().all(|c| c.is_ascii_lowercase()) =>
-        {
-            format!("Bash({program} {verb} *)")
-        }
-        _ if command.written.trim().is_empty() => "Bash".to_owned(),
-        _ => format!("Bash({})", command.written.replace('*', "\\*")),
+    if let (Some(program), Some(verb)) = (words.next(), words.next())
+        && HAVE_SUBCOMMANDS.contains(&program)
+        && verb.chars().all(|c| c.is_ascii_lowercase())
+    {
+        return format!("Bash({program} {verb} *)");
     }
+    exact_rule(command)
+}
+
+/// The rule that allows `command` and nothing else.
+fn exact_rule(command: &SimpleCommand) -> String {
+    if command.written.trim().is_empty() {
+        return "Bash".to_owned();
+    }
+    format!("Bash({})", command.written.replace('*', "\\*"))
 }

@@ -10,16 +10,18 @@ mod commands;
 mod condition;
 mod config;
 pub mod environment;
+mod file_set;
 mod mode;
 mod pattern;
 mod permissions;
-#[cfg(test)]
-mod properties;
 mod protected;
 mod rule;
 mod rulebook;
 pub mod sandbox;
 mod shell;
+#[cfg(test)]
+mod tests;
+mod touches;
 pub mod trust;
 mod verdict;
 

@@ -34,57 +34,55 @@ impl Mode {
         }
     }
 
-    /// The mode that a launch starts in.
+    /// The mode that the settings start a conversation in.
     pub(super) fn chosen(settings: &Settings, warnings: &mut Vec<String>) -> Result<Self> {
-        let (mut chosen, mut bypass_forbidden_by) = (Self::Default, None);
+        let mut chosen = Self::Default;
         for layer in settings.layers() {
-            if layer
-                .get::<String>("permissions.disableBypassPermissionsMode")?
-                .is_some_and(|v| v == "disable")
-            {
-                bypass_forbidden_by = Some(layer.name());
-            }
             let Some(name) = layer.get::<String>("permissions.defaultMode")? else {
                 continue;
             };
-            let mode = match name.trim() {
-                "manual" => Self::Default,
-                "auto" => {
-                    warnings.push(format!(
-                        "{}: there is no auto mode, so the default mode is used",
-                        layer.name()
-                    ));
-                    Self::Default
-                }
-                name => Self::ALL
-                    .into_iter()
-                    .find(|mode| mode.name().eq_ignore_ascii_case(name))
-                    .with_context(|| {
-                        let names = Self::ALL.map(Self::name).join(", ");
-                        format!(
-                            "{}: `{name}` is not a permission mode; there are {names}",
-                            layer.name()
-                        )
-                    })?,
-            };
+            let source = layer.name();
+            if name.trim() == "auto" {
+                warnings.push(format!(
+                    "{source}: there is no auto mode, so the default mode is used"
+                ));
+            }
+            let mode = Self::named(name.trim()).with_context(|| {
+                let names = Self::ALL.map(Self::name).join(", ");
+                format!(
+                    "{source}: `{}` is not a permission mode; there are {names}",
+                    name.trim()
+                )
+            })?;
             let loosens = matches!(mode, Self::AcceptEdits | Self::BypassPermissions);
+            // Anyone may ask for plan mode, and an administrator's default does not end it.
+            let would_end_plan = chosen == Self::Plan && layer.scope == Scope::Managed;
             if loosens && (layer.scope == Scope::Project || !layer.trusted) {
                 warnings.push(format!(
-                    "{}: a repository cannot choose {name}; pass --permission-mode",
-                    layer.name()
+                    "{source}: a repository cannot choose {name}; pass --permission-mode"
                 ));
-            } else if mode == Self::Plan
-                || (layer.trusted && (chosen, layer.scope) != (Self::Plan, Scope::Managed))
-            {
+            } else if mode == Self::Plan || (layer.trusted && !would_end_plan) {
                 chosen = mode;
             }
         }
-        if let Some(source) = bypass_forbidden_by {
+        for layer in settings.layers().iter().rev() {
+            let bypass = layer.get::<String>("permissions.disableBypassPermissionsMode")?;
             ensure!(
-                chosen != Self::BypassPermissions,
-                "{source} does not allow bypassPermissions"
+                chosen != Self::BypassPermissions || bypass.as_deref() != Some("disable"),
+                "{} does not allow bypassPermissions",
+                layer.name()
             );
         }
         Ok(chosen)
+    }
+
+    fn named(name: &str) -> Option<Self> {
+        // These two are Claude Code's.
+        if name == "manual" || name == "auto" {
+            return Some(Self::Default);
+        }
+        Self::ALL
+            .into_iter()
+            .find(|mode| mode.name().eq_ignore_ascii_case(name))
     }
 }

@@ -25,8 +25,13 @@ impl Permissions {
     }
 
     pub fn read(&self, file: &Located) -> Verdict {
+        let restricted = self.rulebook.restrict(file, FileUse::Read);
+        restricted.and(self.reach(file))
+    }
+
+    /// Whether `file` is somewhere that may be read, whatever the deny and ask rules say of it.
+    pub fn reach(&self, file: &Located) -> Verdict {
         let rulebook = &self.rulebook;
-        let restricted = rulebook.restrict(file, FileUse::Read);
         let is_allowed = file.is_in(&rulebook.working)
             || file.is_in(&rulebook.readable)
             || file.is_in(&rulebook.writable)
@@ -34,9 +39,9 @@ impl Permissions {
             || self.mode == Mode::BypassPermissions
             || self.allows(|rule| rule.covers("Read") || rule.matches_path("Read", &file.real));
         if is_allowed {
-            restricted
+            Verdict::Allow
         } else {
-            restricted.and(outside_project("Read", file))
+            outside_project("Read", file)
         }
     }
 

@@ -72,11 +72,11 @@ pub struct Rule {
     tool: String,
     /// Empty if the rule is about every use of the tool.
     specifier: String,
-    subject: Subject,
+    subject: RuleSubject,
 }
 
 #[derive(Clone, Debug)]
-enum Subject {
+enum RuleSubject {
     Text,
     Path(PathPattern),
     Host { name: String, port: Option<u16> },
@@ -85,50 +85,25 @@ enum Subject {
 impl Rule {
     pub fn parse(text: &str, kind: RuleKind, anchors: &Anchors) -> Result<Self> {
         let text = text.trim();
-        let (tool, specifier) = match text.split_once('(') {
-            Some((tool, rest)) => (
-                tool.trim(),
-                rest.strip_suffix(')')
-                    .context("it does not end with `)`")?
-                    .trim(),
-            ),
-            None => (text, ""),
-        };
-        let is_name = !tool.is_empty()
-            && tool
-                .chars()
-                .all(|c| c.is_alphanumeric() || "_-.*".contains(c));
-        ensure!(is_name, "a rule is Tool or Tool(specifier)");
-        ensure!(
-            !text.contains('(') || !specifier.is_empty(),
-            "there is nothing between its parentheses"
-        );
-        let specifier = if specifier == "*" { "" } else { specifier };
-        let tool = match (tool.to_lowercase().as_str(), specifier.is_empty()) {
-            ("task", _) => "agent",
-            ("grep" | "glob", false) => "read",
-            ("write" | "multiedit" | "notebookedit", false) => "edit",
-            (tool, _) => tool,
-        }
-        .to_owned();
-        let one_server = tool
+        let (tool, specifier) = split(text)?;
+        let tool = present_name(tool, specifier);
+        let server = tool
             .strip_prefix("mcp__")
             .and_then(|rest| rest.split_once("__"));
+        let names_one_server = server.is_some_and(|(name, _)| !name.contains('*'));
         ensure!(
-            kind != RuleKind::Allow
-                || !tool.contains('*')
-                || one_server.is_some_and(|(name, _)| !name.contains('*')),
+            kind != RuleKind::Allow || !tool.contains('*') || names_one_server,
             "an allow rule must name its tool or MCP server"
         );
         let subject = match tool.as_str() {
-            _ if specifier.is_empty() => Subject::Text,
-            "read" | "edit" => Subject::Path(PathPattern::new(
+            _ if specifier.is_empty() => RuleSubject::Text,
+            "read" | "edit" => RuleSubject::Path(PathPattern::new(
                 specifier,
                 kind != RuleKind::Allow,
                 anchors,
             )?),
             "webfetch" if !specifier.starts_with("url:") => host(specifier)?,
-            _ => Subject::Text,
+            _ => RuleSubject::Text,
         };
         Ok(Self {
             kind,
@@ -190,6 +165,13 @@ impl Rule {
             }
     }
 
+    /// Whether it starts with a program's name, as `Bash(make *)` does and `Bash(* --help)` does not.
+    pub fn names_program(&self) -> bool {
+        let start = self.specifier.trim_end_matches('*').trim_end_matches(':');
+        let program = start.split(' ').next().unwrap_or_default();
+        !program.is_empty() && !program.replace("\\*", "").contains('*')
+    }
+
     /// Whether it spells out this whole command line, operators and all.
     pub fn spells(&self, script: &str) -> bool {
         self.is_about("Bash") && self.specifier == script.trim()
@@ -210,16 +192,16 @@ impl Rule {
 
     /// Whether it is about some of the files that `tool`, which is `Read` or `Edit`, may touch.
     pub fn is_about_paths(&self, tool: &str) -> bool {
-        matches!(self.subject, Subject::Path(_)) && self.tool.eq_ignore_ascii_case(tool)
+        matches!(self.subject, RuleSubject::Path(_)) && self.tool.eq_ignore_ascii_case(tool)
     }
 
     pub fn matches_path(&self, tool: &str, path: &Path) -> bool {
         self.is_about_paths(tool)
-            && matches!(&self.subject, Subject::Path(pattern) if pattern.matches(path))
+            && matches!(&self.subject, RuleSubject::Path(pattern) if pattern.matches(path))
     }
 
     pub fn matches_url(&self, url: &Url) -> bool {
-        let Subject::Host { name, port } = &self.subject else {
+        let RuleSubject::Host { name, port } = &self.subject else {
             return false;
         };
         wildcard(name, host_name(url))
@@ -232,7 +214,43 @@ impl Rule {
     }
 }
 
-fn host(specifier: &str) -> Result<Subject> {
+/// A rule's tool and its specifier, which is empty if the rule is about every use.
+fn split(text: &str) -> Result<(&str, &str)> {
+    let mut tool = text;
+    let mut specifier = "";
+    if let Some((before, rest)) = text.split_once('(') {
+        tool = before.trim();
+        specifier = rest
+            .strip_suffix(')')
+            .context("it does not end with `)`")?
+            .trim();
+        ensure!(
+            !specifier.is_empty(),
+            "there is nothing between its parentheses"
+        );
+    }
+    let is_name = tool
+        .chars()
+        .all(|c| c.is_alphanumeric() || "_-.*".contains(c));
+    ensure!(
+        is_name && !tool.is_empty(),
+        "a rule is Tool or Tool(specifier)"
+    );
+    Ok((tool, if specifier == "*" { "" } else { specifier }))
+}
+
+/// The tool in lower case. A rule with a path is about reading or editing, whichever tool it names.
+fn present_name(tool: &str, specifier: &str) -> String {
+    let has_path = !specifier.is_empty();
+    match tool.to_lowercase().as_str() {
+        "task" => "agent".to_owned(),
+        "grep" | "glob" if has_path => "read".to_owned(),
+        "write" | "multiedit" | "notebookedit" if has_path => "edit".to_owned(),
+        other => other.to_owned(),
+    }
+}
+
+fn host(specifier: &str) -> Result<RuleSubject> {
     let domain = specifier
         .strip_prefix("domain:")
         .unwrap_or(specifier)
@@ -242,7 +260,7 @@ fn host(specifier: &str) -> Result<Subject> {
         .ok()
         .filter(|_| !domain.contains(['/', '@']));
     let url = url.context("name a host, as in WebFetch(domain:example.com)")?;
-    Ok(Subject::Host {
+    Ok(RuleSubject::Host {
         name: host_name(&url).to_owned(),
         port: url.port().or(domain.ends_with(":80").then_some(80)),
     })

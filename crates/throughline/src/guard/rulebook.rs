@@ -58,6 +58,12 @@ impl Located {
         dirs.iter().any(|dir| self.real.starts_with(dir))
     }
 
+    /// What may not be read may not be written either.
+    fn is_restricted_by(&self, rule: &Rule, usage: FileUse) -> bool {
+        self.is_matched_by(rule, "Read")
+            || (usage == FileUse::Write && self.is_matched_by(rule, "Edit"))
+    }
+
     /// Whether `rule` is a path rule for `tool` that matches either form of the path.
     fn is_matched_by(&self, rule: &Rule, tool: &str) -> bool {
         rule.matches_path(tool, &self.real)
@@ -171,16 +177,18 @@ impl Rulebook {
         first(RuleKind::Deny).or_else(|| first(RuleKind::Ask))
     }
 
-    /// The deny or ask rule about this use of `file`. What may not be read may not be written.
+    /// The deny or ask rule about this use of `file`, or of every file.
     pub fn file_restriction(&self, file: &Located, usage: FileUse) -> Option<&Rule> {
-        self.restriction(|rule| match usage {
-            FileUse::Read => rule.covers("Read") || file.is_matched_by(rule, "Read"),
-            FileUse::Write => {
-                rule.covers("Edit")
-                    || file.is_matched_by(rule, "Edit")
-                    || file.is_matched_by(rule, "Read")
-            }
-        })
+        let tool = match usage {
+            FileUse::Read => "Read",
+            FileUse::Write => "Edit",
+        };
+        self.restriction(|rule| rule.covers(tool) || file.is_restricted_by(rule, usage))
+    }
+
+    /// The deny or ask rule whose path matches `file`, for this use.
+    pub fn path_restriction(&self, file: &Located, usage: FileUse) -> Option<&Rule> {
+        self.restriction(|rule| file.is_restricted_by(rule, usage))
     }
 
     /// What the deny and ask rules alone say.

@@ -1,5 +1,5 @@
-//! Confines shell commands with Landlock. The agent runs itself as `__confine`, which restricts its own process and
-//! then becomes the command, so nothing has to happen between `fork` and `exec`.
+//! Confines shell commands with Landlock. The agent runs itself as `__confine`, which restricts its
+//! own process and then becomes the command, so nothing has to happen between `fork` and `exec`.
 
 use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
@@ -16,13 +16,13 @@ use crate::project::settings::Settings;
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
-    limits: Limits,
+    limits: Confinement,
     #[arg(last = true, required = true)]
     program: Vec<OsString>,
 }
 
 #[derive(Default, clap::Args)]
-struct Limits {
+struct Confinement {
     #[arg(long)]
     write: Vec<PathBuf>,
     #[arg(long)]
@@ -39,7 +39,7 @@ enum Tcp {
 }
 
 pub struct Sandbox {
-    limits: Limits,
+    limits: Confinement,
     scratch: TempDir,
 }
 
@@ -50,20 +50,24 @@ impl Sandbox {
         settings: &Settings,
         working: &[PathBuf],
     ) -> Result<Option<Self>> {
-        let (mut enabled, mut by_flag, mut limits) = (false, false, Limits::default());
+        let mut enabled = false;
+        let mut by_flag = false;
+        let mut limits = Confinement::default();
         for layer in settings.layers() {
+            // This fails if `sandbox` is anything but an object.
             layer.get::<serde_json::Map<_, _>>("sandbox")?;
             if let Some(on) = layer.get::<bool>("sandbox.enabled")? {
                 by_flag |= on && layer.path.is_none();
                 enabled = on || by_flag || (enabled && !layer.trusted);
             }
-            match layer
-                .get("sandbox.network.allowTcp")?
-                .filter(|_| layer.trusted)
+            if let Some(tcp) = layer.get::<Tcp>("sandbox.network.allowTcp")?
+                && layer.trusted
             {
-                Some(Tcp::All(any)) => (limits.any_port, limits.port) = (any, Vec::new()),
-                Some(Tcp::Ports(ports)) => (limits.any_port, limits.port) = (false, ports),
-                None => {}
+                limits.any_port = matches!(tcp, Tcp::All(true));
+                limits.port = match tcp {
+                    Tcp::All(_) => Vec::new(),
+                    Tcp::Ports(ports) => ports,
+                };
             }
         }
         if !enabled {
@@ -103,7 +107,7 @@ impl Sandbox {
 
 /// Whether this system can confine commands, and if not, why.
 pub fn availability() -> Result<()> {
-    kernel::ruleset(&Limits::default()).map(drop)
+    kernel::ruleset(&Confinement::default()).map(drop)
 }
 
 /// Returns only if the program could not be confined or started.
@@ -124,12 +128,13 @@ mod kernel {
         RulesetCreated, RulesetCreatedAttr, path_beneath_rules,
     };
 
-    use super::Limits;
+    use super::Confinement;
 
     const DEVICES: [&str; 3] = ["/dev/null", "/dev/zero", "/dev/full"];
 
-    pub fn ruleset(limits: &Limits) -> Result<RulesetCreated> {
-        let (writing, tcp) = (AccessFs::from_write(ABI::V3), AccessNet::from_all(ABI::V4));
+    pub fn ruleset(limits: &Confinement) -> Result<RulesetCreated> {
+        let writing = AccessFs::from_write(ABI::V3);
+        let tcp = AccessNet::from_all(ABI::V4);
         let strict = Ruleset::default().set_compatibility(CompatLevel::HardRequirement);
         let mut handled = strict
             .handle_access(writing)
@@ -149,7 +154,7 @@ mod kernel {
         Ok(ruleset)
     }
 
-    pub fn confine(limits: &Limits) -> Result<()> {
+    pub fn confine(limits: &Confinement) -> Result<()> {
         ruleset(limits)?.restrict_self()?;
         Ok(())
     }
@@ -159,7 +164,7 @@ mod kernel {
 mod kernel {
     pub use self::confine as ruleset;
 
-    pub fn confine(_: &super::Limits) -> anyhow::Result<()> {
+    pub fn confine(_: &super::Confinement) -> anyhow::Result<()> {
         anyhow::bail!("it needs Linux")
     }
 }

@@ -1,30 +1,16 @@
-//! Whether a repository's own configuration may run things. Each trusted folder has a file of its own in our data.
+//! Whether a repository's own configuration may run things. Each trusted folder has a file of its
+//! own in our data. Asking the user is left to the front end.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::base::dirs::Dirs;
-use crate::project::settings::{Layer, Scope, Settings};
+use crate::project::catalogue;
+use crate::project::settings::{Scope, Settings};
 
-/// The settings that wait for trust, and what to call them.
-const WITHHELD: [(&str, &str); 10] = [
-    ("/hooks", "hooks"),
-    ("/mcpServers", "MCP servers"),
-    ("/env", "env"),
-    ("/permissions/allow", "allow rules"),
-    (
-        "/permissions/additionalDirectories",
-        "additional directories",
-    ),
-    ("/models", "models"),
-    ("/passKeys", "passKeys"),
-    ("/disableAllHooks", "disableAllHooks"),
-    ("/sandbox/filesystem", "sandbox paths"),
-    ("/sandbox/network", "sandbox network access"),
-];
 const SKILL_HOMES: [&str; 3] = [".claude/skills", ".claude/commands", ".agents/skills"];
 const INSTRUCTION_FILES: [&str; 4] = [
     "CLAUDE.md",
@@ -32,6 +18,13 @@ const INSTRUCTION_FILES: [&str; 4] = [
     ".claude/CLAUDE.md",
     "AGENTS.md",
 ];
+/// How an import from outside the folder starts.
+const OUTSIDE_IMPORTS: [&str; 3] = ["@~/", "@/", "@../"];
+/// What shows that a skill runs commands or allows tools.
+const SKILL_POWERS: [&str; 3] = ["!`", "```!", "allowed-tools"];
+/// Deep enough for a skill's own file, and for commands that are kept in folders.
+const DEEPEST_SKILL: usize = 3;
+/// A larger file is no instruction or skill that anyone wrote, and is not searched.
 const MOST_BYTES: u64 = 1 << 20;
 
 /// Whether the user has said, in some earlier launch, that this folder is trusted.
@@ -56,78 +49,77 @@ fn record_content(dirs: &Dirs) -> Vec<u8> {
 
 /// All that trusting this folder would switch on. If there is nothing, there is nothing to ask.
 pub fn awaiting(dirs: &Dirs) -> Result<Vec<String>> {
-    let mut waiting = withheld(dirs, &Settings::load(dirs, json!({}), None, false)?);
-    let imports_from_outside = |text: &str| {
-        ["@~/", "@/", "@../"]
-            .iter()
-            .any(|start| text.contains(start))
-    };
-    let importers =
-        places(dirs, &INSTRUCTION_FILES).filter(|path| holds(path, imports_from_outside));
-    waiting.extend(
-        importers.map(|path| format!("imports from outside the folder in {}", dirs.name(&path))),
-    );
+    let settings = Settings::load(dirs, json!({}), None, false)?;
+    let mut waiting = withheld(dirs, &settings);
+    for file in existing(dirs, &INSTRUCTION_FILES) {
+        if contains_any(&file, &OUTSIDE_IMPORTS) {
+            waiting.push(format!(
+                "imports from outside the folder in {}",
+                dirs.name(&file)
+            ));
+        }
+    }
     Ok(waiting)
 }
 
-/// What does nothing while the folder is untrusted, as phrases such as "hooks, env in .claude/settings.json".
+/// What does nothing while the folder is untrusted, as phrases such as "hooks, env in
+/// .claude/settings.json".
 pub fn withheld(dirs: &Dirs, settings: &Settings) -> Vec<String> {
-    let in_layer = |layer: &Layer| {
-        let is_set =
-            |value: &Value| ![json!(null), json!(false), json!([]), json!({})].contains(value);
-        let set = WITHHELD
-            .iter()
-            .filter(|(key, _)| layer.values.pointer(key).is_some_and(is_set));
-        let names: Vec<_> = set.map(|(_, name)| *name).collect();
-        let file = dirs.name(layer.path.as_deref()?);
-        (!names.is_empty()).then(|| format!("{} in {file}", names.join(", ")))
-    };
-    let repository = settings
-        .layers()
-        .iter()
-        .filter(|layer| matches!(layer.scope, Scope::Project | Scope::Local));
-    let servers =
-        places(dirs, &[".mcp.json"]).map(|path| format!("MCP servers in {}", dirs.name(&path)));
-
-    let acts = |text: &str| {
-        ["!`", "```!", "allowed-tools"]
-            .iter()
-            .any(|sign| text.contains(sign))
-    };
-    let skill_homes = places(dirs, &SKILL_HOMES).filter(|dir| {
-        let mut files = ignore::WalkBuilder::new(dir)
-            .standard_filters(false)
-            .max_depth(Some(3))
-            .build()
-            .flatten();
+    let mut withheld = Vec::new();
+    for layer in settings.layers() {
+        let labels = catalogue::waiting_for_trust(layer);
+        if let Some(file) = &layer.path
+            && matches!(layer.scope, Scope::Project | Scope::Local)
+            && !labels.is_empty()
+        {
+            withheld.push(format!("{} in {}", labels.join(", "), dirs.name(file)));
+        }
+    }
+    for file in existing(dirs, &[".mcp.json"]) {
+        withheld.push(format!("MCP servers in {}", dirs.name(&file)));
+    }
+    for dir in existing(dirs, &SKILL_HOMES) {
+        // In the home directory, these folders are the user's own.
         let is_users = dir.starts_with(&dirs.claude) || dir.starts_with(dirs.home.join(".agents"));
-        !is_users
-            && files.any(|file| {
-                file.path().extension().is_some_and(|end| end == "md") && holds(file.path(), acts)
-            })
-    });
-    let skills =
-        skill_homes.map(|dir| format!("inline commands and allowed-tools in {}", dirs.name(&dir)));
-    repository
-        .filter_map(in_layer)
-        .chain(servers)
-        .chain(skills)
-        .collect()
+        if !is_users && has_skill_with_powers(&dir) {
+            withheld.push(format!(
+                "inline commands and allowed-tools in {}",
+                dirs.name(&dir)
+            ));
+        }
+    }
+    withheld
+}
+
+fn has_skill_with_powers(dir: &Path) -> bool {
+    let walk = ignore::WalkBuilder::new(dir)
+        .standard_filters(false)
+        .max_depth(Some(DEEPEST_SKILL))
+        .build();
+    walk.flatten().any(|entry| {
+        let is_markdown = entry.path().extension().is_some_and(|end| end == "md");
+        is_markdown && contains_any(entry.path(), &SKILL_POWERS)
+    })
 }
 
 /// Those of `names` that exist in the working directory or at the root.
-fn places<'a>(dirs: &'a Dirs, names: &'a [&str]) -> impl Iterator<Item = PathBuf> + 'a {
-    let bases = [&dirs.cwd]
-        .into_iter()
-        .chain((dirs.root != dirs.cwd).then_some(&dirs.root));
-    bases
-        .flat_map(|base| names.iter().map(|name| base.join(name)))
-        .filter(|path| path.exists())
+fn existing(dirs: &Dirs, names: &[&str]) -> Vec<PathBuf> {
+    let mut paths: Vec<PathBuf> = names.iter().map(|name| dirs.cwd.join(name)).collect();
+    if dirs.root != dirs.cwd {
+        paths.extend(names.iter().map(|name| dirs.root.join(name)));
+    }
+    paths.retain(|path| path.exists());
+    paths
 }
 
-fn holds(path: &Path, sign: impl Fn(&str) -> bool) -> bool {
+fn contains_any(path: &Path, signs: &[&str]) -> bool {
     let is_plain = path
         .metadata()
         .is_ok_and(|file| file.is_file() && file.len() <= MOST_BYTES);
-    is_plain && fs::read(path).is_ok_and(|bytes| sign(&String::from_utf8_lossy(&bytes)))
+    if !is_plain {
+        return false;
+    }
+    let bytes = fs::read(path).unwrap_or_default();
+    let text = String::from_utf8_lossy(&bytes);
+    signs.iter().any(|sign| text.contains(sign))
 }

@@ -35,6 +35,15 @@ impl Verdict {
         }
     }
 
+    /// What is said when it is not known whether `rule` applies to `what`.
+    pub(super) fn cannot_tell(what: &str, rule: &Rule) -> Self {
+        Self::AskEachTime(format!(
+            "{what} cannot be checked against the rule {} before it runs; name each program and \
+             file literally",
+            rule.text
+        ))
+    }
+
     /// The verdict on doing both things: the stricter one, with the rules that both need.
     pub fn and(self, other: Self) -> Self {
         match (self, other) {

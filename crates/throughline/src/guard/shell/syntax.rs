@@ -1,103 +1,65 @@
-//! Walks bash's syntax tree. Every match is exhaustive, so that a new kind of node cannot go unchecked.
+//! Walks bash's syntax tree. Every match is exhaustive, so that a new kind of node cannot go
+//! unchecked.
 
+use std::mem;
 use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
-use brush_parser::ast::{
-    self, AndOr, CommandPrefixOrSuffixItem as Item, CompoundCommand, IoRedirect,
-};
-use brush_parser::{ParserOptions, Token, parse_tokens, uncached_tokenize_str};
+use brush_parser::ast::{self, AndOr, CompoundCommand, SeparatorOperator};
 
-use super::words::Word;
-use super::{Command, Nature, ParsedScript, Touch};
-use crate::guard::rulebook::FileUse;
+use super::invocation::{self, Piped};
+use super::location::ShellLocation;
+use super::programs::mentions;
+use super::variables::{self, KnownVariables};
+use super::word::Word;
+use super::{Nature, ParsedScript, SimpleCommand, Touch, expansion, parser};
+use crate::guard::file_set::FileSet;
 
-/// Scripts within scripts: substitutions, `eval` and `sh -c`.
+/// How deeply substitutions, `eval` and `sh -c` may nest. People seldom pass three.
 const DEEPEST: u32 = 12;
-/// Each token or bracket may take the parser one level deeper, and its stack has room for this many.
-const MOST_PARTS: usize = 3000;
-const HARMLESS_FILES: [&str; 4] = ["/dev/null", "/dev/stdin", "/dev/stdout", "/dev/stderr"];
+/// How many rounds of `for` loops are followed one by one in a script. Nested loops multiply.
+const MOST_ROUNDS: usize = 500;
+const FUNCTION_AND_CD: &str = "it has both a function and a change of directory";
 
+/// What is known of the shell at one point in a script, and what has been found so far.
 pub struct Walk {
     pub script: ParsedScript,
-    pub home: PathBuf,
-    /// The directories that the shell may be in at this point. `None` is one that cannot be known.
-    pub here: Vec<Option<PathBuf>>,
+    pub location: ShellLocation,
+    pub variables: KnownVariables,
     /// Where the last command went, if it was a `cd` and succeeded.
     pub moved_to: Option<Vec<Option<PathBuf>>>,
+    /// What the last command printed.
+    pub printed: Piped,
+    /// The paths that have gone into a variable, a pipe or a substitution. Any of them may turn up
+    /// in a later word whose value is unknown.
+    pub passed_on: Vec<Touch>,
+    /// Whether what is printed here goes into a pipe or a substitution.
+    pub is_captured: bool,
+    /// Whether what is here is sure to run once, in the script's own shell.
+    pub is_certain: bool,
     /// A function's body runs wherever the shell is when it is called.
-    pub has_functions: bool,
-    pub depth: u32,
-}
-
-pub fn options() -> ParserOptions {
-    ParserOptions {
-        enable_extended_globbing: false,
-        tilde_expansion_at_word_start: false,
-        ..ParserOptions::default()
-    }
-}
-
-fn program(text: &str) -> Result<ast::Program> {
-    ensure!(
-        text.matches(['(', '{', '[']).count() <= MOST_PARTS,
-        "it has too many brackets"
-    );
-    ensure!(
-        !misleads_tokenizer(text),
-        "it has a substitution or a continued line after `<<`"
-    );
-    // Without a last newline, the tokenizer never gets past a here-document whose tag is empty.
-    let end = if text.contains("<<") && !text.ends_with('\\') {
-        "\n"
-    } else {
-        ""
-    };
-    let tokens = uncached_tokenize_str(&[text, end].concat(), &options().tokenizer_options())?;
-    ensure!(tokens.len() <= MOST_PARTS, "it has too many words");
-    for pair in tokens.windows(2) {
-        if let [Token::Word(word, before), Token::Operator(operator, after)] = pair
-            && operator.starts_with(['<', '>'])
-            && before.end.index == after.start.index
-        {
-            // The parser panics on the one, and takes the other for an argument where bash assigns to it.
-            let is_huge =
-                word.bytes().all(|byte| byte.is_ascii_digit()) && word.parse::<i32>().is_err();
-            let is_named = word.starts_with('{') && word.ends_with('}');
-            ensure!(!is_huge && !is_named, "{word} is no plain file descriptor");
-        }
-    }
-    Ok(parse_tokens(&tokens, &options())?)
-}
-
-/// The tokenizer loses its place in a substitution near the start of a here-document, and may panic or never end.
-fn misleads_tokenizer(text: &str) -> bool {
-    let text = text.replace(" <<< ", " ");
-    let is_odd = |(at, _): (usize, &str)| {
-        let line = text[at..].split('\n').next().unwrap_or_default();
-        let substitutes = |text: &str| ["$(", "${", "$["].iter().any(|start| text.contains(start));
-        let has_tag = line
-            .trim_start_matches(['<', '-', ' '])
-            .starts_with(|c: char| c.is_alphanumeric() || "_'\"\\".contains(c));
-        substitutes(line) || line.ends_with('\\') || (!has_tag && substitutes(&text[..at]))
-    };
-    text.match_indices("<<").any(is_odd)
+    has_functions: bool,
+    depth: u32,
+    rounds: usize,
 }
 
 impl Walk {
-    pub fn over(text: &str, cwd: PathBuf, home: PathBuf) -> ParsedScript {
-        let (script, here) = (ParsedScript::default(), vec![Some(cwd)]);
+    pub fn over(text: &str, location: ShellLocation) -> ParsedScript {
         let mut walk = Self {
-            script,
-            home,
-            here,
+            script: ParsedScript::default(),
+            location,
+            variables: KnownVariables::default(),
             moved_to: None,
+            printed: Piped::default(),
+            passed_on: Vec::new(),
+            is_captured: false,
+            is_certain: true,
             has_functions: false,
             depth: 0,
+            rounds: 0,
         };
         walk.source(text);
-        if walk.has_functions && walk.here.len() > 1 {
-            walk.give_up("it has both a function and a change of directory");
+        if walk.has_functions && walk.location.dirs.len() > 1 {
+            walk.give_up(FUNCTION_AND_CD);
         }
         walk.script.text = text.to_owned();
         walk.script
@@ -112,164 +74,250 @@ impl Walk {
         if self.depth == DEEPEST {
             return self.give_up("it is nested too deeply");
         }
+        let lists = match parser::program(text) {
+            Ok(program) => program.complete_commands,
+            Err(error) => return self.give_up(error.to_string()),
+        };
         self.depth += 1;
-        match program(text) {
-            Ok(program) => program
-                .complete_commands
-                .iter()
-                .for_each(|list| self.list(list)),
-            Err(error) => self.give_up(error.to_string()),
+        for list in &lists {
+            self.list(list);
         }
         self.depth -= 1;
+        if lists.len() != 1 {
+            self.printed = Piped::default();
+        }
     }
 
     /// Runs `inner` as a subshell would, so that its changes of directory end with it.
-    pub fn apart(&mut self, inner: impl FnOnce(&mut Self)) {
-        let here = self.here.clone();
+    pub fn in_subshell(&mut self, inner: impl FnOnce(&mut Self)) {
+        let location = self.location.clone();
+        let was_certain = mem::replace(&mut self.is_certain, false);
         inner(self);
-        if self.has_functions && self.here != here {
-            self.give_up("it has both a function and a change of directory");
+        if self.has_functions && self.location != location {
+            self.give_up(FUNCTION_AND_CD);
         }
-        (self.here, self.moved_to) = (here, None);
+        self.location = location;
+        self.is_certain = was_certain;
+        self.moved_to = None;
     }
 
-    pub fn may_also_be_in(&mut self, dirs: Vec<Option<PathBuf>>) {
-        const MOST_DIRS: usize = 16;
-        for dir in dirs {
-            let dir = dir.filter(|_| self.here.len() < MOST_DIRS);
-            if !self.here.contains(&dir) {
-                self.here.push(dir);
-            }
-        }
+    /// Walks `$(script)`. Returns the files that it lists, if it prints nothing else.
+    pub fn substitution(&mut self, script: &str) -> Option<Vec<FileSet>> {
+        let was_captured = mem::replace(&mut self.is_captured, true);
+        self.printed = Piped::default();
+        self.in_subshell(|walk| walk.source(script));
+        self.is_captured = was_captured;
+        self.printed.listed.take()
     }
 
-    /// Syntax that can run or change anything, though it names no program.
-    pub fn construct(&mut self, text: &str) {
+    /// Walks `<(list)` or `>(list)`.
+    pub fn process_substitution(&mut self, list: &ast::CompoundList) {
+        let was_captured = mem::replace(&mut self.is_captured, true);
+        self.in_subshell(|walk| walk.list(list));
+        self.is_captured = was_captured;
+    }
+
+    /// Syntax that can run anything or set any variable, though it names no program.
+    pub fn opaque(&mut self, text: &str) {
+        self.variables.give_up();
+        self.needs_permission(text);
+    }
+
+    /// Syntax that names no program, and yet does more than read.
+    pub fn needs_permission(&mut self, text: &str) {
         let written = text.trim().to_owned();
-        let (spellings, aliases, touches) = (vec![written.clone()], Vec::new(), Vec::new());
-        self.script.commands.push(Command {
+        self.script.commands.push(SimpleCommand {
+            spellings: vec![written.clone()],
             written,
-            spellings,
-            aliases,
+            aliases: Vec::new(),
             known_start: None,
             nature: Nature::Other,
-            touches,
+            touches: Vec::new(),
         });
     }
 
+    /// Notes that the paths in `word` have gone into a variable, a pipe or a substitution.
+    pub fn pass_on(&mut self, word: &Word) {
+        let paths = mentions::in_argument(word, &self.location);
+        self.passed_on.extend(paths);
+    }
+
     fn list(&mut self, list: &ast::CompoundList) {
-        for ast::CompoundListItem(chain, _) in &list.0 {
-            // After `cd dir &&` the shell can only be in `dir`, until an `||` or the end of the chain.
-            let mut left = Vec::new();
-            let rest = chain.additional.iter().map(|next| match next {
-                AndOr::And(pipeline) => (pipeline, true),
-                AndOr::Or(pipeline) => (pipeline, false),
-            });
-            for (pipeline, on_success) in [(&chain.first, true)].into_iter().chain(rest) {
-                if !on_success {
-                    self.may_also_be_in(std::mem::take(&mut left));
-                }
-                self.moved_to = None;
-                pipeline
-                    .seq
-                    .iter()
-                    .for_each(|command| self.command(command));
-                let is_plain = on_success
-                    && !pipeline.bang
-                    && matches!(pipeline.seq[..], [ast::Command::Simple(_)]);
-                if let Some(dirs) = self.moved_to.take().filter(|_| is_plain) {
-                    left.extend(std::mem::replace(&mut self.here, dirs));
-                }
-            }
-            self.may_also_be_in(left);
+        let was_certain = self.is_certain;
+        for ast::CompoundListItem(chain, separator) in &list.0 {
+            self.is_certain = was_certain && matches!(separator, SeparatorOperator::Sequence);
+            self.chain(chain);
+        }
+        self.is_certain = was_certain;
+        if !matches!(&list.0[..], [only] if only.0.additional.is_empty()) {
+            self.printed = Piped::default();
         }
     }
 
+    /// Pipelines joined by `&&` and `||`.
+    fn chain(&mut self, chain: &ast::AndOrList) {
+        // After `cd dir &&` the shell can only be in `dir`, until an `||` or the end of the chain.
+        let mut left_behind = Vec::new();
+        self.pipeline(&chain.first);
+        self.follow_cd(&chain.first, &mut left_behind);
+        self.is_certain = false;
+        for next in &chain.additional {
+            match next {
+                AndOr::And(pipeline) => {
+                    self.pipeline(pipeline);
+                    self.follow_cd(pipeline, &mut left_behind);
+                }
+                AndOr::Or(pipeline) => {
+                    self.location.may_also_be_in(mem::take(&mut left_behind));
+                    self.pipeline(pipeline);
+                }
+            }
+        }
+        self.location.may_also_be_in(left_behind);
+    }
+
+    /// If `pipeline` was a lone `cd`, takes the shell to be where that went.
+    fn follow_cd(&mut self, pipeline: &ast::Pipeline, left_behind: &mut Vec<Option<PathBuf>>) {
+        let is_lone = !pipeline.bang && matches!(pipeline.seq[..], [ast::Command::Simple(_)]);
+        if let Some(dirs) = self.moved_to.take()
+            && is_lone
+        {
+            left_behind.extend(mem::replace(&mut self.location.dirs, dirs));
+        }
+    }
+
+    fn pipeline(&mut self, pipeline: &ast::Pipeline) {
+        let was_captured = self.is_captured;
+        self.moved_to = None;
+        self.is_certain &= pipeline.seq.len() == 1;
+        self.printed = Piped::default();
+        for (index, command) in pipeline.seq.iter().enumerate() {
+            self.is_captured = was_captured || index + 1 < pipeline.seq.len();
+            self.command(command);
+        }
+        self.is_captured = was_captured;
+    }
+
     fn command(&mut self, command: &ast::Command) {
+        let input = mem::take(&mut self.printed);
         match command {
-            ast::Command::Simple(simple) => self.simple(simple),
+            ast::Command::Simple(simple) => return invocation::simple(self, simple, input),
             ast::Command::Compound(compound, redirects) => {
-                self.redirects(redirects);
+                self.redirects(redirects.as_ref());
                 self.compound(compound);
             }
             ast::Command::Function(ast::FunctionDefinition { fname, body }) => {
                 self.has_functions = true;
-                self.construct(&format!("{}()", fname.value));
-                self.redirects(&body.1);
+                self.opaque(&format!("{}()", fname.value));
+                self.redirects(body.1.as_ref());
                 self.compound(&body.0);
             }
             ast::Command::ExtendedTest(test, redirects) => {
-                self.redirects(redirects);
+                self.redirects(redirects.as_ref());
                 self.test(&test.expr);
             }
+        }
+        self.printed = Piped::default();
+    }
+
+    fn redirects(&mut self, list: Option<&ast::RedirectList>) {
+        for redirect in list.iter().flat_map(|list| &list.0) {
+            invocation::redirect(self, redirect, &mut Piped::default());
         }
     }
 
     fn compound(&mut self, compound: &CompoundCommand) {
+        self.is_certain = false;
         match compound {
             CompoundCommand::BraceGroup(group) => self.list(&group.list),
-            CompoundCommand::Subshell(subshell) => self.apart(|walk| walk.list(&subshell.list)),
-            CompoundCommand::Arithmetic(command) => self.arithmetic(&command.expr.value),
+            CompoundCommand::Subshell(inner) => self.in_subshell(|walk| walk.list(&inner.list)),
+            CompoundCommand::Arithmetic(command) => {
+                expansion::arithmetic(self, &command.expr.value)
+            }
             CompoundCommand::ArithmeticForClause(clause) => {
                 let parts = [&clause.initializer, &clause.condition, &clause.updater];
-                parts
-                    .into_iter()
-                    .flatten()
-                    .for_each(|part| self.arithmetic(&part.value));
-                self.repeat(&[&clause.body.list]);
-            }
-            CompoundCommand::ForClause(clause) => {
-                clause
-                    .values
-                    .iter()
-                    .flatten()
-                    .for_each(|value| drop(self.word(&value.value)));
-                if !is_own_variable(&clause.variable_name) {
-                    self.construct(&format!("for {}", clause.variable_name));
+                for part in parts.into_iter().flatten() {
+                    expansion::arithmetic(self, &part.value);
                 }
                 self.repeat(&[&clause.body.list]);
             }
+            CompoundCommand::ForClause(clause) => self.for_loop(clause),
             CompoundCommand::WhileClause(clause) | CompoundCommand::UntilClause(clause) => {
                 self.repeat(&[&clause.0, &clause.1.list]);
             }
             CompoundCommand::CaseClause(clause) => {
-                self.word(&clause.value.value);
+                expansion::words(self, &clause.value.value);
                 for case in &clause.cases {
-                    case.patterns
-                        .iter()
-                        .for_each(|pattern| drop(self.word(&pattern.value)));
-                    case.cmd.iter().for_each(|list| self.list(list));
+                    for pattern in &case.patterns {
+                        expansion::words(self, &pattern.value);
+                    }
+                    if let Some(list) = &case.cmd {
+                        self.list(list);
+                    }
                 }
             }
             CompoundCommand::IfClause(clause) => {
-                let elses = clause
-                    .elses
-                    .iter()
-                    .flatten()
-                    .flat_map(|other| other.condition.iter().chain([&other.body]));
-                [&clause.condition, &clause.then]
-                    .into_iter()
-                    .chain(elses)
-                    .for_each(|list| self.list(list));
+                self.list(&clause.condition);
+                self.list(&clause.then);
+                for other in clause.elses.iter().flatten() {
+                    if let Some(condition) = &other.condition {
+                        self.list(condition);
+                    }
+                    self.list(&other.body);
+                }
             }
             CompoundCommand::Coprocess(coprocess) => {
-                self.construct("coproc");
-                coprocess
-                    .name
-                    .iter()
-                    .for_each(|name| drop(self.word(&name.value)));
-                self.apart(|walk| walk.command(&coprocess.body));
+                self.opaque("coproc");
+                if let Some(name) = &coprocess.name {
+                    expansion::words(self, &name.value);
+                }
+                self.in_subshell(|walk| walk.command(&coprocess.body));
             }
         }
     }
 
-    /// A loop that changes directory starts its later rounds from somewhere unknown.
+    /// If the values are known, the body is walked once for each.
+    fn for_loop(&mut self, clause: &ast::ForClauseCommand) {
+        let name = &clause.variable_name;
+        let mut words = Vec::new();
+        for value in clause.values.iter().flatten() {
+            words.extend(expansion::words(self, &value.value));
+        }
+        for word in &words {
+            self.pass_on(word);
+        }
+        if !variables::is_scripts_own(name) {
+            self.needs_permission(&format!("for {name}"));
+        }
+        let are_known = !words.is_empty() && words.iter().all(|word| word.value.is_some());
+        if are_known && self.rounds + words.len() <= MOST_ROUNDS {
+            self.rounds += words.len();
+            for word in words {
+                self.variables.set(name, word.value);
+                self.list(&clause.body.list);
+            }
+            self.variables.set(name, None);
+        } else {
+            self.variables.set(name, None);
+            self.repeat(&[&clause.body.list]);
+        }
+    }
+
+    /// A loop that changes directory or a variable starts its later rounds from the unknown.
     fn repeat(&mut self, lists: &[&ast::CompoundList]) {
-        let before = self.here.len();
-        lists.iter().for_each(|list| self.list(list));
-        if self.here.len() > before && !self.here.contains(&None) {
-            self.here.push(None);
-            lists.iter().for_each(|list| self.list(list));
+        loop {
+            let dirs_before = self.location.dirs.len();
+            let variables_before = self.variables.clone();
+            for list in lists {
+                self.list(list);
+            }
+            let dirs = &mut self.location.dirs;
+            if dirs.len() > dirs_before && !dirs.contains(&None) {
+                dirs.push(None);
+            } else if self.variables == variables_before {
+                // A round can only make variables unknown, so this is reached.
+                return;
+            }
         }
     }
 
@@ -277,179 +325,31 @@ impl Walk {
         use ast::ExtendedTestExpr::{And, BinaryTest, Not, Or, Parenthesized, UnaryTest};
         match test {
             And(left, right) | Or(left, right) => {
-                [left, right].into_iter().for_each(|side| self.test(side))
+                self.test(left);
+                self.test(right);
             }
             Not(inner) | Parenthesized(inner) => self.test(inner),
-            // A variable's name may have a subscript, which is arithmetic.
-            UnaryTest(predicate, word)
-                if ["-v", "-R"].contains(&predicate.to_string().as_str()) =>
-            {
-                self.arithmetic(&word.value);
+            UnaryTest(predicate, operand) => {
+                // A variable's name may have a subscript, which is arithmetic.
+                let names_variable = matches!(predicate.to_string().as_str(), "-v" | "-R");
+                self.test_operand(&operand.value, names_variable);
             }
-            UnaryTest(_, word) => drop(self.word(&word.value)),
             BinaryTest(predicate, left, right) => {
-                let compares_numbers = ["-eq", "-ne", "-lt", "-le", "-gt", "-ge"]
-                    .contains(&predicate.to_string().as_str());
-                for side in [left, right] {
-                    if compares_numbers {
-                        self.arithmetic(&side.value)
-                    } else {
-                        drop(self.word(&side.value))
-                    }
-                }
+                let compares_numbers = matches!(
+                    predicate.to_string().as_str(),
+                    "-eq" | "-ne" | "-lt" | "-le" | "-gt" | "-ge"
+                );
+                self.test_operand(&left.value, compares_numbers);
+                self.test_operand(&right.value, compares_numbers);
             }
         }
     }
 
-    fn simple(&mut self, simple: &ast::SimpleCommand) {
-        let (mut assignments, mut words) = (Vec::new(), Vec::new());
-        for item in simple.prefix.iter().flat_map(|prefix| &prefix.0) {
-            assignments.extend(self.item(item));
-        }
-        words.extend(
-            simple
-                .word_or_name
-                .iter()
-                .flat_map(|name| self.word(&name.value)),
-        );
-        for item in simple.suffix.iter().flat_map(|suffix| &suffix.0) {
-            words.extend(self.item(item));
-        }
-        if words.is_empty() {
-            let affects_others = |word: &&Word| {
-                !word
-                    .written
-                    .split_once('=')
-                    .is_some_and(|(name, _)| is_own_variable(name))
-            };
-            assignments
-                .iter()
-                .filter(affects_others)
-                .for_each(|word| self.construct(&word.written));
+    fn test_operand(&mut self, written: &str, is_arithmetic: bool) {
+        if is_arithmetic {
+            expansion::arithmetic(self, written);
         } else {
-            self.invocation(&assignments, words, false);
+            expansion::words(self, written);
         }
     }
-
-    fn item(&mut self, item: &Item) -> Vec<Word> {
-        match item {
-            Item::Word(word) => self.word(&word.value),
-            Item::AssignmentWord(assignment, word) => {
-                if ["CDPATH=", "GLOBIGNORE="]
-                    .iter()
-                    .any(|name| word.value.starts_with(name))
-                {
-                    self.give_up("it changes what paths mean");
-                }
-                if matches!(assignment.value, ast::AssignmentValue::Array(_)) {
-                    self.construct(&word.value);
-                }
-                self.word(&word.value)
-            }
-            Item::IoRedirect(redirect) => {
-                self.redirect(redirect);
-                Vec::new()
-            }
-            Item::ProcessSubstitution(kind, subshell) => {
-                self.apart(|walk| walk.list(&subshell.list));
-                vec![Word {
-                    written: format!("{kind}{subshell}"),
-                    value: Some("/dev/null".to_owned()),
-                }]
-            }
-        }
-    }
-
-    fn redirects(&mut self, list: &Option<ast::RedirectList>) {
-        list.iter()
-            .flat_map(|list| &list.0)
-            .for_each(|redirect| self.redirect(redirect));
-    }
-
-    fn redirect(&mut self, redirect: &IoRedirect) {
-        use ast::IoFileRedirectKind::{DuplicateInput, Read};
-        use ast::IoFileRedirectTarget::{Duplicate, Fd, Filename, ProcessSubstitution};
-        let (word, usage) = match redirect {
-            IoRedirect::HereString(_, word) => return drop(self.word(&word.value)),
-            IoRedirect::HereDocument(_, here) if here.requires_expansion => {
-                return self.here_document(&here.doc.value);
-            }
-            IoRedirect::HereDocument(..) | IoRedirect::File(_, _, Fd(_)) => return,
-            IoRedirect::File(_, _, ProcessSubstitution(_, subshell)) => {
-                return self.apart(|w| w.list(&subshell.list));
-            }
-            IoRedirect::File(_, _, Duplicate(word))
-                if word.value.chars().all(|c| c.is_ascii_digit() || c == '-') =>
-            {
-                return;
-            }
-            IoRedirect::File(_, Read | DuplicateInput, Filename(word) | Duplicate(word)) => {
-                (word, FileUse::Read)
-            }
-            IoRedirect::File(_, _, Filename(word) | Duplicate(word))
-            | IoRedirect::OutputAndError(word, _) => (word, FileUse::Write),
-        };
-        for word in self.word(&word.value) {
-            // Bash takes some names under /dev for network connections.
-            if word
-                .value
-                .as_ref()
-                .is_none_or(|name| name.starts_with("/dev/tcp/") || name.starts_with("/dev/udp/"))
-            {
-                self.construct(&format!(
-                    "{} {}",
-                    if usage == FileUse::Read { '<' } else { '>' },
-                    word.written
-                ));
-            }
-            let touches = self.touches(&word, usage, false);
-            self.script.redirects.extend(touches);
-        }
-    }
-
-    /// The file that `word` names, from each directory that the shell may be in.
-    pub fn touches(&self, word: &Word, usage: FileUse, recursive: bool) -> Vec<Touch> {
-        if word
-            .value
-            .as_deref()
-            .is_some_and(|name| HARMLESS_FILES.contains(&name))
-        {
-            return Vec::new();
-        }
-        let touch = |path| Touch {
-            path,
-            written: word.text().to_owned(),
-            usage,
-            recursive,
-        };
-        self.places(word).into_iter().map(touch).collect()
-    }
-
-    pub fn places(&self, word: &Word) -> Vec<Option<PathBuf>> {
-        match &word.value {
-            // These lead to the shell's own directory and files, which are not this process's.
-            Some(name)
-                if ["/proc/self/", "/proc/thread-self/", "/dev/fd/"]
-                    .iter()
-                    .any(|own| name.contains(own)) =>
-            {
-                vec![None]
-            }
-            Some(name) if name.starts_with('/') => vec![Some(name.into())],
-            Some(name) => self
-                .here
-                .iter()
-                .map(|dir| Some(dir.as_ref()?.join(name)))
-                .collect(),
-            None => vec![None],
-        }
-    }
-}
-
-/// Whether setting it changes nothing but the script. Those that the shell and programs heed are in capitals.
-fn is_own_variable(name: &str) -> bool {
-    name.chars()
-        .all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '_')
-        && !name.ends_with("_proxy")
-        && !name.starts_with("npm_config")
 }

@@ -3,6 +3,7 @@
 mod authority;
 mod files;
 mod hooks;
+mod named_paths;
 mod prompts;
 mod sandbox;
 mod secrets;

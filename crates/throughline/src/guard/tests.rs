@@ -1,4 +1,4 @@
-//! Property tests of rules and of the shell parser, the latter against bash itself.
+//! Tests of the guard on its own: properties of rules, and of the shell parser against bash itself.
 
 use std::fs;
 use std::path::Path;
@@ -70,6 +70,15 @@ const FRAGMENTS: &[&str] = &[
     " esac",
     "mkdir made",
 ];
+const LEAVES: &[&str] = &[
+    "mkdir made",
+    "echo a",
+    "true",
+    "false",
+    "x=mkdir",
+    "read x <<< mkdir",
+    "{mkdir,made}",
+];
 /// Each `@` stands for a script.
 const FORMS: &[&str] = &[
     "@; @",
@@ -102,6 +111,12 @@ const FORMS: &[&str] = &[
     "for x in a; do @; done",
     "[[ $(@) ]]",
     "eval '@'",
+    "x=echo; @; $x made",
+    "x=mkdir; @ && x=echo; $x made",
+    "x=echo; for y in a b; do $x made; @; done",
+    "for x in echo mkdir; do @; $x made; done",
+    "echo {a,b}{1..2}; @",
+    "echo made | xargs -I{} @",
 ];
 
 fn config() -> ProptestConfig {
@@ -122,7 +137,7 @@ fn config() -> ProptestConfig {
 
 /// A well-formed script, then up to three fragments dropped into it anywhere.
 fn scripts() -> impl Strategy<Value = String> {
-    let leaf = select(&["mkdir made", "echo a", "true"][..]).prop_map(str::to_owned);
+    let leaf = select(LEAVES).prop_map(str::to_owned);
     let formed = leaf.prop_recursive(3, 8, 2, |inner| {
         let fill =
             |(form, a, b): (&str, String, String)| form.replacen('@', &a, 1).replacen('@', &b, 1);
@@ -201,6 +216,17 @@ proptest! {
     }
 
     #[test]
+    fn braces_expand_as_they_do_in_bash(word in "[{}{},,a12]{1,5}(\\{(a|1\\.\\.3|a,|\\{a,2\\},1)\\}){0,2}") {
+        let script = format!("printf '%s ' {word}");
+        let parsed = block_on(shell::parse(&script, &dirs(Path::new("/project"))));
+        if let [command] = &parsed.commands[..] && command.known_start.is_none() {
+            let ours = command.spellings.last().unwrap().trim_start_matches("printf %s ");
+            let printed = Command::new("bash").args(["-c", &script]).env_clear().output().unwrap().stdout;
+            prop_assert_eq!(ours.trim(), str::from_utf8(&printed).unwrap().trim());
+        }
+    }
+
+    #[test]
     fn the_rules_that_a_question_offers_answer_it(script in scripts()) {
         let (cwd, access) = (Path::new("/project"), Access::Shell(script));
         if let Verdict::Ask { rules, .. } = verdict(cwd, json!({}), access.clone()) {
@@ -243,4 +269,54 @@ proptest! {
             prop_assert!(matches!(denied, Verdict::Deny(_)), "{denied:?}");
         }
     }
+}
+
+#[test]
+fn two_conversations_share_no_mode_grant_approval_or_prelude() {
+    let dirs = dirs(Path::new("/project"));
+    let settings = Settings::load(&dirs, json!({}), None, true).unwrap();
+    let config = GuardConfig::load(&dirs, &settings).unwrap();
+    let one = Guard::new(Rc::clone(&config));
+    let other = Guard::new(config);
+    let may_make = |guard: &Guard| {
+        let access = Access::Shell("make".to_owned());
+        block_on(guard.check("Bash", &json!({}), &access, false)) == Verdict::Allow
+    };
+
+    one.grant(&["Bash(make)".to_owned()]);
+    assert!(may_make(&one));
+    assert!(!may_make(&other));
+
+    let outside = Path::new("/elsewhere/file");
+    one.admitted(&Access::Read(outside.to_owned()));
+    assert!(one.read_filter().allows(outside));
+    assert!(!other.read_filter().allows(outside));
+
+    one.set_mode(Mode::Plan);
+    assert_eq!(other.mode(), Mode::Default);
+
+    let has_prelude = |guard: &Guard| {
+        let command = guard.shell("true").unwrap();
+        command.get_envs().any(|(name, _)| name == "BASH_ENV")
+    };
+    one.start_shells_with(Some("/prelude".into()));
+    assert!(has_prelude(&one));
+    assert!(!has_prelude(&other));
+}
+
+#[test]
+fn checking_a_command_leaves_the_thread_free() {
+    let dirs = dirs(Path::new("/project"));
+    let settings = Settings::load(&dirs, json!({}), None, true).unwrap();
+    let guard = Guard::new(GuardConfig::load(&dirs, &settings).unwrap());
+    let access = Access::Shell("echo a; ".repeat(900));
+    let input = json!({});
+    let finished_first = block_on(async {
+        tokio::select! {
+            biased;
+            _ = guard.check("Bash", &input, &access, false) => "the check",
+            () = std::future::ready(()) => "the other task",
+        }
+    });
+    assert_eq!(finished_first, "the other task");
 }
