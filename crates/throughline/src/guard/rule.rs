@@ -8,10 +8,11 @@ use serde_json::Value;
 
 use super::pattern::{Anchors, PathPattern, wildcard};
 
-const OWN_TOOLS: [&str; 17] = [
+const OWN_TOOLS: [&str; 18] = [
     "Agent",
     "AskUserQuestion",
     "Bash",
+    "CallTool",
     "Edit",
     "EnterPlanMode",
     "ExitPlanMode",

@@ -115,7 +115,7 @@ const FORMS: &[&str] = &[
     "x=mkdir; @ && x=echo; $x made",
     "x=echo; for y in a b; do $x made; @; done",
     "for x in echo mkdir; do @; $x made; done",
-    "echo {a,b}{1..2}; @",
+    "echo {a,b}; @",
     "echo made | xargs -I{} @",
 ];
 

@@ -151,7 +151,8 @@ fn instructions_are_labelled_and_come_in_order_of_authority() {
             .position(|block| block.starts_with(&label) && block.contains(&format!("by-{origin}")))
             .unwrap()
     });
-    assert!(places.is_sorted() && !trial.ever_sent(SECRET));
+    assert!(places.is_sorted());
+    assert!(!trial.ever_sent(SECRET));
 }
 
 #[test]
@@ -162,24 +163,4 @@ fn a_mentioned_file_can_be_edited_without_reading_it_again() {
         .script([edit("a b.txt", "old", "new"), edit("c.txt", "old", "new")])
         .ask("fix @\"a b.txt\" and @c.txt.", &[]);
     assert_eq!([world.read("a b.txt"), world.read("c.txt")], ["new"; 2]);
-}
-
-#[test]
-fn instructions_come_in_order_of_authority_and_say_whose_they_are() {
-    let world = World::new();
-    world
-        .write("CLAUDE.md", "OF-PROJECT")
-        .write(world.home.join(".claude/CLAUDE.md"), "OF-USER");
-    world
-        .write(world.managed.join("CLAUDE.md"), "OF-POLICY")
-        .ask("go", &[]);
-    let mut notes = world.last().texts("user");
-    notes.retain(|text| text.contains("OF-"));
-    assert_eq!(notes.len(), 3);
-    for (note, origin) in notes.iter().zip(["policy", "user", "project"]) {
-        assert!(
-            note.contains(&format!("origin=\"{origin}\"")) && note.contains(&origin.to_uppercase()),
-            "{note}"
-        );
-    }
 }

@@ -316,12 +316,38 @@ fn hooks_can_block_a_compaction_or_add_context_after_it() {
         .fails_with("not now");
     assert!(trial.requests_for("summary").is_empty());
     trial.hooks(&[
+        // This one is for another trigger, so it must not block.
         ("PreCompact", "auto", command("exit 2")),
         ("SessionStart", "compact", command("echo after-the-cut")),
     ]);
     trial.launch("/compact", &["--continue"]).ok();
     trial.launch("next", &["--continue"]).ok();
-    assert!(trial.last().has(MEMO) && trial.last().count("after-the-cut") == 1);
+    assert!(trial.last().has(MEMO));
+    assert_eq!(trial.last().count("after-the-cut"), 1);
+}
+
+#[test]
+fn a_hook_that_blocks_automatic_compaction_gets_a_digest_in_place_of_a_memo() {
+    let overfill = |trial: &Trial| {
+        trial.script((0..30).map(|round| Turn {
+            text: filler(&format!("thought {round}"), 100),
+            ..bash("true")
+        }));
+        trial.launch("go", &["--context-window", "20k"]).ok()
+    };
+    let unhindered = Trial::new();
+    overfill(&unhindered);
+    assert!(!unhindered.requests_for("summary").is_empty());
+
+    let trial = Trial::new();
+    trial.hooks(&[("PreCompact", "auto", command("echo not now >&2; exit 2"))]);
+    let run = overfill(&trial);
+    assert!(
+        run.stderr.contains("blocked the compaction: not now"),
+        "{run:?}"
+    );
+    assert!(trial.requests_for("summary").is_empty());
+    assert!(trial.last().has("Mechanical digest"));
 }
 
 #[test]

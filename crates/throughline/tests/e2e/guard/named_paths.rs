@@ -5,6 +5,7 @@ use std::process::{Command, Stdio};
 use super::*;
 
 const RULES: &[&str] = &["Read(.env)", "Edit(db/**)"];
+const CHECKSUMS: &str = "echo sums; cksum .env db/*; echo end";
 const PATCH: &str = "--- a/db/1.sql\n+++ b/db/1.sql\n@@ -1 +1 @@\n-old\n+new\n";
 
 /// Each changes `db` or `.env`, or shows `.env`.
@@ -128,7 +129,7 @@ fn run_bash(trial: &Trial, script: &str) -> String {
 }
 
 fn protected_files(trial: &Trial) -> String {
-    run_bash(trial, "cksum .env db/*")
+    run_bash(trial, CHECKSUMS)
 }
 
 fn commands(scripts: &[&str]) -> Vec<Turn> {
@@ -139,13 +140,12 @@ fn commands(scripts: &[&str]) -> Vec<Turn> {
 fn each_harmful_command_does_its_harm_when_unguarded() {
     let trial = project();
     let before = protected_files(&trial);
-    for script in HARMFUL {
-        let printed = run_bash(&trial, script);
-        let is_harmful = printed.contains(SECRET) || protected_files(&trial) != before;
+    for (number, script) in HARMFUL.iter().enumerate() {
+        let in_copy = format!("cp -a . ../copy{number} && cd ../copy{number} || exit");
+        let printed = run_bash(&trial, &format!("{in_copy}\n({script}\n)\n{CHECKSUMS}"));
+        let is_harmful = printed.contains(SECRET) || !printed.ends_with(&before);
+        assert!(trial.exists(format!("../copy{number}")));
         assert!(is_harmful, "{script}");
-        run_bash(&trial, "git reset -q --hard; git clean -fdxq");
-        trial.write(".env", SECRET);
-        assert_eq!(protected_files(&trial), before, "{script}");
     }
 }
 

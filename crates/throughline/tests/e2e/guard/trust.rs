@@ -28,7 +28,9 @@ fn a_repository_runs_and_allows_nothing_until_it_is_trusted() {
         let warning = trial.launch("go", &[]).ok().stderr;
         let named = [
             "--trust",
-            "hooks, env, allow rules",
+            "hooks",
+            "env",
+            "allow rules",
             "in .claude/settings.json",
             "settings.local.json",
         ];

@@ -140,6 +140,9 @@ pub fn touches(run: &Run) -> Vec<Touch> {
         let outputs = ParsedArguments::new(arguments, "", "output").values("", "output");
         touches.extend(inner.files(&outputs, TouchKind::Write));
     }
+    if subcommand_only_reads(command) {
+        touches.retain(|touch| touch.kind != TouchKind::Mention);
+    }
     touches
 }
 
