@@ -71,6 +71,13 @@ impl Model {
         }
     }
 
+    /// Sets who serves it.
+    #[must_use]
+    pub fn with_provider(mut self, provider: impl Into<String>) -> Self {
+        self.provider = provider.into();
+        self
+    }
+
     /// Sets the longest reply.
     #[must_use]
     pub fn with_max_output(mut self, max_output: Tokens) -> Self {
