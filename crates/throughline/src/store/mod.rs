@@ -15,7 +15,6 @@ use std::io;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
-pub use crate::base::write_private;
 pub use transcript::Transcript;
 pub use versions::Versions;
 
