@@ -3,6 +3,7 @@
 mod caching;
 mod driver;
 mod economy;
+mod fitting;
 mod format;
 mod invariants;
 mod job;
@@ -10,3 +11,4 @@ mod layers;
 mod provider;
 mod recall;
 mod tools;
+mod words;

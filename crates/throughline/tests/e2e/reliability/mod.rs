@@ -15,6 +15,7 @@ mod providers;
 mod rejections;
 mod search;
 mod shell;
+mod shrinking;
 mod transcript;
 
 use std::process::{Child, Command, Stdio};
