@@ -17,16 +17,32 @@ const NOW: Timestamp = Timestamp(0);
 /// One thing that happens. Sizes are in hundredths of the window.
 #[derive(Clone, Debug)]
 enum Happening {
-    Messages { count: usize, size: usize },
+    Messages {
+        count: usize,
+        size: usize,
+    },
     Pictures(usize),
-    Notes { kind: Kind, count: usize, size: usize },
-    HookOutput { count: usize, size: usize },
+    Notes {
+        kind: Kind,
+        count: usize,
+        size: usize,
+    },
+    HookOutput {
+        count: usize,
+        size: usize,
+    },
     Objection(usize),
-    Pins { count: usize, size: usize },
+    Pins {
+        count: usize,
+        size: usize,
+    },
     Thought(usize),
     Answer(usize),
     Interrupted(usize),
-    Calls { count: usize, size: usize },
+    Calls {
+        count: usize,
+        size: usize,
+    },
     ManyArguments(usize),
     WrongCount(u64),
 }
@@ -119,7 +135,9 @@ impl Conversation {
             Happening::HookOutput { count, size } => self.batch(count, size, |name, text| {
                 Event::Note(Note::new(Kind::Reminder, Origin::Hook, name, text))
             }),
-            Happening::Objection(size) => self.record(Event::Note(Note::objection("Stop", self.text(size)))),
+            Happening::Objection(size) => {
+                self.record(Event::Note(Note::objection("Stop", self.text(size))))
+            }
             Happening::Pins { count, size } => {
                 self.batch(count, size, |name, text| Event::Pin(Note::pin(name, text)));
             }

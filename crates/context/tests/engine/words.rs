@@ -55,7 +55,9 @@ fn go_on(job: &mut Job) {
 
 /// A summary for which the model writes `memo`, and one more step.
 fn summarise_with(job: &mut Job, memo: &str) {
-    let plan = job.context.plan_for(job.now, Demand::Summary(String::new()));
+    let plan = job
+        .context
+        .plan_for(job.now, Demand::Summary(String::new()));
     let memo = job.context.check_memo(&reply(job, memo)).unwrap();
     job.record(job.context.cut(plan.unwrap(), Some(memo), &mut ()));
     go_on(job);
@@ -209,7 +211,10 @@ fn an_interrupted_task_is_not_answered_by_the_reply_to_the_next_message() {
 #[test]
 fn a_report_and_an_objection_outlast_a_summary() {
     let mut job = started(16_000);
-    job.record(Event::Note(Note::report("hand-off", "The cause is in lexer.rs.")));
+    job.record(Event::Note(Note::report(
+        "hand-off",
+        "The cause is in lexer.rs.",
+    )));
     say(&mut job, "Fix it.");
     job.step(0, &[]);
     job.record(Event::Note(Note::objection("Stop", "The tests fail.")));
