@@ -33,8 +33,12 @@ fn permission(question: &PermissionQuestion, sender: Sender<PermissionAnswer>) -
     answers.offer("No", PermissionAnswer::No);
 
     let tool = question.call.name.as_str();
+    let asking = match &question.subagent {
+        Some(kind) => format!("Asking for the {kind} subagent,"),
+        None => "Asking".to_owned(),
+    };
     let text = format!(
-        "{}\n\nAsking because {}.",
+        "{}\n\n{asking} because {}.",
         question.preview, question.reason
     );
     let detail = match tool {
