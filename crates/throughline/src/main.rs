@@ -1,4 +1,5 @@
-//! Throughline, a coding agent. Imports point one way: `frontends`, then `agent`, then the rest, then `base`.
+//! Throughline, a coding agent. `docs/architecture.md` says what each module is for, and which may
+//! import which.
 
 mod agent;
 mod base;

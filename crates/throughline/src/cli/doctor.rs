@@ -1,4 +1,4 @@
-//! `throughline doctor`: tries each thing that a conversation needs, and says what is wrong with it.
+//! `throughline doctor`: tries each thing that a conversation needs, and says what is wrong.
 
 use std::cell::RefCell;
 use std::process::ExitCode;
@@ -28,12 +28,12 @@ const PROBE_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// Prints each finding as it is made, since some take a while.
 #[derive(Default)]
-struct Findings {
+struct Checkup {
     failures: usize,
     secrets: Secrets,
 }
 
-impl Findings {
+impl Checkup {
     fn pass(&self, topic: &str, finding: &str) {
         self.print("ok", topic, finding);
     }
@@ -66,49 +66,46 @@ impl Findings {
 pub async fn run(mut options: Options) -> Result<ExitCode> {
     // No conversation takes place, so nothing that waits for one should run.
     options.disable_hooks = true;
-    let mut findings = Findings::default();
+    let mut checkup = Checkup::default();
     match super::load_host(options).await {
         Ok(host) => {
-            findings.secrets = host.secrets.clone();
-            check_all(&host, &mut findings).await;
+            checkup.secrets = host.secrets.clone();
+            check_all(&host, &mut checkup).await;
             host.shut_down().await;
         }
-        Err(error) => findings.fail("settings", &format!("{error:#}")),
+        Err(error) => checkup.fail("settings", &format!("{error:#}")),
     }
-    if findings.failures > 0 {
-        let _ = print_line(&format!(
-            "\n{} failed.",
-            counted(findings.failures, "check")
-        ));
+    if checkup.failures > 0 {
+        let _ = print_line(&format!("\n{} failed.", counted(checkup.failures, "check")));
         return Ok(ExitCode::FAILURE);
     }
     let _ = print_line("\nReady.");
     Ok(ExitCode::SUCCESS)
 }
 
-async fn check_all(host: &Rc<Host>, findings: &mut Findings) {
-    findings.pass("settings", &settings_files(host));
-    check_servers(host, findings).await;
+async fn check_all(host: &Rc<Host>, checkup: &mut Checkup) {
+    checkup.pass("settings", &settings_files(host));
+    check_servers(host, checkup).await;
 
     // Opening a conversation is the better test of the prompt, but it needs a provider.
     let mut warnings = Vec::new();
     let window_map = match host.provider(&host.project.config().model, None).await {
         Ok(provider) => {
-            findings.pass("key", &key_in_use(host, &provider));
-            findings.pass_or_fail("model", probe(&provider).await);
-            check_window(host, &provider, findings);
+            checkup.pass("key", &key_in_use(host, &provider));
+            checkup.pass_or_fail("model", probe(&provider).await);
+            check_window(host, &provider, checkup);
             open_conversation(host, &mut warnings).await
         }
         Err(error) => {
-            findings.fail("model", &format!("{error:#}"));
+            checkup.fail("model", &format!("{error:#}"));
             preview_conversation(host, &mut warnings)
         }
     };
-    findings.pass_or_fail("prompt", window_map.map(|map| describe_prompt(&map)));
+    checkup.pass_or_fail("prompt", window_map.map(|map| describe_prompt(&map)));
 
     let guard = Guard::new(Rc::clone(&host.guard));
-    check_sandbox(&guard, findings);
-    findings.pass_or_fail("shell", bash_version(&guard));
+    check_sandbox(&guard, checkup);
+    checkup.pass_or_fail("shell", bash_version(&guard));
 
     for warning in &warnings {
         let servers = host.servers.all();
@@ -116,7 +113,7 @@ async fn check_all(host: &Rc<Host>, findings: &mut Findings) {
             .iter()
             .any(|server| warning.ends_with(&server.describe()));
         if !is_reported {
-            findings.warn("note", warning);
+            checkup.warn("note", warning);
         }
     }
 }
@@ -135,17 +132,17 @@ fn settings_files(host: &Host) -> String {
     files.join("\n")
 }
 
-async fn check_servers(host: &Host, findings: &mut Findings) {
+async fn check_servers(host: &Host, checkup: &mut Checkup) {
     if host.servers.all().is_empty() {
-        findings.pass("mcp", "no servers");
+        checkup.pass("mcp", "no servers");
     }
     for server in host.servers.all() {
         let state = server.wait_until_started().await;
         let finding = format!("{}: {}", server.name, server.describe());
         match state {
-            ServerState::Failed(_) => findings.fail("mcp", &finding),
-            ServerState::Untrusted => findings.warn("mcp", &finding),
-            _ => findings.pass("mcp", &finding),
+            ServerState::Failed(_) => checkup.fail("mcp", &finding),
+            ServerState::Untrusted => checkup.warn("mcp", &finding),
+            _ => checkup.pass("mcp", &finding),
         }
     }
 }
@@ -190,19 +187,19 @@ async fn probe(provider: &Provider) -> Result<String> {
     }
 }
 
-fn check_window(host: &Host, provider: &Provider, findings: &Findings) {
+fn check_window(host: &Host, provider: &Provider, checkup: &Checkup) {
     let window = provider.choice.model.window;
     let listed = host.models.resolve(&provider.choice.name);
     let is_the_fallback =
         listed.is_ok_and(|listed| !listed.window_known && listed.model.window == window);
     if is_the_fallback && host.options.context_window.is_none() {
         let finding = format!("{window} tokens is assumed; pass --context-window if that is wrong");
-        findings.warn("window", &finding);
+        checkup.warn("window", &finding);
     } else if window <= SMALL_WINDOW {
         let finding = format!("{window} tokens, which leaves room for the essential tools only");
-        findings.warn("window", &finding);
+        checkup.warn("window", &finding);
     } else {
-        findings.pass("window", &format!("{window} tokens"));
+        checkup.pass("window", &format!("{window} tokens"));
     }
 }
 
@@ -257,13 +254,13 @@ fn describe_prompt(map: &WindowMap) -> String {
     text
 }
 
-fn check_sandbox(guard: &Guard, findings: &mut Findings) {
+fn check_sandbox(guard: &Guard, checkup: &mut Checkup) {
     let is_on = guard.is_sandboxed();
     match sandbox::availability() {
-        Ok(()) if is_on => findings.pass("sandbox", "on"),
-        Ok(()) => findings.pass("sandbox", "off; --sandbox turns it on"),
-        Err(error) if is_on => findings.fail("sandbox", &format!("{error:#}")),
-        Err(error) => findings.warn(
+        Ok(()) if is_on => checkup.pass("sandbox", "on"),
+        Ok(()) => checkup.pass("sandbox", "off; --sandbox turns it on"),
+        Err(error) if is_on => checkup.fail("sandbox", &format!("{error:#}")),
+        Err(error) => checkup.warn(
             "sandbox",
             &format!("off, and not available here: {error:#}"),
         ),

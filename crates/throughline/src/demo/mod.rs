@@ -1,4 +1,4 @@
-//! `throughline demo`: a scripted model fixes a failing test through the real loop, tools and engine.
+//! `throughline demo`: a scripted model fixes a test through the real loop, tools and engine.
 
 mod model;
 mod narrator;
@@ -161,7 +161,13 @@ fn options(model: Rc<RefCell<ScriptedModel>>) -> Options {
     let settings = json!({
         "model": "anthropic/scripted",
         "models": {
-            "scripted": {"window": WINDOW, "maxOutput": 8000, "input": 3, "output": 15, "read": 0.3},
+            "scripted": {
+                "window": WINDOW,
+                "maxOutput": 8000,
+                "input": 3,
+                "output": 15,
+                "read": 0.3,
+            },
         },
         "permissions": {"allow": ["Bash", "Edit", "Write"]},
         "claudeMdExcludes": ["**"],

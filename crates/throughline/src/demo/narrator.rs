@@ -1,5 +1,5 @@
-//! Shows the demo as it goes: a line for each step beside a gauge of the window, and a line for each
-//! layer that acts.
+//! Shows the demo as it goes: a line for each step beside a gauge of the window, and a line for
+//! each layer that acts.
 
 use std::collections::BTreeSet;
 use std::io::{self, IsTerminal, Write};

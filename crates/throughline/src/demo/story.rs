@@ -1,7 +1,7 @@
 //! The demo's project, and the lines of its scripted model.
 //!
-//! The model is wasteful on purpose. Each act is one kind of waste, kept up until the engine has had
-//! to deal with it. Which layer does so, and when, is the planner's own choice.
+//! The model is wasteful on purpose. Each act is one kind of waste, kept up until the engine has
+//! had to deal with it. Which layer does so, and when, is the planner's own choice.
 
 use std::path::Path;
 use std::{fs, io};

@@ -244,9 +244,13 @@ fn usage_by_model(spend: &Spend) -> Value {
 }
 
 fn denials(spend: &Spend) -> Value {
-    spend
-        .denials
-        .iter()
-        .map(|call| json!({"tool_name": call.name, "tool_use_id": call.id, "tool_input": call.input}))
-        .collect()
+    let mut denials = Vec::new();
+    for call in &spend.denials {
+        denials.push(json!({
+            "tool_name": call.name,
+            "tool_use_id": call.id,
+            "tool_input": call.input,
+        }));
+    }
+    Value::Array(denials)
 }

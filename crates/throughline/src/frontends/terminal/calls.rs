@@ -7,7 +7,7 @@ use regex::Regex;
 use throughline_context::{Call, Effect, Outcome};
 
 use super::diff;
-use super::line::{Line, indent};
+use super::line::{StyledLine, indent};
 use crate::base::text::{counted, one_line};
 
 /// What is shown under a call is set in by this much.
@@ -32,7 +32,7 @@ pub struct RunningCall {
 }
 
 impl RunningCall {
-    pub fn heading(&self, mark: Line) -> Line {
+    pub fn heading(&self, mark: StyledLine) -> StyledLine {
         let name = self.call.name.as_str();
         match &self.task {
             Some(task) => {
@@ -44,14 +44,14 @@ impl RunningCall {
     }
 
     /// The rows that the call leaves in the scrollback once it has returned.
-    pub fn finished(&self, outcome: &Outcome, diff: Option<&str>, width: usize) -> Vec<Line> {
+    pub fn finished(&self, outcome: &Outcome, diff: Option<&str>, width: usize) -> Vec<StyledLine> {
         if matches!(outcome.effect, Effect::Answer(_)) {
             // The question and its answer have just been shown.
             return Vec::new();
         }
         let text = without_colours(&outcome.text);
         let body_width = width.saturating_sub(BODY_MARGIN.len());
-        let mut summary = Line::default();
+        let mut summary = StyledLine::default();
         let mut body = Vec::new();
         if outcome.is_error {
             body = end_of_error(&text, body_width);
@@ -76,8 +76,8 @@ impl RunningCall {
 }
 
 /// Both on one row. The summary gives way first, but keeps a quarter of the width.
-fn side_by_side(heading: &Line, summary: &Line, width: usize) -> Line {
-    let separator = Line::from(" · ".dim());
+fn side_by_side(heading: &StyledLine, summary: &StyledLine, width: usize) -> StyledLine {
+    let separator = StyledLine::from(" · ".dim());
     let room = width.saturating_sub(separator.width());
     let summary = summary.clip(room.saturating_sub(heading.width()).max(width / 4));
     if summary.is_empty() {
@@ -117,7 +117,7 @@ pub fn without_colours(text: &str) -> String {
 
 /// The last lines that say anything. The very last may be the whole reason, so it is wrapped where
 /// the others are clipped.
-fn end_of_error(text: &str, width: usize) -> Vec<Line> {
+fn end_of_error(text: &str, width: usize) -> Vec<StyledLine> {
     let telling: Vec<&str> = text
         .lines()
         .filter(|line| line.contains(char::is_alphanumeric))
@@ -128,14 +128,14 @@ fn end_of_error(text: &str, width: usize) -> Vec<Line> {
     };
     let mut rows = Vec::new();
     for line in earlier {
-        rows.push(Line::from(line.dim()).clip(width));
+        rows.push(StyledLine::from(line.dim()).clip(width));
     }
-    let last = Line::from(last.dim()).clip(width * LAST_ERROR_ROWS);
+    let last = StyledLine::from(last.dim()).clip(width * LAST_ERROR_ROWS);
     rows.extend(last.wrap(width));
     rows
 }
 
-fn checklist(call: &Call, width: usize) -> Vec<Line> {
+fn checklist(call: &Call, width: usize) -> Vec<StyledLine> {
     let mut rows = Vec::new();
     for todo in call.input["todos"].as_array().into_iter().flatten() {
         let content = todo["content"].as_str().unwrap_or_default();
@@ -145,7 +145,7 @@ fn checklist(call: &Call, width: usize) -> Vec<Line> {
             Some("in_progress") => ("▸ ".dark_cyan(), content.bold()),
             _ => ("○ ".dim(), content.stylize()),
         };
-        rows.extend(Line::from(content).hang(mark, width));
+        rows.extend(StyledLine::from(content).hang(mark, width));
     }
     rows
 }

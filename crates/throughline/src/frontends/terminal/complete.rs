@@ -2,7 +2,7 @@
 
 use crossterm::style::Stylize;
 
-use super::line::{Line, columns};
+use super::line::{StyledLine, columns};
 use crate::session::protocol::SlashCommand;
 
 /// The menu scrolls within this many rows.
@@ -91,7 +91,7 @@ impl Menu {
         self.selected = (self.selected as isize + step).rem_euclid(count) as usize;
     }
 
-    pub fn rows(&self) -> Vec<Line> {
+    pub fn rows(&self) -> Vec<StyledLine> {
         let widest = self
             .suggestions
             .iter()
@@ -108,10 +108,10 @@ impl Menu {
         for index in first..end {
             let Suggestion { text, about } = &self.suggestions[index];
             if index == self.selected {
-                let name = Line::from(format!("❯ {text}").dark_cyan().bold());
+                let name = StyledLine::from(format!("❯ {text}").dark_cyan().bold());
                 rows.push(name.padded(about_column) + about.as_str());
             } else {
-                let name = Line::from("  ") + text.as_str();
+                let name = StyledLine::from("  ") + text.as_str();
                 rows.push(name.padded(about_column) + about.as_str().dim());
             }
         }

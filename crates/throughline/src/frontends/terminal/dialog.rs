@@ -4,8 +4,8 @@ use crossterm::event::{KeyCode, KeyEvent};
 use crossterm::style::Stylize;
 
 use super::editor::Editor;
-use super::line::Line;
-use super::screen::Frame;
+use super::line::StyledLine;
+use super::screen::ScreenFrame;
 use super::{diff, markdown};
 use crate::session::protocol::ChoiceAnswer;
 
@@ -61,13 +61,13 @@ impl Dialog {
     }
 
     /// Returns the detail, which goes into the scrollback since it may be taller than the screen.
-    pub fn open(&mut self, width: usize) -> Vec<Line> {
+    pub fn open(&mut self, width: usize) -> Vec<StyledLine> {
         self.is_open = true;
-        let bar = Line::from("┃ ".dark_yellow());
+        let bar = StyledLine::from("┃ ".dark_yellow());
         let inner = width.saturating_sub(bar.width());
         let rows = match &self.detail {
             DialogDetail::Text(text) if text.trim().is_empty() => Vec::new(),
-            DialogDetail::Text(text) => Line::from(text.trim_end()).wrap(inner),
+            DialogDetail::Text(text) => StyledLine::from(text.trim_end()).wrap(inner),
             DialogDetail::Markdown(text) => markdown::render(text, inner),
             DialogDetail::Diff(text) => text
                 .lines()
@@ -105,9 +105,9 @@ impl Dialog {
         (self.on_answer)(answer);
     }
 
-    pub fn frame(&self, width: usize, height: usize) -> Frame {
+    pub fn frame(&self, width: usize, height: usize) -> ScreenFrame {
         let mut rows =
-            Line::from(self.title.as_str().bold()).hang("? ".dark_yellow().bold(), width);
+            StyledLine::from(self.title.as_str().bold()).hang("? ".dark_yellow().bold(), width);
         rows.extend(self.option_rows(width, height));
         let hint = if self.options.is_empty() {
             "Type your answer · Esc declines"
@@ -119,7 +119,7 @@ impl Dialog {
             .below(rows)
     }
 
-    fn option_rows(&self, width: usize, height: usize) -> Vec<Line> {
+    fn option_rows(&self, width: usize, height: usize) -> Vec<StyledLine> {
         let room = height.saturating_sub(SURROUNDING_ROWS);
         let shown = room.clamp(LEAST_OPTION_ROWS, MOST_OPTION_ROWS);
         let chosen = self.chosen();
@@ -137,9 +137,9 @@ impl Dialog {
             }
             // A long list is for picking from. A short one is a decision, and is shown in full.
             if self.options.len() > shown {
-                rows.push(Line::from(mark) + label);
+                rows.push(StyledLine::from(mark) + label);
             } else {
-                rows.extend(Line::from(label).hang(mark, width));
+                rows.extend(StyledLine::from(label).hang(mark, width));
             }
         }
         let more = self.options.len().saturating_sub(first + shown);

@@ -2,7 +2,7 @@
 
 use crossterm::style::{ContentStyle, Stylize};
 
-use super::line::Line;
+use super::line::StyledLine;
 use crate::base::text::{clip, counted};
 
 /// An excerpt is at most about one small screen.
@@ -11,14 +11,14 @@ const EXCERPT_LINES: usize = 24;
 const EXCERPT_ROWS_PER_LINE: usize = 3;
 
 /// How many lines were added and removed, as in `+3 -1`.
-pub fn counts(diff: &str) -> Line {
+pub fn counts(diff: &str) -> StyledLine {
     let added = diff.lines().filter(|line| line.starts_with('+')).count();
     let removed = diff.lines().filter(|line| line.starts_with('-')).count();
-    Line::from(format!("+{added}").dark_green()) + " " + format!("-{removed}").dark_red()
+    StyledLine::from(format!("+{added}").dark_green()) + " " + format!("-{removed}").dark_red()
 }
 
 /// One line of a diff as it is written, in its colour.
-pub fn coloured(line: &str) -> Line {
+pub fn coloured(line: &str) -> StyledLine {
     match line.as_bytes().first() {
         Some(b'+') => line.dark_green().into(),
         Some(b'-') => line.dark_red().into(),
@@ -28,12 +28,12 @@ pub fn coloured(line: &str) -> Line {
 }
 
 /// All of a diff, each line with its number in the file.
-pub fn whole(diff: &str, width: usize) -> Vec<Line> {
+pub fn whole(diff: &str, width: usize) -> Vec<StyledLine> {
     numbered(&content_lines(diff), usize::MAX, width)
 }
 
 /// The start of a diff, each line with its number in the file.
-pub fn excerpt(diff: &str, width: usize) -> Vec<Line> {
+pub fn excerpt(diff: &str, width: usize) -> Vec<StyledLine> {
     let lines = content_lines(diff);
     let (shown, hidden) = lines.split_at(lines.len().min(EXCERPT_LINES));
     let mut rows = numbered(shown, width * EXCERPT_ROWS_PER_LINE, width);
@@ -51,7 +51,7 @@ fn content_lines(diff: &str) -> Vec<&str> {
         .collect()
 }
 
-fn numbered(lines: &[&str], most_characters: usize, width: usize) -> Vec<Line> {
+fn numbered(lines: &[&str], most_characters: usize, width: usize) -> Vec<StyledLine> {
     let mut rows = Vec::new();
     let mut old_number = 0;
     let mut new_number = 0;
@@ -71,8 +71,9 @@ fn numbered(lines: &[&str], most_characters: usize, width: usize) -> Vec<Line> {
             "+" => ContentStyle::new().dark_green(),
             _ => ContentStyle::new().dim(),
         };
-        let margin = Line::from(format!("{number:>4} ").dim()) + style.apply(format!("{sign} "));
-        let text = Line::from(style.apply(clip(text, most_characters)));
+        let margin =
+            StyledLine::from(format!("{number:>4} ").dim()) + style.apply(format!("{sign} "));
+        let text = StyledLine::from(style.apply(clip(text, most_characters)));
         rows.extend(text.hang(margin, width));
         if sign != "+" {
             old_number += 1;

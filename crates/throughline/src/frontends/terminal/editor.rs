@@ -5,8 +5,8 @@ use std::ops::Range;
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use unicode_segmentation::UnicodeSegmentation;
 
-use super::line::{Line, columns, indent};
-use super::screen::{CursorPosition, Frame};
+use super::line::{StyledLine, columns, indent};
+use super::screen::{CursorPosition, ScreenFrame};
 
 const CONTROL: KeyModifiers = KeyModifiers::CONTROL;
 const ALT: KeyModifiers = KeyModifiers::ALT;
@@ -165,17 +165,17 @@ impl Editor {
     }
 
     /// The text after a `mark` two columns wide, or `placeholder` if there is none.
-    pub fn frame(&self, mark: Line, placeholder: Line, width: usize) -> Frame {
+    pub fn frame(&self, mark: StyledLine, placeholder: StyledLine, width: usize) -> ScreenFrame {
         let ranges = self.row_ranges(width);
         let mut cursor = self.cursor_position(&ranges);
         cursor.column += MARK_COLUMNS;
         let rows = if self.text.is_empty() {
             vec![placeholder]
         } else {
-            let row = |range: Range<usize>| Line::from(&self.text[range]);
+            let row = |range: Range<usize>| StyledLine::from(&self.text[range]);
             ranges.into_iter().map(row).collect()
         };
-        Frame {
+        ScreenFrame {
             rows: indent(mark, rows),
             cursor,
         }
@@ -265,7 +265,7 @@ mod tests {
     fn the_cursor_follows_wrapped_rows_and_wide_characters() {
         let mut editor = Editor::default();
         editor.set("one two three\r日本語");
-        let frame = editor.frame("› ".into(), Line::default(), 12);
+        let frame = editor.frame("› ".into(), StyledLine::default(), 12);
         assert_eq!(plain(&frame.rows), ["› one two ", "  three", "  日本語"]);
         assert_eq!(frame.cursor, CursorPosition { row: 2, column: 8 });
         let moved = [-1, -1, -1].map(|step| editor.move_rows(step, 12));

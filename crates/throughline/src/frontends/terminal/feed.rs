@@ -7,7 +7,7 @@ use crossterm::style::Stylize;
 use throughline_context::{Call, Outcome};
 
 use super::calls::{self, BODY_MARGIN, RunningCall};
-use super::line::{Line, MARGIN, indent};
+use super::line::{MARGIN, StyledLine, indent};
 use super::screen::width;
 use super::stream::StreamedReply;
 use super::{diff, markdown};
@@ -52,7 +52,7 @@ struct CallResult {
 
 #[derive(Default)]
 pub struct Feed {
-    finished: Vec<Line>,
+    finished: Vec<StyledLine>,
     last_passage: Passage,
     reply: StreamedReply,
     has_shown_a_reply: bool,
@@ -103,7 +103,7 @@ impl Feed {
             Notice::Summarising => self.activity = Activity::Compacting,
             Notice::Cut(decision) => {
                 self.activity = Activity::Working;
-                let text = Line::from(decision.to_string().dark_magenta());
+                let text = StyledLine::from(decision.to_string().dark_magenta());
                 self.add(Passage::Step, text.hang("✂ ".dark_magenta(), width()));
             }
             _ => {}
@@ -144,11 +144,11 @@ impl Feed {
         self.latest_result = Some(result);
     }
 
-    pub fn print(&mut self, rows: Vec<Line>) {
+    pub fn print(&mut self, rows: Vec<StyledLine>) {
         self.add(Passage::Standalone, rows);
     }
 
-    pub fn paragraph(&mut self, text: Line) {
+    pub fn paragraph(&mut self, text: StyledLine) {
         self.print(text.hang(MARGIN, width()));
     }
 
@@ -162,7 +162,7 @@ impl Feed {
 
     /// Shows what the user sent.
     pub fn echo(&mut self, input: &str) {
-        let mut rows = Line::from(input.bold()).hang("› ".dark_cyan().bold(), width());
+        let mut rows = StyledLine::from(input.bold()).hang("› ".dark_cyan().bold(), width());
         // Counting one hidden row would take as much room as showing it.
         if rows.len() > ECHOED_ROWS + 1 {
             let more = counted(rows.len() - ECHOED_ROWS, "more line");
@@ -173,16 +173,16 @@ impl Feed {
     }
 
     pub fn warn(&mut self, text: &str) {
-        let rows = Line::from(text.dark_yellow()).hang("! ".dark_yellow().bold(), width());
+        let rows = StyledLine::from(text.dark_yellow()).hang("! ".dark_yellow().bold(), width());
         self.add(Passage::Step, rows);
     }
 
     pub fn error(&mut self, text: &str) {
-        self.print(Line::from(text.dark_red()).hang("✗ ".dark_red(), width()));
+        self.print(StyledLine::from(text.dark_red()).hang("✗ ".dark_red(), width()));
     }
 
     pub fn answered(&mut self, question: &str, answer: &str) {
-        let text = Line::from(question.dim()) + " " + answer;
+        let text = StyledLine::from(question.dim()) + " " + answer;
         self.add(Passage::Step, text.hang("? ".dim(), width()));
     }
 
@@ -237,12 +237,12 @@ impl Feed {
         }
     }
 
-    pub fn take_finished(&mut self) -> Vec<Line> {
+    pub fn take_finished(&mut self) -> Vec<StyledLine> {
         std::mem::take(&mut self.finished)
     }
 
     /// What is under way, `elapsed` into the turn.
-    pub fn live_rows(&mut self, elapsed: Duration) -> Vec<Line> {
+    pub fn live_rows(&mut self, elapsed: Duration) -> Vec<StyledLine> {
         let reply = self.reply.advance(inner_width());
         self.add(Passage::Reply, indent(MARGIN, reply.finished));
         let mut rows = self.set_apart(Passage::Reply, indent(MARGIN, reply.live));
@@ -260,12 +260,12 @@ impl Feed {
             Activity::Compacting => "Compacting".dark_magenta(),
         };
         let clock = format!(" {} · Esc interrupts", minutes_and_seconds(elapsed));
-        rows.push(Line::default());
+        rows.push(StyledLine::default());
         rows.push(spinner + " " + activity + clock.dim());
 
         let output = calls::without_colours(self.live_output.trim());
         if !output.is_empty() {
-            let mut output = Line::from(output.dim()).wrap(inner_width());
+            let mut output = StyledLine::from(output.dim()).wrap(inner_width());
             output.drain(..output.len().saturating_sub(LIVE_OUTPUT_ROWS));
             rows.extend(indent(MARGIN, output));
         }
@@ -287,7 +287,7 @@ impl Feed {
         self.live_output.clear();
     }
 
-    fn add(&mut self, passage: Passage, rows: Vec<Line>) {
+    fn add(&mut self, passage: Passage, rows: Vec<StyledLine>) {
         if !rows.is_empty() {
             self.finished.extend(self.set_apart(passage, rows));
             self.last_passage = passage;
@@ -295,10 +295,10 @@ impl Feed {
     }
 
     /// `rows`, after a blank line unless they go on from the last finished lines.
-    fn set_apart(&self, passage: Passage, mut rows: Vec<Line>) -> Vec<Line> {
+    fn set_apart(&self, passage: Passage, mut rows: Vec<StyledLine>) -> Vec<StyledLine> {
         let goes_on = passage != Passage::Standalone && passage == self.last_passage;
         if !rows.is_empty() && !goes_on {
-            rows.insert(0, Line::default());
+            rows.insert(0, StyledLine::default());
         }
         rows
     }
@@ -309,7 +309,7 @@ fn inner_width() -> usize {
     width().saturating_sub(MARGIN.len())
 }
 
-fn spinner(elapsed: Duration) -> Line {
+fn spinner(elapsed: Duration) -> StyledLine {
     let steps = elapsed.as_millis() / SPINNER_STEP.as_millis();
     SPINNER[steps as usize % SPINNER.len()].dark_cyan().into()
 }

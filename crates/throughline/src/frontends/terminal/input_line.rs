@@ -9,7 +9,7 @@ use super::complete::{Menu, mention};
 use super::editor::Editor;
 use super::history::PromptHistory;
 use super::path_search::PathSearch;
-use super::screen::Frame;
+use super::screen::ScreenFrame;
 use crate::base::dirs::Dirs;
 use crate::base::secrets::Secrets;
 use crate::session::protocol::SlashCommand;
@@ -141,7 +141,7 @@ impl InputLine {
         }
     }
 
-    pub fn frame(&self, placeholder: &str, width: usize) -> Frame {
+    pub fn frame(&self, placeholder: &str, width: usize) -> ScreenFrame {
         let (mark, placeholder) = if self.is_searching_history {
             ("? ".dark_yellow(), "Search earlier prompts")
         } else if self.editor.text().starts_with('!') {

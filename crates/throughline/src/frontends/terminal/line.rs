@@ -1,4 +1,4 @@
-//! Styled text. All that is drawn is a [`Line`], and a line cannot hold an escape sequence.
+//! Styled text. All that is drawn is a [`StyledLine`], which cannot hold an escape sequence.
 
 use std::fmt::{self, Display};
 use std::ops::Add;
@@ -14,7 +14,7 @@ const TAB: &str = "    ";
 pub const MARGIN: &str = "  ";
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Line {
+pub struct StyledLine {
     runs: Vec<StyledRun>,
 }
 
@@ -34,10 +34,10 @@ struct Glyph<'a> {
 
 /// The columns that `text` takes once it is in a line.
 pub fn columns(text: &str) -> usize {
-    Line::from(text).width()
+    StyledLine::from(text).width()
 }
 
-impl Line {
+impl StyledLine {
     /// Newlines stay until the line is wrapped.
     pub fn push(&mut self, style: ContentStyle, text: &str) {
         self.push_inert(style, &inert(text).replace('\t', TAB));
@@ -132,9 +132,9 @@ impl Line {
 }
 
 /// `rows` to the right of `mark`, which is on the first of them.
-pub fn indent(mark: impl Into<Line>, rows: Vec<Line>) -> Vec<Line> {
+pub fn indent(mark: impl Into<StyledLine>, rows: Vec<StyledLine>) -> Vec<StyledLine> {
     let mark = mark.into();
-    let margin = Line::default().padded(mark.width());
+    let margin = StyledLine::default().padded(mark.width());
     let mut indented = Vec::new();
     for row in rows {
         if indented.is_empty() {
@@ -178,13 +178,13 @@ fn may_break_between(before: &str, after: &str) -> bool {
     after == " " || (before.width() > 1 && !CLOSING.contains(after))
 }
 
-impl From<&str> for Line {
+impl From<&str> for StyledLine {
     fn from(text: &str) -> Self {
         ContentStyle::new().apply(text).into()
     }
 }
 
-impl<D: Display> From<StyledContent<D>> for Line {
+impl<D: Display> From<StyledContent<D>> for StyledLine {
     fn from(styled: StyledContent<D>) -> Self {
         let mut line = Self::default();
         line.push(*styled.style(), &styled.content().to_string());
@@ -192,7 +192,7 @@ impl<D: Display> From<StyledContent<D>> for Line {
     }
 }
 
-impl<T: Into<Self>> Add<T> for Line {
+impl<T: Into<Self>> Add<T> for StyledLine {
     type Output = Self;
 
     fn add(mut self, more: T) -> Self {
@@ -202,7 +202,7 @@ impl<T: Into<Self>> Add<T> for Line {
 }
 
 /// With the escape sequences for its styles. crossterm leaves out the colours under `NO_COLOR`.
-impl Display for Line {
+impl Display for StyledLine {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for run in &self.runs {
             run.style.apply(&run.text).fmt(f)?;
@@ -217,7 +217,7 @@ pub mod tests {
 
     use super::*;
 
-    pub fn plain(rows: &[Line]) -> Vec<String> {
+    pub fn plain(rows: &[StyledLine]) -> Vec<String> {
         rows.iter()
             .map(|row| row.glyphs().map(|glyph| glyph.text).collect())
             .collect()
@@ -226,20 +226,20 @@ pub mod tests {
     #[test]
     fn rows_break_between_words_and_between_wide_characters() {
         assert_eq!(
-            plain(&Line::from("one two three\n\nx").wrap(7)),
+            plain(&StyledLine::from("one two three\n\nx").wrap(7)),
             ["one two", "three", "", "x"]
         );
         assert_eq!(
-            plain(&Line::from("日本語です。はい").wrap(10)),
+            plain(&StyledLine::from("日本語です。はい").wrap(10)),
             ["日本語で", "す。はい"]
         );
-        assert_eq!(plain(&[Line::from("日本語です").clip(6)]), ["日本…"]);
+        assert_eq!(plain(&[StyledLine::from("日本語です").clip(6)]), ["日本…"]);
     }
 
     proptest! {
         #[test]
         fn wrapping_fits_the_width_and_loses_only_white_space(text in "[ab 日é\n\t\u{1b}]{0,60}", width in 2..20_usize) {
-            let rows = Line::from(text.as_str()).wrap(width);
+            let rows = StyledLine::from(text.as_str()).wrap(width);
             prop_assert!(rows.iter().all(|row| row.width() <= width));
             let solid = |text: &str| text.split_whitespace().collect::<String>();
             prop_assert_eq!(solid(&plain(&rows).concat()), solid(&text).replace('\u{1b}', "\u{fffd}"));

@@ -4,7 +4,7 @@ use crossterm::style::{ContentStyle, Stylize};
 use pulldown_cmark::{CodeBlockKind, Event, HeadingLevel, Options, Parser, Tag, TagEnd};
 
 use super::diff;
-use super::line::{Line, indent};
+use super::line::{StyledLine, indent};
 use super::table;
 
 /// Deeper quotes and lists are drawn flat. Each level is a call on the stack.
@@ -21,7 +21,7 @@ pub fn parser(source: &str) -> Parser<'_> {
 
 /// Only code is wider than `width`. It is left for the terminal to wrap, so that it can be copied
 /// as it is.
-pub fn render(source: &str, width: usize) -> Vec<Line> {
+pub fn render(source: &str, width: usize) -> Vec<StyledLine> {
     let mut renderer = Renderer {
         events: parser(source).peekable(),
         depth: 0,
@@ -50,7 +50,7 @@ struct Renderer<'a> {
 
 impl Renderer<'_> {
     /// The blocks up to the end of the one around them.
-    fn blocks(&mut self, width: usize, spacing: Spacing) -> Vec<Line> {
+    fn blocks(&mut self, width: usize, spacing: Spacing) -> Vec<StyledLine> {
         if self.depth == DEEPEST_NESTING {
             return self.flattened_blocks().wrap(width);
         }
@@ -58,7 +58,7 @@ impl Renderer<'_> {
         let mut rows = Vec::new();
         while let Some(block) = self.block(width) {
             if spacing == Spacing::BlankLines && !rows.is_empty() {
-                rows.push(Line::default());
+                rows.push(StyledLine::default());
             }
             rows.extend(block);
         }
@@ -67,7 +67,7 @@ impl Renderer<'_> {
     }
 
     /// The next block, or `None` at the end of the one around it.
-    fn block(&mut self, width: usize) -> Option<Vec<Line>> {
+    fn block(&mut self, width: usize) -> Option<Vec<StyledLine>> {
         let plain = ContentStyle::new();
         if is_inline(self.events.peek()?) {
             return Some(self.inline(plain).wrap(width));
@@ -85,7 +85,7 @@ impl Renderer<'_> {
             Tag::Heading { .. } => self.text_block(plain.bold()).wrap(width),
             Tag::BlockQuote(_) => self.quote(width),
             Tag::CodeBlock(kind) => self.code(&kind),
-            Tag::HtmlBlock => Line::from(self.verbatim().trim_end()).wrap(width),
+            Tag::HtmlBlock => StyledLine::from(self.verbatim().trim_end()).wrap(width),
             Tag::List(first_number) => self.list(first_number, width),
             Tag::Table(alignments) => table::lay_out(self.table_cells(), &alignments, width),
             _ => self.text_block(plain).wrap(width),
@@ -93,13 +93,13 @@ impl Renderer<'_> {
         Some(rows)
     }
 
-    fn quote(&mut self, width: usize) -> Vec<Line> {
-        let bar = Line::from("│ ".dim());
+    fn quote(&mut self, width: usize) -> Vec<StyledLine> {
+        let bar = StyledLine::from("│ ".dim());
         let rows = self.blocks(width.saturating_sub(bar.width()), Spacing::BlankLines);
         rows.into_iter().map(|row| bar.clone() + row).collect()
     }
 
-    fn code(&mut self, kind: &CodeBlockKind) -> Vec<Line> {
+    fn code(&mut self, kind: &CodeBlockKind) -> Vec<StyledLine> {
         let is_diff = matches!(kind, CodeBlockKind::Fenced(language) if &**language == "diff");
         let mut rows = Vec::new();
         for line in self.verbatim().lines() {
@@ -112,11 +112,11 @@ impl Renderer<'_> {
         indent("  ", rows)
     }
 
-    fn list(&mut self, first_number: Option<u64>, width: usize) -> Vec<Line> {
+    fn list(&mut self, first_number: Option<u64>, width: usize) -> Vec<StyledLine> {
         let mut rows = Vec::new();
         let mut items_before = 0;
         while let Some(Event::Start(Tag::Item)) = self.events.next() {
-            let mark: Line = match first_number {
+            let mark: StyledLine = match first_number {
                 Some(first) => format!("{}. ", first + items_before).dim().into(),
                 None => "• ".dim().into(),
             };
@@ -132,7 +132,7 @@ impl Renderer<'_> {
     }
 
     /// The cells of each of a table's rows, the heading first.
-    fn table_cells(&mut self) -> Vec<Vec<Line>> {
+    fn table_cells(&mut self) -> Vec<Vec<StyledLine>> {
         let mut rows = Vec::new();
         while let Some(Event::Start(row)) = self.events.next() {
             let style = if row == Tag::TableHead {
@@ -150,14 +150,14 @@ impl Renderer<'_> {
     }
 
     /// A block that holds only text, up to and including its end.
-    fn text_block(&mut self, style: ContentStyle) -> Line {
+    fn text_block(&mut self, style: ContentStyle) -> StyledLine {
         let line = self.inline(style);
         self.events.next();
         line
     }
 
-    fn inline(&mut self, base: ContentStyle) -> Line {
-        let mut line = Line::default();
+    fn inline(&mut self, base: ContentStyle) -> StyledLine {
+        let mut line = StyledLine::default();
         let mut spans: Vec<OpenSpan> = Vec::new();
         while let Some(event) = self.events.next_if(is_inline) {
             let style = spans.last().map_or(base, |span| span.style);
@@ -205,8 +205,8 @@ impl Renderer<'_> {
     }
 
     /// The words of the blocks up to the end of the one around them, with no structure.
-    fn flattened_blocks(&mut self) -> Line {
-        let mut line = Line::default();
+    fn flattened_blocks(&mut self) -> StyledLine {
+        let mut line = StyledLine::default();
         let mut depth = 0_usize;
         for event in self.events.by_ref() {
             match event {

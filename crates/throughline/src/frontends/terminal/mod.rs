@@ -1,8 +1,8 @@
 //! The interactive terminal. It runs inline, so that scrolling, searching and copying stay the
 //! terminal's own.
 //!
-//! This file is the loop. It hands keys and the session's updates to the [`View`], carries out what
-//! that asks for, and draws it.
+//! This file is the loop. It hands keys and the session's updates to the [`TerminalView`], carries
+//! out what that asks for, and draws it.
 
 mod calls;
 mod complete;
@@ -35,9 +35,9 @@ use futures_util::StreamExt;
 use tokio::signal::unix::SignalKind;
 use tokio::time::{Instant, sleep_until};
 
-use self::screen::{Frame, Screen};
+use self::screen::{Screen, ScreenFrame};
 use self::tty::RawMode;
-use self::view::{KeyAction, View};
+use self::view::{KeyAction, TerminalView};
 use super::signals::{self, StopSignals};
 use super::{FrontEndOptions, SessionLink};
 use crate::base::dirs::Dirs;
@@ -56,7 +56,7 @@ const STOP_SIGNALS: [SignalKind; 4] = [
 
 pub async fn run(options: FrontEndOptions) -> Result<ExitCode> {
     let dirs = Dirs::from_env()?;
-    let mut view = View::new(dirs.clone());
+    let mut view = TerminalView::new(dirs.clone());
     let mut session = SessionLink::interactive(dirs, options.host, options.start);
     wait_until_open(&mut session, &mut view).await?;
 
@@ -69,7 +69,7 @@ pub async fn run(options: FrontEndOptions) -> Result<ExitCode> {
         view.apply(update);
     }
     // After a hang-up there is no terminal to write to.
-    let _ = screen.draw(&view.take_finished_lines(), Frame::default());
+    let _ = screen.draw(&view.take_finished_lines(), ScreenFrame::default());
     let exit_code = outcome?;
     if let Some(error) = view.closing_error() {
         bail!("{error}");
@@ -78,7 +78,7 @@ pub async fn run(options: FrontEndOptions) -> Result<ExitCode> {
 }
 
 /// The terminal stays as the shell left it until there is a conversation to show.
-async fn wait_until_open(session: &mut SessionLink, view: &mut View) -> Result<()> {
+async fn wait_until_open(session: &mut SessionLink, view: &mut TerminalView) -> Result<()> {
     while let Some(update) = session.next_update().await {
         match update {
             Update::Notice(_, Notice::Question(Question::Trust(question, answer))) => {
@@ -100,7 +100,7 @@ async fn wait_until_open(session: &mut SessionLink, view: &mut View) -> Result<(
 /// Takes the terminal over until the user leaves, and returns the exit code.
 async fn interact(
     session: &mut SessionLink,
-    view: &mut View,
+    view: &mut TerminalView,
     screen: &mut Screen,
     first_message: Option<String>,
 ) -> Result<u8> {
@@ -123,7 +123,7 @@ async fn interact(
 
 struct Terminal<'a> {
     session: &'a mut SessionLink,
-    view: &'a mut View,
+    view: &'a mut TerminalView,
     screen: &'a mut Screen,
     signals: StopSignals,
     raw_mode: RawMode,
@@ -266,6 +266,6 @@ impl Terminal<'_> {
     fn put_away(&mut self) -> io::Result<()> {
         self.keyboard = None;
         self.screen
-            .draw(&self.view.take_finished_lines(), Frame::default())
+            .draw(&self.view.take_finished_lines(), ScreenFrame::default())
     }
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 use crossterm::style::{Color, Colored, StyledContent, Stylize};
 
 use super::calls::without_colours;
-use super::line::{Line, MARGIN, indent};
+use super::line::{MARGIN, StyledLine, indent};
 use super::markdown;
 use crate::base::dirs::Dirs;
 use crate::base::text::{clip, counted};
@@ -32,18 +32,18 @@ const AREA_COLOURS: [Color; 6] = [
     Color::DarkRed,
 ];
 
-pub fn banner(dirs: &Dirs, width: usize) -> Vec<Line> {
+pub fn banner(dirs: &Dirs, width: usize) -> Vec<StyledLine> {
     let place = match dirs.cwd.strip_prefix(&dirs.home) {
         Ok(within_home) => Path::new("~").join(within_home),
         Err(_) => dirs.cwd.clone(),
     };
-    let title = Line::from("Throughline".bold())
+    let title = StyledLine::from("Throughline".bold())
         + format!(" {} · {}", env!("CARGO_PKG_VERSION"), place.display()).dim();
     let hints = "/help for commands and keys · @ attaches a file · ! runs a command";
     (title + "\n" + hints.dim()).hang("━ ".dark_cyan(), width)
 }
 
-pub fn rows(report: &Report, width: usize) -> Vec<Line> {
+pub fn rows(report: &Report, width: usize) -> Vec<StyledLine> {
     let inner = width.saturating_sub(MARGIN.len()).max(1);
     let rows = match report {
         Report::Help(commands) => help(commands, inner),
@@ -53,18 +53,18 @@ pub fn rows(report: &Report, width: usize) -> Vec<Line> {
         Report::MemoToEdit(_) => {
             let hint = "Change the memo below, or with Ctrl+G in your editor. \
                         Enter saves it, and Ctrl+C leaves it.";
-            Line::from(hint.dim()).wrap(inner)
+            StyledLine::from(hint.dim()).wrap(inner)
         }
         other => plain(&other.to_string(), inner),
     };
     indent(MARGIN, rows)
 }
 
-fn plain(text: &str, width: usize) -> Vec<Line> {
+fn plain(text: &str, width: usize) -> Vec<StyledLine> {
     if text.is_empty() {
         return Vec::new();
     }
-    Line::from(text.trim_end()).wrap(width)
+    StyledLine::from(text.trim_end()).wrap(width)
 }
 
 fn end_of_output(output: &str) -> String {
@@ -81,12 +81,12 @@ fn end_of_output(output: &str) -> String {
     text
 }
 
-fn help(commands: &[SlashCommand], width: usize) -> Vec<Line> {
+fn help(commands: &[SlashCommand], width: usize) -> Vec<StyledLine> {
     let mut rows = Vec::new();
     for command in commands {
-        let usage = Line::from(format!("/{}", command.name).dark_cyan())
+        let usage = StyledLine::from(format!("/{}", command.name).dark_cyan())
             + format!(" {} ", command.arguments).dim();
-        let summary = Line::from(command.summary.as_str());
+        let summary = StyledLine::from(command.summary.as_str());
         if width + MARGIN.len() < HELP_SIDE_BY_SIDE_WIDTH {
             rows.extend(usage.wrap(width));
             rows.extend(summary.hang(MARGIN, width));
@@ -94,19 +94,19 @@ fn help(commands: &[SlashCommand], width: usize) -> Vec<Line> {
             rows.extend(summary.hang(usage.padded(HELP_SUMMARY_COLUMN - MARGIN.len()), width));
         }
     }
-    rows.push(Line::default());
+    rows.push(StyledLine::default());
     rows.extend(markdown::render(include_str!("keys.md"), width));
     rows
 }
 
 /// A title, the window as a coloured grid, its legend, and a table of what is in it.
-fn window_map(map: &WindowMap, width: usize) -> Vec<Line> {
-    let title = Line::from(format!("{} of {} tokens", map.tokens, map.window).bold())
+fn window_map(map: &WindowMap, width: usize) -> Vec<StyledLine> {
+    let title = StyledLine::from(format!("{} of {} tokens", map.tokens, map.window).bold())
         + format!(" · a cut is forced above {}", map.compaction_point).dim();
 
     let columns = width.min(MAP_COLUMNS);
     let cell_counts = map.widths(MAP_ROWS * columns);
-    let mut grid = Line::default();
+    let mut grid = StyledLine::default();
     let mut legend = Vec::new();
     for (index, area) in map.areas().into_iter().enumerate() {
         let cell = map_cell(index, area.symbol);
@@ -116,7 +116,7 @@ fn window_map(map: &WindowMap, width: usize) -> Vec<Line> {
         );
         if area.tokens.0 > 0 {
             let percent = area.tokens.share_of(map.window) * 100.0;
-            let entry = Line::from(cell)
+            let entry = StyledLine::from(cell)
                 + format!(" {:>6} ", area.tokens).as_str()
                 + format!("{percent:>5.1}%  ").dim()
                 + area.name;
@@ -124,7 +124,7 @@ fn window_map(map: &WindowMap, width: usize) -> Vec<Line> {
         }
     }
 
-    let mut table: Vec<Line> = Vec::new();
+    let mut table: Vec<StyledLine> = Vec::new();
     for row in map.table().lines() {
         let is_heading = table.is_empty();
         table.push(if is_heading {
@@ -133,7 +133,7 @@ fn window_map(map: &WindowMap, width: usize) -> Vec<Line> {
             row.into()
         });
     }
-    [title.wrap(width), grid.wrap(columns), legend, table].join(&Line::default())
+    [title.wrap(width), grid.wrap(columns), legend, table].join(&StyledLine::default())
 }
 
 /// An area is told apart by its colour if it has one, and otherwise by its symbol.

@@ -7,7 +7,7 @@ use crossterm::cursor::{Hide, MoveTo, MoveToColumn, MoveUp, Show};
 use crossterm::queue;
 use crossterm::terminal::{self, BeginSynchronizedUpdate, Clear, ClearType, EndSynchronizedUpdate};
 
-use super::line::Line;
+use super::line::StyledLine;
 
 /// Assumed of a pseudo-terminal that no one has sized, which reports zeros.
 const DEFAULT_COLUMNS: usize = 80;
@@ -15,8 +15,8 @@ const DEFAULT_ROWS: usize = 24;
 
 /// The live rows.
 #[derive(Clone, Default, PartialEq)]
-pub struct Frame {
-    pub rows: Vec<Line>,
+pub struct ScreenFrame {
+    pub rows: Vec<StyledLine>,
     pub cursor: CursorPosition,
 }
 
@@ -27,9 +27,9 @@ pub struct CursorPosition {
     pub column: usize,
 }
 
-impl Frame {
+impl ScreenFrame {
     /// This frame, moved down to make room for `above`.
-    pub fn below(mut self, above: Vec<Line>) -> Self {
+    pub fn below(mut self, above: Vec<StyledLine>) -> Self {
         self.cursor.row += above.len();
         self.rows = [above, self.rows].concat();
         self
@@ -64,12 +64,12 @@ pub fn height() -> usize {
 
 #[derive(Default)]
 pub struct Screen {
-    shown: Frame,
+    shown: ScreenFrame,
 }
 
 impl Screen {
     /// Adds `finished` to the scrollback, and shows `frame` in place of the last one.
-    pub fn draw(&mut self, finished: &[Line], frame: Frame) -> io::Result<()> {
+    pub fn draw(&mut self, finished: &[StyledLine], frame: ScreenFrame) -> io::Result<()> {
         let width = width();
         let mut frame = frame.cropped(height());
         // A row that the terminal wrapped would throw out the count of rows to erase.
@@ -87,7 +87,7 @@ impl Screen {
         for line in finished {
             write!(out, "{line}\r\n")?;
         }
-        let live: Vec<String> = frame.rows.iter().map(Line::to_string).collect();
+        let live: Vec<String> = frame.rows.iter().map(StyledLine::to_string).collect();
         write!(out, "{}", live.join("\r\n"))?;
         let rows_below_cursor = frame.rows.len().saturating_sub(frame.cursor.row + 1);
         move_up(&mut out, rows_below_cursor)?;
@@ -101,7 +101,7 @@ impl Screen {
 
     pub fn clear(&mut self) -> io::Result<()> {
         // Some terminals keep what is cleared in their scrollback, so the live rows go first.
-        self.draw(&[], Frame::default())?;
+        self.draw(&[], ScreenFrame::default())?;
         crossterm::execute!(io::stdout(), Clear(ClearType::All), MoveTo(0, 0))
     }
 

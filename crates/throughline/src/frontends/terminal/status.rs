@@ -3,7 +3,7 @@
 use crossterm::style::{Color, Stylize};
 use throughline_context::Timestamp;
 
-use super::line::Line;
+use super::line::StyledLine;
 use crate::session::protocol::{Mode, Status};
 
 const GAUGE_CELLS: usize = 8;
@@ -13,7 +13,7 @@ const GAUGE_LEAST_WIDTH: usize = 90;
 const NEARLY_FULL: f64 = 0.7;
 
 /// Its parts, on as many rows as they need.
-pub fn rows(status: &Status, mode: Mode, now: Timestamp, width: usize) -> Vec<Line> {
+pub fn rows(status: &Status, mode: Mode, now: Timestamp, width: usize) -> Vec<StyledLine> {
     let mut parts = vec![
         status.model.as_str().dim().into(),
         mode_label(mode),
@@ -29,20 +29,20 @@ pub fn rows(status: &Status, mode: Mode, now: Timestamp, width: usize) -> Vec<Li
         parts.push(cache_countdown(expiry, now));
     }
 
-    let separator = Line::from(" · ".dim());
-    let mut rows: Vec<Line> = Vec::new();
+    let separator = StyledLine::from(" · ".dim());
+    let mut rows: Vec<StyledLine> = Vec::new();
     for part in parts {
         match rows.last_mut() {
             Some(row) if row.width() + separator.width() + part.width() <= width => {
                 *row = row.clone() + separator.clone() + part;
             }
-            _ => rows.push(Line::from("  ") + part),
+            _ => rows.push(StyledLine::from("  ") + part),
         }
     }
     rows
 }
 
-fn mode_label(mode: Mode) -> Line {
+fn mode_label(mode: Mode) -> StyledLine {
     match mode {
         Mode::Default => "default".dim(),
         Mode::AcceptEdits => "accept edits".dark_green(),
@@ -53,8 +53,8 @@ fn mode_label(mode: Mode) -> Line {
     .into()
 }
 
-fn window_gauge(status: &Status, width: usize) -> Line {
-    let figures = Line::from(format!("{}/{}", status.tokens, status.window).dim());
+fn window_gauge(status: &Status, width: usize) -> StyledLine {
+    let figures = StyledLine::from(format!("{}/{}", status.tokens, status.window).dim());
     if width < GAUGE_LEAST_WIDTH {
         return figures;
     }
@@ -65,10 +65,13 @@ fn window_gauge(status: &Status, width: usize) -> Line {
     } else {
         Color::DarkGreen
     };
-    Line::from("■".repeat(full).with(colour)) + "□".repeat(GAUGE_CELLS - full).dim() + " " + figures
+    StyledLine::from("■".repeat(full).with(colour))
+        + "□".repeat(GAUGE_CELLS - full).dim()
+        + " "
+        + figures
 }
 
-fn cache_countdown(expiry: Timestamp, now: Timestamp) -> Line {
+fn cache_countdown(expiry: Timestamp, now: Timestamp) -> StyledLine {
     match expiry.since(now).as_secs() {
         0 => "cache cold".dark_blue().into(),
         seconds @ 1..60 => format!("cache warm {seconds}s").dark_yellow().into(),

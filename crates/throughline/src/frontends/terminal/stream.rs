@@ -3,7 +3,7 @@
 
 use pulldown_cmark::{Event, Tag};
 
-use super::line::Line;
+use super::line::StyledLine;
 use super::markdown::{parser, render};
 
 /// Rows of a long block that stay live, since a closing `**` or backtick may yet restyle them.
@@ -28,8 +28,8 @@ struct PrintedRows {
 
 pub struct ReplyRows {
     /// The rows that have become final since the last look.
-    pub finished: Vec<Line>,
-    pub live: Vec<Line>,
+    pub finished: Vec<StyledLine>,
+    pub live: Vec<StyledLine>,
 }
 
 impl StreamedReply {
@@ -58,14 +58,14 @@ impl StreamedReply {
     }
 
     /// Ends the reply, and returns the rest of its rows.
-    pub fn finish(&mut self, width: usize) -> Vec<Line> {
+    pub fn finish(&mut self, width: usize) -> Vec<StyledLine> {
         let rest = self.finish_up_to(self.source.len(), width);
         *self = Self::default();
         rest
     }
 
     /// Removes the source before `end`, and returns its rows that have not been printed.
-    fn finish_up_to(&mut self, end: usize, width: usize) -> Vec<Line> {
+    fn finish_up_to(&mut self, end: usize, width: usize) -> Vec<StyledLine> {
         let source: String = self.source.drain(..end).collect();
         if source.trim().is_empty() {
             return Vec::new();
@@ -79,10 +79,10 @@ impl StreamedReply {
         rows
     }
 
-    fn unprinted_rows(&self, source: &str, printed: PrintedRows) -> Vec<Line> {
+    fn unprinted_rows(&self, source: &str, printed: PrintedRows) -> Vec<StyledLine> {
         let mut rows = render(source, printed.width);
         if self.follows_a_block && !rows.is_empty() {
-            rows.insert(0, Line::default());
+            rows.insert(0, StyledLine::default());
         }
         rows.into_iter().skip(printed.count).collect()
     }

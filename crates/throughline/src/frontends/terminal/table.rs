@@ -3,14 +3,18 @@
 use crossterm::style::Stylize;
 use pulldown_cmark::Alignment;
 
-use super::line::Line;
+use super::line::StyledLine;
 
 /// A narrower column would break most words, so the table overflows instead.
 const NARROWEST_COLUMN: usize = 6;
 const COLUMN_GAP: usize = 2;
 
 /// `rows` holds the cells of each row, the heading first. There is one alignment for each column.
-pub fn lay_out(mut rows: Vec<Vec<Line>>, alignments: &[Alignment], width: usize) -> Vec<Line> {
+pub fn lay_out(
+    mut rows: Vec<Vec<StyledLine>>,
+    alignments: &[Alignment],
+    width: usize,
+) -> Vec<StyledLine> {
     let widths = column_widths(&rows, alignments.len(), width);
     let rule = widths.iter().map(|&width| "─".repeat(width).dim().into());
     rows.insert(rows.len().min(1), rule.collect());
@@ -20,7 +24,7 @@ pub fn lay_out(mut rows: Vec<Vec<Line>>, alignments: &[Alignment], width: usize)
 }
 
 /// Each column is as wide as its widest cell. Then the widest columns give way until all fit.
-fn column_widths(rows: &[Vec<Line>], count: usize, room: usize) -> Vec<usize> {
+fn column_widths(rows: &[Vec<StyledLine>], count: usize, room: usize) -> Vec<usize> {
     let mut widths = vec![0; count];
     for cells in rows {
         for (width, cell) in widths.iter_mut().zip(cells) {
@@ -38,13 +42,17 @@ fn column_widths(rows: &[Vec<Line>], count: usize, room: usize) -> Vec<usize> {
 }
 
 /// One row of the table takes as many lines as its tallest cell.
-fn lay_out_row(cells: &[Line], widths: &[usize], alignments: &[Alignment]) -> Vec<Line> {
-    let mut lines: Vec<Line> = Vec::new();
+fn lay_out_row(
+    cells: &[StyledLine],
+    widths: &[usize],
+    alignments: &[Alignment],
+) -> Vec<StyledLine> {
+    let mut lines: Vec<StyledLine> = Vec::new();
     let mut column_start = 0;
     for ((cell, &width), &alignment) in cells.iter().zip(widths).zip(alignments) {
         let parts = cell.wrap(width);
         if lines.len() < parts.len() {
-            lines.resize(parts.len(), Line::default());
+            lines.resize(parts.len(), StyledLine::default());
         }
         for (line, part) in lines.iter_mut().zip(parts) {
             let mut start = column_start;

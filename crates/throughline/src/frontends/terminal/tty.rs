@@ -77,8 +77,8 @@ impl Drop for RawMode {
 fn enter_raw_mode() -> io::Result<()> {
     terminal::enable_raw_mode()?;
     IS_RAW.store(true, Ordering::Relaxed);
-    // This is how Shift+Enter is told from Enter. Asking whether the terminal supports it would cost
-    // a round trip.
+    // This is how Shift+Enter is told from Enter. Asking whether the terminal supports it would
+    // cost a round trip.
     let keys = PushKeyboardEnhancementFlags(KeyboardEnhancementFlags::DISAMBIGUATE_ESCAPE_CODES);
     execute!(io::stdout(), EnableBracketedPaste, keys)
 }

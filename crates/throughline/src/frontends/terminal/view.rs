@@ -10,8 +10,8 @@ use throughline_context::Message;
 use super::dialog::Dialog;
 use super::feed::Feed;
 use super::input_line::InputLine;
-use super::line::Line;
-use super::screen::{self, Frame};
+use super::line::StyledLine;
+use super::screen::{self, ScreenFrame};
 use super::{questions, reports, status};
 use crate::base::dirs::Dirs;
 use crate::base::now;
@@ -43,7 +43,7 @@ impl From<Command> for KeyAction {
     }
 }
 
-pub struct View {
+pub struct TerminalView {
     pub input: InputLine,
     feed: Feed,
     /// The questions that wait for an answer, oldest first.
@@ -62,7 +62,7 @@ pub struct View {
     closing_error: Option<String>,
 }
 
-impl View {
+impl TerminalView {
     pub fn new(dirs: Dirs) -> Self {
         let mut feed = Feed::default();
         feed.print(reports::banner(&dirs, screen::width()));
@@ -95,7 +95,7 @@ impl View {
     }
 
     /// The lines that are ready for the scrollback.
-    pub fn take_finished_lines(&mut self) -> Vec<Line> {
+    pub fn take_finished_lines(&mut self) -> Vec<StyledLine> {
         self.feed.take_finished()
     }
 
@@ -268,7 +268,7 @@ impl View {
     }
 
     /// The live rows: the open question or else the input line, and the status under it.
-    pub fn frame(&mut self) -> Frame {
+    pub fn frame(&mut self) -> ScreenFrame {
         let width = screen::width();
         let height = screen::height();
         if !self.is_asking()
@@ -278,9 +278,9 @@ impl View {
             self.feed.print(dialog.open(width));
         }
         let mut frame = match self.dialogs.front() {
-            Some(dialog) if dialog.is_open() => {
-                dialog.frame(width, height).below(vec![Line::default()])
-            }
+            Some(dialog) if dialog.is_open() => dialog
+                .frame(width, height)
+                .below(vec![StyledLine::default()]),
             _ => self.input_frame(width, height),
         };
         frame.rows.push("─".repeat(width).dim().into());
@@ -297,7 +297,7 @@ impl View {
     }
 
     /// The input line, under what is running and what is queued.
-    fn input_frame(&mut self, width: usize, height: usize) -> Frame {
+    fn input_frame(&mut self, width: usize, height: usize) -> ScreenFrame {
         let mut above = match self.busy_since {
             Some(since) => self.feed.live_rows(since.elapsed()),
             None => Vec::new(),
@@ -312,7 +312,7 @@ impl View {
             let start = one_line(&input.to_string(), width);
             above.push(format!("  queued: {start}").dim().into());
         }
-        above.push(Line::default());
+        above.push(StyledLine::default());
         // A long draft takes at most half of the screen.
         let draft = self.input.frame(self.placeholder(), width);
         draft.cropped((height / 2).max(1)).below(above)

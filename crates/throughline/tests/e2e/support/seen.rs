@@ -4,6 +4,9 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
+/// The most cache markers that Anthropic accepts in a request.
+const MOST_MARKERS: usize = 4;
+
 #[derive(Clone, Debug)]
 pub struct Seen {
     pub path: String,
@@ -25,6 +28,15 @@ pub struct Block {
 }
 
 impl Block {
+    fn new(kind: &'static str, id: &Value, text: String, source: &Value) -> Self {
+        Self {
+            kind,
+            id: text_of(id),
+            text,
+            marked: source["cache_control"].is_object(),
+        }
+    }
+
     pub fn content(&self) -> (&str, &str, &str) {
         (self.kind, &self.id, &self.text)
     }
@@ -40,135 +52,115 @@ fn list(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
 
-fn string(value: &Value) -> String {
-    match value {
-        Value::Array(parts) => parts
-            .iter()
-            .map(|p| string(p.get("text").or(p.get("tool_name")).unwrap_or(&p["type"])))
-            .collect(),
-        other => other.as_str().unwrap_or_default().to_owned(),
+/// A string, or the text of a list of parts. A part without text stands for itself by its type.
+fn text_of(value: &Value) -> String {
+    let Value::Array(parts) = value else {
+        return value.as_str().unwrap_or_default().to_owned();
+    };
+    let mut text = String::new();
+    for part in parts {
+        let content = part.get("text").or(part.get("tool_name"));
+        text += &text_of(content.unwrap_or(&part["type"]));
     }
+    text
+}
+
+/// The blocks of a request in any format, in the order in which a provider reads them.
+fn blocks_of(body: &Value) -> Vec<Block> {
+    let mut blocks = Vec::new();
+    for tool in list(&body["tools"]) {
+        if tool["defer_loading"] != true {
+            let name = &tool.get("function").unwrap_or(tool)["name"];
+            blocks.push(Block::new("tool", name, tool.to_string(), tool));
+        }
+    }
+    for part in list(&body["system"]) {
+        blocks.push(Block::new(
+            "system",
+            &Value::Null,
+            text_of(&part["text"]),
+            part,
+        ));
+    }
+    if let Some(instructions) = body["instructions"].as_str() {
+        blocks.push(Block::new(
+            "system",
+            &Value::Null,
+            instructions.to_owned(),
+            body,
+        ));
+    }
+    for item in list(&body["messages"]).iter().chain(list(&body["input"])) {
+        add_item(&mut blocks, item, item["role"].as_str().unwrap_or_default());
+    }
+    blocks
+}
+
+/// Adds a message, or one part of a message whose role is `role`.
+fn add_item(blocks: &mut Vec<Block>, item: &Value, role: &str) {
+    let speaker = match role {
+        "system" => "system",
+        "assistant" => "assistant",
+        _ => "user",
+    };
+    let no_id = &Value::Null;
+    let from_fields =
+        |kind, id: &str, text: &str| Block::new(kind, &item[id], text_of(&item[text]), item);
+    let block = match item["type"].as_str().unwrap_or("message") {
+        "tool_use" => {
+            let text = text_of(&item["name"]) + &item["input"].to_string();
+            Block::new("call", &item["id"], text, item)
+        }
+        "function" | "function_call" => {
+            let function = item.get("function").unwrap_or(item);
+            let text = text_of(&function["name"]) + &text_of(&function["arguments"]);
+            Block::new(
+                "call",
+                item.get("call_id").unwrap_or(&item["id"]),
+                text,
+                item,
+            )
+        }
+        "tool_result" => from_fields("result", "tool_use_id", "content"),
+        "function_call_output" => from_fields("result", "call_id", "output"),
+        "thinking" => from_fields("thinking", "signature", "thinking"),
+        "reasoning" => from_fields("thinking", "encrypted_content", "summary"),
+        "image" | "input_image" | "image_url" => {
+            Block::new("image", no_id, "image".to_owned(), item)
+        }
+        "message" if role == "tool" => from_fields("result", "tool_call_id", "content"),
+        "message" => {
+            if let Some(thinking) = item["reasoning_content"].as_str() {
+                blocks.push(Block::new("thinking", no_id, thinking.to_owned(), item));
+            }
+            if let Some(text) = item["content"].as_str()
+                && !text.is_empty()
+            {
+                blocks.push(Block::new(speaker, no_id, text.to_owned(), item));
+            }
+            for part in list(&item["content"])
+                .iter()
+                .chain(list(&item["tool_calls"]))
+            {
+                add_item(blocks, part, role);
+            }
+            return;
+        }
+        _ => Block::new(speaker, no_id, text_of(&item["text"]), item),
+    };
+    blocks.push(block);
 }
 
 impl Seen {
     pub fn new(path: &str, headers: Vec<(String, String)>, body: Value) -> Self {
-        let mut seen = Self {
+        let purpose = headers.iter().find(|(name, _)| name == "x-agent-purpose");
+        Self {
             path: path.to_owned(),
-            purpose: String::new(),
+            purpose: purpose.map(|(_, value)| value.clone()).unwrap_or_default(),
+            blocks: blocks_of(&body),
             headers,
-            body: Value::Null,
-            blocks: Vec::new(),
+            body,
             cached: 0,
-        };
-        seen.purpose = seen
-            .header("x-agent-purpose")
-            .unwrap_or_default()
-            .to_owned();
-        for tool in list(&body["tools"])
-            .iter()
-            .filter(|tool| tool["defer_loading"] != true)
-        {
-            seen.add(
-                "tool",
-                &tool.get("function").unwrap_or(tool)["name"],
-                tool.to_string(),
-                tool,
-            );
-        }
-        for block in list(&body["system"]) {
-            seen.add("system", &Value::Null, string(&block["text"]), block);
-        }
-        if body["instructions"].is_string() {
-            seen.add("system", &Value::Null, string(&body["instructions"]), &body);
-        }
-        for item in list(&body["messages"]).iter().chain(list(&body["input"])) {
-            seen.read(item, item["role"].as_str().unwrap_or_default());
-        }
-        Self { body, ..seen }
-    }
-
-    fn add(&mut self, kind: &'static str, id: &Value, text: String, source: &Value) {
-        self.blocks.push(Block {
-            kind,
-            id: string(id),
-            text,
-            marked: source["cache_control"].is_object(),
-        });
-    }
-
-    fn read(&mut self, item: &Value, role: &str) {
-        let speaker = ["system", "user", "assistant"]
-            .into_iter()
-            .find(|known| *known == role)
-            .unwrap_or("user");
-        let function = item.get("function").unwrap_or(item);
-        match item["type"].as_str().unwrap_or("message") {
-            "tool_use" => self.add(
-                "call",
-                &item["id"],
-                string(&item["name"]) + &item["input"].to_string(),
-                item,
-            ),
-            "function" | "function_call" => {
-                let id = item.get("call_id").unwrap_or(&item["id"]);
-                self.add(
-                    "call",
-                    id,
-                    string(&function["name"]) + &string(&function["arguments"]),
-                    item,
-                );
-            }
-            "tool_result" => self.add(
-                "result",
-                &item["tool_use_id"],
-                string(&item["content"]),
-                item,
-            ),
-            "function_call_output" => {
-                self.add("result", &item["call_id"], string(&item["output"]), item)
-            }
-            "thinking" => self.add(
-                "thinking",
-                &item["signature"],
-                string(&item["thinking"]),
-                item,
-            ),
-            "reasoning" => self.add(
-                "thinking",
-                &item["encrypted_content"],
-                string(&item["summary"]),
-                item,
-            ),
-            "image" | "input_image" | "image_url" => {
-                self.add("image", &Value::Null, "image".to_owned(), item)
-            }
-            "message" if role == "tool" => self.add(
-                "result",
-                &item["tool_call_id"],
-                string(&item["content"]),
-                item,
-            ),
-            "message" => {
-                if item["reasoning_content"].is_string() {
-                    self.add(
-                        "thinking",
-                        &Value::Null,
-                        string(&item["reasoning_content"]),
-                        item,
-                    );
-                }
-                if item["content"]
-                    .as_str()
-                    .is_some_and(|text| !text.is_empty())
-                {
-                    self.add(speaker, &Value::Null, string(&item["content"]), item);
-                }
-                list(&item["content"])
-                    .iter()
-                    .chain(list(&item["tool_calls"]))
-                    .for_each(|part| self.read(part, role));
-            }
-            _ => self.add(speaker, &Value::Null, string(&item["text"]), item),
         }
     }
 
@@ -238,7 +230,11 @@ impl Seen {
 
     /// What a real provider would answer with a 400.
     pub fn fault(&self) -> Option<String> {
-        let (mut ids, mut waiting, mut answering) = (HashSet::new(), Vec::new(), false);
+        let mut ids = HashSet::new();
+        // The calls that have no result yet.
+        let mut waiting = Vec::new();
+        // Whether the block before was a result.
+        let mut answering = false;
         for block in &self.blocks {
             let from_model = ["assistant", "thinking", "call"].contains(&block.kind);
             match block.kind {
@@ -260,16 +256,18 @@ impl Seen {
             }
             answering = block.kind == "result";
         }
-        let last = self.blocks.last().map_or("", |block| block.kind);
+        if !waiting.is_empty() {
+            return Some(format!("ends with {waiting:?} not answered"));
+        }
+        let last = self.blocks.last().map_or("nothing", |block| block.kind);
+        if !["user", "result", "image"].contains(&last) {
+            return Some(format!("ends with {last}"));
+        }
         let markers = self.blocks.iter().filter(|block| block.marked).count();
-        (!waiting.is_empty() || !["user", "result", "image"].contains(&last) || markers > 4).then(
-            || {
-                format!(
-                    "ends with {last}, {} calls open, {markers} markers",
-                    waiting.len()
-                )
-            },
-        )
+        if markers > MOST_MARKERS {
+            return Some(format!("{markers} cache markers"));
+        }
+        None
     }
 }
 
@@ -279,7 +277,8 @@ pub fn assert_extends(requests: &[Seen]) {
     assert!(requests.len() > 1, "there is nothing to compare");
     for (n, pair) in requests.windows(2).enumerate() {
         let shared = pair[0].shared(&pair[1]);
-        let (was, now) = (pair[0].blocks.get(shared), pair[1].blocks.get(shared));
+        let was = pair[0].blocks.get(shared);
+        let now = pair[1].blocks.get(shared);
         assert!(
             was.is_none(),
             "request {} differs at block {shared}:\n{was:#?}\n{now:#?}",

@@ -1,5 +1,7 @@
 //! What the scripted model does next, and how each wire format says it.
 
+use std::hash::{DefaultHasher, Hash, Hasher};
+
 use serde_json::{Value, json};
 
 use super::Seen;
@@ -79,47 +81,37 @@ impl Turn {
     }
 
     pub fn stream(events: &[Value]) -> Self {
-        Self::http(
-            200,
-            "",
-            &events
-                .iter()
-                .map(|event| format!("data: {event}\n\n"))
-                .collect::<String>(),
-        )
+        let body: String = events
+            .iter()
+            .map(|event| format!("data: {event}\n\n"))
+            .collect();
+        Self::http(200, "", &body)
     }
 
-    /// The response to request number `n`. `cached` is `None` for a provider that does not report it.
-    pub fn response(&self, request: &Seen, n: usize, cached: Option<usize>) -> String {
-        let calls: Vec<_> = self
-            .calls
-            .iter()
-            .enumerate()
-            .map(|(i, (name, input))| (format!("t{n}_{i}"), name.as_str(), input))
-            .collect();
-        let usage = (
-            request.tokens(),
+    /// The response to the request that has this `number`. `cached` is `None` for a provider that
+    /// does not report it.
+    pub fn response(&self, request: &Seen, number: usize, cached: Option<usize>) -> String {
+        if let Some(raw) = &self.raw {
+            return raw.clone();
+        }
+        let bill = Bill {
+            prompt: request.tokens(),
             cached,
-            10 + (self.text.len() + self.thinking.len()) / 3,
-        );
+            output: 10 + (self.text.len() + self.thinking.len()) / 3,
+        };
         let events = match request.path.as_str() {
             "/v1/messages" => {
-                self.messages(&calls, usage, &signature(request, request.blocks.len()))
+                let signature = signature(request, request.blocks.len());
+                self.messages_events(number, &bill, &signature)
             }
-            "/v1/responses" => self.responses(&calls, usage, n),
-            _ => self.chat(&calls, usage),
+            "/v1/responses" => self.responses_events(number, &bill),
+            _ => self.chat_events(number, &bill),
         };
-        self.raw.clone().or(Self::stream(&events).raw).unwrap()
+        Self::stream(&events).raw.unwrap()
     }
 
-    fn messages(
-        &self,
-        calls: &Calls,
-        (prompt, cached, output): Usage,
-        signature: &str,
-    ) -> Vec<Value> {
-        let written = cached.map(|cached| prompt - cached);
-        let usage = json!({"input_tokens": if cached.is_some() { 0 } else { prompt }, "cache_read_input_tokens": cached, "cache_creation_input_tokens": written});
+    fn messages_events(&self, number: usize, bill: &Bill, signature: &str) -> Vec<Value> {
+        // Each block as it starts, and the one delta that fills it.
         let mut blocks = Vec::new();
         if !self.thinking.is_empty() {
             blocks.push((
@@ -131,12 +123,19 @@ impl Turn {
             json!({"type": "text", "text": ""}),
             json!({"text": self.text}),
         ));
-        for (id, name, input) in calls {
+        for (index, (name, input)) in self.calls.iter().enumerate() {
+            let id = call_id(number, index);
             blocks.push((
                 json!({"type": "tool_use", "id": id, "name": name, "input": {}}),
                 json!({"partial_json": input.to_string()}),
             ));
         }
+
+        let usage = json!({
+            "input_tokens": if bill.cached.is_some() { 0 } else { bill.prompt },
+            "cache_read_input_tokens": bill.cached,
+            "cache_creation_input_tokens": bill.cached.map(|cached| bill.prompt - cached),
+        });
         let mut events = vec![json!({"type": "message_start", "message": {"usage": usage}})];
         for (index, (start, delta)) in blocks.into_iter().enumerate() {
             events.push(
@@ -144,53 +143,90 @@ impl Turn {
             );
             events.push(json!({"type": "content_block_delta", "index": index, "delta": delta}));
         }
-        let stop = self.stop.unwrap_or(if calls.is_empty() {
+        let usual_stop = if self.calls.is_empty() {
             "end_turn"
         } else {
             "tool_use"
-        });
-        events.push(json!({"type": "message_delta", "delta": {"stop_reason": stop}, "usage": {"output_tokens": output, "input_tokens": null}}));
+        };
+        events.push(json!({
+            "type": "message_delta",
+            "delta": {"stop_reason": self.stop.unwrap_or(usual_stop)},
+            "usage": {"output_tokens": bill.output, "input_tokens": null},
+        }));
         events
     }
 
-    fn responses(&self, calls: &Calls, (prompt, cached, output): Usage, n: usize) -> Vec<Value> {
-        let summary = json!([{"type": "summary_text", "text": self.thinking}]);
-        let reasoning = json!({"type": "reasoning", "id": format!("rs_{n}"), "summary": summary, "encrypted_content": format!("sealed{n}")});
-        let message = json!({"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": self.text}]});
-        let calls = calls.iter().map(|(id, name, input)| {
-            json!({"type": "function_call", "id": format!("fc_{id}"), "call_id": id, "name": name, "arguments": input.to_string()})
-        });
-        let items = Some(reasoning)
-            .filter(|_| !self.thinking.is_empty())
-            .into_iter()
-            .chain([message])
-            .chain(calls);
-        let usage = json!({"input_tokens": prompt, "input_tokens_details": {"cached_tokens": cached}, "output_tokens": output});
+    fn responses_events(&self, number: usize, bill: &Bill) -> Vec<Value> {
+        let mut items = Vec::new();
+        if !self.thinking.is_empty() {
+            items.push(json!({
+                "type": "reasoning",
+                "id": format!("rs_{number}"),
+                "summary": [{"type": "summary_text", "text": self.thinking}],
+                "encrypted_content": format!("sealed{number}"),
+            }));
+        }
+        items.push(json!({
+            "type": "message",
+            "role": "assistant",
+            "content": [{"type": "output_text", "text": self.text}],
+        }));
+        for (index, (name, input)) in self.calls.iter().enumerate() {
+            let id = call_id(number, index);
+            items.push(json!({
+                "type": "function_call",
+                "id": format!("fc_{id}"),
+                "call_id": id,
+                "name": name,
+                "arguments": input.to_string(),
+            }));
+        }
+
+        let mut events = vec![json!({"type": "response.output_text.delta", "delta": self.text})];
+        for item in items {
+            events.push(json!({"type": "response.output_item.done", "item": item}));
+        }
         let (end, reason) = match self.stop {
             None => ("response.completed", ""),
             Some("refusal") => ("response.incomplete", "content_filter"),
             Some(_) => ("response.incomplete", "max_output_tokens"),
         };
-        [json!({"type": "response.output_text.delta", "delta": self.text})]
-            .into_iter()
-            .chain(items.map(|item| json!({"type": "response.output_item.done", "item": item})))
-            .chain([json!({"type": end, "response": {"usage": usage, "incomplete_details": {"reason": reason}}})])
-            .collect()
+        let usage = json!({
+            "input_tokens": bill.prompt,
+            "input_tokens_details": {"cached_tokens": bill.cached},
+            "output_tokens": bill.output,
+        });
+        events.push(json!({
+            "type": end,
+            "response": {"usage": usage, "incomplete_details": {"reason": reason}},
+        }));
+        events
     }
 
-    fn chat(&self, calls: &Calls, (prompt, cached, output): Usage) -> Vec<Value> {
-        let calls = calls.iter().enumerate().map(|(index, (id, name, input))| {
-            json!({"index": index, "id": id, "function": {"name": name, "arguments": input.to_string()}})
+    fn chat_events(&self, number: usize, bill: &Bill) -> Vec<Value> {
+        let mut calls = Vec::new();
+        for (index, (name, input)) in self.calls.iter().enumerate() {
+            calls.push(json!({
+                "index": index,
+                "id": call_id(number, index),
+                "function": {"name": name, "arguments": input.to_string()},
+            }));
+        }
+        let delta = json!({
+            "content": self.text,
+            "reasoning_content": self.thinking,
+            "tool_calls": calls,
         });
-        let delta = json!({"content": self.text, "reasoning_content": self.thinking, "tool_calls": calls.collect::<Vec<_>>()});
-        let reason = self.stop.map_or("stop", |stop| {
-            if stop == "refusal" {
-                "content_filter"
-            } else {
-                "length"
-            }
+        let reason = match self.stop {
+            None => "stop",
+            Some("refusal") => "content_filter",
+            Some(_) => "length",
+        };
+        let usage = json!({
+            "prompt_tokens": bill.prompt,
+            "prompt_tokens_details": {"cached_tokens": bill.cached},
+            "completion_tokens": bill.output,
         });
-        let usage = json!({"prompt_tokens": prompt, "prompt_tokens_details": {"cached_tokens": cached}, "completion_tokens": output});
         vec![
             json!({"choices": [{"delta": delta, "finish_reason": reason}]}),
             json!({"choices": [], "usage": usage}),
@@ -198,16 +234,24 @@ impl Turn {
     }
 }
 
-type Calls<'a> = [(String, &'a str, &'a Value)];
-type Usage = (usize, Option<usize>, usize);
+/// The tokens that a response reports.
+struct Bill {
+    prompt: usize,
+    cached: Option<usize>,
+    output: usize,
+}
+
+fn call_id(request_number: usize, index: usize) -> String {
+    format!("t{request_number}_{index}")
+}
 
 /// Fingerprints the first `blocks` blocks, as a provider that binds thinking to its prefix does.
 pub fn signature(request: &Seen, blocks: usize) -> String {
-    use std::hash::{DefaultHasher, Hash, Hasher};
     let mut hasher = DefaultHasher::new();
-    request.blocks[..blocks]
-        .iter()
-        .filter(|block| block.kind != "thinking")
-        .for_each(|block| block.content().hash(&mut hasher));
+    for block in &request.blocks[..blocks] {
+        if block.kind != "thinking" {
+            block.content().hash(&mut hasher);
+        }
+    }
     format!("sig{:x}", hasher.finish())
 }
