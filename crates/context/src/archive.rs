@@ -10,7 +10,7 @@ pub(crate) struct Segment {
     pub(crate) said: Vec<Said>,
     /// How many of the user's messages no longer fit.
     pub(crate) unquoted: u64,
-    pub(crate) lines: Vec<Line>,
+    pub(crate) lines: Vec<LedgerLine>,
 }
 
 /// The user's words, copied from the log by code.
@@ -25,7 +25,7 @@ pub(crate) struct Said {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Line {
+pub(crate) struct LedgerLine {
     pub(crate) id: Id,
     /// The message of the user's that this work followed.
     pub(crate) turn: Id,
@@ -67,7 +67,7 @@ impl Said {
     }
 }
 
-impl Line {
+impl LedgerLine {
     pub(crate) fn weight(&self) -> Weight {
         weigh(&self.text) + LINE_WEIGHT
     }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::archive::Segment;
-use crate::pins::Rule;
+use crate::pins::PinnedRule;
 use crate::quoting::marker;
 use crate::view::{Answer, Body, Entry, Round, View, wrap_shown};
 use crate::weight::Weight;
@@ -180,7 +180,7 @@ pub(crate) struct Fold {
     pub(crate) kept: Vec<Id>,
     /// The rules that its memo quoted and code verified.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub(crate) rules: Vec<Rule>,
+    pub(crate) rules: Vec<PinnedRule>,
 }
 
 /// Which thinking a cut removes.

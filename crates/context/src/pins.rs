@@ -27,12 +27,12 @@ pub(crate) struct Pins {
     changed: Vec<String>,
     failing: Vec<Failure>,
     /// Most recently nominated last.
-    rules: Vec<Rule>,
+    rules: Vec<PinnedRule>,
 }
 
 /// Sentences from the user's message `id` that a memo named as a standing rule.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Rule {
+pub(crate) struct PinnedRule {
     pub(crate) id: Id,
     pub(crate) text: String,
 }
@@ -89,7 +89,7 @@ impl Pins {
     }
 
     /// Together the rules get the budget of one pin. Those nominated longest ago go first.
-    pub(crate) fn add_rules(&mut self, rules: &[Rule], budgets: &Budgets) {
+    pub(crate) fn add_rules(&mut self, rules: &[PinnedRule], budgets: &Budgets) {
         for rule in rules {
             self.rules.retain(|known| known.text != rule.text);
             self.rules.push(rule.clone());

@@ -3,7 +3,7 @@
 //! Over that budget, lines age into one line a turn, oldest first; then those lines go, oldest first.
 
 use super::words::Words;
-use crate::archive::{Line, LineKind, Segment};
+use crate::archive::{LedgerLine, LineKind, Segment};
 use crate::budgets::Budgets;
 use crate::excerpt::{GIST, failure_gist, gist, shorten};
 use crate::state::State;
@@ -39,8 +39,8 @@ pub(crate) fn with_ledger(
     let view = &state.view;
     let (new_lines, lost_prose) = transcribe(state, folded, budgets);
     let old_lines = view.segments.iter().flat_map(|segment| &segment.lines);
-    let old_weight: Weight = old_lines.clone().map(Line::weight).sum();
-    let ledger_weight = old_weight + new_lines.iter().map(Line::weight).sum();
+    let old_weight: Weight = old_lines.clone().map(LedgerLine::weight).sum();
+    let ledger_weight = old_weight + new_lines.iter().map(LedgerLine::weight).sum();
 
     if ledger_weight <= budgets.ledger && words.abridged().is_empty() {
         let segment = Segment {
@@ -55,7 +55,7 @@ pub(crate) fn with_ledger(
         };
     }
 
-    let lines: Vec<Line> = old_lines.cloned().chain(new_lines).collect();
+    let lines: Vec<LedgerLine> = old_lines.cloned().chain(new_lines).collect();
     let unrecorded_before = findings_after(&lines, state.cuts.memo_covers);
     let mut archived = words_only(view, words);
     archived.segment.lines = age(lines, budgets.ledger.times(AFTER_AGEING));
@@ -80,23 +80,23 @@ pub(crate) fn words_only(view: &View, words: &Words<'_>) -> Archived {
     }
 }
 
-fn findings_after(lines: &[Line], id: Id) -> Weight {
-    let is_later_finding = |line: &&Line| line.kind == LineKind::Finding && line.id > id;
+fn findings_after(lines: &[LedgerLine], id: Id) -> Weight {
+    let is_later_finding = |line: &&LedgerLine| line.kind == LineKind::Finding && line.id > id;
     lines
         .iter()
         .filter(is_later_finding)
-        .map(Line::weight)
+        .map(LedgerLine::weight)
         .sum()
 }
 
 /// The ledger lines for `folded`, and the weight of the prose that neither they nor the memo hold.
-fn transcribe(state: &State, folded: &[&Entry], budgets: &Budgets) -> (Vec<Line>, Weight) {
+fn transcribe(state: &State, folded: &[&Entry], budgets: &Budgets) -> (Vec<LedgerLine>, Weight) {
     let finding_cap = budgets.ledger.times(ONE_FINDING_SHARE);
     let mut lines = Vec::new();
     let mut lost_prose = Weight::ZERO;
     for entry in folded {
         let turn = turn_of(&state.view, entry.id);
-        let finding = |id, label: &str, text: &str| Line {
+        let finding = |id, label: &str, text: &str| LedgerLine {
             id,
             turn,
             kind: LineKind::Finding,
@@ -132,7 +132,7 @@ fn transcribe(state: &State, folded: &[&Entry], budgets: &Budgets) -> (Vec<Line>
                 let label = format!("{text} reported");
                 lines.push(finding(id, &label, &answer.outcome.text));
             } else {
-                lines.push(Line {
+                lines.push(LedgerLine {
                     id,
                     turn,
                     kind: LineKind::Step,
@@ -177,18 +177,18 @@ fn describe(call: &Call, answer: &Answer) -> String {
 }
 
 /// Keeps the newest lines as they are, and one line a turn before them, all within `budget`.
-fn age(mut lines: Vec<Line>, budget: Weight) -> Vec<Line> {
+fn age(mut lines: Vec<LedgerLine>, budget: Weight) -> Vec<LedgerLine> {
     let recent = lines.split_off(first_within(&lines, budget.times(RECENT_SHARE)));
-    let left = budget.saturating_sub(recent.iter().map(Line::weight).sum());
+    let left = budget.saturating_sub(recent.iter().map(LedgerLine::weight).sum());
     let turns = lines.chunk_by(|a, b| a.turn == b.turn);
-    let mut aged: Vec<Line> = turns.filter_map(one_line).collect();
+    let mut aged: Vec<LedgerLine> = turns.filter_map(one_line).collect();
     aged.drain(..first_within(&aged, left));
     aged.extend(recent);
     aged
 }
 
 /// Where the longest end of `lines` that fits `budget` starts.
-fn first_within(lines: &[Line], mut budget: Weight) -> usize {
+fn first_within(lines: &[LedgerLine], mut budget: Weight) -> usize {
     let mut start = lines.len();
     while start > 0 && budget.try_spend(lines[start - 1].weight()) {
         start -= 1;
@@ -196,7 +196,7 @@ fn first_within(lines: &[Line], mut budget: Weight) -> usize {
     start
 }
 
-fn one_line(turn: &[Line]) -> Option<Line> {
+fn one_line(turn: &[LedgerLine]) -> Option<LedgerLine> {
     let last = turn.last()?;
     let steps = turn.iter().map(|line| match line.kind {
         LineKind::Step => 1,
@@ -204,7 +204,7 @@ fn one_line(turn: &[Line]) -> Option<Line> {
         LineKind::Turn(steps) => steps,
     });
     let upshot = turn.iter().rfind(|line| line.kind != LineKind::Step);
-    Some(Line {
+    Some(LedgerLine {
         id: last.id,
         turn: last.turn,
         kind: LineKind::Turn(steps.fold(0, u64::saturating_add)),

@@ -6,7 +6,7 @@ use std::cmp::Reverse;
 use super::words::{self, NAME, STUB};
 use crate::archive::Said;
 use crate::excerpt::{gist, shorten};
-use crate::pins::Rule;
+use crate::pins::PinnedRule;
 use crate::view::View;
 use crate::weight::{Weight, fits};
 use crate::{Abridged, Id};
@@ -49,7 +49,7 @@ impl Nominations {
     }
 
     /// The quotes that are verbatim in a message of the user's, each widened to whole sentences.
-    pub(crate) fn verified_rules(&self, view: &View) -> Vec<Rule> {
+    pub(crate) fn verified_rules(&self, view: &View) -> Vec<PinnedRule> {
         let quoted = view.said().map(|said| (said.id, said.text.as_str()));
         let live = view.live().iter();
         let live = live.filter_map(|entry| Some((entry.id, entry.message()?)));
@@ -59,7 +59,7 @@ impl Nominations {
         for quote in self.quotes.iter().filter(|quote| !quote.is_empty()) {
             let found = messages.iter().rev().find_map(|&(id, message)| {
                 let text = sentences_around(message, quote)?.to_owned();
-                Some(Rule { id, text })
+                Some(PinnedRule { id, text })
             });
             rules.extend(found);
         }

@@ -10,7 +10,7 @@ use crate::{Event, Id, Image, Outcome, Part, Record, Reply};
 
 /// The content of one record.
 #[derive(Debug)]
-pub(super) struct Document<'a> {
+pub(super) struct RecallDocument<'a> {
     pub(super) id: Id,
     /// Whose words these are.
     pub(super) label: String,
@@ -18,7 +18,7 @@ pub(super) struct Document<'a> {
     pub(super) images: Cow<'a, [Image]>,
 }
 
-impl<'a> Document<'a> {
+impl<'a> RecallDocument<'a> {
     fn new(id: Id, label: impl Into<String>, text: impl Into<Cow<'a, str>>) -> Self {
         Self {
             id,
@@ -33,8 +33,8 @@ impl<'a> Document<'a> {
         self
     }
 
-    pub(super) fn into_owned(self) -> Document<'static> {
-        Document {
+    pub(super) fn into_owned(self) -> RecallDocument<'static> {
+        RecallDocument {
             id: self.id,
             label: self.label,
             text: Cow::Owned(self.text.into_owned()),
@@ -70,19 +70,21 @@ impl Labeller {
         &self,
         record: &'a Record,
         whole_output: impl FnOnce(Id) -> Option<String>,
-    ) -> Option<Document<'a>> {
+    ) -> Option<RecallDocument<'a>> {
         let id = record.id;
         let document = match &record.event {
             Event::User(message) => {
-                Document::new(id, "the user", &message.text).with_images(&message.images)
+                RecallDocument::new(id, "the user", &message.text).with_images(&message.images)
             }
-            Event::Note(note) | Event::Pin(note) => Document::new(id, &note.source, &note.text),
-            Event::Cut(cut) => Document::new(id, "hand-off memo", cut.new_memo()?),
-            Event::Reply(reply) => Document::new(id, "your reply", reply_text(reply)),
+            Event::Note(note) | Event::Pin(note) => {
+                RecallDocument::new(id, &note.source, &note.text)
+            }
+            Event::Cut(cut) => RecallDocument::new(id, "hand-off memo", cut.new_memo()?),
+            Event::Reply(reply) => RecallDocument::new(id, "your reply", reply_text(reply)),
             Event::Result(outcome) => {
                 let label = format!("{} result", self.tool_of(outcome));
                 let text = whole_output(id).map_or(Cow::from(&outcome.text), Cow::Owned);
-                Document::new(id, label, text).with_images(&outcome.images)
+                RecallDocument::new(id, label, text).with_images(&outcome.images)
             }
             _ => return None,
         };

@@ -9,9 +9,9 @@ use std::borrow::Borrow;
 use serde_json::{Value, json};
 
 use crate::{Call, Context, Id, Outcome, Record, Tool};
-use document::{Document, Labeller};
+use document::{Labeller, RecallDocument};
 use page::Page;
-use search::Search;
+use search::RecallSearch;
 
 /// One call of the tool that gets back what has left the context: a search of the whole log, or
 /// the original of one record, with its images.
@@ -37,11 +37,11 @@ pub struct Recall {
 
 #[derive(Debug)]
 enum Task {
-    Search(Search),
+    Search(RecallSearch),
     Fetch {
         id: Id,
         page: Page,
-        found: Option<Document<'static>>,
+        found: Option<RecallDocument<'static>>,
     },
 }
 
@@ -140,7 +140,7 @@ impl Recall {
                 },
                 found: None,
             },
-            (None, Some(query)) => Task::Search(Search::new(query)?),
+            (None, Some(query)) => Task::Search(RecallSearch::new(query)?),
             (None, None) => return Err(RecallError::NothingAsked),
         };
         Ok(Self {
@@ -166,7 +166,7 @@ impl Recall {
             Task::Fetch { id, found, .. } => {
                 if record.id == *id && found.is_none() {
                     let document = self.labeller.document(record, whole_output);
-                    *found = document.map(Document::into_owned);
+                    *found = document.map(RecallDocument::into_owned);
                 }
             }
         }

@@ -3,7 +3,7 @@
 use regex::{Match, Regex, RegexBuilder};
 
 use super::RecallError;
-use super::document::Document;
+use super::document::RecallDocument;
 use crate::Id;
 
 /// As many excerpts as fit in one result, in all but the smallest windows.
@@ -15,7 +15,7 @@ const EXCERPT_BYTES_BEFORE: usize = 150;
 const EXCERPT_BYTES_AFTER: usize = 350;
 
 #[derive(Debug)]
-pub(super) struct Search {
+pub(super) struct RecallSearch {
     /// All the words, in order.
     phrase: Regex,
     words: Vec<Regex>,
@@ -33,7 +33,7 @@ struct Hit {
     text: String,
 }
 
-impl Search {
+impl RecallSearch {
     pub(super) fn new(query: &str) -> Result<Self, RecallError> {
         let escaped: Vec<String> = query
             .split_whitespace()
@@ -54,7 +54,7 @@ impl Search {
         })
     }
 
-    pub(super) fn read(&mut self, document: &Document<'_>) {
+    pub(super) fn read(&mut self, document: &RecallDocument<'_>) {
         self.documents_read += 1;
         let text = &document.text;
         let matches: Vec<_> = self.words.iter().map(|word| word.find(text)).collect();
@@ -111,8 +111,8 @@ fn pattern(source: &str) -> Result<Regex, RecallError> {
     built.map_err(|_| RecallError::LongQuery)
 }
 
-fn excerpt(document: &Document<'_>, found: Match<'_>) -> String {
-    let Document {
+fn excerpt(document: &RecallDocument<'_>, found: Match<'_>) -> String {
+    let RecallDocument {
         id, label, text, ..
     } = document;
     let line = text[..found.start()].matches('\n').count() + 1;

@@ -36,7 +36,7 @@ impl SideRequest {
 
 /// What the model said on the way to a goal.
 #[derive(Default)]
-struct Said {
+struct ModelOutput {
     /// The conversation's next reply, as it was recorded.
     reply: Option<Reply>,
     /// The answer to a question that stays out of the conversation.
@@ -44,7 +44,7 @@ struct Said {
 }
 
 /// How a request ended.
-enum Response {
+enum SendOutcome {
     Complete(Box<Result<Reply, Refusal>>),
     /// With the text that the user had been shown by then.
     Interrupted(String),
@@ -53,8 +53,8 @@ enum Response {
 impl Agent {
     /// Makes room, asks the model for its next reply, and records it.
     pub(super) async fn next_reply(&mut self) -> Result<Reply> {
-        let said = self.drive(Goal::Reply).await?;
-        let reply = said.reply.context("the reply was not recorded")?;
+        let output = self.drive(Goal::Reply).await?;
+        let reply = output.reply.context("the reply was not recorded")?;
         if self.role.is_main() {
             self.shared.spend.borrow_mut().turns += 1;
         }
@@ -74,8 +74,8 @@ impl Agent {
             label: kind.label().to_owned(),
             text: question.to_owned(),
         };
-        let said = self.drive(goal).await?;
-        said.answer.context("the model gave no answer")
+        let output = self.drive(goal).await?;
+        output.answer.context("the model gave no answer")
     }
 
     /// Replaces the history with a memo that dwells on `focus`, and says how that went. Unlike an
@@ -101,21 +101,21 @@ impl Agent {
     }
 
     /// Does what the driver says until `goal` is reached.
-    async fn drive(&mut self, goal: Goal) -> Result<Said> {
+    async fn drive(&mut self, goal: Goal) -> Result<ModelOutput> {
         let mut driver = Driver::new(goal.clone())
             .with_policy(cuts::policy_in_force(self))
             .with_truncation(self.provider.choice.truncation());
-        let mut said = Said::default();
+        let mut output = ModelOutput::default();
         loop {
             let step = driver.poll(self.context(), now(), &mut Disk(self));
             let Some(step) = step.map_err(with_advice)? else {
-                return Ok(said);
+                return Ok(output);
             };
             match step {
                 Step::Ready => self.accept_queued_messages().await?,
                 Step::Send(request, purpose) => match self.send(&request, &purpose).await {
-                    Response::Complete(response) => driver.handle(*response)?,
-                    Response::Interrupted(text) => {
+                    SendOutcome::Complete(response) => driver.handle(*response)?,
+                    SendOutcome::Interrupted(text) => {
                         // The user may go on to correct this text, so the model has to see it too.
                         if !text.trim().is_empty() {
                             let reply = Reply::interrupted(request.sent(), text);
@@ -125,7 +125,7 @@ impl Agent {
                     }
                 },
                 Step::Record(event) => match self.transcript.record(event)? {
-                    Event::Reply(reply) => said.reply = Some(reply),
+                    Event::Reply(reply) => output.reply = Some(reply),
                     Event::Cut(_) => cuts::after_cut(self).await?,
                     _ => {}
                 },
@@ -135,7 +135,7 @@ impl Agent {
                         driver.veto_summary()?;
                     }
                 }
-                Step::Answer(text) => said.answer = Some(text),
+                Step::Answer(text) => output.answer = Some(text),
                 Step::Warn(warning @ Warning::ReplyDiscarded) => {
                     self.notify(Notice::Progress(Progress::Retrying(warning.to_string())));
                 }
@@ -146,10 +146,10 @@ impl Agent {
     }
 
     /// Sends one request and bills it. Only the conversation's own reply is shown as it streams.
-    async fn send(&self, request: &Request<'_>, purpose: &Purpose) -> Response {
+    async fn send(&self, request: &Request<'_>, purpose: &Purpose) -> SendOutcome {
         let interrupt = &self.shared.interrupt;
         if interrupt.check().is_err() {
-            return Response::Interrupted(String::new());
+            return SendOutcome::Interrupted(String::new());
         }
         if *purpose == Purpose::Summary {
             self.notify(Notice::Summarising);
@@ -171,7 +171,7 @@ impl Agent {
         self.shared.spend.borrow_mut().waited += started.elapsed();
 
         let Ok(response) = response else {
-            return Response::Interrupted(shown.take());
+            return SendOutcome::Interrupted(shown.take());
         };
         if let Ok(reply) = &response
             && let Some(usage) = &reply.usage
@@ -179,7 +179,7 @@ impl Agent {
             self.shared
                 .bill(self.context().model(), purpose.as_str(), usage);
         }
-        Response::Complete(Box::new(response))
+        SendOutcome::Complete(Box::new(response))
     }
 }
 

@@ -22,7 +22,7 @@ pub(super) struct Subagent {
 }
 
 /// What a subagent leaves, whether or not it finished.
-pub(super) struct Report {
+pub(super) struct SubagentReport {
     output: Output,
     /// Including that of its own subagents.
     cost: Dollars,
@@ -68,7 +68,7 @@ impl Subagent {
         Ok(Self { agent })
     }
 
-    pub async fn run(self) -> Report {
+    pub async fn run(self) -> SubagentReport {
         let mut agent = self.agent;
         // The box ends the recursion in the future's type: work runs calls, which run subagents.
         let finish = Box::pin(agent.work()).await;
@@ -90,11 +90,11 @@ impl Subagent {
             }
             Err(error) => Output::error(format!("{trailer}\nThe subagent failed: {error:#}")),
         };
-        Report { output, cost }
+        SubagentReport { output, cost }
     }
 }
 
-impl Report {
+impl SubagentReport {
     /// The result for `parent`, with the new sum of what its subagents have cost. Record it before
     /// taking the next report.
     pub fn into_output(self, parent: &Agent) -> Output {

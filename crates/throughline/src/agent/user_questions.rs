@@ -5,7 +5,7 @@ use throughline_context::Effect;
 
 use super::{Agent, Interrupted, ModelAnswer, ModelQuestion};
 use crate::tools::Output;
-use crate::tools::conversation::{Choice, Questions};
+use crate::tools::conversation::{AnswerOption, Questions};
 
 /// Puts the questions one at a time. The answers are the user's words, so cuts keep them, and so
 /// does an interrupt between two questions.
@@ -47,7 +47,7 @@ pub(super) async fn ask(agent: &Agent, input: Questions) -> Result<Output> {
     Ok(output.with_effect(Effect::Answer(to_keep.join("\n"))))
 }
 
-fn suggestion(option: &Choice) -> String {
+fn suggestion(option: &AnswerOption) -> String {
     if option.description.is_empty() {
         return option.label.clone();
     }

@@ -9,7 +9,7 @@ use crate::base::print::{print_json, print_line};
 use crate::base::secrets::{REDACTED, Secrets};
 use crate::base::text::one_line;
 use crate::host::Options;
-use crate::project::settings::{Layer, Settings, plain_text};
+use crate::project::settings::{Settings, SettingsLayer, plain_text};
 use crate::project::{catalogue, window};
 use crate::transport::ModelTable;
 
@@ -46,7 +46,7 @@ impl SettingRow {
         }
     }
 
-    fn from_layer(key: &str, value: &Value, layer: &Layer) -> Self {
+    fn from_layer(key: &str, value: &Value, layer: &SettingsLayer) -> Self {
         Self {
             ignored: catalogue::why_ignored(key, value, layer),
             ..Self::new(key, value.clone(), layer.name())
@@ -132,7 +132,7 @@ fn all_rows(settings: &Settings, options: &Options) -> Result<Vec<SettingRow>> {
 
 /// Adds a row for each value under `key`. Lists grow from layer to layer, and anything else
 /// replaces what a lower layer said.
-fn add_values(rows: &mut Vec<SettingRow>, key: &str, value: &Value, layer: &Layer) {
+fn add_values(rows: &mut Vec<SettingRow>, key: &str, value: &Value, layer: &SettingsLayer) {
     match value {
         Value::Null => {}
         Value::Object(fields) => {

@@ -278,7 +278,7 @@ fn split_rule_lists(lists: &[String]) -> Vec<String> {
 }
 
 fn parse_autocompact(text: &str) -> anyhow::Result<String> {
-    text.parse::<project::window::Size>()?;
+    text.parse::<project::window::WindowSize>()?;
     Ok(text.to_owned())
 }
 

@@ -10,7 +10,7 @@ use crate::base::dirs::Dirs;
 use crate::base::print::{print_json, print_line};
 use crate::base::timestamp;
 use crate::store::export;
-use crate::store::sessions::{self, Session};
+use crate::store::sessions::{self, StoredSession};
 
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 
@@ -72,7 +72,7 @@ pub fn run(args: SessionsArgs) -> Result<()> {
     }
 }
 
-fn list(sessions: &[Session], args: &SessionsArgs) -> Result<()> {
+fn list(sessions: &[StoredSession], args: &SessionsArgs) -> Result<()> {
     if args.json {
         print_json(&sessions.iter().map(as_json).collect())?;
     } else if sessions.is_empty() {
@@ -94,7 +94,7 @@ fn print_as_markdown(dirs: &Dirs, id: Option<&str>) -> Result<()> {
 }
 
 /// Returns what became of the conversation.
-fn prune(session: &Session, dry_run: bool) -> Result<&'static str> {
+fn prune(session: &StoredSession, dry_run: bool) -> Result<&'static str> {
     if dry_run {
         return Ok("would delete");
     }
@@ -106,7 +106,7 @@ fn prune(session: &Session, dry_run: bool) -> Result<&'static str> {
     })
 }
 
-fn describe(session: &Session, with_directory: bool) -> String {
+fn describe(session: &StoredSession, with_directory: bool) -> String {
     let modified = DateTime::<Local>::from(session.modified).format("%Y-%m-%d %H:%M");
     let kilobytes = session.bytes.div_ceil(1000);
     let mut line = format!("{}  {modified}  {kilobytes:>7} kB  ", session.id);
@@ -116,7 +116,7 @@ fn describe(session: &Session, with_directory: bool) -> String {
     line + &session.title
 }
 
-fn as_json(session: &Session) -> Value {
+fn as_json(session: &StoredSession) -> Value {
     json!({
         "id": session.id,
         "title": session.title,

@@ -12,7 +12,7 @@ use crate::base::print::{print_json, print_line, print_to_stderr};
 use crate::base::text::one_line;
 use crate::base::timestamp;
 use crate::store::reader::Reader;
-use crate::store::sessions::{self, Session};
+use crate::store::sessions::{self, StoredSession};
 
 const HEADINGS: [&str; 7] = [
     "Requests", "In", "Out", "Hit rate", "Cuts", "Misses", "Cost",
@@ -31,7 +31,7 @@ pub struct StatsArgs {
 }
 
 struct ConversationStats {
-    session: Session,
+    session: StoredSession,
     tally: Tally,
 }
 
@@ -90,7 +90,7 @@ impl Tally {
     /// Counts `session` and its subagents. A conversation that branched off another begins with a
     /// copy of that one's records, which were paid for there, so nothing from before it started
     /// counts.
-    fn add_transcript(&mut self, session: &Session, mut since: Timestamp) -> Result<()> {
+    fn add_transcript(&mut self, session: &StoredSession, mut since: Timestamp) -> Result<()> {
         let mut reader = Reader::open(&session.transcript())?;
         if let Some(header) = &reader.header {
             since = since.max(header.started);

@@ -16,7 +16,7 @@ use super::sandbox::Sandbox;
 use super::{Mode, Verdict};
 use crate::base::dirs::{Dirs, resolve};
 use crate::project::json_file;
-use crate::project::settings::{Scope, Settings};
+use crate::project::settings::{Settings, SettingsScope};
 
 const LOCAL_SETTINGS: &str = ".throughline/settings.local.json";
 
@@ -116,7 +116,7 @@ fn allow_list(settings: &mut Value) -> Option<&mut Vec<Value>> {
 /// Whether an administrator has turned `key` on.
 pub fn managed_switch(settings: &Settings, key: &str) -> Result<bool> {
     let found = settings.find::<bool>(key)?;
-    Ok(found.is_some_and(|(layer, on)| on && layer.scope == Scope::Managed))
+    Ok(found.is_some_and(|(layer, on)| on && layer.scope == SettingsScope::Managed))
 }
 
 /// The entries of the list `key` in every trusted layer.

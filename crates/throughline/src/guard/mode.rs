@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, ensure};
 
-use crate::project::settings::{Scope, Settings};
+use crate::project::settings::{Settings, SettingsScope};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -56,8 +56,8 @@ impl Mode {
             })?;
             let loosens = matches!(mode, Self::AcceptEdits | Self::BypassPermissions);
             // Anyone may ask for plan mode, and an administrator's default does not end it.
-            let would_end_plan = chosen == Self::Plan && layer.scope == Scope::Managed;
-            if loosens && (layer.scope == Scope::Project || !layer.trusted) {
+            let would_end_plan = chosen == Self::Plan && layer.scope == SettingsScope::Managed;
+            if loosens && (layer.scope == SettingsScope::Project || !layer.trusted) {
                 warnings.push(format!(
                     "{source}: a repository cannot choose {name}; pass --permission-mode"
                 ));

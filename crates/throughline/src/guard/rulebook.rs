@@ -9,7 +9,7 @@ use super::pattern::{Anchors, tidy};
 use super::rule::{Rule, RuleKind};
 use crate::base::dirs::{Dirs, resolve};
 use crate::project::memory;
-use crate::project::settings::{Layer, Scope, Settings};
+use crate::project::settings::{Settings, SettingsLayer, SettingsScope};
 
 #[derive(Clone)]
 pub struct Rulebook {
@@ -94,7 +94,7 @@ impl Rulebook {
         Ok(rulebook)
     }
 
-    fn add_layer(&mut self, layer: &Layer, warnings: &mut Vec<String>) -> Result<()> {
+    fn add_layer(&mut self, layer: &SettingsLayer, warnings: &mut Vec<String>) -> Result<()> {
         // This fails if `permissions` is anything but an object.
         layer.get::<serde_json::Map<_, _>>("permissions")?;
         // A bad deny or ask rule stops the launch, since going on without it would allow more.
@@ -107,7 +107,7 @@ impl Rulebook {
             return Ok(());
         }
         for text in list(layer, "allow")? {
-            if self.managed_only && layer.scope != Scope::Managed {
+            if self.managed_only && layer.scope != SettingsScope::Managed {
                 warnings.push(format!(
                     "{}: allow rules are ignored, by managed policy",
                     layer.name()
@@ -132,7 +132,7 @@ impl Rulebook {
         &mut self,
         text: &str,
         kind: RuleKind,
-        layer: &Layer,
+        layer: &SettingsLayer,
         warnings: &mut Vec<String>,
     ) -> Result<()> {
         let anchors = Anchors {
@@ -204,19 +204,19 @@ impl Rulebook {
 }
 
 /// The list `permissions.KEY` of `layer`.
-fn list(layer: &Layer, key: &str) -> Result<Vec<String>> {
+fn list(layer: &SettingsLayer, key: &str) -> Result<Vec<String>> {
     let entries = layer.get(&format!("permissions.{key}"))?;
     Ok(entries.unwrap_or_default())
 }
 
 /// The directory that a rule's leading `/` stands for.
-fn source_dir<'a>(layer: &'a Layer, dirs: &'a Dirs) -> &'a Path {
+fn source_dir<'a>(layer: &'a SettingsLayer, dirs: &'a Dirs) -> &'a Path {
     let holder = layer.path.as_deref().and_then(Path::parent);
     let source = match layer.scope {
         // These files are in `.claude` or `.throughline`, one level below the project.
-        Scope::Project | Scope::Local => holder.and_then(Path::parent),
-        Scope::User | Scope::Flags => holder,
-        Scope::Managed => Some(dirs.root.as_path()),
+        SettingsScope::Project | SettingsScope::Local => holder.and_then(Path::parent),
+        SettingsScope::User | SettingsScope::Flags => holder,
+        SettingsScope::Managed => Some(dirs.root.as_path()),
     };
     source.unwrap_or(&dirs.cwd)
 }

@@ -15,7 +15,7 @@ const MOST_ENTRIES: usize = 200_000;
 
 /// What a search of a tree for restricted files found.
 #[derive(Clone)]
-enum Finding<'a> {
+enum TreeFinding<'a> {
     Nothing,
     Restricted { name: String, rule: &'a Rule },
     TooLarge,
@@ -25,7 +25,7 @@ pub struct TouchJudge<'a> {
     permissions: &'a Permissions,
     may_run_git: bool,
     /// A loop may name one tree in each of its rounds, and it is searched once.
-    findings: HashMap<(FileSet, FileUse), Finding<'a>>,
+    findings: HashMap<(FileSet, FileUse), TreeFinding<'a>>,
 }
 
 impl<'a> TouchJudge<'a> {
@@ -109,11 +109,11 @@ impl<'a> TouchJudge<'a> {
 
     fn restrict_files(&mut self, files: &FileSet, usage: FileUse, any_rule: &Rule) -> Verdict {
         match self.search(files, usage) {
-            Finding::Nothing => Verdict::Allow,
-            Finding::TooLarge => {
+            TreeFinding::Nothing => Verdict::Allow,
+            TreeFinding::TooLarge => {
                 Verdict::cannot_tell(&format!("all of {}", files.root.display()), any_rule)
             }
-            Finding::Restricted { name, rule } => {
+            TreeFinding::Restricted { name, rule } => {
                 let is_below_root = name != self.name(&Located::new(&files.root));
                 match Verdict::by(rule, &format!("{} {name}", usage.verb())) {
                     Verdict::Deny(mut reason) if is_below_root => {
@@ -138,15 +138,15 @@ impl<'a> TouchJudge<'a> {
         let any_rule = self.any_path_rule(FileUse::Write)?;
         let finding = match &touch.files {
             Some(files) => self.search(files, FileUse::Write),
-            None => Finding::TooLarge,
+            None => TreeFinding::TooLarge,
         };
         match finding {
-            Finding::Nothing => None,
-            Finding::Restricted { name, rule } => Some(format!(
+            TreeFinding::Nothing => None,
+            TreeFinding::Restricted { name, rule } => Some(format!(
                 "is not known to leave {name} alone, which the rule {} protects",
                 rule.text
             )),
-            Finding::TooLarge => Some(format!(
+            TreeFinding::TooLarge => Some(format!(
                 "is given files that cannot be checked against the rule {}",
                 any_rule.text
             )),
@@ -160,7 +160,7 @@ impl<'a> TouchJudge<'a> {
         })
     }
 
-    fn search(&mut self, files: &FileSet, usage: FileUse) -> Finding<'a> {
+    fn search(&mut self, files: &FileSet, usage: FileUse) -> TreeFinding<'a> {
         let key = (files.clone(), usage);
         if let Some(finding) = self.findings.get(&key) {
             return finding.clone();
@@ -171,14 +171,14 @@ impl<'a> TouchJudge<'a> {
     }
 
     /// The first of `files` that a deny rule names, or else the first that an ask rule does.
-    fn search_afresh(&self, files: &FileSet, usage: FileUse) -> Finding<'a> {
+    fn search_afresh(&self, files: &FileSet, usage: FileUse) -> TreeFinding<'a> {
         let root = Some(Located::new(&files.root));
         let is_tree = files.below.is_some() && files.root.is_dir();
         let below = is_tree.then(|| files.walk()).into_iter().flatten();
-        let mut finding = Finding::Nothing;
+        let mut finding = TreeFinding::Nothing;
         for (count, file) in [root].into_iter().chain(below).enumerate() {
             if count > MOST_ENTRIES {
-                return Finding::TooLarge;
+                return TreeFinding::TooLarge;
             }
             let Some(file) = file else { continue };
             let Some(rule) = self.permissions.rulebook.path_restriction(&file, usage) else {
@@ -186,10 +186,10 @@ impl<'a> TouchJudge<'a> {
             };
             let name = self.name(&file);
             if rule.kind == RuleKind::Deny {
-                return Finding::Restricted { name, rule };
+                return TreeFinding::Restricted { name, rule };
             }
-            if matches!(finding, Finding::Nothing) {
-                finding = Finding::Restricted { name, rule };
+            if matches!(finding, TreeFinding::Nothing) {
+                finding = TreeFinding::Restricted { name, rule };
             }
         }
         finding

@@ -9,7 +9,7 @@ use serde_json::json;
 
 use crate::base::dirs::Dirs;
 use crate::project::catalogue;
-use crate::project::settings::{Scope, Settings};
+use crate::project::settings::{Settings, SettingsScope};
 
 const SKILL_HOMES: [&str; 3] = [".claude/skills", ".claude/commands", ".agents/skills"];
 const INSTRUCTION_FILES: [&str; 4] = [
@@ -69,7 +69,7 @@ pub fn withheld(dirs: &Dirs, settings: &Settings) -> Vec<String> {
     for layer in settings.layers() {
         let labels = catalogue::waiting_for_trust(layer);
         if let Some(file) = &layer.path
-            && matches!(layer.scope, Scope::Project | Scope::Local)
+            && matches!(layer.scope, SettingsScope::Project | SettingsScope::Local)
             && !labels.is_empty()
         {
             withheld.push(format!("{} in {}", labels.join(", "), dirs.name(file)));

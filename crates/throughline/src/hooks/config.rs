@@ -15,7 +15,7 @@ use serde_json::{Map, Value};
 use crate::base::dirs::Dirs;
 use crate::guard::environment::Environment;
 use crate::guard::{Condition, managed_switch};
-use crate::project::settings::{Scope, Settings};
+use crate::project::settings::{Settings, SettingsScope};
 
 /// When a hook runs. Claude Code calls these events, and they have its names.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -229,15 +229,15 @@ impl HookConfig {
 }
 
 /// Whether the hooks in the settings of `scope` run. Only an administrator can disable their own.
-fn may_have_hooks(scope: Scope, settings: &Settings) -> Result<bool> {
+fn may_have_hooks(scope: SettingsScope, settings: &Settings) -> Result<bool> {
     let mut disabled_by = None;
     for layer in settings.trusted_layers() {
         if let Some(is_disabled) = layer.get::<bool>("disableAllHooks")? {
             disabled_by = is_disabled.then_some(layer.scope);
         }
     }
-    if scope == Scope::Managed {
-        return Ok(disabled_by != Some(Scope::Managed));
+    if scope == SettingsScope::Managed {
+        return Ok(disabled_by != Some(SettingsScope::Managed));
     }
     Ok(disabled_by.is_none() && !managed_switch(settings, "allowManagedHooksOnly")?)
 }

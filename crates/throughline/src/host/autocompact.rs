@@ -5,10 +5,10 @@ use throughline_context::{Model, Policy};
 
 use super::Host;
 use crate::project::config::ContextPolicy;
-use crate::project::window::{self, Choice, Size};
+use crate::project::window::{self, WindowChoice, WindowSize};
 
 /// The auto-compact window that is in force for `model`, and who chose it.
-pub fn window(host: &Host, model: &Model) -> Result<Choice> {
+pub fn window(host: &Host, model: &Model) -> Result<WindowChoice> {
     let flag = host.options.autocompact.as_deref();
     let at_launch = window::choose(&host.settings, flag, &model.id)?;
     match &*host.project.saved_window.borrow() {
@@ -18,7 +18,7 @@ pub fn window(host: &Host, model: &Model) -> Result<Choice> {
 }
 
 /// Saves `size` in the user's settings. It also counts for the rest of this launch.
-pub fn save(host: &Host, size: Size) -> Result<Choice> {
+pub fn save(host: &Host, size: WindowSize) -> Result<WindowChoice> {
     let saved = window::save(&host.dirs, size)?;
     host.project.saved_window.replace(Some(saved.clone()));
     Ok(saved)
@@ -29,7 +29,7 @@ pub fn policy(host: &Host, model: &Model) -> Result<Policy> {
     let mut policy = Policy::default();
     policy.economy = matches!(config.context_policy, ContextPolicy::Economy);
     policy.auto_compact = config.auto_compact;
-    if let Size::Fixed(tokens) = window(host, model)?.size {
+    if let WindowSize::Fixed(tokens) = window(host, model)?.size {
         policy.auto_compact_window = Some(tokens);
     }
     if let Some(percent) = config.auto_compact_percent {

@@ -8,7 +8,7 @@ use throughline_context::{
 use super::log::{Response, label};
 
 #[derive(Clone, Debug, Serialize)]
-pub struct Miss {
+pub struct PricedMiss {
     /// Read short of what the call before had left in the cache.
     pub tokens: Tokens,
     /// Paid beyond the price of reading them.
@@ -19,7 +19,7 @@ pub struct Miss {
 
 /// What a call did to the window of the call before.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Change {
+pub enum WindowChange {
     Extended,
     Cut,
     Rewound,
@@ -48,9 +48,9 @@ impl<'a> Watch<'a> {
         &mut self,
         at: Timestamp,
         response: &'a Response,
-        change: Change,
+        change: WindowChange,
         shared: Tokens,
-    ) -> (Option<Tokens>, Option<Miss>) {
+    ) -> (Option<Tokens>, Option<PricedMiss>) {
         let Some(usage) = response.usage else {
             return (None, None);
         };
@@ -76,7 +76,7 @@ impl<'a> Watch<'a> {
             return (Some(*predicted), miss);
         }
         let mut predicted = expectation.predicted_read(usage.prompt());
-        if change != Change::Extended {
+        if change != WindowChange::Extended {
             predicted = predicted.min(shared);
         }
         let miss = expectation.miss(&usage);
@@ -86,7 +86,7 @@ impl<'a> Watch<'a> {
     }
 
     /// `None` for the first call.
-    fn expectation(&self, call: Billed<'a>, change: Change) -> Option<CacheExpectation<'a>> {
+    fn expectation(&self, call: Billed<'a>, change: WindowChange) -> Option<CacheExpectation<'a>> {
         let last = self.last?;
         let model = &*call.response.model;
         let held = match model.caching {
@@ -100,7 +100,7 @@ impl<'a> Watch<'a> {
         }
         let disturbance = if last.response.model.id != model.id {
             Cause::ModelChanged
-        } else if change != Change::Extended {
+        } else if change != WindowChange::Extended {
             Cause::Cut
         } else if last.response.settings != call.response.settings {
             Cause::SettingChanged
@@ -113,9 +113,9 @@ impl<'a> Watch<'a> {
 
 impl Billed<'_> {
     /// It is priced at the same rates as the rest of the report, so that the figures add up.
-    fn miss(&self, tokens: Tokens, (cause, detail): (&'static str, String)) -> Miss {
+    fn miss(&self, tokens: Tokens, (cause, detail): (&'static str, String)) -> PricedMiss {
         let rates = Rates::new(&self.response.model, self.usage);
-        Miss {
+        PricedMiss {
             tokens,
             cost_usd: rates.map(|rates| Dollars((rates.rest - rates.read) * amount(tokens))),
             cause,
@@ -125,9 +125,9 @@ impl Billed<'_> {
 }
 
 /// Another agent's log does not show the bytes that were sent, so it supports weaker claims.
-fn named_in_foreign_log(cause: &Cause, change: Change) -> (&'static str, String) {
+fn named_in_foreign_log(cause: &Cause, change: WindowChange) -> (&'static str, String) {
     let (name, detail) = match cause {
-        Cause::Cut if change == Change::Rewound => (
+        Cause::Cut if change == WindowChange::Rewound => (
             "rewound",
             "the conversation went back to an earlier message",
         ),

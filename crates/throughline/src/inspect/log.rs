@@ -14,7 +14,7 @@ use crate::base::text::{inert, one_line};
 pub const LONGEST_LABEL: usize = 100;
 
 pub struct Log {
-    pub agent: Agent,
+    pub agent: LogWriter,
     /// The main conversation, then its subagents'.
     pub threads: Vec<Thread>,
     /// Lines that could not be read as records.
@@ -23,14 +23,14 @@ pub struct Log {
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Agent {
+pub enum LogWriter {
     Throughline,
     ClaudeCode,
     Codex,
     Pi,
 }
 
-impl Agent {
+impl LogWriter {
     pub fn name(self) -> &'static str {
         match self {
             Self::Throughline => "Throughline",
@@ -44,11 +44,11 @@ impl Agent {
 /// The history of one context window. Items and steps are named by their index here.
 #[derive(Default)]
 pub struct Thread {
-    pub items: Vec<Item>,
+    pub items: Vec<WindowItem>,
     /// The items that start every request.
     pub frame: Vec<usize>,
     /// In the order of the log. Rewinds make them a tree.
-    pub steps: Vec<Step>,
+    pub steps: Vec<LogStep>,
     /// The step that the next one follows.
     pub head: Option<usize>,
     /// Whether the log holds everything that was sent.
@@ -57,17 +57,17 @@ pub struct Thread {
     pub cwd: String,
 }
 
-pub struct Step {
+pub struct LogStep {
     pub at: Timestamp,
     pub parent: Option<usize>,
     /// What it adds to the window.
     pub items: Vec<usize>,
     /// Whether `items` replace the window instead.
     pub restarts: bool,
-    pub body: Body,
+    pub body: StepBody,
 }
 
-pub enum Body {
+pub enum StepBody {
     /// Something other than a response, in the engine's terms.
     Event(Event),
     Response(Response),
@@ -89,8 +89,8 @@ pub struct Response {
 
 /// One piece of a window.
 #[derive(Clone, Debug)]
-pub struct Item {
-    pub source: Source,
+pub struct WindowItem {
+    pub source: ItemSource,
     pub label: String,
     pub origin: Origin,
     /// Its temperature once it is no longer recent.
@@ -105,7 +105,7 @@ pub struct Item {
 /// What a window is split into. The order is that of the chart, bottom up.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Source {
+pub enum ItemSource {
     Unlogged,
     System,
     Instructions,
@@ -117,7 +117,7 @@ pub enum Source {
     Results,
 }
 
-impl Source {
+impl ItemSource {
     pub const ALL: [Self; 9] = [
         Self::Unlogged,
         Self::System,
@@ -162,10 +162,10 @@ impl Source {
 
 impl Thread {
     /// Adds a step after the head, and makes it the head.
-    pub fn push(&mut self, at: Timestamp, body: Body) -> usize {
+    pub fn push(&mut self, at: Timestamp, body: StepBody) -> usize {
         let index = self.steps.len();
-        let restarts = matches!(body, Body::Cut(_));
-        self.steps.push(Step {
+        let restarts = matches!(body, StepBody::Cut(_));
+        self.steps.push(LogStep {
             at,
             parent: self.head,
             items: Vec::new(),
@@ -222,7 +222,7 @@ impl Thread {
     /// The start of the first thing that the user said.
     pub fn title(&self) -> String {
         for step in &self.steps {
-            if let Body::Event(Event::User(message)) = &step.body {
+            if let StepBody::Event(Event::User(message)) = &step.body {
                 let text = message.text.trim();
                 if !text.is_empty() && !text.starts_with('/') {
                     return label(text);
@@ -233,9 +233,9 @@ impl Thread {
     }
 }
 
-impl Step {
+impl LogStep {
     pub fn response(&self) -> Option<&Response> {
-        if let Body::Response(response) = &self.body {
+        if let StepBody::Response(response) = &self.body {
             Some(response)
         } else {
             None
@@ -243,7 +243,7 @@ impl Step {
     }
 
     pub fn is_user(&self) -> bool {
-        matches!(self.body, Body::Event(Event::User(_)))
+        matches!(self.body, StepBody::Event(Event::User(_)))
     }
 }
 

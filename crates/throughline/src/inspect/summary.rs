@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 use throughline_context::{Dollars, Timestamp, Tokens, Usage};
 
-use super::cache::Miss;
-use super::log::{Agent, Log, Source};
+use super::cache::PricedMiss;
+use super::log::{ItemSource, Log, LogWriter};
 use super::replay::Estimate;
-use super::timeline::{Call, Timeline};
+use super::timeline::{ModelCall, Timeline};
 
 const COSTLIEST_ITEMS: usize = 5;
 /// A prediction is right if it is off by no more than this share of the prompt.
@@ -16,7 +16,7 @@ const TOLERANCE: f64 = 0.05;
 
 #[derive(Serialize)]
 pub struct Summary {
-    pub agent: Agent,
+    pub agent: LogWriter,
     pub title: String,
     #[serde(flatten)]
     pub total: Bill,
@@ -73,13 +73,13 @@ pub enum Expense {
     SideCalls,
     Output,
     #[serde(untagged)]
-    Window(Source),
+    Window(ItemSource),
 }
 
 #[derive(Serialize)]
 pub struct CostlyItem {
     pub label: String,
-    pub source: Source,
+    pub source: ItemSource,
     pub tokens: Tokens,
     pub cost_usd: Dollars,
 }
@@ -92,7 +92,7 @@ pub struct PlacedMiss {
     pub call: usize,
     pub at_ms: Timestamp,
     #[serde(flatten)]
-    pub miss: Miss,
+    pub miss: PricedMiss,
 }
 
 /// Cache reads predicted from times and sizes alone, against those reported.
@@ -112,7 +112,7 @@ impl Summary {
         let total = Bill::of(calls());
         // A provider that does not report its reads has no part in the hit rate.
         let measured: Tokens = calls()
-            .map(Call::usage)
+            .map(ModelCall::usage)
             .filter(|usage| usage.read.is_some())
             .map(|u| u.prompt())
             .sum();
@@ -158,7 +158,7 @@ impl Summary {
 }
 
 impl Bill {
-    pub fn of<'a>(calls: impl IntoIterator<Item = &'a Call<'a>>) -> Self {
+    pub fn of<'a>(calls: impl IntoIterator<Item = &'a ModelCall<'a>>) -> Self {
         let mut count = 0;
         let mut usage = Usage::default();
         let mut cost_usd = None;
@@ -183,7 +183,7 @@ impl Bill {
 }
 
 impl Prediction {
-    fn of<'a>(calls: impl Iterator<Item = &'a Call<'a>>) -> Option<Self> {
+    fn of<'a>(calls: impl Iterator<Item = &'a ModelCall<'a>>) -> Option<Self> {
         let mut prediction = Self::default();
         let mut errors = Tokens(0);
         let mut prompts = Tokens(0);
@@ -215,11 +215,11 @@ fn shares(timelines: &[Timeline], total: &Bill) -> Vec<Share> {
         tokens: Tokens(0),
         cost_usd: total.cost_usd.map(|_| Dollars(0.0)),
     };
-    let mut window = Source::ALL.map(|source| row(Expense::Window(source), source.label()));
+    let mut window = ItemSource::ALL.map(|source| row(Expense::Window(source), source.label()));
     let mut asides = row(Expense::SideCalls, "Side calls");
     let mut output = row(Expense::Output, "Output");
     for timeline in timelines {
-        window[Source::Unlogged as usize].add(Tokens(0), timeline.unlogged_cost);
+        window[ItemSource::Unlogged as usize].add(Tokens(0), timeline.unlogged_cost);
         for (item, &cost) in timeline.thread.items.iter().zip(&timeline.carried) {
             window[item.source as usize].add(Tokens(0), cost);
         }

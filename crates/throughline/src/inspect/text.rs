@@ -2,7 +2,7 @@
 
 use throughline_context::{Dollars, Tokens};
 
-use super::log::Agent;
+use super::log::LogWriter;
 use super::replay::Estimate;
 use super::summary::{Prediction, Summary};
 use crate::base::text::counted;
@@ -240,7 +240,7 @@ pub fn caveats(summary: &Summary) -> Vec<String> {
         let calls = counted(summary.calls_without_usage, "call");
         notes.push(format!("{calls} without usage, counted as free."));
     }
-    if summary.agent == Agent::ClaudeCode && summary.cuts > 0 {
+    if summary.agent == LogWriter::ClaudeCode && summary.cuts > 0 {
         let compactions = counted(summary.cuts, "compaction");
         notes.push(format!(
             "{compactions} left out of the cost: Claude Code does not log their usage."

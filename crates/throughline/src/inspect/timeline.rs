@@ -2,8 +2,8 @@
 
 use throughline_context::{Dollars, Timestamp, Tokens, Usage};
 
-use super::cache::{Change, Miss, Rates, Watch};
-use super::log::{Body, Response, Source, Thread};
+use super::cache::{PricedMiss, Rates, Watch, WindowChange};
+use super::log::{ItemSource, Response, StepBody, Thread};
 
 /// The engine counts this many of the latest rounds as in use.
 const HOT_ROUNDS: usize = 3;
@@ -11,11 +11,11 @@ const HOT_ROUNDS: usize = 3;
 /// was sent.
 const PLAUSIBLE_ERROR: (f64, f64) = (0.5, 2.5);
 
-pub type BySource<T> = [T; Source::ALL.len()];
+pub type BySource<T> = [T; ItemSource::ALL.len()];
 
 pub struct Timeline<'a> {
     pub thread: &'a Thread,
-    pub calls: Vec<Call<'a>>,
+    pub calls: Vec<ModelCall<'a>>,
     /// Each item's size, fitted to the growth reported when it was first sent. `None` if it never
     /// was.
     pub sizes: Vec<Option<Tokens>>,
@@ -25,7 +25,7 @@ pub struct Timeline<'a> {
     pub unlogged_cost: Dollars,
 }
 
-pub struct Call<'a> {
+pub struct ModelCall<'a> {
     pub step: usize,
     pub at: Timestamp,
     pub response: &'a Response,
@@ -42,10 +42,10 @@ pub struct Call<'a> {
     /// The cuts made since the call before.
     pub cuts: Vec<&'a str>,
     pub predicted_read: Option<Tokens>,
-    pub miss: Option<Miss>,
+    pub miss: Option<PricedMiss>,
 }
 
-impl Call<'_> {
+impl ModelCall<'_> {
     pub fn usage(&self) -> Usage {
         self.response.usage.unwrap_or_default()
     }
@@ -61,7 +61,7 @@ impl Call<'_> {
 
 /// The conversation's last request.
 #[derive(Default)]
-struct Previous {
+struct PreviousRequest {
     window: Vec<usize>,
     hot_after: u64,
     by_source: BySource<Tokens>,
@@ -80,17 +80,17 @@ impl<'a> Timeline<'a> {
             carried: vec![Dollars(0.0); thread.items.len()],
             unlogged_cost: Dollars(0.0),
         };
-        let mut previous = Previous::default();
+        let mut previous = PreviousRequest::default();
         let mut watch = Watch::default();
         let mut cuts = Vec::new();
         for (index, step) in thread.steps.iter().enumerate() {
-            if let Body::Cut(description) = &step.body {
+            if let StepBody::Cut(description) = &step.body {
                 cuts.push(description.as_str());
             }
             let Some(response) = step.response() else {
                 continue;
             };
-            let mut call = Call {
+            let mut call = ModelCall {
                 step: index,
                 at: step.at,
                 response,
@@ -115,10 +115,10 @@ impl<'a> Timeline<'a> {
     /// Fills in a call of the conversation itself.
     fn measure(
         &mut self,
-        call: &mut Call<'a>,
-        previous: &Previous,
+        call: &mut ModelCall<'a>,
+        previous: &PreviousRequest,
         watch: &mut Watch<'a>,
-    ) -> Previous {
+    ) -> PreviousRequest {
         let window = self.thread.window(self.thread.steps[call.step].parent);
         call.kept = window
             .iter()
@@ -128,15 +128,15 @@ impl<'a> Timeline<'a> {
         call.added = window[call.kept..].to_vec();
         call.hot_after = self.hot_after(&window);
         let change = if !call.cuts.is_empty() {
-            Change::Cut
+            WindowChange::Cut
         } else if call.kept < previous.window.len() {
-            Change::Rewound
+            WindowChange::Rewound
         } else {
-            Change::Extended
+            WindowChange::Extended
         };
         let prompt = call.response.usage.map(|usage| usage.prompt());
-        let unlogged = previous.by_source[Source::Unlogged as usize];
-        let extended = previous.prompt.filter(|_| change == Change::Extended);
+        let unlogged = previous.by_source[ItemSource::Unlogged as usize];
+        let extended = previous.prompt.filter(|_| change == WindowChange::Extended);
         call.growth = match (prompt, extended) {
             (Some(now), Some(before)) if now >= before => Some(now - before),
             _ => None,
@@ -163,7 +163,7 @@ impl<'a> Timeline<'a> {
         let shared = unlogged + self.size(&window[..call.kept]);
         (call.predicted_read, call.miss) = watch.observe(call.at, call.response, change, shared);
         let is_measured = previous.is_measured || prompt.is_some();
-        Previous {
+        PreviousRequest {
             window,
             hot_after: call.hot_after,
             by_source: call.by_source,
@@ -202,7 +202,7 @@ impl<'a> Timeline<'a> {
     /// prefix.
     fn apportion(
         &mut self,
-        call: &Call,
+        call: &ModelCall,
         window: &[usize],
         prompt: Tokens,
         scale: f64,
@@ -219,8 +219,8 @@ impl<'a> Timeline<'a> {
             Dollars(read * rates.read + (tokens - read) * rates.rest)
         };
         let mut shares = BySource::<f64>::default();
-        shares[Source::Unlogged as usize] = (prompt - self.size(window).times(scale)).0 as f64;
-        self.unlogged_cost += charge(shares[Source::Unlogged as usize]);
+        shares[ItemSource::Unlogged as usize] = (prompt - self.size(window).times(scale)).0 as f64;
+        self.unlogged_cost += charge(shares[ItemSource::Unlogged as usize]);
         for &item in window {
             let tokens = self.sizes[item].unwrap_or_default().0 as f64 * scale;
             shares[self.thread.items[item].source as usize] += tokens;
@@ -243,7 +243,7 @@ impl<'a> Timeline<'a> {
         let mut rounds = Vec::new();
         for &item in window.iter().rev() {
             let item = &self.thread.items[item];
-            let is_of_reply = matches!(item.source, Source::Replies | Source::Calls);
+            let is_of_reply = matches!(item.source, ItemSource::Replies | ItemSource::Calls);
             if is_of_reply && rounds.last() != Some(&item.entry) {
                 if rounds.len() == HOT_ROUNDS {
                     return item.entry;

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::frontmatter::Document;
-use super::loader::{Loader, Place};
+use super::loader::{ConfigPlace, Loader};
 use super::{rule_list, skills};
 
 /// Keys that Claude Code reads in an agent's header, and we do not.
@@ -45,7 +45,7 @@ pub fn load(loader: &Loader) -> Vec<AgentDefinition> {
     agents
 }
 
-fn read(loader: &Loader, path: &Path, place: &Place) -> Option<AgentDefinition> {
+fn read(loader: &Loader, path: &Path, place: &ConfigPlace) -> Option<AgentDefinition> {
     let file = loader.read(path, place)?;
     let (Some(name), Some(description)) = (file.text("name"), file.text("description")) else {
         loader.warn_skipped(

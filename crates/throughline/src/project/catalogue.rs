@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
 use super::config::SkillVisibility;
-use super::settings::{Layer, Scope};
+use super::settings::{SettingsLayer, SettingsScope};
 
 const DEFAULT_MODE: &str = "permissions.defaultMode";
 const NOT_TRUSTED: &str = "this folder is not trusted";
@@ -32,7 +32,7 @@ struct Key {
     name: &'static str,
     setter: Setter,
     /// Fails if the layer's value for the key has the wrong type.
-    check: fn(&Layer, &str) -> Result<()>,
+    check: fn(&SettingsLayer, &str) -> Result<()>,
 }
 
 impl Key {
@@ -64,7 +64,7 @@ impl Key {
     }
 }
 
-fn has_type<T: DeserializeOwned>(layer: &Layer, key: &str) -> Result<()> {
+fn has_type<T: DeserializeOwned>(layer: &SettingsLayer, key: &str) -> Result<()> {
     layer.get::<T>(key)?;
     Ok(())
 }
@@ -137,7 +137,7 @@ pub const VARIABLES: &[&str] = &[
 
 /// Fails on a key that is misspelt or has a value of the wrong type, even if a higher layer
 /// overrides it.
-pub(super) fn check(layer: &Layer) -> Result<()> {
+pub(super) fn check(layer: &SettingsLayer) -> Result<()> {
     for key in ["deny", "ask", "permission", "disallowedTools"] {
         if !layer.values[key].is_null() {
             bail!(
@@ -153,7 +153,7 @@ pub(super) fn check(layer: &Layer) -> Result<()> {
 }
 
 /// What the layer sets that does nothing until its folder is trusted, in words for the user.
-pub fn waiting_for_trust(layer: &Layer) -> Vec<&'static str> {
+pub fn waiting_for_trust(layer: &SettingsLayer) -> Vec<&'static str> {
     let mut labels = Vec::new();
     for key in KEYS {
         let Setter::Trusted { label } = key.setter else {
@@ -163,7 +163,8 @@ pub fn waiting_for_trust(layer: &Layer) -> Vec<&'static str> {
             continue;
         };
         let changes_nothing = [json!(false), json!([]), json!({})].contains(&value)
-            || (key.name == DEFAULT_MODE && !(layer.scope == Scope::Local && loosens(&value)));
+            || (key.name == DEFAULT_MODE
+                && !(layer.scope == SettingsScope::Local && loosens(&value)));
         if !changes_nothing {
             labels.push(label);
         }
@@ -188,11 +189,11 @@ pub fn defaults() -> [(&'static str, Value); 6] {
 }
 
 /// Why `layer` setting the dotted `key` to `value` has no effect, if it has none.
-pub fn why_ignored(key: &str, value: &Value, layer: &Layer) -> Option<&'static str> {
+pub fn why_ignored(key: &str, value: &Value, layer: &SettingsLayer) -> Option<&'static str> {
     if key == DEFAULT_MODE && value == "plan" {
         return None;
     }
-    if key == DEFAULT_MODE && layer.scope == Scope::Project && loosens(value) {
+    if key == DEFAULT_MODE && layer.scope == SettingsScope::Project && loosens(value) {
         return Some("a repository cannot choose it");
     }
     if key == "sandbox.enabled" && value == false && !layer.trusted {
@@ -203,7 +204,7 @@ pub fn why_ignored(key: &str, value: &Value, layer: &Layer) -> Option<&'static s
     };
     match known.setter {
         Setter::Trusted { .. } if !layer.trusted => Some(NOT_TRUSTED),
-        Setter::Managed if layer.scope != Scope::Managed => {
+        Setter::Managed if layer.scope != SettingsScope::Managed => {
             Some("only managed settings may set it")
         }
         _ => None,

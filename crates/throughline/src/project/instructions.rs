@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use throughline_context::{Kind, Note, Origin};
 
 use super::frontmatter::Document;
-use super::loader::{Loader, Place, Stamps};
+use super::loader::{ConfigPlace, Loader, Stamps};
 use super::markdown::{mentions, readings, without_comments};
 use super::patterns::{self, Pattern};
 use crate::base::digest;
@@ -122,7 +122,7 @@ struct Excluded {
 struct DeferredRule {
     path: PathBuf,
     document: Document,
-    place: Place,
+    place: ConfigPlace,
     /// The directory that its `paths` start from.
     base: PathBuf,
 }
@@ -198,7 +198,7 @@ impl<'a> Collector<'a> {
         self.add_file(&dir.join("CLAUDE.local.md"), &place);
     }
 
-    fn add_rules(&mut self, place: &Place, base: &Path) {
+    fn add_rules(&mut self, place: &ConfigPlace, base: &Path) {
         for path in self.loader.markdown_files(place, "rules") {
             let Some(document) = self.read(&path, place) else {
                 continue;
@@ -225,13 +225,13 @@ impl<'a> Collector<'a> {
         }
     }
 
-    fn add_file(&mut self, path: &Path, place: &Place) {
+    fn add_file(&mut self, path: &Path, place: &ConfigPlace) {
         if let Some(document) = self.read(path, place) {
             self.add_with_imports(path, &document, place, 0);
         }
     }
 
-    fn read(&self, path: &Path, place: &Place) -> Option<Document> {
+    fn read(&self, path: &Path, place: &ConfigPlace) -> Option<Document> {
         for excluded in &self.excluded {
             // An untrusted repository may not switch off the user's own instructions, and nobody
             // may switch off policy.
@@ -245,7 +245,13 @@ impl<'a> Collector<'a> {
     }
 
     /// `hops` is the number of imports that led to this file.
-    fn add_with_imports(&mut self, path: &Path, document: &Document, place: &Place, hops: u32) {
+    fn add_with_imports(
+        &mut self,
+        path: &Path,
+        document: &Document,
+        place: &ConfigPlace,
+        hops: u32,
+    ) {
         if !self.loaded.insert(resolve(path)) {
             return;
         }

@@ -19,7 +19,7 @@ const MOST_BYTES: u64 = 4 << 20;
 
 /// A directory laid out like `.claude`.
 #[derive(Clone, Debug)]
-pub struct Place {
+pub struct ConfigPlace {
     pub dir: PathBuf,
     pub origin: Origin,
     /// For a repository's files: the directory that their imports and links may not leave without
@@ -66,16 +66,16 @@ impl<'a> Loader<'a> {
         }
     }
 
-    pub fn managed_place(&self) -> Place {
-        Place {
+    pub fn managed_place(&self) -> ConfigPlace {
+        ConfigPlace {
             dir: self.dirs.managed.join(".claude"),
             origin: Origin::Policy,
             boundary: None,
         }
     }
 
-    pub fn user_place(&self) -> Place {
-        Place {
+    pub fn user_place(&self) -> ConfigPlace {
+        ConfigPlace {
             dir: self.dirs.claude.clone(),
             origin: Origin::User,
             boundary: None,
@@ -83,14 +83,14 @@ impl<'a> Loader<'a> {
     }
 
     /// The `.claude` in `dir`, which is inside the repository or above it.
-    pub fn project_place(&self, dir: &Path) -> Place {
+    pub fn project_place(&self, dir: &Path) -> ConfigPlace {
         let project = &self.dirs.project;
         let boundary = if dir.starts_with(project) {
             project
         } else {
             dir
         };
-        Place {
+        ConfigPlace {
             dir: dir.join(".claude"),
             origin: Origin::Project,
             boundary: Some(boundary.to_owned()),
@@ -98,7 +98,7 @@ impl<'a> Loader<'a> {
     }
 
     /// The project's places, from the working directory up to the repository's root.
-    pub fn project_places(&self) -> Vec<Place> {
+    pub fn project_places(&self) -> Vec<ConfigPlace> {
         let mut places = Vec::new();
         for dir in self.dirs.cwd.ancestors() {
             if !dir.starts_with(&self.dirs.root) {
@@ -113,7 +113,7 @@ impl<'a> Loader<'a> {
     }
 
     /// The managed place, then the project's, then the user's.
-    pub fn places_with_the_user_last(&self) -> Vec<Place> {
+    pub fn places_with_the_user_last(&self) -> Vec<ConfigPlace> {
         let mut places = vec![self.managed_place()];
         places.extend(self.project_places());
         places.push(self.user_place());
@@ -163,7 +163,7 @@ impl<'a> Loader<'a> {
     }
 
     /// `None` if there is no such file, or with a warning if it cannot or may not be read.
-    pub fn read(&self, path: &Path, place: &Place) -> Option<Document> {
+    pub fn read(&self, path: &Path, place: &ConfigPlace) -> Option<Document> {
         if path.exists()
             && let Some(reason) = self.why_off_limits(path, place)
         {
@@ -194,7 +194,7 @@ impl<'a> Loader<'a> {
         Some(text.into_owned())
     }
 
-    fn why_off_limits(&self, path: &Path, place: &Place) -> Option<&'static str> {
+    fn why_off_limits(&self, path: &Path, place: &ConfigPlace) -> Option<&'static str> {
         let boundary = place.boundary.as_ref()?;
         let target = resolve(path);
         if !self.trusted && !target.starts_with(boundary) {
@@ -209,7 +209,7 @@ impl<'a> Loader<'a> {
     }
 
     /// What is in `dir` and not hidden, in order of name.
-    pub fn entries(&self, dir: &Path, place: &Place) -> Vec<PathBuf> {
+    pub fn entries(&self, dir: &Path, place: &ConfigPlace) -> Vec<PathBuf> {
         let mut paths = Vec::new();
         if self.look(dir).is_none() {
             return paths;
@@ -233,7 +233,7 @@ impl<'a> Loader<'a> {
     }
 
     /// The Markdown files at any depth in one of `place`'s folders, such as `rules`.
-    pub fn markdown_files(&self, place: &Place, folder: &str) -> Vec<PathBuf> {
+    pub fn markdown_files(&self, place: &ConfigPlace, folder: &str) -> Vec<PathBuf> {
         let top = place.dir.join(folder);
         let mut files = Vec::new();
         let mut waiting = self.entries(&top, place);

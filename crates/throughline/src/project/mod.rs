@@ -39,7 +39,7 @@ pub struct Project {
     warnings: Vec<String>,
     instructions: RefCell<Option<Rc<Instructions>>>,
     /// What `/autocompact` has saved since the settings were read.
-    pub saved_window: RefCell<Option<window::Choice>>,
+    pub saved_window: RefCell<Option<window::WindowChoice>>,
 }
 
 impl Project {

@@ -6,14 +6,13 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::de::{Deserialize, DeserializeOwned};
 use serde_json::{Value, json};
 
-pub use super::json_file::update;
 use super::{catalogue, json_file};
 use crate::base::dirs::Dirs;
 use crate::base::secrets::{KEY_VARIABLES, Secrets};
 
 /// Who wrote a layer. A later scope overrides an earlier one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Scope {
+pub enum SettingsScope {
     User,
     Project,
     Local,
@@ -23,8 +22,8 @@ pub enum Scope {
 
 /// One settings file, or the command line.
 #[derive(Clone, Debug)]
-pub struct Layer {
-    pub scope: Scope,
+pub struct SettingsLayer {
+    pub scope: SettingsScope,
     /// `None` for the command line.
     pub path: Option<PathBuf>,
     pub values: Value,
@@ -32,10 +31,10 @@ pub struct Layer {
     pub trusted: bool,
 }
 
-impl Layer {
+impl SettingsLayer {
     fn from_flags(path: Option<PathBuf>, values: Value) -> Self {
         Self {
-            scope: Scope::Flags,
+            scope: SettingsScope::Flags,
             path,
             values,
             trusted: true,
@@ -93,7 +92,7 @@ fn have_same_letters(one: &str, other: &str) -> bool {
 
 #[derive(Clone, Debug, Default)]
 pub struct Settings {
-    layers: Vec<Layer>,
+    layers: Vec<SettingsLayer>,
 }
 
 impl Settings {
@@ -111,8 +110,8 @@ impl Settings {
             let Some(values) = json_file::read_found(&path)? else {
                 continue;
             };
-            let is_repositorys = matches!(scope, Scope::Project | Scope::Local);
-            layers.push(Layer {
+            let is_repositorys = matches!(scope, SettingsScope::Project | SettingsScope::Local);
+            layers.push(SettingsLayer {
                 scope,
                 path: Some(path),
                 values,
@@ -122,7 +121,7 @@ impl Settings {
         if let Some(extra) = extra {
             layers.push(extra_layer(dirs, extra)?);
         }
-        layers.push(Layer::from_flags(None, flags));
+        layers.push(SettingsLayer::from_flags(None, flags));
         layers.sort_by_key(|layer| layer.scope);
         for layer in &layers {
             catalogue::check(layer)?;
@@ -131,17 +130,17 @@ impl Settings {
     }
 
     /// Lowest first.
-    pub fn layers(&self) -> &[Layer] {
+    pub fn layers(&self) -> &[SettingsLayer] {
         &self.layers
     }
 
     /// The layers that may do more than restrict, lowest first.
-    pub fn trusted_layers(&self) -> impl Iterator<Item = &Layer> {
+    pub fn trusted_layers(&self) -> impl Iterator<Item = &SettingsLayer> {
         self.layers.iter().filter(|layer| layer.trusted)
     }
 
     /// The highest layer that sets the dotted `key`, and its value. Untrusted layers count.
-    pub fn find<T: DeserializeOwned>(&self, key: &str) -> Result<Option<(&Layer, T)>> {
+    pub fn find<T: DeserializeOwned>(&self, key: &str) -> Result<Option<(&SettingsLayer, T)>> {
         for layer in self.layers.iter().rev() {
             if let Some(value) = layer.get(key)? {
                 return Ok(Some((layer, value)));
@@ -230,21 +229,33 @@ pub fn plain_text(value: &Value) -> String {
 }
 
 /// Every file that may hold settings, lowest first. Ours come after Claude Code's in each scope.
-fn files(dirs: &Dirs) -> Result<Vec<(Scope, PathBuf)>> {
+fn files(dirs: &Dirs) -> Result<Vec<(SettingsScope, PathBuf)>> {
     let mut files = vec![
-        (Scope::User, dirs.claude.join("settings.json")),
-        (Scope::User, dirs.config.join("settings.json")),
-        (Scope::Project, dirs.cwd.join(".claude/settings.json")),
-        (Scope::Project, dirs.cwd.join(".throughline/settings.json")),
-        (Scope::Local, dirs.root.join(".claude/settings.local.json")),
+        (SettingsScope::User, dirs.claude.join("settings.json")),
+        (SettingsScope::User, dirs.config.join("settings.json")),
         (
-            Scope::Local,
+            SettingsScope::Project,
+            dirs.cwd.join(".claude/settings.json"),
+        ),
+        (
+            SettingsScope::Project,
+            dirs.cwd.join(".throughline/settings.json"),
+        ),
+        (
+            SettingsScope::Local,
+            dirs.root.join(".claude/settings.local.json"),
+        ),
+        (
+            SettingsScope::Local,
             dirs.root.join(".throughline/settings.local.json"),
         ),
-        (Scope::Managed, dirs.managed.join("managed-settings.json")),
+        (
+            SettingsScope::Managed,
+            dirs.managed.join("managed-settings.json"),
+        ),
     ];
     for path in managed_drop_ins(dirs)? {
-        files.push((Scope::Managed, path));
+        files.push((SettingsScope::Managed, path));
     }
     Ok(files)
 }
@@ -271,20 +282,20 @@ fn managed_drop_ins(dirs: &Dirs) -> Result<Vec<PathBuf>> {
 }
 
 /// The layer that `--settings` gives.
-fn extra_layer(dirs: &Dirs, given: &str) -> Result<Layer> {
+fn extra_layer(dirs: &Dirs, given: &str) -> Result<SettingsLayer> {
     if given.trim_start().starts_with('{') {
         let values = json_file::parse(given).context("--settings is not valid JSON")?;
-        return Ok(Layer::from_flags(None, values));
+        return Ok(SettingsLayer::from_flags(None, values));
     }
     let path = dirs.absolute(given);
     let values = json_file::read(&path)?.with_context(|| format!("{given} does not exist"))?;
-    Ok(Layer::from_flags(Some(path), values))
+    Ok(SettingsLayer::from_flags(Some(path), values))
 }
 
 /// Project settings are those of the working directory, but starting in a subdirectory must not
 /// shed the repository's deny and ask rules. The rest would not work from there: hooks name scripts
 /// by relative paths.
-fn restrictions_at_root(dirs: &Dirs) -> Result<Vec<Layer>> {
+fn restrictions_at_root(dirs: &Dirs) -> Result<Vec<SettingsLayer>> {
     let mut layers = Vec::new();
     if dirs.root == dirs.cwd {
         return Ok(layers);
@@ -298,8 +309,8 @@ fn restrictions_at_root(dirs: &Dirs) -> Result<Vec<Layer>> {
         let Some(values) = json_file::read_found(&path)? else {
             continue;
         };
-        let whole = Layer {
-            scope: Scope::Project,
+        let whole = SettingsLayer {
+            scope: SettingsScope::Project,
             path: Some(path),
             values,
             trusted: true,
@@ -307,7 +318,7 @@ fn restrictions_at_root(dirs: &Dirs) -> Result<Vec<Layer>> {
         catalogue::check(&whole)?;
         let rules = &whole.values["permissions"];
         let values = json!({"permissions": {"deny": rules["deny"], "ask": rules["ask"]}});
-        layers.push(Layer { values, ..whole });
+        layers.push(SettingsLayer { values, ..whole });
     }
     Ok(layers)
 }

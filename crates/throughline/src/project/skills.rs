@@ -6,7 +6,7 @@ use throughline_context::Origin;
 
 use super::config::SkillVisibility;
 use super::frontmatter::Document;
-use super::loader::{Loader, Place};
+use super::loader::{ConfigPlace, Loader};
 use super::markdown::first_paragraph;
 use super::rule_list;
 use crate::base::dirs::resolve;
@@ -92,7 +92,7 @@ pub fn find(mut skills: Vec<Skill>, name: &str) -> Option<Skill> {
     Some(skills.swap_remove(index))
 }
 
-pub(super) fn skills_in(loader: &Loader, place: &Place) -> Vec<Skill> {
+pub(super) fn skills_in(loader: &Loader, place: &ConfigPlace) -> Vec<Skill> {
     // `.agents/skills` is where the open standard keeps them.
     let standard_home = match place.origin {
         Origin::User => loader.dirs.home.join(".agents"),
@@ -108,7 +108,7 @@ pub(super) fn skills_in(loader: &Loader, place: &Place) -> Vec<Skill> {
 }
 
 /// The skill that one entry of a `skills` directory holds.
-fn skill_at(loader: &Loader, entry: &Path, place: &Place) -> Option<Skill> {
+fn skill_at(loader: &Loader, entry: &Path, place: &ConfigPlace) -> Option<Skill> {
     if !loader.look(entry)?.is_dir() {
         let is_markdown = entry.extension().is_some_and(|extension| extension == "md");
         if is_markdown && !NOT_SKILLS.iter().any(|name| entry.ends_with(name)) {
@@ -130,7 +130,7 @@ fn skill_at(loader: &Loader, entry: &Path, place: &Place) -> Option<Skill> {
     None
 }
 
-fn commands_in(loader: &Loader, place: &Place) -> Vec<Skill> {
+fn commands_in(loader: &Loader, place: &ConfigPlace) -> Vec<Skill> {
     let mut commands = Vec::new();
     for path in loader.markdown_files(place, "commands") {
         let Ok(relative) = path.strip_prefix(place.dir.join("commands")) else {
@@ -146,7 +146,7 @@ fn commands_in(loader: &Loader, place: &Place) -> Vec<Skill> {
 }
 
 impl Skill {
-    fn read(loader: &Loader, name: &str, path: PathBuf, place: &Place) -> Option<Self> {
+    fn read(loader: &Loader, name: &str, path: PathBuf, place: &ConfigPlace) -> Option<Self> {
         let file = loader.read(&path, place)?;
         let name = name.replace(char::is_whitespace, "-");
         let overridden = loader.config.skill_visibility.get(&name);

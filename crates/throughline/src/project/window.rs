@@ -8,7 +8,8 @@ use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
 use throughline_context::Tokens;
 
-use super::settings::{self, Scope, Settings};
+use super::json_file;
+use super::settings::{self, Settings, SettingsScope};
 use crate::base::dirs::{Dirs, resolve};
 
 pub const KEY: &str = "autoCompactWindow";
@@ -21,13 +22,13 @@ pub const VARIABLES: [&str; 2] = [
 const ALLOWED_TOKENS: RangeInclusive<u64> = 100_000..=1_000_000;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Size {
+pub enum WindowSize {
     /// The model's own.
     Auto,
     Fixed(Tokens),
 }
 
-impl FromStr for Size {
+impl FromStr for WindowSize {
     type Err = anyhow::Error;
 
     fn from_str(text: &str) -> Result<Self> {
@@ -57,7 +58,7 @@ fn token_count(text: &str) -> Option<u64> {
     }
 }
 
-impl fmt::Display for Size {
+impl fmt::Display for WindowSize {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Auto => f.write_str("auto"),
@@ -66,7 +67,7 @@ impl fmt::Display for Size {
     }
 }
 
-impl Size {
+impl WindowSize {
     pub fn to_json(self) -> Value {
         match self {
             Self::Auto => json!("auto"),
@@ -77,23 +78,23 @@ impl Size {
 
 /// Who chose a window, weakest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Rank {
+pub enum WindowRank {
     Default,
-    Settings(Scope),
+    Settings(SettingsScope),
     Flag,
     Variable,
 }
 
 #[derive(Clone)]
-pub struct Choice {
-    pub size: Size,
-    pub rank: Rank,
+pub struct WindowChoice {
+    pub size: WindowSize,
+    pub rank: WindowRank,
     /// A variable, the flag or a file.
     pub source: String,
 }
 
-impl Choice {
-    fn parse(text: &str, rank: Rank, source: &str) -> Result<Self> {
+impl WindowChoice {
+    fn parse(text: &str, rank: WindowRank, source: &str) -> Result<Self> {
         Ok(Self {
             size: text.parse().with_context(|| source.to_owned())?,
             rank,
@@ -103,10 +104,10 @@ impl Choice {
 }
 
 /// The window in force for `model`. Every place that sets one must be valid, in force or not.
-pub fn choose(settings: &Settings, flag: Option<&str>, model: &str) -> Result<Choice> {
-    let mut choice = Choice {
-        size: Size::Auto,
-        rank: Rank::Default,
+pub fn choose(settings: &Settings, flag: Option<&str>, model: &str) -> Result<WindowChoice> {
+    let mut choice = WindowChoice {
+        size: WindowSize::Auto,
+        rank: WindowRank::Default,
         source: "default".to_owned(),
     };
     for layer in settings.layers() {
@@ -118,22 +119,22 @@ pub fn choose(settings: &Settings, flag: Option<&str>, model: &str) -> Result<Ch
         };
         if !value.is_null() {
             let text = settings::plain_text(value);
-            choice = Choice::parse(&text, Rank::Settings(layer.scope), &layer.name())?;
+            choice = WindowChoice::parse(&text, WindowRank::Settings(layer.scope), &layer.name())?;
         }
     }
     if let Some(text) = flag {
-        choice = Choice::parse(text, Rank::Flag, "--autocompact")?;
+        choice = WindowChoice::parse(text, WindowRank::Flag, "--autocompact")?;
     }
     for name in VARIABLES.into_iter().rev() {
         if let Some(text) = settings.var(name) {
-            choice = Choice::parse(&text, Rank::Variable, name)?;
+            choice = WindowChoice::parse(&text, WindowRank::Variable, name)?;
         }
     }
     Ok(choice)
 }
 
 /// Saves `size` in our user settings, and returns it as the choice that it now is.
-pub fn save(dirs: &Dirs, size: Size) -> Result<Choice> {
+pub fn save(dirs: &Dirs, size: WindowSize) -> Result<WindowChoice> {
     let path = dirs.config.join("settings.json");
     ensure!(
         !resolve(&path).starts_with(resolve(&dirs.claude)),
@@ -141,13 +142,13 @@ pub fn save(dirs: &Dirs, size: Size) -> Result<Choice> {
         path.display()
     );
     // `auto` is saved too, since it may have to override a number in Claude Code's user settings.
-    settings::update(&path, |values| {
+    json_file::update(&path, |values| {
         values[KEY] = size.to_json();
         Ok(())
     })?;
-    Ok(Choice {
+    Ok(WindowChoice {
         size,
-        rank: Rank::Settings(Scope::User),
+        rank: WindowRank::Settings(SettingsScope::User),
         source: path.display().to_string(),
     })
 }

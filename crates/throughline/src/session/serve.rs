@@ -17,7 +17,7 @@ use crate::base::dirs::Dirs;
 use crate::host::{Host, Options};
 
 pub async fn run(opening: Opening, commands: UnboundedReceiver<Command>, outlet: Outlet) {
-    let mut server = Server {
+    let mut server = SessionServer {
         commands,
         early: VecDeque::new(),
         queue: Rc::new(Queue::new(Rc::clone(&outlet))),
@@ -32,7 +32,7 @@ pub async fn run(opening: Opening, commands: UnboundedReceiver<Command>, outlet:
     });
 }
 
-struct Server {
+struct SessionServer {
     commands: UnboundedReceiver<Command>,
     /// The commands that came while the session was opening.
     early: VecDeque<Command>,
@@ -42,7 +42,7 @@ struct Server {
     resume_id: Option<String>,
 }
 
-impl Server {
+impl SessionServer {
     async fn serve(&mut self, opening: Opening) -> Result<()> {
         let Opening {
             place,

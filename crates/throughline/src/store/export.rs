@@ -7,11 +7,11 @@ use anyhow::Result;
 use throughline_context::{Event, Part};
 
 use super::reader::Reader;
-use super::sessions::Session;
+use super::sessions::StoredSession;
 use super::transcript::output_path;
 use crate::base::text::inert;
 
-pub fn markdown(session: &Session, out: &mut impl Write) -> Result<()> {
+pub fn markdown(session: &StoredSession, out: &mut impl Write) -> Result<()> {
     let mut write = |text: String| writeln!(out, "{}\n", inert(&text));
     write(format!("# Conversation {}", session.id))?;
     let mut reader = Reader::open(&session.transcript())?;

@@ -18,7 +18,7 @@ const SESSIONS_DIR: &str = "sessions";
 const LATEST_FILE: &str = "latest";
 
 #[derive(Clone, Debug)]
-pub struct Session {
+pub struct StoredSession {
     pub id: String,
     pub dir: PathBuf,
     /// The start of the first message.
@@ -28,7 +28,7 @@ pub struct Session {
     pub bytes: u64,
 }
 
-impl Session {
+impl StoredSession {
     fn at(dir: PathBuf) -> Option<Self> {
         let log = dir.join(TRANSCRIPT_FILE).metadata().ok()?;
         let title = fs::read_to_string(dir.join(TITLE_FILE)).unwrap_or_default();
@@ -81,18 +81,18 @@ pub fn agents_home(dir: &Path) -> PathBuf {
 }
 
 /// The conversations directly under each of `homes`, newest first.
-pub fn under(homes: impl IntoIterator<Item = PathBuf>) -> Vec<Session> {
+pub fn under(homes: impl IntoIterator<Item = PathBuf>) -> Vec<StoredSession> {
     let mut sessions: Vec<_> = homes
         .into_iter()
         .flat_map(|home| children(&home))
-        .filter_map(Session::at)
+        .filter_map(StoredSession::at)
         .collect();
     sessions.sort_by_key(|session| std::cmp::Reverse(session.modified));
     sessions
 }
 
 /// The conversations started in this directory, newest first.
-pub fn here(dirs: &Dirs) -> Vec<Session> {
+pub fn here(dirs: &Dirs) -> Vec<StoredSession> {
     let home = home(dirs);
     let latest = fs::read_to_string(home.with_file_name(LATEST_FILE)).unwrap_or_default();
     let mut sessions = under([home]);
@@ -116,13 +116,13 @@ pub(super) fn mark_latest(dir: &Path) {
 }
 
 /// The conversations of every project, newest first.
-pub fn everywhere(dirs: &Dirs) -> Vec<Session> {
+pub fn everywhere(dirs: &Dirs) -> Vec<StoredSession> {
     under(children(&dirs.data.join("projects")).map(|project| project.join(SESSIONS_DIR)))
 }
 
 /// The last conversation in this directory. One in which nothing was said counts only if there is
 /// no other.
-pub fn latest(dirs: &Dirs) -> Result<Session> {
+pub fn latest(dirs: &Dirs) -> Result<StoredSession> {
     let first_used = here(dirs)
         .into_iter()
         .min_by_key(|session| session.title.is_empty());
@@ -130,7 +130,7 @@ pub fn latest(dirs: &Dirs) -> Result<Session> {
 }
 
 /// The conversation whose id starts with `id`.
-pub fn find(dirs: &Dirs, id: &str) -> Result<Session> {
+pub fn find(dirs: &Dirs, id: &str) -> Result<StoredSession> {
     let wanted = id.trim().to_ascii_lowercase();
     ensure!(!wanted.is_empty(), "the conversation's id is empty");
     let mut matching = everywhere(dirs)

@@ -26,18 +26,18 @@ impl Delegation {
 
 #[derive(Deserialize)]
 pub struct Questions {
-    pub questions: Vec<Question>,
+    pub questions: Vec<AskedQuestion>,
 }
 
 #[derive(Deserialize)]
-pub struct Question {
+pub struct AskedQuestion {
     pub question: String,
     #[serde(default)]
-    pub options: Vec<Choice>,
+    pub options: Vec<AnswerOption>,
 }
 
 #[derive(Deserialize)]
-pub struct Choice {
+pub struct AnswerOption {
     pub label: String,
     #[serde(default)]
     pub description: String,

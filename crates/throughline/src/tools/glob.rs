@@ -14,7 +14,7 @@ use serde::Deserialize;
 use serde_json::json;
 use throughline_context::Tool;
 
-use super::walk::{self, Caller};
+use super::walk::{self, SearchWaiter};
 use super::{Output, Scope, define};
 use crate::base::dirs::Dirs;
 use crate::guard::ReadFilter;
@@ -68,7 +68,7 @@ pub async fn run(input: Input, scope: &Scope<'_>) -> Result<Output> {
     Ok(Output::text(text))
 }
 
-fn list(input: &Input, dirs: &Dirs, filter: &ReadFilter, caller: &Caller) -> Result<String> {
+fn list(input: &Input, dirs: &Dirs, filter: &ReadFilter, caller: &SearchWaiter) -> Result<String> {
     let (root, pattern) = input.split(dirs);
     ensure!(root.is_dir(), "{} is not a directory", dirs.name(&root));
     let mut matches = BinaryHeap::from(find(&root, pattern, caller)?);
@@ -91,7 +91,7 @@ fn list(input: &Input, dirs: &Dirs, filter: &ReadFilter, caller: &Caller) -> Res
     Ok(lines.join("\n"))
 }
 
-fn find(root: &Path, pattern: &str, caller: &Caller) -> Result<Vec<Match>> {
+fn find(root: &Path, pattern: &str, caller: &SearchWaiter) -> Result<Vec<Match>> {
     let glob = GlobBuilder::new(pattern).literal_separator(true).build()?;
     let mut walk = walk::builder(root);
     if !pattern.contains("**") {

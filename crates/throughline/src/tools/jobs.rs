@@ -45,13 +45,13 @@ struct Job {
     id: String,
     command: String,
     task: JoinHandle<()>,
-    progress: Rc<RefCell<Progress>>,
+    progress: Rc<RefCell<JobProgress>>,
     /// Whether the model knows that it has ended.
     announced: bool,
 }
 
 #[derive(Default)]
-struct Progress {
+struct JobProgress {
     output: Capture,
     /// How it ended, in words.
     end: Option<String>,
@@ -66,7 +66,7 @@ impl Drop for Job {
 impl Jobs {
     /// Takes over a command, and returns the name by which the model can refer to it.
     pub fn start(&self, command: String, running: Running) -> String {
-        let progress = Rc::new(RefCell::new(Progress::default()));
+        let progress = Rc::new(RefCell::new(JobProgress::default()));
         let task = tokio::task::spawn_local(follow(running, Rc::clone(&progress)));
         let mut jobs = self.0.borrow_mut();
         let id = format!("task{}", jobs.len() + 1);
@@ -119,7 +119,7 @@ impl Jobs {
     }
 }
 
-async fn follow(running: Running, progress: Rc<RefCell<Progress>>) {
+async fn follow(running: Running, progress: Rc<RefCell<JobProgress>>) {
     let exit = running
         .finish(|bytes| progress.borrow_mut().output.push(bytes))
         .await;

@@ -14,12 +14,12 @@ pub struct Input {
 #[derive(Deserialize)]
 struct Todo {
     content: String,
-    status: Status,
+    status: TodoStatus,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum Status {
+enum TodoStatus {
     Pending,
     InProgress,
     Completed,
@@ -44,10 +44,10 @@ pub fn tool() -> Tool {
 pub fn run(input: &Input) -> Output {
     let line = |Todo { content, status }: &Todo| {
         let status = match status {
-            Status::Pending => "pending",
-            Status::InProgress => "in progress",
-            Status::Completed => "completed",
-            Status::Cancelled => "cancelled",
+            TodoStatus::Pending => "pending",
+            TodoStatus::InProgress => "in progress",
+            TodoStatus::Completed => "completed",
+            TodoStatus::Cancelled => "cancelled",
         };
         format!("[{status}] {content}\n")
     };

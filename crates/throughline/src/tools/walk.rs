@@ -11,14 +11,14 @@ use tokio::sync::oneshot;
 const SMALL_TREE_ENTRIES: usize = 200;
 
 /// Tells a search that nobody waits for its result any more.
-pub struct Caller(oneshot::Sender<()>);
+pub struct SearchWaiter(oneshot::Sender<()>);
 
 /// Runs a search on another thread. If this future is dropped, the search's walk stops.
 pub async fn in_background(
-    search: impl FnOnce(&Caller) -> Result<String> + Send + 'static,
+    search: impl FnOnce(&SearchWaiter) -> Result<String> + Send + 'static,
 ) -> Result<String> {
     let (sender, _held_while_waiting) = oneshot::channel();
-    tokio::task::spawn_blocking(move || search(&Caller(sender))).await?
+    tokio::task::spawn_blocking(move || search(&SearchWaiter(sender))).await?
 }
 
 pub fn builder(root: &Path) -> WalkBuilder {
@@ -34,7 +34,7 @@ pub fn builder(root: &Path) -> WalkBuilder {
 }
 
 /// Hands each entry, in no particular order, to one of the visitors that `new_visitor` makes.
-pub fn visit<V>(walk: &WalkBuilder, caller: &Caller, mut new_visitor: impl FnMut() -> V)
+pub fn visit<V>(walk: &WalkBuilder, caller: &SearchWaiter, mut new_visitor: impl FnMut() -> V)
 where
     V: FnMut(Result<DirEntry, ignore::Error>) -> WalkState + Send,
 {

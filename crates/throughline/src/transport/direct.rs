@@ -9,7 +9,7 @@ use throughline_context::{Refusal, Tokens, Wire};
 
 use super::served_window::Probe;
 use super::service::{Delivery, Service, Transport};
-use super::{Choice, Vars};
+use super::{ModelChoice, Vars};
 
 const ANTHROPIC_VERSION: &str = "2023-06-01";
 const OLLAMA_PORT: u16 = 11434;
@@ -27,7 +27,7 @@ pub struct Direct {
 }
 
 impl Direct {
-    pub fn new(choice: &Choice, var: Vars) -> Result<Self> {
+    pub fn new(choice: &ModelChoice, var: Vars) -> Result<Self> {
         let service = choice.service;
         let (variable, default) = match service {
             Service::Anthropic => ("ANTHROPIC_BASE_URL", "https://api.anthropic.com"),

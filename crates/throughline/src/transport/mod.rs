@@ -18,7 +18,7 @@ use std::rc::Rc;
 
 use anyhow::{Context, Result};
 use http::Http;
-pub use models::{Choice, ModelTable};
+pub use models::{ModelChoice, ModelTable};
 use retry::{Remedy, Retries};
 use service::Transport;
 use throughline_context::{BodyOptions, Purpose, Refusal, Reply, Request, Tokens};
@@ -42,7 +42,7 @@ pub type Observer<'a> = &'a dyn Fn(Progress);
 
 /// A model, and the way to reach it.
 pub struct Provider {
-    pub choice: Choice,
+    pub choice: ModelChoice,
     pub effort: Option<String>,
     backend: Backend,
 }
@@ -64,7 +64,7 @@ impl Provider {
     /// `window` overrides the model's. Requests with the same `cache_key` are routed to the same
     /// cache.
     pub async fn connect(
-        mut choice: Choice,
+        mut choice: ModelChoice,
         effort: Option<String>,
         window: Option<Tokens>,
         cache_key: String,
@@ -90,7 +90,7 @@ impl Provider {
         })
     }
 
-    pub fn scripted(choice: Choice, script: Script) -> Self {
+    pub fn scripted(choice: ModelChoice, script: Script) -> Self {
         Self {
             choice,
             effort: None,
@@ -137,7 +137,7 @@ impl Provider {
 impl Remote {
     fn new(
         transport: Box<dyn Transport>,
-        choice: &Choice,
+        choice: &ModelChoice,
         effort: Option<&str>,
         cache_key: &str,
         var: Vars,

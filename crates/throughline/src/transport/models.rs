@@ -59,7 +59,7 @@ impl Defaults {
 
 /// A model as chosen: where to send requests, and what the engine should know of it.
 #[derive(Clone, Debug)]
-pub struct Choice {
+pub struct ModelChoice {
     /// The name with its prefix, which resolves to the same choice again.
     pub name: String,
     pub wire: Wire,
@@ -70,7 +70,7 @@ pub struct Choice {
     pub model: Model,
 }
 
-impl Choice {
+impl ModelChoice {
     /// Whether the server might drop the start of a long prompt instead of refusing it.
     pub fn truncation(&self) -> Truncation {
         if self.wire != Wire::Chat {
@@ -96,7 +96,7 @@ impl Choice {
 
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase", default, deny_unknown_fields)]
-struct Row {
+struct ModelRow {
     window: Option<Tokens>,
     max_output: Option<Tokens>,
     input: Option<f64>,
@@ -135,7 +135,7 @@ impl ModelTable {
         Ok(table)
     }
 
-    pub fn resolve(&self, name: &str) -> Result<Choice> {
+    pub fn resolve(&self, name: &str) -> Result<ModelChoice> {
         let (given, given_has_suffix) = split_suffix(name);
         let aliased = self.model_aliases.get(&given.to_ascii_lowercase());
         let (name, alias_has_suffix) = split_suffix(aliased.map_or(given, String::as_str));
@@ -154,15 +154,15 @@ impl ModelTable {
 
         let mut full_name = format!("{}/{id}", prefix.name);
         let mut row = match self.models.get(&full_name).or_else(|| self.fields(id)) {
-            Some(fields) => Row::deserialize(fields)
+            Some(fields) => ModelRow::deserialize(fields)
                 .with_context(|| format!("the `models` entry for {id} is not valid"))?,
-            None => Row::default(),
+            None => ModelRow::default(),
         };
         if given_has_suffix || alias_has_suffix {
             row.window = Some(MILLION);
             full_name.push_str("[1m]");
         }
-        Ok(Choice {
+        Ok(ModelChoice {
             name: full_name,
             wire: prefix.wire,
             service: prefix.service,
@@ -219,7 +219,7 @@ fn split_prefix(name: &str) -> Option<(&'static Prefix, &str)> {
     }
 }
 
-impl Row {
+impl ModelRow {
     fn model(&self, id: &str, wire: Wire) -> Model {
         let defaults = Defaults::of(wire);
         let mut model = Model::new(id, self.window.unwrap_or(defaults.window));

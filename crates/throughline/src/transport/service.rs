@@ -10,7 +10,7 @@ use serde_json::Value;
 use throughline_context::{Decoder, Delta, Refusal, Tokens};
 
 use super::direct::Direct;
-use super::{Choice, Vars};
+use super::{ModelChoice, Vars};
 
 /// Decides a model's address and credentials. It says nothing of the wire format.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,7 +32,7 @@ impl Service {
         }
     }
 
-    pub(super) fn transport(self, choice: &Choice, var: Vars) -> Result<Box<dyn Transport>> {
+    pub(super) fn transport(self, choice: &ModelChoice, var: Vars) -> Result<Box<dyn Transport>> {
         match self {
             Self::Anthropic | Self::OpenAi | Self::Ollama => {
                 Ok(Box::new(Direct::new(choice, var)?))

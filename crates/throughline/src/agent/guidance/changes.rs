@@ -16,14 +16,14 @@ const CHANGED_SUFFIX: &str = " (changed)";
 
 /// What is known of one instruction file.
 #[derive(Default)]
-struct Versions<'a> {
+struct InstructionVersions<'a> {
     at_start: Option<&'a Note>,
     on_disk: Option<&'a Note>,
     /// An earlier report of a change, which a new one has to replace even if the file is as it was.
     reported: Option<&'a Note>,
 }
 
-impl Versions<'_> {
+impl InstructionVersions<'_> {
     fn origin(&self) -> Origin {
         let latest = self.on_disk.or(self.at_start).or(self.reported);
         latest.map_or(Origin::Project, |note| note.origin)
@@ -32,7 +32,7 @@ impl Versions<'_> {
 
 /// A rule for each file in `on_disk` that is not as the start of the prompt shows it.
 pub fn changed_instructions(guidance: Guidance, on_disk: &Instructions) -> Vec<Note> {
-    let mut files: BTreeMap<&str, Versions> = BTreeMap::new();
+    let mut files: BTreeMap<&str, InstructionVersions> = BTreeMap::new();
     for note in guidance.context.notes(Kind::Instructions) {
         files.entry(&note.source).or_default().at_start = Some(note);
     }

@@ -14,7 +14,7 @@ use tokio::io::AsyncReadExt;
 use tokio::process::{ChildStderr, ChildStdin, ChildStdout};
 
 use super::keeper;
-use super::message::{Request, receive_number};
+use super::message::{SpawnRequest, receive_number};
 use crate::base::secrets::KEY_VARIABLES;
 
 /// Starting a keeper takes about as long as a whole step, so those that have finished a command
@@ -31,10 +31,10 @@ pub struct Child {
     pub stdin: Option<ChildStdin>,
     pub stdout: Option<ChildStdout>,
     pub stderr: Option<ChildStderr>,
-    state: State,
+    state: ChildState,
 }
 
-enum State {
+enum ChildState {
     Running {
         group: Pid,
         keeper: tokio::net::UnixStream,
@@ -44,7 +44,7 @@ enum State {
 
 impl Child {
     pub(super) fn spawn(command: &Command, streams: [BorrowedFd; 3]) -> io::Result<Self> {
-        let keeper = send_to_a_keeper(&Request::new(command), streams)?;
+        let keeper = send_to_a_keeper(&SpawnRequest::new(command), streams)?;
         let answer = receive_number(&keeper).map_err(keeper_was_lost)?;
         let Some(group) = Pid::from_raw(answer.max(0)) else {
             return Err(io::Error::from_raw_os_error(-answer));
@@ -55,7 +55,7 @@ impl Child {
             stdin: None,
             stdout: None,
             stderr: None,
-            state: State::Running { group, keeper },
+            state: ChildState::Running { group, keeper },
         })
     }
 
@@ -65,16 +65,16 @@ impl Child {
         // A command that reads its input to the end would otherwise never exit.
         self.stdin = None;
         let keeper = match &mut self.state {
-            State::Exited(status) => return Ok(*status),
-            State::Running { keeper, .. } => keeper,
+            ChildState::Exited(status) => return Ok(*status),
+            ChildState::Running { keeper, .. } => keeper,
         };
         let mut bytes = [0; size_of::<i32>()];
         let read = keeper.read_exact(&mut bytes).await;
         read.map_err(keeper_was_lost)?;
         let status = ExitStatus::from_raw(i32::from_ne_bytes(bytes));
 
-        let before = std::mem::replace(&mut self.state, State::Exited(status));
-        if let State::Running { keeper, .. } = before {
+        let before = std::mem::replace(&mut self.state, ChildState::Exited(status));
+        if let ChildState::Running { keeper, .. } = before {
             let keeper = keeper.into_std()?;
             keeper.set_nonblocking(false)?;
             let mut idle = idle_keepers();
@@ -90,7 +90,7 @@ impl Drop for Child {
     fn drop(&mut self) {
         // Closing the socket has the keeper end everything. The command's own group is ended from
         // here too, which is sooner and works even if the keeper has been killed.
-        if let State::Running { group, .. } = self.state {
+        if let ChildState::Running { group, .. } = self.state {
             let _ = kill_process_group(group, Signal::KILL);
         }
     }
@@ -101,7 +101,7 @@ fn idle_keepers() -> MutexGuard<'static, Vec<UnixStream>> {
 }
 
 /// Returns the socket of the keeper that took the request.
-fn send_to_a_keeper(request: &Request, streams: [BorrowedFd; 3]) -> io::Result<UnixStream> {
+fn send_to_a_keeper(request: &SpawnRequest, streams: [BorrowedFd; 3]) -> io::Result<UnixStream> {
     let idle = idle_keepers().pop();
     // An idle keeper may have been killed meanwhile.
     if let Some(keeper) = idle

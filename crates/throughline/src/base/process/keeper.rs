@@ -20,7 +20,7 @@ use std::time::{Duration, Instant};
 use rustix::io::{Errno, retry_on_intr};
 use rustix::process::{Pid, Signal, WaitOptions, kill_process, kill_process_group, wait};
 
-use super::message::{Request, send_number};
+use super::message::{SpawnRequest, send_number};
 
 /// The first argument that makes this program a keeper.
 pub const ARGUMENT: &str = "__keeper";
@@ -72,7 +72,7 @@ fn serve() -> io::Result<()> {
         }
     })?;
 
-    while let Ok(mut command) = Request::receive(&socket) {
+    while let Ok(mut command) = SpawnRequest::receive(&socket) {
         let spawned = command.process_group(0).spawn();
         // It holds the command's streams, whose readers wait for them to be closed.
         drop(command);

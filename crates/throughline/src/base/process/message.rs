@@ -1,6 +1,6 @@
 //! What the agent and a keeper say to each other over their socket.
 //!
-//! The agent sends a [`Request`]. The keeper answers with a process id, or with an error number
+//! The agent sends a [`SpawnRequest`]. The keeper answers with a process id, or with an error number
 //! made negative. If the command started, the keeper later sends its wait status.
 
 use std::ffi::OsString;
@@ -24,7 +24,7 @@ const STREAMS_SPACE: usize = rustix::cmsg_space!(ScmRights(3));
 
 /// A command to start.
 #[derive(Serialize, Deserialize)]
-pub struct Request {
+pub struct SpawnRequest {
     program: OsString,
     arguments: Vec<OsString>,
     dir: Option<OsString>,
@@ -32,7 +32,7 @@ pub struct Request {
     variables: Vec<(OsString, Option<OsString>)>,
 }
 
-impl Request {
+impl SpawnRequest {
     pub fn new(command: &Command) -> Self {
         let mut variables = Vec::new();
         // A keeper's environment is the agent's without the keys, so one that the command is meant

@@ -13,7 +13,7 @@ pub fn words(walk: &mut Walk, written: &str) -> Vec<Word> {
     let alternatives = braces::expand(written).unwrap_or_else(|| vec![written.to_owned()]);
     let mut words = Vec::new();
     for alternative in alternatives {
-        let expansion = Expansion::of(walk, &alternative);
+        let expansion = WordExpansion::of(walk, &alternative);
         words.extend(expansion.into_words(&alternative));
     }
     words
@@ -21,7 +21,7 @@ pub fn words(walk: &mut Walk, written: &str) -> Vec<Word> {
 
 /// The value that `written` gives a variable, for which braces and globs are not expanded.
 pub fn assigned_value(walk: &mut Walk, written: &str) -> Option<String> {
-    let expansion = Expansion::of(walk, written);
+    let expansion = WordExpansion::of(walk, written);
     // In an assignment, bash expands `~` after a colon too.
     let is_known = !expansion.is_unknown && !expansion.unquoted.contains('~');
     is_known.then_some(expansion.text)
@@ -29,7 +29,7 @@ pub fn assigned_value(walk: &mut Walk, written: &str) -> Option<String> {
 
 /// Walks the substitutions in a here-document, and returns as much of its text as is known.
 pub fn here_document(walk: &mut Walk, body: &str) -> String {
-    let mut expansion = Expansion::new(walk);
+    let mut expansion = WordExpansion::new(walk);
     expansion.add_source(&body.replace("\\\n", ""), true);
     expansion.text
 }
@@ -45,7 +45,7 @@ pub fn arithmetic(walk: &mut Walk, expression: &str) {
 }
 
 /// A word while its pieces are being put together.
-struct Expansion<'a> {
+struct WordExpansion<'a> {
     walk: &'a mut Walk,
     text: String,
     /// The same text as a glob, with what was quoted escaped.
@@ -57,7 +57,7 @@ struct Expansion<'a> {
     listed: Option<Vec<FileSet>>,
 }
 
-impl<'a> Expansion<'a> {
+impl<'a> WordExpansion<'a> {
     fn new(walk: &'a mut Walk) -> Self {
         Self {
             walk,

@@ -9,7 +9,7 @@ use throughline_context::{
 };
 
 use super::{list, string, time};
-use crate::inspect::log::{Body, Item, Response, Source, Thread, field, label};
+use crate::inspect::log::{ItemSource, Response, StepBody, Thread, WindowItem, field, label};
 
 /// Pictures are not decoded: each counts as a square of this side, which is about what providers
 /// scale one down to, and as the tokens that such a square costs.
@@ -153,7 +153,9 @@ impl Builder {
                 items.extend(&step.items);
             }
         }
-        let step = self.thread.push(self.now, Body::Cut(label(description)));
+        let step = self
+            .thread
+            .push(self.now, StepBody::Cut(label(description)));
         self.thread.steps[step].items = items;
     }
 
@@ -176,11 +178,11 @@ impl Builder {
             Some(input) if input.response().is_none() => input.at,
             _ => self.now,
         };
-        self.thread.push(sent_at, Body::Response(response))
+        self.thread.push(sent_at, StepBody::Response(response))
     }
 
     pub fn response(&mut self, step: usize) -> Option<&mut Response> {
-        if let Body::Response(response) = &mut self.thread.steps[step].body {
+        if let StepBody::Response(response) = &mut self.thread.steps[step].body {
             Some(response)
         } else {
             None
@@ -239,20 +241,20 @@ impl Builder {
         );
         let step = self
             .thread
-            .push(self.now, Body::Event(Event::Result(outcome)));
+            .push(self.now, StepBody::Event(Event::Result(outcome)));
         let entry = open.map_or(step, |open| open.response);
         self.attach(step, entry, item);
     }
 
-    fn add(&mut self, event: Event, item: Item) {
-        let step = self.thread.push(self.now, Body::Event(event));
+    fn add(&mut self, event: Event, item: WindowItem) {
+        let step = self.thread.push(self.now, StepBody::Event(event));
         self.attach(step, step, item);
     }
 
     /// Has `step` add `item` to the window, as part of the entry that the step `entry` began.
-    fn attach(&mut self, step: usize, entry: usize, item: Item) {
+    fn attach(&mut self, step: usize, entry: usize, item: WindowItem) {
         self.thread.steps[step].items.push(self.thread.items.len());
-        self.thread.items.push(Item {
+        self.thread.items.push(WindowItem {
             entry: entry as u64,
             ..item
         });
@@ -285,13 +287,13 @@ fn images(content: &Value) -> Vec<Image> {
         .collect()
 }
 
-fn item(kind: Kind, origin: Origin, name: &str, text: String, images: usize) -> Item {
+fn item(kind: Kind, origin: Origin, name: &str, text: String, images: usize) -> WindowItem {
     let standing = matches!(
         kind,
         Kind::System | Kind::Tool | Kind::Instructions | Kind::Words
     );
-    Item {
-        source: Source::of(kind),
+    WindowItem {
+        source: ItemSource::of(kind),
         label: label(name),
         origin,
         temperature: if standing {

@@ -18,7 +18,7 @@ use chrono::DateTime;
 use serde_json::Value;
 use throughline_context::{Model, Timestamp, Tokens};
 
-use super::log::{Agent, Log, label};
+use super::log::{Log, LogWriter, label};
 use crate::base::json;
 use crate::transport::ModelTable;
 
@@ -44,10 +44,10 @@ pub fn read(path: &Path, table: &ModelTable) -> Result<Log> {
         )
     };
     let mut threads = match agent {
-        Agent::Throughline => own::read(&mut importer, path, &bytes)?,
-        Agent::ClaudeCode => claude::read(&mut importer, path, &bytes)?,
-        Agent::Codex => vec![codex::read(&mut importer, &bytes)],
-        Agent::Pi => vec![pi::read(&mut importer, &bytes)],
+        LogWriter::Throughline => own::read(&mut importer, path, &bytes)?,
+        LogWriter::ClaudeCode => claude::read(&mut importer, path, &bytes)?,
+        LogWriter::Codex => vec![codex::read(&mut importer, &bytes)],
+        LogWriter::Pi => vec![pi::read(&mut importer, &bytes)],
     };
     threads.retain(|thread| thread.steps.iter().any(|step| step.response().is_some()));
     Ok(Log {
@@ -57,18 +57,18 @@ pub fn read(path: &Path, table: &ModelTable) -> Result<Log> {
     })
 }
 
-fn recognise(line: &Value) -> Option<Agent> {
+fn recognise(line: &Value) -> Option<LogWriter> {
     let is_our_header = line["throughline"].is_u64();
     let is_our_record = line["id"].is_u64() && line["at"].is_u64();
     if is_our_header || is_our_record {
-        return Some(Agent::Throughline);
+        return Some(LogWriter::Throughline);
     }
     Some(match string(&line["type"]) {
-        "session_meta" | "response_item" | "event_msg" | "turn_context" => Agent::Codex,
-        "message" if line["role"].is_string() => Agent::Codex,
-        "message" if line["message"].is_object() => Agent::Pi,
-        "session" if line["id"].is_string() => Agent::Pi,
-        "user" | "assistant" if line["message"].is_object() => Agent::ClaudeCode,
+        "session_meta" | "response_item" | "event_msg" | "turn_context" => LogWriter::Codex,
+        "message" if line["role"].is_string() => LogWriter::Codex,
+        "message" if line["message"].is_object() => LogWriter::Pi,
+        "session" if line["id"].is_string() => LogWriter::Pi,
+        "user" | "assistant" if line["message"].is_object() => LogWriter::ClaudeCode,
         _ => return None,
     })
 }

@@ -13,7 +13,7 @@ use throughline_context::{
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::{Importer, load};
-use crate::inspect::log::{Body, Item, Response, Source, Thread, label};
+use crate::inspect::log::{ItemSource, Response, StepBody, Thread, WindowItem, label};
 use crate::store::reader::Reader;
 use crate::store::sessions;
 
@@ -204,16 +204,16 @@ impl ThreadBuilder {
         self.stretch_steps.clear();
     }
 
-    fn convert(&self, item: engine::Item, position: &Position) -> Item {
+    fn convert(&self, item: engine::Item, position: &Position) -> WindowItem {
         let is_read = item.id.is_some_and(|id| self.reads.contains(&id));
         // The report wants the temperature that an item has once it is no longer recent.
         let stays_hot = matches!(item.fate, Fate::Unchanged | Fate::Reloaded | Fate::Pinned);
         let cools = item.temperature == Temperature::Hot && !stays_hot;
-        Item {
+        WindowItem {
             source: if is_read {
-                Source::Files
+                ItemSource::Files
             } else {
-                Source::of(item.kind)
+                ItemSource::of(item.kind)
             },
             label: match self.labels.get(&item, position) {
                 Some(call) => call.clone(),
@@ -233,18 +233,20 @@ impl ThreadBuilder {
     }
 }
 
-fn body(event: &Event, model: &Rc<Model>) -> Body {
+fn body(event: &Event, model: &Rc<Model>) -> StepBody {
     match event {
-        Event::Reply(reply) => Body::Response(Response {
+        Event::Reply(reply) => StepBody::Response(Response {
             parts: reply.parts.clone(),
             verdict: Some((reply.sent.predicted_read, reply.miss.clone())),
             ..Response::new(Rc::clone(model), reply.usage)
         }),
-        Event::Aside(aside) => Body::Response(Response {
+        Event::Aside(aside) => StepBody::Response(Response {
             aside: Some(label(&aside.purpose)),
             ..Response::new(Rc::clone(model), aside.usage)
         }),
-        Event::Cut(cut) => Body::Cut(format!("{}. Why: {}", cut.decision(), cut.decision().why)),
-        other => Body::Event(other.clone()),
+        Event::Cut(cut) => {
+            StepBody::Cut(format!("{}. Why: {}", cut.decision(), cut.decision().why))
+        }
+        other => StepBody::Event(other.clone()),
     }
 }

@@ -4,10 +4,10 @@ use std::collections::HashMap;
 
 use serde_json::{Value, json};
 
-use super::log::{LONGEST_LABEL, Source};
+use super::log::{ItemSource, LONGEST_LABEL};
 use super::summary::Summary;
 use super::text::caveats;
-use super::timeline::{Call, Timeline};
+use super::timeline::{ModelCall, Timeline};
 use crate::base::text::inert;
 
 /// When a log holds more text than this, the page has only the start of its longest items.
@@ -23,7 +23,7 @@ const MODULES: [&str; 6] = [
 ];
 
 pub fn render(summary: &Summary, timelines: &[Timeline]) -> String {
-    let mut texts = Texts::default();
+    let mut texts = TextTable::default();
     let threads: Vec<_> = timelines
         .iter()
         .map(|timeline| thread(timeline, &mut texts))
@@ -32,7 +32,7 @@ pub fn render(summary: &Summary, timelines: &[Timeline]) -> String {
         "agent": summary.agent.name(),
         "summary": summary,
         "caveats": caveats(summary),
-        "sources": Source::ALL.map(|source| json!({"key": source, "label": source.label()})),
+        "sources": ItemSource::ALL.map(|source| json!({"key": source, "label": source.label()})),
         "shareLabels": summary.sources.iter().map(|share| share.label).collect::<Vec<_>>(),
         "texts": texts.clipped(),
         "threads": threads,
@@ -50,7 +50,7 @@ pub fn render(summary: &Summary, timelines: &[Timeline]) -> String {
 }
 
 /// Items and calls are rows without field names, to keep the page small.
-fn thread<'a>(timeline: &Timeline<'a>, texts: &mut Texts<'a>) -> Value {
+fn thread<'a>(timeline: &Timeline<'a>, texts: &mut TextTable<'a>) -> Value {
     let mut items = Vec::new();
     for (item, size) in timeline.thread.items.iter().zip(&timeline.sizes) {
         let label = texts.index(&item.label);
@@ -74,7 +74,7 @@ fn thread<'a>(timeline: &Timeline<'a>, texts: &mut Texts<'a>) -> Value {
     json!({"items": items, "calls": calls})
 }
 
-fn call_row<'a>(call: &Call<'a>, texts: &mut Texts<'a>) -> Value {
+fn call_row<'a>(call: &ModelCall<'a>, texts: &mut TextTable<'a>) -> Value {
     let usage = call.usage();
     let tokens = [
         usage.read.unwrap_or_default(),
@@ -102,12 +102,12 @@ fn call_row<'a>(call: &Call<'a>, texts: &mut Texts<'a>) -> Value {
 
 /// Each distinct text, once.
 #[derive(Default)]
-struct Texts<'a> {
+struct TextTable<'a> {
     list: Vec<&'a str>,
     indices: HashMap<&'a str, usize>,
 }
 
-impl<'a> Texts<'a> {
+impl<'a> TextTable<'a> {
     fn index(&mut self, text: &'a str) -> usize {
         if let Some(&index) = self.indices.get(text) {
             return index;

@@ -3,7 +3,7 @@
 use throughline_context::{Context, Fate, Item, Kind, Sent, Tokens, Usage};
 
 use crate::inspect::cache::usage_with;
-use crate::inspect::timeline::Call;
+use crate::inspect::timeline::ModelCall;
 
 /// Counts prompts by the recorded figures where they still apply, and by the engine's estimate
 /// where a cut has made them void.
@@ -21,7 +21,7 @@ pub struct Billing {
 
 impl Billing {
     /// `first` is the thread's first call whose usage is known.
-    pub fn new(first: Option<&Call>) -> Self {
+    pub fn new(first: Option<&ModelCall>) -> Self {
         Self {
             found: first.and_then(|call| call.usage().read).unwrap_or_default(),
             ..Self::default()
@@ -29,7 +29,7 @@ impl Billing {
     }
 
     /// The next request is the one that stands for the recorded `call`.
-    pub fn expect(&mut self, call: &Call) {
+    pub fn expect(&mut self, call: &ModelCall) {
         let recorded = match self.last_prompt {
             Some(last) => call.growth.map(|growth| last + growth),
             None => Some(call.usage().prompt()),

@@ -9,9 +9,9 @@ use throughline_context::{Call, Context, Effect, FileView, Outcome, Sources, quo
 use crate::inspect::log::{Response, field};
 
 #[derive(Default)]
-pub struct Files<'a> {
+pub struct SeenFiles<'a> {
     /// Every result and every call so far, oldest first.
-    seen: Vec<Seen<'a>>,
+    seen: Vec<SeenEvent<'a>>,
     /// What was seen from here on is still in the window as it was.
     intact_from: usize,
     /// The files read again since the last cut. A real read would show the edits that the recorded
@@ -21,18 +21,18 @@ pub struct Files<'a> {
     restored: HashSet<String>,
 }
 
-enum Seen<'a> {
+enum SeenEvent<'a> {
     Result { outcome: &'a Outcome, whole: bool },
     Call(&'a Call),
 }
 
-impl<'a> Files<'a> {
+impl<'a> SeenFiles<'a> {
     pub fn called(&mut self, response: &'a Response) {
-        self.seen.extend(response.calls().map(Seen::Call));
+        self.seen.extend(response.calls().map(SeenEvent::Call));
     }
 
     pub fn returned(&mut self, outcome: &'a Outcome, whole: bool) {
-        self.seen.push(Seen::Result { outcome, whole });
+        self.seen.push(SeenEvent::Result { outcome, whole });
     }
 
     /// The window has been rewritten, by a cut or a rewind.
@@ -61,13 +61,13 @@ impl<'a> Files<'a> {
 
     /// The latest text in which `line` was seen, unless that is sure to be in the window still.
     fn lost_text(&self, path: &str, line: &str) -> Option<&'a str> {
-        let has_line = |seen: &Seen| seen.text_with(line).is_some();
+        let has_line = |seen: &SeenEvent| seen.text_with(line).is_some();
         let index = self.seen.iter().rposition(has_line)?;
         let seen = &self.seen[index];
         let is_uncut = index >= self.intact_from;
         let is_in_window = match seen {
-            Seen::Result { whole, .. } => is_uncut && *whole,
-            Seen::Call(_) => is_uncut || self.refreshed.contains(path),
+            SeenEvent::Result { whole, .. } => is_uncut && *whole,
+            SeenEvent::Call(_) => is_uncut || self.refreshed.contains(path),
         };
         if is_in_window {
             return None;
@@ -90,7 +90,7 @@ impl<'a> Files<'a> {
     /// Newest first.
     fn reads(&self) -> impl Iterator<Item = (&'a FileView, &'a Outcome)> {
         self.seen.iter().rev().filter_map(|seen| {
-            let Seen::Result { outcome, .. } = *seen else {
+            let SeenEvent::Result { outcome, .. } = *seen else {
                 return None;
             };
             match &outcome.effect {
@@ -101,7 +101,7 @@ impl<'a> Files<'a> {
     }
 }
 
-impl Sources for Files<'_> {
+impl Sources for SeenFiles<'_> {
     fn file(&mut self, wanted: &FileView) -> Option<(FileView, String)> {
         let (file, outcome) = self.reads().find(|(file, _)| *file == wanted)?;
         self.restored.insert(file.path.clone());
@@ -109,7 +109,7 @@ impl Sources for Files<'_> {
     }
 }
 
-impl<'a> Seen<'a> {
+impl<'a> SeenEvent<'a> {
     fn text_with(&self, line: &str) -> Option<&'a str> {
         fn within<'a>(value: &'a Value, line: &str) -> Option<&'a str> {
             match value {

@@ -13,18 +13,18 @@ use throughline_context::{Dollars, Policy, Tokens};
 use self::player::Player;
 use super::cache::usage_with;
 use super::summary::Bill;
-use super::timeline::{Call, Timeline};
+use super::timeline::{ModelCall, Timeline};
 
 #[derive(Serialize)]
 pub struct Estimate {
     pub recorded_usd: Option<Dollars>,
     /// The recorded prompts, had each read from the cache what was predicted.
     pub predicted_cache_usd: Option<Dollars>,
-    pub policies: Vec<Run>,
+    pub policies: Vec<ReplayRun>,
 }
 
 #[derive(Default, Serialize)]
-pub struct Run {
+pub struct ReplayRun {
     pub policy: &'static str,
     pub cost_usd: Option<Dollars>,
     pub calls: usize,
@@ -45,9 +45,9 @@ pub fn estimate(timelines: &[Timeline], window: Option<Tokens>) -> Estimate {
     let mut policies = Vec::new();
     for (name, economy) in [("keep", false), ("economy", true)] {
         let policy = Policy::default().with_economy(economy);
-        let mut run = Run {
+        let mut run = ReplayRun {
             policy: name,
-            ..Run::default()
+            ..ReplayRun::default()
         };
         let mut cost = Dollars(0.0);
         for timeline in timelines {
@@ -64,7 +64,7 @@ pub fn estimate(timelines: &[Timeline], window: Option<Tokens>) -> Estimate {
     }
 }
 
-fn cost_as_predicted(call: &Call) -> Dollars {
+fn cost_as_predicted(call: &ModelCall) -> Dollars {
     let mut usage = call.usage();
     if let Some(read) = call.predicted_read {
         let long = if usage.written_long > usage.written {

@@ -4,15 +4,15 @@ use std::collections::HashMap;
 
 use serde_json::json;
 use throughline_context::{
-    Call as ToolCall, Context, Dollars, Driver, DriverError, Effect, Event, Goal, Kind, Outcome,
-    Part, Policy, Purpose, Reply, Sent, Setup, Step, Stop, Timestamp, Tokens, Usage,
+    Call, Context, Dollars, Driver, DriverError, Effect, Event, Goal, Kind, Outcome, Part, Policy,
+    Purpose, Reply, Sent, Setup, Step, Stop, Timestamp, Tokens, Usage,
 };
 
-use super::Run;
+use super::ReplayRun;
 use super::billing::Billing;
-use super::files::Files;
-use crate::inspect::log::{Body, Response, Source};
-use crate::inspect::timeline::{Call, Timeline};
+use super::files::SeenFiles;
+use crate::inspect::log::{ItemSource, Response, StepBody};
+use crate::inspect::timeline::{ModelCall, Timeline};
 
 /// A memo of the 900 words that the engine asks for at most.
 const LONGEST_MEMO: Tokens = Tokens(1_200);
@@ -29,10 +29,10 @@ pub struct Player<'a> {
     timeline: &'a Timeline<'a>,
     policy: Policy,
     window: Option<Tokens>,
-    run: &'a mut Run,
+    run: &'a mut ReplayRun,
     cost: Dollars,
     context: Context,
-    files: Files<'a>,
+    files: SeenFiles<'a>,
     billing: Billing,
     /// The engine's id for each recorded call of the last reply.
     call_ids: HashMap<&'a str, String>,
@@ -43,7 +43,7 @@ impl<'a> Player<'a> {
         timeline: &'a Timeline<'a>,
         policy: Policy,
         window: Option<Tokens>,
-        run: &'a mut Run,
+        run: &'a mut ReplayRun,
     ) -> Self {
         let first = timeline
             .calls
@@ -52,8 +52,9 @@ impl<'a> Player<'a> {
         let mut context = Context::new();
         if !timeline.thread.is_whole {
             // The log lacks the system prompt and the tools, so filler of their size stands in.
-            let unlogged =
-                first.map_or(Tokens(0), |call| call.by_source[Source::Unlogged as usize]);
+            let unlogged = first.map_or(Tokens(0), |call| {
+                call.by_source[ItemSource::Unlogged as usize]
+            });
             let size = unlogged + timeline.size(&timeline.thread.frame);
             let system = filler(&context, size.times(1.0 / density(timeline)));
             let _ = context.record(Timestamp(0), Setup::default().with_system(system).into());
@@ -65,7 +66,7 @@ impl<'a> Player<'a> {
             run,
             cost: Dollars(0.0),
             context,
-            files: Files::default(),
+            files: SeenFiles::default(),
             billing: Billing::new(first),
             call_ids: HashMap::new(),
         }
@@ -88,16 +89,16 @@ impl<'a> Player<'a> {
                 self.files.rewritten();
             }
             match &step.body {
-                Body::Response(_) => {
+                StepBody::Response(_) => {
                     if let Some(call) = calls.next() {
                         self.play_call(call);
                     }
                 }
-                Body::Event(Event::Result(outcome)) => self.play_result(step.at, outcome),
+                StepBody::Event(Event::Result(outcome)) => self.play_result(step.at, outcome),
                 // The engine makes its own cuts and summaries, and each call names its model.
-                Body::Cut(_) | Body::Event(Event::Model(_) | Event::MemoFailed { .. }) => {}
-                Body::Event(Event::Note(note)) if note.kind == Kind::Memo => {}
-                Body::Event(event) => self.record(step.at, event.clone()),
+                StepBody::Cut(_) | StepBody::Event(Event::Model(_) | Event::MemoFailed { .. }) => {}
+                StepBody::Event(Event::Note(note)) if note.kind == Kind::Memo => {}
+                StepBody::Event(event) => self.record(step.at, event.clone()),
             }
             if let Some(saved) = branch_points.get_mut(&Some(index)) {
                 *saved = self.context.clone();
@@ -106,7 +107,7 @@ impl<'a> Player<'a> {
         self.cost
     }
 
-    fn play_call(&mut self, call: &'a Call) {
+    fn play_call(&mut self, call: &'a ModelCall) {
         let response = call.response;
         if let Some(label) = &response.aside {
             // The driver makes these two for itself. Any other is billed as it was recorded.
@@ -163,7 +164,7 @@ impl<'a> Player<'a> {
         for (path, mut outcome) in self.files.missing(response, &self.context) {
             self.run.rereads += 1;
             outcome.call = format!("reread_{}", self.run.rereads);
-            let read = ToolCall::new(&outcome.call, "Read", json!({"file_path": path}));
+            let read = Call::new(&outcome.call, "Read", json!({"file_path": path}));
             self.reply(driver, at, &[Part::Call(read)], REREAD_OUTPUT);
             self.record(at, outcome.into());
             driver = self.make_room(at);

@@ -4,17 +4,17 @@ use anyhow::Result;
 
 use crate::agent::Agent;
 use crate::host::autocompact;
-use crate::project::window::{Rank, Size};
+use crate::project::window::{WindowRank, WindowSize};
 
 pub fn run(agent: &mut Agent, arguments: &str) -> Result<String> {
     if arguments.is_empty() {
         return describe(agent);
     }
-    let size: Size = arguments.parse()?;
+    let size: WindowSize = arguments.parse()?;
     let host = agent.host();
     let model = agent.context().model();
     let before = autocompact::window(host, model)?;
-    if before.rank == Rank::Variable {
+    if before.rank == WindowRank::Variable {
         return Ok(format!(
             "Nothing was changed: {} is set, and overrides it. {}",
             before.source,
@@ -42,7 +42,7 @@ fn describe(agent: &Agent) -> Result<String> {
         "The auto-compact window is {} ({})",
         chosen.size, chosen.source
     );
-    if let Size::Fixed(tokens) = chosen.size
+    if let WindowSize::Fixed(tokens) = chosen.size
         && tokens > context.window()
     {
         text += &format!(", capped at the model's {}", context.window());

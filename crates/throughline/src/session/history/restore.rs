@@ -15,7 +15,7 @@ use crate::store::{TRANSCRIPT_FILE, sessions};
 use crate::tools::files::{Replaced, write_atomically};
 
 /// All that was done to one file since some moment.
-pub struct Change {
+pub struct FileChange {
     pub path: PathBuf,
     /// The kept copy of what it held at first; `None` if it did not exist.
     original: Option<PathBuf>,
@@ -33,7 +33,7 @@ struct FileWrite {
     versions: PathBuf,
 }
 
-impl Change {
+impl FileChange {
     fn starting_with(write: FileWrite) -> Self {
         // The digest comes from the log, so it must not be able to name a file anywhere else.
         let before = write.replaced.before.as_ref().map(Path::new);
@@ -112,15 +112,15 @@ impl Change {
 
 /// What the conversation in `dir` and its subagents have written since its record `first`, which
 /// was made at the time `since`.
-pub fn changes(dir: &Path, first: Id, since: Timestamp) -> Result<Vec<Change>> {
+pub fn changes(dir: &Path, first: Id, since: Timestamp) -> Result<Vec<FileChange>> {
     let mut writes = writes_since(dir, first, since)?;
     writes.sort_by_key(|write| write.at);
-    let mut changes = BTreeMap::<PathBuf, Change>::new();
+    let mut changes = BTreeMap::<PathBuf, FileChange>::new();
     for write in writes {
         match changes.get_mut(&write.replaced.path) {
             Some(change) => change.add(write),
             None => {
-                let change = Change::starting_with(write);
+                let change = FileChange::starting_with(write);
                 changes.insert(change.path.clone(), change);
             }
         }

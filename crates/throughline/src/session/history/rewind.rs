@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Context as _, Result, bail, ensure};
 use throughline_context::{Event, Id, Timestamp};
 
-use super::restore::{self, Change};
+use super::restore::{self, FileChange};
 use super::{Brancher, Destination, Moved, pick, replace_agent, same_provider, way_back};
 use crate::agent::{Agent, ChoiceAnswer, ChoiceQuestion};
 use crate::base::text::one_line;
@@ -21,14 +21,14 @@ const REPORTED_CHARS: usize = 60;
 
 /// A rewind that the user has decided on.
 pub struct Rewind {
-    point: Point,
+    point: RewindPoint,
     /// What has been done to files since.
-    changes: Vec<Change>,
-    files: Files,
+    changes: Vec<FileChange>,
+    files: FilesToRestore,
 }
 
 /// A message of the user's, to go back to before.
-struct Point {
+struct RewindPoint {
     id: Id,
     at: Timestamp,
     text: String,
@@ -36,7 +36,7 @@ struct Point {
 
 /// Which files to put back.
 #[derive(Clone, Copy, PartialEq)]
-enum Files {
+enum FilesToRestore {
     None,
     /// Those that nothing else has changed.
     Undisturbed,
@@ -47,7 +47,7 @@ enum Files {
 struct Arguments {
     /// Which message, counting back from the latest, which is 1.
     number: Option<usize>,
-    files: Option<Files>,
+    files: Option<FilesToRestore>,
 }
 
 pub async fn choose(agent: &Agent, arguments: &str) -> Result<Done> {
@@ -117,12 +117,12 @@ impl Rewind {
     }
 
     /// Undoes `change` if the user wants that, and says what became of the file.
-    fn put_back(&self, agent: &Agent, change: &Change) -> String {
+    fn put_back(&self, agent: &Agent, change: &FileChange) -> String {
         let name = agent.host().dirs.name(&change.path);
-        if self.files == Files::None {
+        if self.files == FilesToRestore::None {
             return format!("Left {name} as it is.");
         }
-        if self.files == Files::Undisturbed && change.is_disturbed() {
+        if self.files == FilesToRestore::Undisturbed && change.is_disturbed() {
             return format!("Left {name} as it is: something else changed it too.");
         }
         let verb = if change.created_the_file() {
@@ -142,8 +142,8 @@ fn parse(text: &str) -> Result<Arguments> {
     let mut arguments = Arguments::default();
     for word in text.to_ascii_lowercase().split_whitespace() {
         match word {
-            "files" => arguments.files = Some(Files::Undisturbed),
-            "all-files" => arguments.files = Some(Files::All),
+            "files" => arguments.files = Some(FilesToRestore::Undisturbed),
+            "all-files" => arguments.files = Some(FilesToRestore::All),
             _ if arguments.number.is_some() => bail!(USAGE),
             _ => arguments.number = Some(word.parse().ok().context(USAGE)?),
         }
@@ -152,12 +152,12 @@ fn parse(text: &str) -> Result<Arguments> {
 }
 
 /// The user's messages in the log at `path`, newest first.
-fn read_points(path: &Path) -> Result<Vec<Point>> {
+fn read_points(path: &Path) -> Result<Vec<RewindPoint>> {
     let mut points = Vec::new();
     for record in Reader::open(path)? {
         let record = record?;
         if let Event::User(message) = record.event {
-            points.push(Point {
+            points.push(RewindPoint {
                 id: record.id,
                 at: record.at,
                 text: message.text,
@@ -168,7 +168,7 @@ fn read_points(path: &Path) -> Result<Vec<Point>> {
     Ok(points)
 }
 
-fn numbered(mut points: Vec<Point>, number: usize) -> Result<Point> {
+fn numbered(mut points: Vec<RewindPoint>, number: usize) -> Result<RewindPoint> {
     let count = points.len();
     ensure!(
         (1..=count).contains(&number),
@@ -177,11 +177,11 @@ fn numbered(mut points: Vec<Point>, number: usize) -> Result<Point> {
     Ok(points.swap_remove(number - 1))
 }
 
-fn label(point: &Point) -> String {
+fn label(point: &RewindPoint) -> String {
     one_line(&point.text, LISTED_CHARS)
 }
 
-fn list(points: &[Point]) -> String {
+fn list(points: &[RewindPoint]) -> String {
     let mut text = String::new();
     for (index, point) in points.iter().enumerate() {
         text += &format!("{}. {}\n", index + 1, label(point));
@@ -190,9 +190,9 @@ fn list(points: &[Point]) -> String {
 }
 
 /// `None` if the user backs out of the rewind. With no one to ask, files are left as they are.
-async fn ask_which_files(agent: &Agent, changes: &[Change]) -> Option<Files> {
+async fn ask_which_files(agent: &Agent, changes: &[FileChange]) -> Option<FilesToRestore> {
     if changes.is_empty() {
-        return Some(Files::None);
+        return Some(FilesToRestore::None);
     }
     let mut detail = String::new();
     let mut any_is_disturbed = false;
@@ -204,15 +204,15 @@ async fn ask_which_files(agent: &Agent, changes: &[Change]) -> Option<Files> {
         }
         detail += "\n";
     }
-    let mut choices = vec![(Files::None, "No, leave them as they are")];
+    let mut choices = vec![(FilesToRestore::None, "No, leave them as they are")];
     if any_is_disturbed {
         choices.push((
-            Files::Undisturbed,
+            FilesToRestore::Undisturbed,
             "Yes, except those that something else changed too",
         ));
-        choices.push((Files::All, "Yes, all of them"));
+        choices.push((FilesToRestore::All, "Yes, all of them"));
     } else {
-        choices.push((Files::Undisturbed, "Yes"));
+        choices.push((FilesToRestore::Undisturbed, "Yes"));
     }
     let question = ChoiceQuestion {
         title: "Put these files back as they were then?".to_owned(),
@@ -220,7 +220,7 @@ async fn ask_which_files(agent: &Agent, changes: &[Change]) -> Option<Files> {
         options: choices.iter().map(|(_, label)| label.to_string()).collect(),
     };
     match agent.ask(question).await {
-        None => Some(Files::None),
+        None => Some(FilesToRestore::None),
         Some(ChoiceAnswer::Chose(index)) => choices.get(index).map(|(files, _)| *files),
         Some(_) => None,
     }

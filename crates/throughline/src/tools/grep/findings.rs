@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 /// Enough names for the model to see what kind of file a remark is about.
 const MOST_NAMED: usize = 10;
 
-pub struct Findings {
+pub struct GrepFindings {
     /// How many entries are needed, from the start. One more shows that there are more.
     needed: usize,
     entries: BTreeMap<PathBuf, Vec<String>>,
@@ -17,7 +17,7 @@ pub struct Findings {
     pub failures: BTreeSet<String>,
 }
 
-impl Findings {
+impl GrepFindings {
     pub fn new(needed: usize) -> Self {
         Self {
             needed,

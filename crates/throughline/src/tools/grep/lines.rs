@@ -6,7 +6,7 @@ use std::path::Path;
 
 use grep_searcher::{Searcher, Sink, SinkContext, SinkMatch};
 
-use super::{Mode, Query};
+use super::{OutputMode, Query};
 use crate::base::dirs::Dirs;
 
 /// A longer line is shown only around its match.
@@ -33,9 +33,9 @@ impl<'a> FileMatches<'a> {
     pub fn into_entries(self, path: &Path, dirs: &Dirs) -> Vec<String> {
         let name = dirs.name(path);
         match self.query.mode {
-            Mode::FilesWithMatches => vec![name],
-            Mode::Count => vec![format!("{name}:{}", self.count)],
-            Mode::Content => self
+            OutputMode::FilesWithMatches => vec![name],
+            OutputMode::Count => vec![format!("{name}:{}", self.count)],
+            OutputMode::Content => self
                 .lines
                 .iter()
                 .map(|line| format!("{name}{line}"))
@@ -87,9 +87,9 @@ impl Sink for FileMatches<'_> {
     fn matched(&mut self, _: &Searcher, found: &SinkMatch) -> io::Result<bool> {
         self.count += 1;
         match self.query.mode {
-            Mode::FilesWithMatches => Ok(false),
-            Mode::Count => Ok(true),
-            Mode::Content => {
+            OutputMode::FilesWithMatches => Ok(false),
+            OutputMode::Count => Ok(true),
+            OutputMode::Content => {
                 for (index, line) in (0..).zip(found.lines()) {
                     if !self.wants_more() {
                         break;

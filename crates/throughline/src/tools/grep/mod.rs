@@ -17,11 +17,11 @@ use serde::Deserialize;
 use serde_json::json;
 use throughline_context::Tool;
 
-use super::walk::{self, Caller};
+use super::walk::{self, SearchWaiter};
 use super::{Output, Scope, define};
 use crate::base::dirs::Dirs;
 use crate::guard::ReadFilter;
-use findings::Findings;
+use findings::GrepFindings;
 use lines::FileMatches;
 
 /// About as many short lines as a result has room for.
@@ -38,7 +38,7 @@ pub struct Input {
     glob: Option<String>,
     #[serde(rename = "type")]
     file_type: Option<String>,
-    output_mode: Option<Mode>,
+    output_mode: Option<OutputMode>,
     #[serde(rename = "-A")]
     after: Option<usize>,
     #[serde(rename = "-B")]
@@ -58,7 +58,7 @@ pub struct Input {
 
 #[derive(Clone, Copy, PartialEq, Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum Mode {
+enum OutputMode {
     FilesWithMatches,
     Content,
     Count,
@@ -89,7 +89,12 @@ pub async fn run(input: Input, scope: &Scope<'_>) -> Result<Output> {
     Ok(Output::text(text))
 }
 
-fn search(input: &Input, dirs: &Dirs, filter: &ReadFilter, caller: &Caller) -> Result<String> {
+fn search(
+    input: &Input,
+    dirs: &Dirs,
+    filter: &ReadFilter,
+    caller: &SearchWaiter,
+) -> Result<String> {
     let root = dirs.absolute(input.path.as_deref().unwrap_or("."));
     let name = dirs.name(&root);
     ensure!(root.exists(), "{name} does not exist");
@@ -100,11 +105,11 @@ fn search(input: &Input, dirs: &Dirs, filter: &ReadFilter, caller: &Caller) -> R
     );
 
     let query = Query::new(input, is_one_file)?;
-    let search = Search {
+    let search = SharedSearch {
         query: &query,
         dirs,
         filter,
-        findings: Mutex::new(Findings::new(query.needed)),
+        findings: Mutex::new(GrepFindings::new(query.needed)),
     };
     walk::visit(&narrowed_walk(input, &root)?, caller, || {
         let mut searcher = query.searcher.build();
@@ -150,7 +155,7 @@ struct Query {
     /// Finds the matches within a line that `matcher` has picked.
     locator: Regex,
     searcher: SearcherBuilder,
-    mode: Mode,
+    mode: OutputMode,
     only_matching: bool,
     /// How many entries come before the first to show.
     skipped: usize,
@@ -182,13 +187,13 @@ impl Query {
             .multi_line(true)
             .build()?;
 
-        let mode = input.output_mode.unwrap_or(Mode::FilesWithMatches);
+        let mode = input.output_mode.unwrap_or(OutputMode::FilesWithMatches);
         let mut searcher = SearcherBuilder::new();
         searcher
             .heap_limit(Some(MOST_BUFFER_BYTES))
             .multi_line(multiline)
-            .line_number(mode == Mode::Content && input.numbered != Some(false));
-        if mode == Mode::Content {
+            .line_number(mode == OutputMode::Content && input.numbered != Some(false));
+        if mode == OutputMode::Content {
             let lines =
                 |side: Option<usize>| side.or(input.around).unwrap_or(0).min(MOST_CONTEXT_LINES);
             searcher
@@ -243,14 +248,14 @@ fn with_either_line_ending(pattern: &str) -> String {
 }
 
 /// What the walker's threads share.
-struct Search<'a> {
+struct SharedSearch<'a> {
     query: &'a Query,
     dirs: &'a Dirs,
     filter: &'a ReadFilter,
-    findings: Mutex<Findings>,
+    findings: Mutex<GrepFindings>,
 }
 
-impl Search<'_> {
+impl SharedSearch<'_> {
     fn visit(
         &self,
         entry: Result<DirEntry, ignore::Error>,
@@ -304,7 +309,7 @@ impl Search<'_> {
         }
     }
 
-    fn findings(&self) -> MutexGuard<'_, Findings> {
+    fn findings(&self) -> MutexGuard<'_, GrepFindings> {
         self.findings.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

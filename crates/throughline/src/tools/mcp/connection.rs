@@ -33,7 +33,7 @@ const MOST_REDIRECTS: usize = 5;
 /// Dropping it kills the server's processes.
 pub struct Connection {
     service: RunningService<RoleClient, Client>,
-    process: Option<Process>,
+    process: Option<ServerProcess>,
 }
 
 pub enum ServerChange {
@@ -70,7 +70,7 @@ impl Connection {
     }
 
     async fn open_stdio(program: &Program) -> Result<Self> {
-        let mut process = Process::spawn(program)?;
+        let mut process = ServerProcess::spawn(program)?;
         let child = &mut process.group.child;
         let output = child.stdout.take().context("the server has no pipes")?;
         let input = child.stdin.take().context("the server has no pipes")?;
@@ -166,12 +166,12 @@ impl Connection {
     }
 }
 
-struct Process {
+struct ServerProcess {
     group: Group,
     last_words: JoinHandle<String>,
 }
 
-impl Process {
+impl ServerProcess {
     fn spawn(program: &Program) -> Result<Self> {
         let mut command = program.command();
         command

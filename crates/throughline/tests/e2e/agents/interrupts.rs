@@ -39,7 +39,9 @@ fn stop_between_two_subagents(signal: Signal) -> World {
     });
     let child = start(&world, &[]);
     wait_until("both subagents have asked", || world.requests().len() == 3);
-    wait_until("the report is logged", || !world.records("result").is_empty());
+    wait_until("the report is logged", || {
+        !world.records("result").is_empty()
+    });
     stop(child, signal);
     world
 }

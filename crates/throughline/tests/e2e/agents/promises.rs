@@ -18,7 +18,10 @@ fn script_reads(world: &World, count: usize) {
 fn script_talkative_steps(world: &World, count: usize) {
     for n in 0..count {
         let text = filler(&format!("thought {n}"), 120);
-        world.script([Turn { text, ..bash("true") }]);
+        world.script([Turn {
+            text,
+            ..bash("true")
+        }]);
     }
 }
 
@@ -50,8 +53,12 @@ fn a_stop_hooks_objection_keeps_the_task_open_and_outlasts_cuts() {
     world.script([say("all done")]);
     script_reads(&world, 40);
     let script = "test -e objected && exit 0; touch objected; echo THE-TESTS-FAIL >&2; exit 2";
-    let settings = json!({"hooks": {"Stop": [{"hooks": [{"type": "command", "command": script}]}]}});
-    world.ask("PORT THE PARSER", &[&SMALL[..], &["--settings", &settings.to_string()]].concat());
+    let settings =
+        json!({"hooks": {"Stop": [{"hooks": [{"type": "command", "command": script}]}]}});
+    world.ask(
+        "PORT THE PARSER",
+        &[&SMALL[..], &["--settings", &settings.to_string()]].concat(),
+    );
     assert_never_answered(&world);
     for request in &world.requests_for("work")[1..] {
         assert_eq!(request.count("THE-TESTS-FAIL"), 1);
@@ -75,7 +82,10 @@ fn the_user_is_told_which_message_gave_way_and_how_to_pin_it() {
 #[test]
 fn the_user_is_told_of_a_message_too_long_for_the_window() {
     let world = World::new();
-    let run = world.run_with_input(&[&SMALL[..], &["-p"]].concat(), filler("spec", 5000).as_bytes());
+    let run = world.run_with_input(
+        &[&SMALL[..], &["-p"]].concat(),
+        filler("spec", 5000).as_bytes(),
+    );
     assert!(run.ok().stderr.contains("your message is too long"));
 }
 
@@ -83,9 +93,15 @@ fn the_user_is_told_of_a_message_too_long_for_the_window() {
 fn an_outage_during_a_cut_does_not_switch_memos_off() {
     let world = World::new();
     script_talkative_steps(&world, 30);
-    world.server.on(|request| (request.purpose == "summary").then(|| Turn::error(529, "Overloaded")));
-    let mut command = world.command(&[&SMALL[..], &["--allowedTools", "Bash", "-p", "go"]].concat());
-    let output = command.env("CLAUDE_CODE_MAX_RETRIES", "0").output().unwrap();
+    world
+        .server
+        .on(|request| (request.purpose == "summary").then(|| Turn::error(529, "Overloaded")));
+    let mut command =
+        world.command(&[&SMALL[..], &["--allowedTools", "Bash", "-p", "go"]].concat());
+    let output = command
+        .env("CLAUDE_CODE_MAX_RETRIES", "0")
+        .output()
+        .unwrap();
     Run::from(output).fails_with("Overloaded");
 
     world.server.on(|_| None);
