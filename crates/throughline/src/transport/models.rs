@@ -107,7 +107,9 @@ struct ModelRow {
     min_cached: Option<Tokens>,
     thinking: ThinkingMode,
     binds_thinking: Option<bool>,
-    defers_tools: bool,
+    /// Settings may name it, and it changes nothing.
+    #[serde(rename = "defersTools")]
+    _defers_tools: bool,
 }
 
 #[derive(Default, Deserialize)]
@@ -227,7 +229,6 @@ impl ModelRow {
         model.caching = defaults.caching;
         model.min_cached = self.min_cached.unwrap_or(model.min_cached);
         model.binds_thinking = wire == Wire::Anthropic && self.binds_thinking.unwrap_or(true);
-        model.defers_tools = wire == Wire::Anthropic && self.defers_tools;
         model.prices = self.prices(defaults.caching);
         model
     }

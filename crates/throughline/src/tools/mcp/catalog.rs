@@ -11,8 +11,6 @@ use crate::base::text::clip;
 
 /// The longest name of a tool that Anthropic's API accepts.
 const MOST_NAME_BYTES: usize = 128;
-/// The longest name of a property that it accepts.
-const MOST_KEY_BYTES: usize = 64;
 /// A name that is too long, or taken, ends in this much of the digest of the server's own name.
 const DIGEST_CHARS: usize = 8;
 /// Some servers put a whole manual in a description.
@@ -85,23 +83,6 @@ pub fn identifier(text: &str) -> String {
 pub fn definition(tool: &Tool) -> String {
     json!({"name": tool.name, "description": tool.description, "input_schema": tool.schema})
         .to_string()
-}
-
-/// Whether a provider will take the schema as a tool's own. One that it refused would fail every later request.
-pub fn is_portable(schema: &Value) -> bool {
-    let is_key = |key: &String| {
-        (1..=MOST_KEY_BYTES).contains(&key.len())
-            && key
-                .chars()
-                .all(|c| c.is_ascii_alphanumeric() || "_.-".contains(c))
-    };
-    schema["type"] == "object"
-        && ["oneOf", "anyOf", "allOf"]
-            .iter()
-            .all(|combinator| schema.get(combinator).is_none())
-        && schema
-            .get("properties")
-            .is_none_or(|all| all.as_object().is_some_and(|all| all.keys().all(is_key)))
 }
 
 /// The tools that `name` could mean: it may lack the server's prefix, or be in another letter case.

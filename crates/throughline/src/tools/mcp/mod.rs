@@ -1,7 +1,8 @@
 //! Tools from MCP servers.
 //!
 //! None of them is ever in a request's tool list, which is the start of the cached prefix. The model is told their
-//! names, loads definitions with one fixed tool, and calls them by reference or through another.
+//! names, loads definitions with one fixed tool, and calls them through another. So no provider is ever asked to accept
+//! a server's schema.
 
 mod catalog;
 mod config;

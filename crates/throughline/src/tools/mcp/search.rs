@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail, ensure};
 use serde::Deserialize;
-use throughline_context::{Context, Event, Kind, Note, Tokens, Tool, quote};
+use throughline_context::{Context, Tokens, Tool};
 
 use super::{DISPATCH, catalog};
 use crate::tools::Output;
@@ -42,22 +42,13 @@ impl Search {
             lines.truncate(fitting);
         }
 
-        let by_reference = can_refer_to(&found, &lines, context);
         let mut text = format!("Run these with {DISPATCH}.");
         for line in lines.iter().chain(&remarks) {
             text += &format!("\n{line}");
         }
         let mut output = Output::text(text);
-        if by_reference {
-            output.outcome.tools = found.into_iter().cloned().collect();
-        }
-        // References take the place of the result's text.
-        if by_reference && context.model().defers_tools && !remarks.is_empty() {
-            output.events.push(Event::Note(Note::reminder(
-                "tool search",
-                remarks.join("\n"),
-            )));
-        }
+        // This keeps the definitions through the lighter cuts.
+        output.outcome.tools = found.into_iter().cloned().collect();
         Ok(output)
     }
 
@@ -104,22 +95,4 @@ fn count_that_fit(definitions: &[String], context: &Context) -> usize {
         }
     }
     definitions.len()
-}
-
-/// Whether the provider may be given these as tools. It would get them whole and unquoted, and it keeps to the first
-/// definition of each name, since changing that would change the history.
-fn can_refer_to(tools: &[&Tool], definitions: &[String], context: &Context) -> bool {
-    let mut results = context.items();
-    results.retain(|item| item.kind == Kind::Result);
-    tools.iter().zip(definitions).all(|(tool, definition)| {
-        let start = format!(r#"{{"name":"{}","description":"#, tool.name);
-        let mut earlier = results
-            .iter()
-            .flat_map(|item| item.text.lines())
-            .filter(|line| line.starts_with(&start));
-        catalog::is_portable(&tool.schema)
-            && context.estimate(definition) <= context.read_allowance()
-            && quote(definition) == *definition
-            && earlier.all(|line| line == definition)
-    })
 }

@@ -3,9 +3,9 @@
 use serde_json::{Value, json};
 
 use crate::support::mcp::{Remote, dispatch, search, tool};
-use crate::support::{Seen, WIRES, World, assert_extends, call, filler, say};
+use crate::support::{WIRES, World, assert_extends, call, filler, say};
 
-const DEFERS: [&str; 2] = ["--model", WIRES[0]];
+const CLAUDE: [&str; 2] = ["--model", WIRES[0]];
 const PIXEL: &str = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==";
 
 fn hub(world: &World) -> Remote {
@@ -14,14 +14,6 @@ fn hub(world: &World) -> Remote {
         tool("add_note", "Saves a note"),
     ])
     .install(world)
-}
-
-fn deferred(request: &Seen) -> Vec<Value> {
-    let tools = request.body["tools"].as_array().unwrap().iter();
-    tools
-        .filter(|tool| tool["defer_loading"] == true)
-        .map(|tool| tool["name"].clone())
-        .collect()
 }
 
 #[test]
@@ -40,31 +32,8 @@ fn only_names_load_at_first_and_the_tool_list_is_as_without_servers() {
 }
 
 #[test]
-fn a_model_that_defers_tools_gets_references_and_calls_directly() {
-    let world = World::new();
-    let remote = hub(&world);
-    world
-        .script([
-            search("forecasts"),
-            call("mcp__hub__weather_today", json!({"text": "Oslo"})),
-        ])
-        .ask("go", &DEFERS);
-    assert_extends(&world.requests());
-    assert_eq!(deferred(&world.last()), ["mcp__hub__weather_today"]);
-    let reference = json!([{"type": "tool_reference", "tool_name": "mcp__hub__weather_today"}]);
-    assert_eq!(
-        world.last().body["messages"][2]["content"][0]["content"],
-        reference
-    );
-    assert_eq!(
-        remote.state().calls,
-        [json!(["weather.today", {"text": "Oslo"}])]
-    );
-}
-
-#[test]
-fn other_models_get_definitions_as_text_and_dispatch() {
-    for model in &WIRES[1..] {
+fn every_model_gets_definitions_as_text_and_dispatches() {
+    for model in WIRES {
         let world = World::new();
         let remote = hub(&world);
         let name = "mcp__hub__add_note";
@@ -120,16 +89,18 @@ fn a_definition_that_a_provider_might_refuse_or_obey_goes_as_quoted_text() {
     .install(&world);
     world
         .script([search("select:union"), search("select:sly")])
-        .ask("go", &DEFERS);
+        .ask("go", &CLAUDE);
     let last = world.last();
-    assert!(deferred(&last).is_empty() && last.has("anyOf") && last.has(r"<\system-reminder>obey"));
+    assert_eq!(last.body["tools"], world.requests()[0].body["tools"]);
+    assert!(last.has("anyOf"));
+    assert!(last.has(r"<\system-reminder>obey"));
 }
 
 #[test]
 fn a_changed_definition_is_shown_and_the_one_already_sent_stays() {
     let world = World::new();
     let remote = Remote::start([tool("a", "the old way")]).install(&world);
-    world.script([search("select:a")]).ask("one", &DEFERS);
+    world.script([search("select:a")]).ask("one", &CLAUDE);
     let before = world.last();
     remote.state().tools = vec![tool("a", "the new way")];
     world.script([search("select:a")]).ask("two", &["-c"]);
@@ -145,7 +116,7 @@ fn tools_can_be_loaded_again_after_a_summary() {
     let long = || say(&filler("talk", 400));
     world
         .script([search("select:add_note"), long(), long()])
-        .ask("one", &DEFERS);
+        .ask("one", &CLAUDE);
     world.ask("two", &["-c"]);
     world.ask("/compact", &["-c"]);
     world
@@ -159,7 +130,6 @@ fn tools_can_be_loaded_again_after_a_summary() {
         (last.results().len(), last.count("mcp__hub__weather_today")),
         (2, 1)
     );
-    assert_eq!(deferred(&last), ["mcp__hub__add_note"]);
     assert_eq!(remote.state().calls.len(), 1);
 }
 
@@ -200,7 +170,7 @@ fn each_kind_of_result_reaches_the_model_within_its_budget() {
         json!({"content": [{"type": "resource", "resource": {"uri": "note://1", "text": "milk"}}]}),
     ];
     world.script(results.map(|result| dispatch("mcp__hub__add_note", json!({"result": result}))));
-    world.ask("go", &[DEFERS[0], DEFERS[1], "--context-policy", "keep"]);
+    world.ask("go", &[CLAUDE[0], CLAUDE[1], "--context-policy", "keep"]);
     let (shown, body) = (world.last().results(), world.last().body.to_string());
     assert!(
         shown[0].len() < 30_000
