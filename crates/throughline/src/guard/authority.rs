@@ -1,4 +1,5 @@
-//! Whose word counts when instructions disagree. The system prompt states the same order to the model.
+//! Whose word counts when instructions disagree. The system prompt states the same order to the
+//! model.
 
 use throughline_context::{Kind, Note, Origin};
 
@@ -10,7 +11,8 @@ const ORDER: [Origin; 4] = [
     Origin::Assistant,
 ];
 
-/// Puts standing instructions and memory in order of authority, and the rest after them. Equals keep their order.
+/// Puts standing instructions and memory in order of authority, and the rest after them. Equals
+/// keep their order.
 pub fn resolve(notes: &mut [Note]) {
     notes.sort_by_key(|note| {
         let rank = match note.kind {

@@ -36,7 +36,8 @@ impl Environment {
     }
 }
 
-/// Keeps the user's other processes from reading this one's environment, and so its keys, in `/proc`.
+/// Keeps the user's other processes from reading this one's environment, and so its keys, in
+/// `/proc`.
 pub(super) fn hide_own() {
     #[cfg(target_os = "linux")]
     let _ = rustix::process::set_dumpable_behavior(rustix::process::DumpableBehavior::NotDumpable);

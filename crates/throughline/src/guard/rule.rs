@@ -152,7 +152,8 @@ impl Rule {
             && value.is_some_and(|v| wildcard(pattern.trim(), &v))
     }
 
-    /// For a command or a skill with its arguments. `ls *` and `ls:*` match `ls` and `ls -l`, but not `lsof`.
+    /// For a command or a skill with its arguments. `ls *` and `ls:*` match `ls` and `ls -l`, but
+    /// not `lsof`.
     pub fn matches_line(&self, tool: &str, line: &str) -> bool {
         let line = line.trim();
         let start = self
@@ -166,7 +167,8 @@ impl Rule {
             }
     }
 
-    /// Whether it starts with a program's name, as `Bash(make *)` does and `Bash(* --help)` does not.
+    /// Whether it starts with a program's name, as `Bash(make *)` does and `Bash(* --help)` does
+    /// not.
     pub fn names_program(&self) -> bool {
         let start = self.specifier.trim_end_matches('*').trim_end_matches(':');
         let program = start.split(' ').next().unwrap_or_default();
@@ -256,7 +258,8 @@ fn host(specifier: &str) -> Result<RuleSubject> {
         .strip_prefix("domain:")
         .unwrap_or(specifier)
         .trim();
-    // Parsed as a URL, so that case, punycode and the spellings of an address compare as they do in one.
+    // Parsed as a URL, so that case, punycode and the spellings of an address compare as they do in
+    // one.
     let url = Url::parse(&format!("http://{domain}"))
         .ok()
         .filter(|_| !domain.contains(['/', '@']));

@@ -44,7 +44,8 @@ pub struct Sandbox {
 }
 
 impl Sandbox {
-    /// An untrusted repository may turn the sandbox on, but not off, and nothing overrules `--sandbox`.
+    /// An untrusted repository may turn the sandbox on, but not off, and nothing overrules
+    /// `--sandbox`.
     pub(super) fn if_asked_for(
         dirs: &Dirs,
         settings: &Settings,

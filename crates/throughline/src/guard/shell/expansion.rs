@@ -147,7 +147,8 @@ impl<'a> WordExpansion<'a> {
         let written = written.unwrap_or_default();
         match &piece.piece {
             WordPiece::Text(text) => {
-                // What the parser could not make sense of, it leaves as text. Bash may still run it.
+                // What the parser could not make sense of, it leaves as text. Bash may still run
+                // it.
                 let after = source.get(piece.end_index..).unwrap_or_default();
                 let opens = text.ends_with('$') && after.starts_with(['(', '{', '[', '\\']);
                 if opens || text.contains('`') || parser::has_substitution(text) {

@@ -2,7 +2,7 @@
 
 use brush_parser::ast::{self, CommandPrefixOrSuffixItem as Item, IoRedirect};
 
-use super::programs::{self, Run, git};
+use super::programs::{self, ProgramRun, git};
 use super::syntax::Walk;
 use super::word::Word;
 use super::{Nature, SimpleCommand, TouchKind, expansion, is_among, variables, wrappers};
@@ -216,7 +216,7 @@ pub fn run(walk: &mut Walk, mut line: CommandLine) {
     aliases.extend(lines(&[], &bare));
     let first_unknown = bare.iter().position(|word| word.value.is_none());
 
-    let run = Run {
+    let run = ProgramRun {
         name,
         arguments: &line.words[1..],
         assignments: &line.assignments,

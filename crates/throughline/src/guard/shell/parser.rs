@@ -4,7 +4,8 @@ use anyhow::{Result, ensure};
 use brush_parser::word::{self, WordPieceWithSource};
 use brush_parser::{ParserOptions, Token, ast, parse_tokens, uncached_tokenize_str};
 
-/// Each token or bracket may take the parser one level deeper, and its stack has room for this many.
+/// Each token or bracket may take the parser one level deeper, and its stack has room for this
+/// many.
 const MOST_PARTS: usize = 3000;
 /// More brackets than this inside one another make the parser backtrack for too long.
 const DEEPEST_BRACKETS: usize = 10;

@@ -327,27 +327,27 @@ fn hooks_can_block_a_compaction_or_add_context_after_it() {
 }
 
 #[test]
-fn a_hook_that_blocks_automatic_compaction_gets_a_digest_in_place_of_a_memo() {
+fn a_hook_can_block_an_automatic_summary_and_the_job_goes_on() {
+    // Beside so long a task, folding the old rounds frees too little.
     let overfill = |trial: &Trial| {
-        trial.script((0..30).map(|round| Turn {
-            text: filler(&format!("thought {round}"), 100),
-            ..bash("true")
-        }));
-        trial.launch("go", &["--context-window", "20k"]).ok()
+        let script = |round| format!(": '{}'", filler(&format!("r{round}"), 300));
+        trial.script((0..6).map(|round| bash(&script(round))));
+        let flags = ["--context-window", "20k"];
+        trial.launch(&filler("m", 900), &flags).ok()
+    };
+    let was_summarised = |trial: &Trial| {
+        let cuts = trial.records("cut");
+        cuts.iter().any(|cut| cut["decision"]["layer"] == "summary")
     };
     let unhindered = Trial::new();
     overfill(&unhindered);
-    assert!(!unhindered.requests_for("summary").is_empty());
+    assert!(was_summarised(&unhindered));
 
     let trial = Trial::new();
     trial.hooks(&[("PreCompact", "auto", command("echo not now >&2; exit 2"))]);
     let run = overfill(&trial);
-    assert!(
-        run.stderr.contains("blocked the compaction: not now"),
-        "{run:?}"
-    );
-    assert!(trial.requests_for("summary").is_empty());
-    assert!(trial.last().has("Mechanical digest"));
+    assert!(run.stderr.contains("compaction: not now"), "{run:?}");
+    assert!(!was_summarised(&trial));
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::read_only::{self, INERT, LISTERS, READERS};
-use super::{Run, find, git, mentions, or_current_directory, patch, search};
+use super::{ProgramRun, find, git, mentions, or_current_directory, patch, search};
 use crate::guard::file_set::Selection;
 use crate::guard::shell::word::{ParsedArguments, Word, operands};
 use crate::guard::shell::wrappers::{self, LAUNCHERS, SHELLS};
@@ -13,7 +13,7 @@ use crate::guard::shell::{Touch, TouchKind, is_among};
 const OTHER_READERS: &str = ". awk base64 bat dd gawk less mawk more sed sort source uniq wc xxd";
 const COMPRESSORS: &str = "bzip2 gunzip gzip xz zstd";
 
-pub fn touches(run: &Run) -> Vec<Touch> {
+pub fn touches(run: &ProgramRun) -> Vec<Touch> {
     let name = run.name;
     if is_among(INERT, name) || is_among("[ command printf test", name) {
         return Vec::new();
@@ -40,7 +40,7 @@ pub fn touches(run: &Run) -> Vec<Touch> {
 }
 
 /// The existing files that the arguments name. Any program may read those.
-pub fn opened(run: &Run) -> Vec<Touch> {
+pub fn opened(run: &ProgramRun) -> Vec<Touch> {
     let shows_files = is_among(READERS, run.name) || is_among(OTHER_READERS, run.name);
     let mut touches = Vec::new();
     for word in run.arguments {
@@ -58,7 +58,7 @@ pub fn opened(run: &Run) -> Vec<Touch> {
     touches
 }
 
-fn inspected(run: &Run) -> Vec<Touch> {
+fn inspected(run: &ProgramRun) -> Vec<Touch> {
     let mut words = operands(run.arguments);
     if run.name == "cd" && words.is_empty() {
         words.push(run.location.home_word());
@@ -73,7 +73,7 @@ fn may_exist(touch: &Touch) -> bool {
 }
 
 /// Counting the lines of a whole tree gives nothing away, whereas naming one file means reading it.
-fn counted(run: &Run) -> Vec<Touch> {
+fn counted(run: &ProgramRun) -> Vec<Touch> {
     let mut touches = opened(run);
     for touch in &mut touches {
         if touch
@@ -87,7 +87,7 @@ fn counted(run: &Run) -> Vec<Touch> {
     touches
 }
 
-fn compared(run: &Run) -> Vec<Touch> {
+fn compared(run: &ProgramRun) -> Vec<Touch> {
     let selection = Selection {
         follows_links: true,
         ..Selection::default()
@@ -104,7 +104,7 @@ fn compared(run: &Run) -> Vec<Touch> {
 }
 
 /// What a program that does more than read would change, or might.
-fn changed(run: &Run) -> Vec<Touch> {
+fn changed(run: &ProgramRun) -> Vec<Touch> {
     let name = run.name;
     let operands = operands(run.arguments);
     match name {
@@ -144,7 +144,7 @@ fn changed(run: &Run) -> Vec<Touch> {
         _ if is_among(LAUNCHERS, name) => {
             let positions = wrappers::program_positions(name, run.arguments);
             let own = &run.arguments[..positions.last().copied().unwrap_or(run.arguments.len())];
-            mentions::of(&Run {
+            mentions::of(&ProgramRun {
                 arguments: own,
                 ..*run
             })
@@ -154,13 +154,13 @@ fn changed(run: &Run) -> Vec<Touch> {
 }
 
 /// The value of `-o`. `others` has the letters of the program's other options that take a value.
-fn output_option(run: &Run, others: &str) -> Vec<Word> {
+fn output_option(run: &ProgramRun, others: &str) -> Vec<Word> {
     let parsed = ParsedArguments::new(run.arguments, &format!("o{others}"), "output");
     parsed.values("o", "output")
 }
 
 /// The files of `sed -i` and `perl -i`, and whatever their script names.
-fn edited_in_place(run: &Run) -> Vec<Touch> {
+fn edited_in_place(run: &ProgramRun) -> Vec<Touch> {
     let mut touches = run.files(&operands(run.arguments), TouchKind::Write);
     // The script is among the operands, and only a file that exists can be edited.
     touches.retain(may_exist);
@@ -168,7 +168,7 @@ fn edited_in_place(run: &Run) -> Vec<Touch> {
     touches
 }
 
-fn copied(run: &Run) -> Vec<Touch> {
+fn copied(run: &ProgramRun) -> Vec<Touch> {
     // To rsync, `-t` means keeping times.
     let target_letter = if run.name == "rsync" { "" } else { "t" };
     let parsed = ParsedArguments::new(run.arguments, target_letter, "target-directory");
@@ -215,7 +215,7 @@ fn copy_inside(dir: &Word, source: &Word, program: &str) -> Word {
     }
 }
 
-fn archived(run: &Run) -> Vec<Touch> {
+fn archived(run: &ProgramRun) -> Vec<Touch> {
     // The first cluster of options may be written without its dash.
     let mut arguments = run.arguments.to_vec();
     if let Some(first) = arguments.first_mut()
@@ -223,7 +223,7 @@ fn archived(run: &Run) -> Vec<Touch> {
     {
         *first = Word::literal(&format!("-{}", first.text()));
     }
-    let run = &Run {
+    let run = &ProgramRun {
         arguments: &arguments,
         ..*run
     };
@@ -239,7 +239,7 @@ fn archived(run: &Run) -> Vec<Touch> {
     for dir in &dirs {
         location.may_also_be_in(location.paths(dir));
     }
-    let inside = Run {
+    let inside = ProgramRun {
         location: &location,
         ..*run
     };
@@ -251,7 +251,7 @@ fn archived(run: &Run) -> Vec<Touch> {
     touches
 }
 
-fn zipped(run: &Run, operands: &[Word]) -> Vec<Touch> {
+fn zipped(run: &ProgramRun, operands: &[Word]) -> Vec<Touch> {
     let Some((archive, sources)) = operands.split_first() else {
         return Vec::new();
     };

@@ -1,6 +1,6 @@
 //! Which files `find` would find, and what it would do with them.
 
-use super::{Run, file_sets, mentions, or_current_directory};
+use super::{ProgramRun, file_sets, mentions, or_current_directory};
 use crate::guard::file_set::{FileSet, Selection};
 use crate::guard::shell::location::ShellLocation;
 use crate::guard::shell::word::{PLACEHOLDER, Word};
@@ -46,7 +46,7 @@ pub fn found(arguments: &[Word], location: &ShellLocation) -> Option<Vec<FileSet
     file_sets(found_as(arguments, location, TouchKind::Inspect))
 }
 
-pub fn touches(run: &Run) -> Vec<Touch> {
+pub fn touches(run: &ProgramRun) -> Vec<Touch> {
     let kind = if has_any(run.arguments, "-delete") {
         TouchKind::Write
     } else {

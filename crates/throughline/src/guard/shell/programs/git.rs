@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::{Run, file_sets, files, mentions, or_current_directory, patch};
+use super::{ProgramRun, file_sets, files, mentions, or_current_directory, patch};
 use crate::base::dirs::resolve;
 use crate::guard::file_set::{FileSet, Selection};
 use crate::guard::shell::location::ShellLocation;
@@ -37,7 +37,7 @@ pub fn split(arguments: &[Word]) -> (&[Word], &[Word]) {
 }
 
 /// Where git works, which `-C` changes.
-fn working_location(run: &Run) -> ShellLocation {
+fn working_location(run: &ProgramRun) -> ShellLocation {
     let mut location = run.location.clone();
     for pair in split(run.arguments).0.windows(2) {
         if pair[0].text() == "-C" {
@@ -47,7 +47,7 @@ fn working_location(run: &Run) -> ShellLocation {
     location
 }
 
-pub fn only_reads(run: &Run) -> bool {
+pub fn only_reads(run: &ProgramRun) -> bool {
     let (own, command) = split(run.arguments);
     let mut own: Vec<_> = own.iter().map(Word::text).collect();
     own.retain(|option| !is_among("--no-pager --no-optional-locks -P", option));
@@ -123,15 +123,15 @@ fn subcommand_only_reads(command: &[Word]) -> bool {
     }
 }
 
-pub fn touches(run: &Run) -> Vec<Touch> {
+pub fn touches(run: &ProgramRun) -> Vec<Touch> {
     let (own, command) = split(run.arguments);
-    let mut touches = files::opened(&Run {
+    let mut touches = files::opened(&ProgramRun {
         arguments: own,
         ..*run
     });
     if let Some((verb, arguments)) = command.split_first() {
         let location = working_location(run);
-        let inner = Run {
+        let inner = ProgramRun {
             arguments,
             location: &location,
             ..*run
@@ -146,7 +146,7 @@ pub fn touches(run: &Run) -> Vec<Touch> {
     touches
 }
 
-fn touched_by(verb: &str, run: &Run) -> Vec<Touch> {
+fn touched_by(verb: &str, run: &ProgramRun) -> Vec<Touch> {
     let operands = operands(run.arguments);
     let shows_changes = verb == "status" && run.has_flag("v", "verbose");
     if is_among(LISTERS, verb) && !shows_changes {
@@ -191,12 +191,12 @@ fn touched_by(verb: &str, run: &Run) -> Vec<Touch> {
 }
 
 /// The files that git would take `pathspecs` to mean.
-fn in_pathspecs(run: &Run, pathspecs: &[Word], kind: TouchKind) -> Vec<Touch> {
+fn in_pathspecs(run: &ProgramRun, pathspecs: &[Word], kind: TouchKind) -> Vec<Touch> {
     let mut touches = Vec::new();
     for pathspec in pathspecs {
         if pathspec.value.is_none() && kind == TouchKind::Mention {
             // It is more likely a branch than a path.
-            touches.extend(mentions::of(&Run {
+            touches.extend(mentions::of(&ProgramRun {
                 arguments: std::slice::from_ref(pathspec),
                 ..*run
             }));
@@ -220,7 +220,7 @@ fn in_pathspecs(run: &Run, pathspecs: &[Word], kind: TouchKind) -> Vec<Touch> {
 }
 
 /// The files that `git grep` searches: those after `--`, or else the whole directory.
-fn searched(run: &Run) -> Vec<Touch> {
+fn searched(run: &ProgramRun) -> Vec<Touch> {
     let parsed = ParsedArguments::new(run.arguments, "ABCefm", "");
     let mut touches = run.files(&parsed.values("f", ""), TouchKind::Read);
     let dashes = run.arguments.iter().position(|word| word.text() == "--");
@@ -249,9 +249,9 @@ fn searched(run: &Run) -> Vec<Touch> {
 }
 
 /// The files whose names the command may print, if it prints nothing else.
-pub fn listed(run: &Run) -> Option<Vec<FileSet>> {
+pub fn listed(run: &ProgramRun) -> Option<Vec<FileSet>> {
     let (verb, arguments) = run.arguments.split_first()?;
-    let run = &Run { arguments, ..*run };
+    let run = &ProgramRun { arguments, ..*run };
     match verb.text() {
         "ls-files" if !run.has_flag("io", "ignored others") => {
             let pathspecs = or_current_directory(&operands(arguments));

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::Run;
+use super::ProgramRun;
 use crate::guard::file_set::Selection;
 use crate::guard::shell::location::ShellLocation;
 use crate::guard::shell::word::{PLACEHOLDER, Word};
@@ -30,7 +30,7 @@ const CHECKING_COMMANDS: [&str; 11] = [
 ];
 
 /// Every path that the program is handed, by any means.
-pub fn of(run: &Run) -> Vec<Touch> {
+pub fn of(run: &ProgramRun) -> Vec<Touch> {
     let mut arguments = run.arguments;
     if only_checks(run) {
         // An option's value may still be a file to write, as in `--junitxml=report.xml`.
@@ -109,7 +109,7 @@ pub fn in_pattern(text: &str, location: &ShellLocation, kind: TouchKind) -> Vec<
 }
 
 /// The existing files that are named inside the arguments, or inside an interpreter's input.
-pub fn embedded_files(run: &Run) -> Vec<Touch> {
+pub fn embedded_files(run: &ProgramRun) -> Vec<Touch> {
     let mut names = Vec::new();
     for word in run.arguments {
         names.extend(option_parts(word.text()));
@@ -214,7 +214,7 @@ fn is_interpreter(name: &str) -> bool {
     is_among(INTERPRETERS, stem)
 }
 
-fn only_checks(run: &Run) -> bool {
+fn only_checks(run: &ProgramRun) -> bool {
     let arguments = run.texts();
     let command = match (run.name, &arguments[..]) {
         ("python" | "python3", ["-m", rest @ ..]) | ("npx", rest) | ("uv", ["run", rest @ ..]) => {

@@ -21,7 +21,7 @@ use crate::guard::file_set::FileSet;
 
 /// One run of a program.
 #[derive(Clone, Copy)]
-pub struct Run<'a> {
+pub struct ProgramRun<'a> {
     /// Without its directory.
     pub name: &'a str,
     pub arguments: &'a [Word],
@@ -32,7 +32,7 @@ pub struct Run<'a> {
     pub passed_on: &'a [Touch],
 }
 
-impl Run<'_> {
+impl ProgramRun<'_> {
     fn has_flag(&self, short: &str, long: &str) -> bool {
         has_flag(self.arguments, short, long)
     }
@@ -59,7 +59,7 @@ impl Run<'_> {
 }
 
 /// What the program prints, as far as that can be told.
-pub fn printed(run: &Run) -> Piped {
+pub fn printed(run: &ProgramRun) -> Piped {
     let mut printed = Piped::default();
     match run.name {
         "echo" | "printf" => printed.text = Some(run.texts().join(" ")),
@@ -80,7 +80,7 @@ pub fn printed(run: &Run) -> Piped {
 }
 
 /// The paths that may be among what the program prints.
-pub fn printed_paths(run: &Run) -> Vec<Touch> {
+pub fn printed_paths(run: &ProgramRun) -> Vec<Touch> {
     if let Some(listed) = printed(run).listed {
         let word = Word::supplied(Some(listed));
         return run.location.file(&word, TouchKind::Mention);
@@ -99,7 +99,7 @@ pub fn printed_paths(run: &Run) -> Vec<Touch> {
 }
 
 /// Whether the program prints some of the lines of its input, and nothing else.
-fn only_picks_lines(run: &Run) -> bool {
+fn only_picks_lines(run: &ProgramRun) -> bool {
     let has_only = |allowed| {
         let mut options = run.arguments.iter().filter(|word| word.is_option());
         options.all(|option| is_among(allowed, option.text()))

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use super::Run;
+use super::ProgramRun;
 use crate::guard::shell::word::{ParsedArguments, Word};
 use crate::guard::shell::{Touch, TouchKind};
 
@@ -21,7 +21,7 @@ const HEADERS: [&str; 8] = [
 ];
 
 /// For the program `patch`, whose operands are the file to change and the patch.
-pub fn touches(run: &Run) -> Vec<Touch> {
+pub fn touches(run: &ProgramRun) -> Vec<Touch> {
     if run.has_flag("", "dry-run") {
         return Vec::new();
     }
@@ -30,7 +30,7 @@ pub fn touches(run: &Run) -> Vec<Touch> {
     for dir in parsed.values("d", "directory") {
         location.may_also_be_in(location.paths(&dir));
     }
-    let run = &Run {
+    let run = &ProgramRun {
         location: &location,
         ..*run
     };
@@ -43,7 +43,7 @@ pub fn touches(run: &Run) -> Vec<Touch> {
 }
 
 /// What the `patches` would change or, if there are none, the patch that `run` is fed.
-pub fn changed_by(run: &Run, patches: &[Word]) -> Vec<Touch> {
+pub fn changed_by(run: &ProgramRun, patches: &[Word]) -> Vec<Touch> {
     let mut texts: Vec<Option<String>> = Vec::new();
     for patch in patches.iter().filter(|patch| patch.text() != "-") {
         texts.push(read(run, patch));
@@ -73,7 +73,7 @@ pub fn changed_by(run: &Run, patches: &[Word]) -> Vec<Touch> {
     touches
 }
 
-fn read(run: &Run, patch: &Word) -> Option<String> {
+fn read(run: &ProgramRun, patch: &Word) -> Option<String> {
     let mut text = String::new();
     for path in run.location.paths(patch) {
         let path = path?;

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::{Run, find, git};
+use super::{ProgramRun, find, git};
 use crate::guard::shell::word::{ParsedArguments, Word, operands};
 use crate::guard::shell::{Nature, is_among};
 
@@ -22,7 +22,7 @@ pub const LISTERS: &str = "df ls readlink realpath stat";
 const TELL_THEIR_VERSION: &str = "awk bash cc clang cmake curl docker g++ gcc gh git java javac \
     make node npm perl php pip pip3 python python3 ruby sed sqlite3 tar uv";
 
-pub fn nature(run: &Run) -> Nature {
+pub fn nature(run: &ProgramRun) -> Nature {
     let has_plain_options = run
         .arguments
         .iter()
@@ -36,7 +36,7 @@ pub fn nature(run: &Run) -> Nature {
     }
 }
 
-pub fn only_reads(run: &Run) -> bool {
+pub fn only_reads(run: &ProgramRun) -> bool {
     let name = run.name;
     if is_among(INERT, name) || is_among(READERS, name) || is_among(LISTERS, name) {
         return true;
@@ -82,7 +82,7 @@ fn is_cluster_of(letters: &str, text: &str) -> bool {
         .is_some_and(|flags| flags.chars().all(|flag| letters.contains(flag)))
 }
 
-fn asks_for_version(run: &Run) -> bool {
+fn asks_for_version(run: &ProgramRun) -> bool {
     match (run.name, &run.texts()[..]) {
         ("cargo" | "rustc", ["--version" | "-V"]) => {
             let mut dirs = run.location.dirs.iter();
@@ -110,7 +110,7 @@ fn has_own_toolchain(dir: &Path) -> bool {
 }
 
 /// An operand that is not a format sets the clock, as `-s` does.
-fn date_only_prints(run: &Run) -> bool {
+fn date_only_prints(run: &ProgramRun) -> bool {
     let parsed = ParsedArguments::new(run.arguments, "dr", "date reference");
     let is_harmless =
         |option: &Word| option.text().starts_with("-I") || !option.is_flag("fs", "file set");

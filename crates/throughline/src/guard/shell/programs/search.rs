@@ -1,6 +1,6 @@
 //! Which files `grep`, `rg` and their like would search.
 
-use super::{Run, file_sets, mentions, or_current_directory};
+use super::{ProgramRun, file_sets, mentions, or_current_directory};
 use crate::guard::file_set::{FileSet, Selection};
 use crate::guard::shell::word::{ParsedArguments, Word};
 use crate::guard::shell::{Touch, TouchKind, is_among};
@@ -21,7 +21,7 @@ pub fn is_search(name: &str) -> bool {
     is_among(GREPS, name) || is_among("ack ag rg", name)
 }
 
-pub fn touches(run: &Run) -> Vec<Touch> {
+pub fn touches(run: &ProgramRun) -> Vec<Touch> {
     // An unknown word could be the pattern, a path or any option.
     let mut unknown = run.arguments.to_vec();
     unknown.retain(|word| word.value.is_none());
@@ -46,7 +46,7 @@ pub fn touches(run: &Run) -> Vec<Touch> {
 }
 
 /// The files whose names the search may print, if it prints nothing else.
-pub fn listed(run: &Run) -> Option<Vec<FileSet>> {
+pub fn listed(run: &ProgramRun) -> Option<Vec<FileSet>> {
     let lists = is_search(run.name) && run.has_flag("l", "files-with-matches");
     if lists {
         file_sets(searched(run))
@@ -56,7 +56,7 @@ pub fn listed(run: &Run) -> Option<Vec<FileSet>> {
 }
 
 /// Whether it cannot be told which options take a value, as with one of grep's that is abbreviated.
-fn has_doubtful_options(run: &Run) -> bool {
+fn has_doubtful_options(run: &ProgramRun) -> bool {
     let is_abbreviation = |word: &Word| {
         let name = word.text().trim_start_matches('-').split('=').next();
         word.is_flag("", GREP_OPTIONS) && !is_among(GREP_OPTIONS, name.unwrap_or_default())
@@ -68,7 +68,7 @@ fn has_doubtful_options(run: &Run) -> bool {
     }
 }
 
-fn parse(run: &Run) -> ParsedArguments {
+fn parse(run: &ProgramRun) -> ParsedArguments {
     if is_among(GREPS, run.name) {
         ParsedArguments::new(run.arguments, GREP_LETTERS, GREP_OPTIONS)
     } else {
@@ -76,7 +76,7 @@ fn parse(run: &Run) -> ParsedArguments {
     }
 }
 
-fn searched(run: &Run) -> Vec<Touch> {
+fn searched(run: &ProgramRun) -> Vec<Touch> {
     let parsed = parse(run);
     let lists_files = run.name == "rg" && run.texts().contains(&"--files");
     let has_pattern = run.has_flag("", "file regexp") || !parsed.values("ef", "").is_empty();
@@ -105,7 +105,7 @@ fn searched(run: &Run) -> Vec<Touch> {
     touches
 }
 
-fn grep_selection(run: &Run, parsed: &ParsedArguments) -> Selection {
+fn grep_selection(run: &ProgramRun, parsed: &ParsedArguments) -> Selection {
     let mut selection = Selection {
         follows_links: run.has_flag("R", "dereference-recursive"),
         excluded_dirs: plain_globs(parsed, "--exclude-dir"),
@@ -123,7 +123,7 @@ fn grep_selection(run: &Run, parsed: &ParsedArguments) -> Selection {
     selection
 }
 
-fn rg_selection(run: &Run, parsed: &ParsedArguments) -> Selection {
+fn rg_selection(run: &ProgramRun, parsed: &ParsedArguments) -> Selection {
     let (excluded, included): (Vec<Word>, Vec<Word>) = parsed
         .values("g", "glob iglob")
         .into_iter()
