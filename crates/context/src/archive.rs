@@ -1,4 +1,5 @@
-//! What folds leave of the history: the user's words and a ledger, in segments that later folds only add to.
+//! What folds leave of the history: the user's words and a ledger, in segments that later folds
+//! only add to.
 
 use serde::{Deserialize, Serialize};
 

@@ -90,7 +90,8 @@ impl Context {
         layout::renewal(&self.0, now)
     }
 
-    /// While a tool runs: when to send the [`renewal_request`](Self::renewal_request), if that pays.
+    /// While a tool runs: when to send the [`renewal_request`](Self::renewal_request), if that
+    /// pays.
     ///
     /// Renewals stop after six in a row, or sooner once they would cost more than writing the
     /// prompt again.

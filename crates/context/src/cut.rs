@@ -12,7 +12,8 @@ use crate::view::{Answer, Body, Entry, Round, View, wrap_shown};
 use crate::weight::Weight;
 use crate::{Call, Dollars, Id, Image, Kind, Note, Part, Shape, Tokens};
 
-/// A rewrite of the history. It holds the outcome of planning, so replaying it involves no planning.
+/// A rewrite of the history. It holds the outcome of planning, so replaying it involves no
+/// planning.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Cut {
     pub(crate) decision: Decision,
@@ -60,7 +61,8 @@ pub struct Decision {
     pub dropped: String,
     /// Why this cut and why now.
     pub why: String,
-    /// The predicted saving over the steps likely to follow, net of the cut's own cost. `None` without prices.
+    /// The predicted saving over the steps likely to follow, net of the cut's own cost. `None`
+    /// without prices.
     pub saving: Option<Dollars>,
     /// The user's messages that it shortens or drops. Tell the user, who may want to pin them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]

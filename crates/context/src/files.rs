@@ -8,13 +8,14 @@ use crate::view::{Entry, View};
 use crate::weight::Weight;
 use crate::{Effect, FileView, Id};
 
-/// In public recorded conversations, half of the edits use a read from the last 3 calls and nine in ten one from
-/// the last 67. These are the log-logistic curve through those two points.
+/// In public recorded conversations, half of the edits use a read from the last 3 calls and nine in
+/// ten one from the last 67. These are the log-logistic curve through those two points.
 const MEDIAN_REUSE_STEPS: f64 = 3.0;
 const REUSE_SHAPE: f64 = 0.71;
 /// The steps for which a choice of what to keep has to hold.
 const LOOK_AHEAD_STEPS: f64 = 25.0;
-/// Enough to cover the last few cuts. A read of something older is no sign that a cut took too much.
+/// Enough to cover the last few cuts. A read of something older is no sign that a cut took too
+/// much.
 const EVICTIONS_REMEMBERED: usize = 64;
 /// Each read of evicted lines raises the budget for files by this share of the usual one.
 const RAISE_PER_REFETCH: f64 = 0.1;

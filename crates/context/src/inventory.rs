@@ -145,7 +145,8 @@ impl Context {
             .find(|note| note.source == source)
     }
 
-    /// The file contents that the next request shows in full, oldest first. Some may since have been edited.
+    /// The file contents that the next request shows in full, oldest first. Some may since have
+    /// been edited.
     pub fn files(&self) -> impl Iterator<Item = &FileView> {
         self.0
             .view
@@ -155,7 +156,8 @@ impl Context {
             .map(|(file, _)| file)
     }
 
-    /// Whether the next request shows these very lines of this very version, so that a read may say "unchanged".
+    /// Whether the next request shows these very lines of this very version, so that a read may say
+    /// "unchanged".
     pub fn holds(&self, wanted: &FileView) -> bool {
         self.files()
             .any(|file| file.digest == wanted.digest && file.covers(wanted))
@@ -204,7 +206,8 @@ impl Context {
         sightings
     }
 
-    /// Whether the next request shows some of `path`, read or written, or else a result that contains `text`.
+    /// Whether the next request shows some of `path`, read or written, or else a result that
+    /// contains `text`.
     pub fn shows(&self, path: &str, text: Option<&str>) -> bool {
         if self.files().any(|file| file.path == path) {
             return true;

@@ -1,4 +1,5 @@
-//! Lays a view out as a request, most shared first, with cache markers where they will be read.
+//! Builds a request from the context's entries. What changes least comes first (tools, system
+//! prompt, entries), and cache markers go where later requests will read them.
 
 use std::borrow::Cow;
 
@@ -14,7 +15,7 @@ use crate::{Model, Note, Sent, Timestamp, Tokens, Tool, window};
 /// The position of the marker after the shared system prompt, which comes before every entry.
 const SYSTEM_END: usize = 0;
 
-/// The part of a request that never changes.
+/// The part of a request that never changes: the tools and the system prompt.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Frame {
     pub(crate) tools: Vec<Tool>,
@@ -50,7 +51,7 @@ pub struct Request<'a> {
     pub(crate) tools: Cow<'a, [Tool]>,
     pub(crate) system: Cow<'a, [String]>,
     pub(crate) entries: Cow<'a, [Entry]>,
-    /// The extra message of a fork.
+    /// The last message of an aside, which is no part of the conversation.
     pub(crate) question: Option<Entry>,
     pub(crate) max_output: Tokens,
     sent: Sent,
@@ -103,7 +104,7 @@ pub(crate) fn next(state: &State, now: Timestamp) -> Request<'_> {
     lay_out(state, now, Cow::Borrowed(entries), None, markers)
 }
 
-/// The last request again.
+/// The last request again, to renew its cache entries.
 pub(crate) fn renewal(state: &State, now: Timestamp) -> Request<'_> {
     let entries = &state.view.entries;
     let sent = &entries[..state.cache.sent_entries().min(entries.len())];

@@ -301,7 +301,8 @@ impl State {
         meter.tokens(self.fixed_weight()) > self.ceiling().times(FULL)
     }
 
-    /// Thinking weighs what was billed beyond the visible reply, or failing that what it looks like.
+    /// Thinking weighs what was billed beyond the visible reply, or failing that what it looks
+    /// like.
     fn thinking_weight(&self, reply: &Reply) -> Weight {
         let mut apparent = None;
         for part in &reply.parts {

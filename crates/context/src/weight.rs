@@ -63,6 +63,8 @@ impl Sum for Weight {
 const HUNDREDTHS: u64 = 100;
 /// Letters and digits that run on for longer than this are a hash or base64, not a word.
 const LONGEST_WORD: usize = 32;
+/// In such a run a tokenizer finds little to merge, so each character is nearly a token.
+const UNMERGED_CHARACTER: u64 = 90;
 
 /// Weighs one character at a time.
 #[derive(Default)]
@@ -79,7 +81,7 @@ impl Scale {
             self.run = 0;
         }
         if self.run > LONGEST_WORD {
-            return 90;
+            return UNMERGED_CHARACTER;
         }
         // Tokenizers merge about four Latin letters into a token, and fewer of anything rarer.
         match c {

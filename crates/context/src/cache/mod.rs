@@ -217,7 +217,8 @@ impl Cache {
             lifetime,
         };
         match self.points.binary_search_by_key(&point.after, |p| p.after) {
-            // Reading an entry renews it for the lifetime that was paid for, whatever the marker asks.
+            // Reading an entry renews it for the lifetime that was paid for, whatever the marker
+            // asks.
             Ok(index) => self.points[index].used = now,
             Err(index) => self.points.insert(index, point),
         }

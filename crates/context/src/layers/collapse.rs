@@ -1,6 +1,7 @@
 //! Layer 4: folds finished rounds into a ledger, and keeps the ledger within its budget.
 //!
-//! Over that budget, lines age into one line a turn, oldest first; then those lines go, oldest first.
+//! Over that budget, lines age into one line a turn, oldest first; then those lines go, oldest
+//! first.
 
 use super::words::Words;
 use crate::archive::{LedgerLine, LineKind, Segment};

@@ -32,7 +32,8 @@ pub(crate) fn clear(older: &[Entry], kept: &[&FileView]) -> Vec<Edit> {
     edits
 }
 
-/// Withdraws each "unchanged" in `entries`, since a cut may take away the content that it points to.
+/// Withdraws each "unchanged" in `entries`, since a cut may take away the content that it points
+/// to.
 pub(crate) fn withdraw_unchanged(entries: &[Entry]) -> Vec<Edit> {
     let what = "a repeated read (read it again if it is not shown)";
     let mut edits = Vec::new();

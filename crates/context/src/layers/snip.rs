@@ -17,7 +17,8 @@ pub(crate) const WORTH_REPLACING: Weight = Weight(100);
 /// Snips `older`: the inputs of writes and failed calls, results that come again later, and the
 /// images in results.
 ///
-/// Edits to the files in `in_use` stay, since they are how the model knows what those files now hold.
+/// Edits to the files in `in_use` stay, since they are how the model knows what those files now
+/// hold.
 pub(crate) fn snip(older: &[Entry], newer: &[Entry], in_use: &HashSet<&str>) -> Vec<Edit> {
     let newer_answers = newer.iter().flat_map(Entry::answers);
     let mut later_texts: HashSet<&str> = newer_answers.map(|a| &*a.outcome.text).collect();

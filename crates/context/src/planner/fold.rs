@@ -180,7 +180,8 @@ fn carried_instructions(recipe: &Recipe, older: &[Entry], tail: &[Entry]) -> Vec
     notes
 }
 
-/// A finished message that stays for its images has lost its answer, and would look like a new task.
+/// A finished message that stays for its images has lost its answer, and would look like a new
+/// task.
 fn notice_of_images(state: &State, older: &[Entry], kept: &Kept) -> Option<Note> {
     let messages = older.iter().filter(|entry| entry.is_user());
     let count = messages

@@ -23,11 +23,13 @@ use crate::{Context, Decision, Event, Id, Layer, Memo, Timestamp, Tokens, Trigge
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Policy {
-    /// Whether to cut when that is cheaper than keeping, and not only under pressure. On by default.
+    /// Whether to cut when that is cheaper than keeping, and not only under pressure. On by
+    /// default.
     pub economy: bool,
     /// Whether a summary may replace the history unasked. On by default.
     pub auto_compact: bool,
-    /// The prompt size that counts as pressure. Unset or larger, it is what the model's window allows.
+    /// The prompt size that counts as pressure. Unset or larger, it is what the model's window
+    /// allows.
     pub auto_compact_window: Option<Tokens>,
 }
 
@@ -174,7 +176,7 @@ impl Context {
         let state = &self.0;
         let limit = self.compaction_point(policy);
         if self.tokens() > limit
-            && let Some(draft) = pressure::relieve(state, limit, policy.auto_compact)?
+            && let Some(draft) = pressure::plan_under_pressure(state, limit, policy.auto_compact)?
         {
             let trigger = if state.limit.just_refused {
                 Trigger::Refusal

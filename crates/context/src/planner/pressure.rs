@@ -12,7 +12,8 @@ use crate::{Layer, Tokens};
 const LIGHT_CUT_MAY_LEAVE: f64 = 0.45;
 /// The same for the heaviest layer, where the only way to free more is to squeeze the budgets.
 const HEAVY_CUT_MAY_LEAVE: f64 = 0.7;
-/// The factors on the budgets that the heaviest layer tries in turn, if the usual ones leave too much.
+/// The factors on the budgets that the heaviest layer tries in turn, if the usual ones leave too
+/// much.
 const SQUEEZES: [f64; 3] = [0.6, 0.3, 0.1];
 /// A cut that leaves more than this share of a limit has not got under it to any purpose.
 const BARELY_UNDER: f64 = 0.9;
@@ -28,7 +29,7 @@ const MOST_CUTS_IN_A_ROW: u32 = 8;
 
 /// The cut for a prompt that is over `limit`. `None` if no cut gets under that limit, but the
 /// model's own window still has room.
-pub(super) fn relieve(
+pub(super) fn plan_under_pressure(
     state: &State,
     limit: Tokens,
     may_summarise: bool,
@@ -74,7 +75,8 @@ fn room(state: &State, limit: Tokens) -> Room {
     }
 }
 
-/// The weight of a prompt that holds the fixed part, `words`, and `share` of what else fits `limit`.
+/// The weight of a prompt that holds the fixed part, `words`, and `share` of what else fits
+/// `limit`.
 fn target(state: &State, limit: Tokens, words: Weight, share: f64) -> Weight {
     let floor = state.fixed_weight() + words;
     let limit = state.meter.weight(limit);

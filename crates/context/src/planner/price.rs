@@ -22,8 +22,8 @@ const WARM_FLOOR: Tokens = Tokens(64_000);
 const COLD_FLOOR: Tokens = Tokens(40_000);
 /// A cut must drop at least this share of the prompt.
 const LEAST_GAIN: f64 = 0.2;
-/// A conversation is expected to go on for as long as it has lasted beyond this many steps. A shorter one may end
-/// before any cut has paid for itself.
+/// A conversation is expected to go on for as long as it has lasted beyond this many steps. A
+/// shorter one may end before any cut has paid for itself.
 const SHORT_JOB_STEPS: u64 = 25;
 /// Nothing is predicted further ahead than this.
 const LONGEST_HORIZON_STEPS: u64 = 200;

@@ -1,4 +1,5 @@
-//! The pieces of a prompt. A round holds its own results, so no cut can part a call from its answer.
+//! The pieces of a prompt. A round holds its own results, so no cut can part a call from its
+//! answer.
 
 use std::borrow::Cow;
 

@@ -115,7 +115,8 @@ impl View {
         self.entries.iter().rev().find_map(Entry::as_round)
     }
 
-    /// Puts a result beside its call. Returns false for a stray or repeated result, which is dropped.
+    /// Puts a result beside its call. Returns false for a stray or repeated result, which is
+    /// dropped.
     pub(crate) fn answer(&mut self, id: Id, mut outcome: Outcome) -> bool {
         let Some(entry) = self
             .entries

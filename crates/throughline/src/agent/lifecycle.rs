@@ -77,7 +77,7 @@ impl Agent {
             jobs: Jobs::default(),
             watch: Default::default(),
         };
-        model::adopt(&mut agent)?;
+        model::record_provider_model(&mut agent)?;
         Ok(agent)
     }
 

@@ -15,11 +15,11 @@ use crate::transport::Provider;
 /// Has the agent go on with `provider`.
 pub fn switch(agent: &mut Agent, provider: Provider) -> Result<()> {
     agent.provider = Rc::new(provider);
-    adopt(agent)
+    record_provider_model(agent)
 }
 
 /// Records the provider's model as the conversation's, if it is not already.
-pub(super) fn adopt(agent: &mut Agent) -> Result<()> {
+pub(super) fn record_provider_model(agent: &mut Agent) -> Result<()> {
     let provider = Rc::clone(&agent.provider);
     let name = &provider.choice.name;
     let mut model = provider.choice.model.clone();

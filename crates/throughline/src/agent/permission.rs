@@ -69,7 +69,7 @@ async fn ask_hooks(agent: &mut Agent, call: &mut Call) -> Result<Option<Verdict>
     let caller = hooking::caller(agent);
     let said = agent.shared.hooks.before_tool(&caller, call, &access).await;
     hooking::pass_on(agent, said.report)?;
-    Ok(said.opinion)
+    Ok(said.hook_verdict)
 }
 
 /// Carries out `verdict`, asking the user if it says to. Returns why the call may not go ahead, if

@@ -140,7 +140,7 @@ impl Agent {
 
 /// Why the work has to stop before the next request, if it has to.
 fn limit_reached(agent: &Agent, replies: u64) -> Option<End> {
-    if let Some(reason) = agent.shared.hooks.heed_halt(&hooking::caller(agent)) {
+    if let Some(reason) = agent.shared.hooks.take_halt(&hooking::caller(agent)) {
         return Some(End::Stopped(reason));
     }
     if let Some(most) = agent.role.max_turns

@@ -17,7 +17,7 @@ use crate::guard::{Guard, sandbox};
 use crate::host::{Host, Options};
 use crate::session;
 use crate::session::protocol::{
-    Command, Input, Notice, Opening, Place, Report, Start, TurnEnd, Update, WindowMap,
+    Command, Notice, Opening, Place, Report, Start, TurnEnd, Update, UserInput, WindowMap,
 };
 use crate::tools::SMALL_WINDOW;
 use crate::tools::mcp::ServerState;
@@ -210,7 +210,7 @@ async fn open_conversation(host: &Rc<Host>, warnings: &mut Vec<String>) -> Resul
         start: Start::New,
         can_ask: false,
     });
-    session.send(Command::Submit(Input::Prompt(Message::new("/context"))));
+    session.send(Command::Submit(UserInput::Prompt(Message::new("/context"))));
     let mut window_map = None;
     while let Some(update) = session.next_update().await {
         match update {

@@ -214,7 +214,7 @@ pub enum Subcommand {
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
     #[command(name = "__confine", hide = true)]
-    Confine(guard::sandbox::Args),
+    Confine(guard::sandbox::SandboxArgs),
 }
 
 impl Cli {

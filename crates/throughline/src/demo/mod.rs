@@ -17,7 +17,7 @@ use self::model::{ScriptedModel, WINDOW};
 use self::narrator::Narrator;
 use crate::base::dirs::Dirs;
 use crate::session::protocol::{
-    Command, Input, Notice, Opening, Options, Place, Report, Start, TurnEnd, Update,
+    Command, Notice, Opening, Options, Place, Report, Start, TurnEnd, Update, UserInput,
 };
 use crate::store::sessions;
 use crate::{inspect, session};
@@ -84,7 +84,7 @@ async fn play(
             let _ = sender.send(other);
         }
     });
-    let submit = |text| session.send(Command::Submit(Input::Prompt(Message::new(text))));
+    let submit = |text| session.send(Command::Submit(UserInput::Prompt(Message::new(text))));
 
     submit(story::TASK);
     let mut model = None;

@@ -14,7 +14,7 @@ use crate::base::dirs::Dirs;
 use crate::project::settings::Settings;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct SandboxArgs {
     #[command(flatten)]
     limits: Confinement,
     #[arg(last = true, required = true)]
@@ -112,7 +112,7 @@ pub fn availability() -> Result<()> {
 }
 
 /// Returns only if the program could not be confined or started.
-pub fn exec(Args { limits, program }: Args) -> Result<ExitCode> {
+pub fn exec(SandboxArgs { limits, program }: SandboxArgs) -> Result<ExitCode> {
     kernel::confine(&limits).context("cannot enter the sandbox")?;
     let (name, arguments) = program
         .split_first()

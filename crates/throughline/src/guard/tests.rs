@@ -228,7 +228,8 @@ proptest! {
 
     #[test]
     fn the_rules_that_a_question_offers_answer_it(script in scripts()) {
-        let (cwd, access) = (Path::new("/project"), Access::Shell(script));
+        let cwd = Path::new("/project");
+        let access = Access::Shell(script);
         if let Verdict::Ask { rules, .. } = verdict(cwd, json!({}), access.clone()) {
             prop_assert_eq!(verdict(cwd, json!({"allow": rules}), access), Verdict::Allow, "{:?}", rules);
         }
@@ -254,7 +255,8 @@ proptest! {
         let dirs = dirs(Path::new("/project"));
         for kind in [RuleKind::Allow, RuleKind::Deny] {
             if let Ok(parsed) = Rule::parse(&rule, kind, &Anchors { dirs: &dirs, source: &dirs.root }) {
-                let (file, line) = (parsed.matches_path("Edit", &dirs.cwd.join(&text)), parsed.matches_line("Bash", &text));
+                let file = parsed.matches_path("Edit", &dirs.cwd.join(&text));
+                let line = parsed.matches_line("Bash", &text);
                 prop_assert!(!file || rule.starts_with("Edit("));
                 prop_assert!(!line || rule.starts_with(['B', '*']));
             }
@@ -263,7 +265,8 @@ proptest! {
 
     #[test]
     fn a_pattern_denies_at_least_what_it_allows(pattern in r"(~/|//|/|\./)?((a|b|\*|\*\*|a\*|\.\.)/){0,2}(a|\*|\*\*|\*b)/?", path in "((a|b|ab|home|\\.\\.)/){0,3}(a|b|ab)") {
-        let (cwd, rule) = (Path::new("/project"), [format!("Edit({pattern})")]);
+        let cwd = Path::new("/project");
+        let rule = [format!("Edit({pattern})")];
         if verdict(cwd, json!({"allow": rule}), Access::Write(cwd.join(&path))) == Verdict::Allow {
             let denied = verdict(cwd, json!({"allow": rule, "deny": rule}), Access::Write(cwd.join(&path)));
             prop_assert!(matches!(denied, Verdict::Deny(_)), "{denied:?}");

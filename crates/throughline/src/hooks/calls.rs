@@ -12,7 +12,7 @@ use crate::guard::{Access, Verdict};
 /// What the hooks say of a call that is about to run.
 pub struct BeforeTool {
     /// `None` if they leave it to the rules.
-    pub opinion: Option<Verdict>,
+    pub hook_verdict: Option<Verdict>,
     pub report: HookReport,
 }
 
@@ -33,7 +33,7 @@ impl Hooks {
         }
         replace_input(call, &mut outputs);
         BeforeTool {
-            opinion: opinion(&outputs),
+            hook_verdict: hook_verdict(&outputs),
             report: HookReport::new(caller, moment, &outputs),
         }
     }
@@ -123,7 +123,7 @@ fn replace_input(call: &mut Call, outputs: &mut [HookOutput]) {
 }
 
 /// The strictest thing that any hook said.
-fn opinion(outputs: &[HookOutput]) -> Option<Verdict> {
+fn hook_verdict(outputs: &[HookOutput]) -> Option<Verdict> {
     let halt = outputs.iter().find_map(|output| output.halt.clone());
     if let Some(reason) = block_reason(outputs).or(halt) {
         return Some(Verdict::Deny(format!("a hook blocked this call: {reason}")));

@@ -74,9 +74,9 @@ impl Hooks {
         self.runner.halt.borrow().is_some()
     }
 
-    /// Why a hook has stopped all work, if one has. The main agent thereby heeds it, whereas a
+    /// Why a hook has stopped all work, if one has. The main agent clears it, whereas a
     /// subagent leaves it for the main agent to see too.
-    pub fn heed_halt(&self, caller: &Caller) -> Option<String> {
+    pub fn take_halt(&self, caller: &Caller) -> Option<String> {
         if caller.subagent.is_none() {
             self.runner.halt.take()
         } else {
@@ -177,7 +177,7 @@ impl Hooks {
 
         let mut objections = Vec::new();
         let mut remark = None;
-        if let Some(reason) = self.heed_halt(caller) {
+        if let Some(reason) = self.take_halt(caller) {
             remark = Some(Remark::Info(reason));
         } else if times < MOST_OBJECTIONS {
             pass_on_objections(&mut outputs, "Do not stop yet");

@@ -62,7 +62,8 @@ pub fn first_word(text: &str) -> String {
     word.replace("\\ ", " ")
 }
 
-/// The paths that a mention may mean: as written, then without a `#heading` or punctuation after it.
+/// The paths that a mention may mean: as written, then without a `#heading` or punctuation after
+/// it.
 pub fn readings(mention: &str) -> [&str; 2] {
     let path = mention
         .split(['#', ']', '。', '、', '，'])

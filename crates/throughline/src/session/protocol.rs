@@ -51,7 +51,7 @@ pub enum Command {
     /// Adds to the queue. An idle session starts a turn with it. While a turn runs, a message joins
     /// that turn before its next request; anything else waits for the turn to end, and so does all
     /// that is queued behind it.
-    Submit(Input),
+    Submit(UserInput),
     /// Withdraws the newest input from the queue. It comes back as [`Update::Draft`].
     TakeBack,
     /// Stops the running turn, if there is one. The next input in the queue then starts.
@@ -63,14 +63,14 @@ pub enum Command {
 
 /// One thing that the user entered. It displays as it was typed.
 #[derive(Clone, Debug)]
-pub enum Input {
+pub enum UserInput {
     /// A message for the model, or a `/command`.
     Prompt(Message),
     /// A shell command that the user runs, without its `!`.
     Shell(String),
 }
 
-impl fmt::Display for Input {
+impl fmt::Display for UserInput {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Prompt(message) => f.write_str(&message.text),
@@ -83,9 +83,9 @@ impl fmt::Display for Input {
 pub enum Update {
     Opened(Box<Opened>),
     /// An input has left the queue, and its turn begins.
-    Started(Input),
+    Started(UserInput),
     /// What waits in the queue, oldest first. It is sent whenever that changes.
-    Queue(Vec<Input>),
+    Queue(Vec<UserInput>),
     /// Text for the user to edit and send again: an input that was taken back, a message that was
     /// cancelled before it reached the conversation, or the one that `/rewind` went back to.
     Draft(String),

@@ -5,13 +5,13 @@ use std::collections::VecDeque;
 
 use throughline_context::Message;
 
-use super::protocol::{Input, Update};
+use super::protocol::{Update, UserInput};
 use super::{Outlet, commands};
 use crate::agent::Inbox;
 
 /// It is shared between the task that takes commands and the agent, which empties it as it works.
 pub struct Queue {
-    waiting: RefCell<VecDeque<Input>>,
+    waiting: RefCell<VecDeque<UserInput>>,
     /// Whether the agent is about to record the oldest input, so that it is too late to take it
     /// back. Until it has, the input stays here, where an interrupt cannot lose it.
     is_oldest_in_hand: Cell<bool>,
@@ -27,13 +27,13 @@ impl Queue {
         }
     }
 
-    pub fn push(&self, input: Input) {
+    pub fn push(&self, input: UserInput) {
         self.waiting.borrow_mut().push_back(input);
         self.announce();
     }
 
     /// Removes the oldest input, to start a turn with.
-    pub fn next_turn(&self) -> Option<Input> {
+    pub fn next_turn(&self) -> Option<UserInput> {
         self.is_oldest_in_hand.set(false);
         let input = self.waiting.borrow_mut().pop_front()?;
         self.announce();
@@ -78,9 +78,9 @@ impl Inbox for Queue {
 
 /// `input`, if it is a message for the model. A command is not: it needs the agent to itself, so
 /// it waits for the turn to end.
-pub fn as_message(input: &Input) -> Option<&Message> {
+pub fn as_message(input: &UserInput) -> Option<&Message> {
     match input {
-        Input::Prompt(message) if commands::parse(&message.text).is_none() => Some(message),
+        UserInput::Prompt(message) if commands::parse(&message.text).is_none() => Some(message),
         _ => None,
     }
 }

@@ -64,11 +64,11 @@ impl SessionServer {
     }
 
     async fn serve_on(&mut self, host: &Rc<Host>, start: Start, can_ask: bool) -> Result<()> {
-        let result = self.converse(host, start, can_ask).await;
+        let result = self.run_session(host, start, can_ask).await;
         result.map_err(|error| host.scrubbed(&error))
     }
 
-    async fn converse(&mut self, host: &Rc<Host>, start: Start, can_ask: bool) -> Result<()> {
+    async fn run_session(&mut self, host: &Rc<Host>, start: Start, can_ask: bool) -> Result<()> {
         let shared = Shared::new(Rc::clone(host), notices_to(&self.outlet), can_ask)?;
         let opening = Session::open(Rc::clone(&shared), start, Rc::clone(&self.outlet));
         let Some(session) = self.unless_closed(opening).await else {
@@ -78,12 +78,12 @@ impl SessionServer {
         while !self.is_closing {
             let Some(input) = self.queue.next_turn() else {
                 let command = self.next_command().await;
-                self.obey(command, &shared);
+                self.handle_command(command, &shared);
                 continue;
             };
             shared.interrupt.clear();
             let turn = session.run_turn(input, Rc::clone(&self.queue));
-            if self.obey_during(turn, &shared).await == Next::Exit {
+            if self.handle_commands_during(turn, &shared).await == Next::Exit {
                 break;
             }
         }
@@ -110,12 +110,16 @@ impl SessionServer {
 
     /// Runs `turn` to its end. A cancelled turn is never dropped: it is told to stop, and saves
     /// what it has done.
-    async fn obey_during(&mut self, turn: impl Future<Output = Next>, shared: &Shared) -> Next {
+    async fn handle_commands_during(
+        &mut self,
+        turn: impl Future<Output = Next>,
+        shared: &Shared,
+    ) -> Next {
         let mut turn = pin!(turn);
         while !self.is_closing {
             tokio::select! {
                 biased;
-                command = self.next_command() => self.obey(command, shared),
+                command = self.next_command() => self.handle_command(command, shared),
                 next = &mut turn => return next,
             }
         }
@@ -130,7 +134,7 @@ impl SessionServer {
         self.commands.recv().await.unwrap_or(Command::Close)
     }
 
-    fn obey(&mut self, command: Command, shared: &Shared) {
+    fn handle_command(&mut self, command: Command, shared: &Shared) {
         match command {
             Command::Submit(input) => self.queue.push(input),
             Command::TakeBack => self.queue.take_back(),

@@ -39,7 +39,7 @@ impl Client {
 
     fn submit(&self, text: &str) {
         self.handle
-            .send(Command::Submit(Input::Prompt(Message::new(text))));
+            .send(Command::Submit(UserInput::Prompt(Message::new(text))));
     }
 
     /// Waits for the turn to be answered, and returns how many calls the session has had refused.

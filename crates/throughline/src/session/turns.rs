@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::commands::{self, Done};
 use super::history::{self, Moved};
-use super::protocol::{Input, Report, SlashCommand, TurnEnd, Update};
+use super::protocol::{Report, SlashCommand, TurnEnd, Update, UserInput};
 use super::queue::{self, Queue};
 use super::{Outlet, opened};
 use crate::agent::{Agent, End, Interrupted, Notice, Shared, Start};
@@ -45,7 +45,7 @@ impl Session {
 
     /// Deals with `input`, and tells the front end how that ended. Messages that reach `queue`
     /// meanwhile join the turn.
-    pub async fn run_turn(&mut self, input: Input, queue: Rc<Queue>) -> Next {
+    pub async fn run_turn(&mut self, input: UserInput, queue: Rc<Queue>) -> Next {
         (self.outlet)(Update::Started(input.clone()));
         self.agent.set_inbox(queue);
         let first_record = self.agent.context().next_id();
@@ -93,7 +93,7 @@ impl Session {
     }
 
     /// Does what `input` asks, until that is done or the user interrupts.
-    async fn perform(&mut self, input: &Input) -> Result<Done> {
+    async fn perform(&mut self, input: &UserInput) -> Result<Done> {
         let work = dispatch(&mut self.agent, input, &self.outlet);
         let done = match self.shared.interrupt.unless_raised(work).await {
             Ok(done) => done,
@@ -136,11 +136,11 @@ impl Session {
     }
 }
 
-async fn dispatch(agent: &mut Agent, input: &Input, outlet: &Outlet) -> Result<Done> {
+async fn dispatch(agent: &mut Agent, input: &UserInput, outlet: &Outlet) -> Result<Done> {
     agent.answer_open_calls()?;
     let message = match input {
-        Input::Shell(script) => return commands::shell::run(agent, script, outlet).await,
-        Input::Prompt(message) => message,
+        UserInput::Shell(script) => return commands::shell::run(agent, script, outlet).await,
+        UserInput::Prompt(message) => message,
     };
     // What a skill allowed holds until the user speaks again.
     agent.shared().guard.revoke_grants();

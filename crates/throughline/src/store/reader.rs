@@ -14,6 +14,8 @@ use crate::store::facts::Fact;
 pub const FORMAT: u64 = 1;
 /// Above any record that can be written, given the limits on input, images and replies.
 const MOST_LINE_BYTES: u64 = 512 << 20;
+/// Logs run to many megabytes, so the default buffer would take many more reads.
+const BUFFER_BYTES: usize = 64 << 10;
 
 /// The first line of a transcript.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -46,7 +48,7 @@ pub struct Reader<R = BufReader<File>> {
 impl Reader {
     pub fn open(path: &Path) -> Result<Self> {
         let file = File::open(path).with_context(|| format!("cannot open {}", path.display()))?;
-        Self::new(BufReader::with_capacity(64 << 10, file))
+        Self::new(BufReader::with_capacity(BUFFER_BYTES, file))
             .with_context(|| format!("cannot read {}", path.display()))
     }
 }

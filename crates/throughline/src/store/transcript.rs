@@ -1,4 +1,4 @@
-//! One conversation's log, held open for appending, and the context that it folds to.
+//! One conversation's log, held open for appending, and the context that its records add up to.
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
@@ -92,12 +92,12 @@ impl Transcript {
             redacted_calls: Vec::new(),
             is_marked_latest: false,
         };
-        let warning = transcript.mend(&reader, cwd)?;
+        let warning = transcript.repair_end(&reader, cwd)?;
         Ok((transcript, warning))
     }
 
     /// Closes off a half-written last line, and describes any damage.
-    fn mend(&mut self, reader: &Reader, cwd: &Path) -> Result<Option<String>> {
+    fn repair_end(&mut self, reader: &Reader, cwd: &Path) -> Result<Option<String>> {
         let path = self.path();
         if reader.header.is_none() && self.context.next_id() == Id(1) {
             ensure!(

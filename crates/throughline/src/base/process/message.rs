@@ -1,7 +1,7 @@
 //! What the agent and a keeper say to each other over their socket.
 //!
-//! The agent sends a [`SpawnRequest`]. The keeper answers with a process id, or with an error number
-//! made negative. If the command started, the keeper later sends its wait status.
+//! The agent sends a [`SpawnRequest`]. The keeper answers with a process id, or with an error
+//! number made negative. If the command started, the keeper later sends its wait status.
 
 use std::ffi::OsString;
 use std::io::{self, IoSlice, IoSliceMut, Read, Write};

@@ -17,7 +17,7 @@ use super::signals::StopSignals;
 use super::{FrontEndOptions, SessionLink};
 use crate::base::dirs::Dirs;
 use crate::base::print::{print_line, print_to_stderr};
-use crate::session::protocol::{Command, End, Input, Spend, TurnEnd, Update};
+use crate::session::protocol::{Command, End, Spend, TurnEnd, Update, UserInput};
 
 const INTERRUPTED: &str = "interrupted; --continue resumes the conversation";
 
@@ -94,7 +94,7 @@ async fn run_prompt(
     let prompt = piped::whole_prompt(options.prompt.as_deref())?;
     let mut signals = StopSignals::listen(&stop_signals())?;
     let mut session = SessionLink::unattended(Dirs::from_env()?, options.host, options.start);
-    session.send(Command::Submit(Input::Prompt(Message::new(prompt))));
+    session.send(Command::Submit(UserInput::Prompt(Message::new(prompt))));
 
     // Whatever ends the run first is what gets reported.
     let mut run_end = None;

@@ -17,7 +17,7 @@ use crate::base::dirs::Dirs;
 use crate::base::now;
 use crate::base::text::one_line;
 use crate::session::protocol::{
-    Command, Input, Mode, Notice, Opened, Report, Source, Status, TurnEnd, Update,
+    Command, Mode, Notice, Opened, Report, Source, Status, TurnEnd, Update, UserInput,
 };
 
 /// A question waits for this long a pause in typing, so that an Enter meant for a message cannot
@@ -49,7 +49,7 @@ pub struct TerminalView {
     /// The questions that wait for an answer, oldest first.
     dialogs: VecDeque<Dialog>,
     /// The inputs that wait for the session, oldest first.
-    queue: Vec<Input>,
+    queue: Vec<UserInput>,
     /// When the running turn began.
     busy_since: Option<Instant>,
     status: Option<Status>,
@@ -334,8 +334,8 @@ impl TerminalView {
 /// The command that sends what was typed.
 pub fn submit(text: &str) -> Command {
     let input = match text.strip_prefix('!') {
-        Some(script) => Input::Shell(script.to_owned()),
-        None => Input::Prompt(Message::new(text)),
+        Some(script) => UserInput::Shell(script.to_owned()),
+        None => UserInput::Prompt(Message::new(text)),
     };
     Command::Submit(input)
 }

@@ -24,12 +24,12 @@ struct PiSession {
     model: Option<String>,
     thinking_level: String,
     /// One for each line so far.
-    places: Vec<LinePlace>,
+    places: Vec<LineSteps>,
     /// The index in `places` of each line that has an id.
     indices: HashMap<String, usize>,
 }
 
-struct LinePlace {
+struct LineSteps {
     /// The number of steps before the line.
     first_step: usize,
     /// The thread's head once the line was read.
@@ -70,10 +70,10 @@ impl PiSession {
             self.indices.insert(id.to_owned(), self.places.len());
         }
         let head = self.builder.thread.head;
-        self.places.push(LinePlace { first_step, head });
+        self.places.push(LineSteps { first_step, head });
     }
 
-    fn place_of(&self, id: &Value) -> Option<&LinePlace> {
+    fn place_of(&self, id: &Value) -> Option<&LineSteps> {
         self.places.get(*self.indices.get(id.as_str()?)?)
     }
 
@@ -146,7 +146,7 @@ impl PiSession {
     }
 
     /// Version 1 has no ids, and names the line by its index.
-    fn first_kept_line(&self, compaction: &Value) -> Option<&LinePlace> {
+    fn first_kept_line(&self, compaction: &Value) -> Option<&LineSteps> {
         if let Some(place) = self.place_of(&compaction["firstKeptEntryId"]) {
             return Some(place);
         }

@@ -1,4 +1,5 @@
-// Three charts over the same calls. Where calls outnumber pixels, a column shows the most telling of its calls.
+// Three charts over the same calls. Where calls outnumber pixels, a column shows the most telling
+// of its calls.
 
 import { hasCut, hasMiss, report } from "./data.js";
 import { byId, dollars, svg, tokens, whole } from "./dom.js";

@@ -1,4 +1,5 @@
-// What is embedded in the page. Items are stored once, and each call says how its window differs from the one before.
+// What is embedded in the page. Items are stored once, and each call says how its window differs
+// from the one before.
 
 /**
  * @typedef {[source: number, label: number, text: number, tokens: number, origin: string, temperature: string,

@@ -1,4 +1,5 @@
-// Elements and numbers. Strings only ever become text nodes, so nothing from a log is read as markup.
+// Elements and numbers. Strings only ever become text nodes, so nothing from a log is read as
+// markup.
 
 const DATES = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
 

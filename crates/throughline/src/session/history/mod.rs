@@ -3,8 +3,9 @@
 //! A log only grows, so going back means going on in a branch of it. The original stays as it was,
 //! and can be resumed.
 //!
-//! Each command has two halves. The first chooses a [`Destination`]: it may ask the user or read the
-//! log, changes nothing, and can be interrupted. The second, [`Destination::go`], runs to its end.
+//! Each command has two halves. The first chooses a [`Destination`]: it may ask the user or read
+//! the log, changes nothing, and can be interrupted. The second, [`Destination::go`], runs to its
+//! end.
 
 mod restore;
 mod resume;

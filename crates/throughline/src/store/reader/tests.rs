@@ -49,7 +49,8 @@ proptest! {
     fn a_log_cut_at_any_byte_gives_every_whole_record(records in records(), end in any::<Index>()) {
         let mut lines = lines(&records);
         let last = lines.last_mut().unwrap();
-        let (kept, whole) = (end.index(last.len() + 1), last.len() - 1);
+        let kept = end.index(last.len() + 1);
+        let whole = last.len() - 1;
         last.truncate(kept);
         let (found, damage) = read(&lines);
         prop_assert_eq!(&found[..], &records[..records.len() - usize::from(kept < whole)]);
@@ -62,7 +63,8 @@ proptest! {
         (line, at) in any::<(Index, Index)>(),
         noise in prop::collection::vec(any::<u8>(), 1..12),
     ) {
-        let (mut lines, line) = (lines(&records), line.index(records.len()));
+        let mut lines = lines(&records);
+        let line = line.index(records.len());
         let at = at.index(lines[line].len() - 1);
         lines[line].splice(at..=at, noise);
         let (found, damage) = read(&lines);

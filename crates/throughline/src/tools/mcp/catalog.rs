@@ -98,7 +98,8 @@ pub fn named<'a>(tools: &[&'a Tool], name: &str) -> Vec<&'a Tool> {
         .collect()
 }
 
-/// The tools that match `keywords`, best first. A word counts for more in a name, and for more if it is rare.
+/// The tools that match `keywords`, best first. A word counts for more in a name, and for more if
+/// it is rare.
 pub fn ranked<'a>(tools: &[&'a Tool], keywords: &str) -> Vec<&'a Tool> {
     let mut scores = vec![0; tools.len()];
     for word in words(&keywords.to_lowercase()) {

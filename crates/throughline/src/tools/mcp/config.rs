@@ -83,7 +83,8 @@ struct WrittenServer {
 }
 
 impl ServerConfig {
-    /// The user's servers, then the repository's, then those of `--mcp-config`. A later entry replaces an earlier one.
+    /// The user's servers, then the repository's, then those of `--mcp-config`. A later entry
+    /// replaces an earlier one.
     pub fn load(
         dirs: &Dirs,
         settings: &Settings,
@@ -181,7 +182,8 @@ fn entries(file: &Value) -> Result<BTreeMap<String, Value>> {
     Ok(entries)
 }
 
-/// `__` ends the server's part of a tool's name. If a name held one, a rule for one server could cover another.
+/// `__` ends the server's part of a tool's name. If a name held one, a rule for one server could
+/// cover another.
 fn server_name(written: &str) -> String {
     identifier(written)
         .split('_')

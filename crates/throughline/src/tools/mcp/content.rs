@@ -54,7 +54,8 @@ fn add_picture(images: &mut Vec<Image>, name: &str, data: &str) -> String {
     }
 }
 
-/// Goes by the bytes and not by the declared type, since a provider refuses an image that is mislabelled.
+/// Goes by the bytes and not by the declared type, since a provider refuses an image that is
+/// mislabelled.
 fn picture(name: &str, data: &str) -> Result<Image> {
     let bytes = base64::engine::general_purpose::STANDARD.decode(data).ok();
     let bytes = bytes.with_context(|| format!("{name} is not valid base64"))?;

@@ -1,8 +1,8 @@
 //! Tools from MCP servers.
 //!
-//! None of them is ever in a request's tool list, which is the start of the cached prefix. The model is told their
-//! names, loads definitions with one fixed tool, and calls them through another. So no provider is ever asked to accept
-//! a server's schema.
+//! None of them is ever in a request's tool list, which is the start of the cached prefix. The
+//! model is told their names, loads definitions with one fixed tool, and calls them through
+//! another. So no provider is ever asked to accept a server's schema.
 
 mod catalog;
 mod config;
@@ -54,8 +54,8 @@ pub fn tools() -> Vec<Tool> {
     ]
 }
 
-/// The call that a call to the dispatch tool stands for, so that rules and hooks see the real name. Any other call is
-/// returned as it is.
+/// The call that a call to the dispatch tool stands for, so that rules and hooks see the real name.
+/// Any other call is returned as it is.
 pub fn unwrap_dispatch(mut call: Call) -> Call {
     if call.name == DISPATCH && call.input.is_object() {
         call.name = catalog::identifier(call.input["name"].as_str().unwrap_or("nothing").trim());

@@ -173,8 +173,8 @@ impl Server {
         }
     }
 
-    /// Calls the tool that the model knows as `name`. A lost server is started again first, but a call that may have
-    /// reached it is never repeated.
+    /// Calls the tool that the model knows as `name`. A lost server is started again first, but a
+    /// call that may have reached it is never repeated.
     pub async fn call(
         self: &Rc<Self>,
         name: &str,
