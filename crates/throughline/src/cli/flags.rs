@@ -101,9 +101,18 @@ pub struct Cli {
     )]
     append_system_prompt: Option<String>,
 
-    /// sonnet, opus, haiku, fable, claude-*, gpt-*, or anthropic/ID, openai/ID, chat/ID, ollama/ID
+    /// sonnet, opus, haiku, fable, claude-*, gpt-*, or SERVICE/ID, where the service is anthropic,
+    /// openai, chat, ollama, bedrock, mantle, vertex, foundry or azure
     #[arg(long, global = true, help_heading = "Model and context")]
     model: Option<String>,
+    /// Models to finish a turn on, in order, if that one is overloaded or not served
+    #[arg(
+        long,
+        value_name = "MODELS",
+        value_delimiter = ',',
+        help_heading = "Model and context"
+    )]
+    fallback_model: Vec<String>,
     /// How hard the model thinks
     #[arg(
         long,
@@ -199,7 +208,12 @@ pub enum Subcommand {
     /// Watch a scripted model fix a test through the real engine; needs no key
     Demo,
     /// Check the key, model, window, instructions, MCP servers and sandbox
-    Doctor,
+    Doctor {
+        /// Also hold a short real conversation, and compare predicted with billed cache reads. It
+        /// costs a few cents
+        #[arg(long)]
+        live: bool,
+    },
     /// Show each setting in force and where it comes from
     Config(ConfigArgs),
     /// List what is in the window, and what a compaction would do to it
@@ -248,6 +262,7 @@ impl Cli {
         };
         Options {
             model: self.model.clone(),
+            fallback_models: self.fallback_model.clone(),
             effort: self.effort.clone(),
             context_policy: self.context_policy.clone(),
             permission_mode,

@@ -32,7 +32,7 @@ pub async fn run(mut cli: Cli) -> Result<ExitCode> {
         };
     };
     match subcommand {
-        Subcommand::Doctor => return doctor::run(cli.host_options()).await,
+        Subcommand::Doctor { .. } => return doctor::run(cli.host_options()).await,
         Subcommand::Demo => demo::run().await?,
         Subcommand::Config(args) => config::run(&args, &cli.host_options())?,
         Subcommand::Context(args) => context::run(&args, cli.host_options(), cli.start()).await?,

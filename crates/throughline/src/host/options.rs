@@ -14,6 +14,8 @@ pub const EFFORTS: [&str; 5] = ["low", "medium", "high", "xhigh", "max"];
 #[derive(Clone, Default)]
 pub struct Options {
     pub model: Option<String>,
+    /// Models to use, in order, while that one is overloaded or not served.
+    pub fallback_models: Vec<String>,
     pub effort: Option<String>,
     pub context_window: Option<Tokens>,
     pub context_policy: Option<String>,
