@@ -1,6 +1,8 @@
 //! What a word stands for: quotes removed; braces, `~`, known variables and globs expanded; and
 //! the commands inside it walked.
 
+use std::path::Path;
+
 use brush_parser::word::{Parameter, ParameterExpr, WordPiece, WordPieceWithSource};
 
 use super::syntax::Walk;
@@ -179,7 +181,8 @@ impl<'a> WordExpansion<'a> {
                 if written == source && self.text.is_empty() {
                     self.listed = listed;
                 }
-                self.is_unknown = true;
+                let dir = self.walk.location.printed_by(script);
+                self.add_directory(dir.as_deref(), is_quoted);
             }
             WordPiece::ArithmeticExpression(expression) => {
                 self.is_unknown = true;
@@ -218,13 +221,31 @@ impl<'a> WordExpansion<'a> {
     }
 
     fn add_variable(&mut self, name: &str, is_quoted: bool) {
+        let location = self.walk.location.clone();
+        match name {
+            "HOME" => self.add_directory(Some(&location.home), is_quoted),
+            "PWD" => self.add_directory(location.certain_dir(), is_quoted),
+            _ => {
+                let value = self.walk.variables.get(name).map(str::to_owned);
+                self.add_value(value.as_deref(), is_quoted);
+            }
+        }
+    }
+
+    /// Adds a directory that the shell supplies, unless the script may have changed its meaning.
+    fn add_directory(&mut self, dir: Option<&Path>, is_quoted: bool) {
+        let dir = dir.filter(|_| self.walk.variables.are_usual());
+        self.add_value(dir.and_then(Path::to_str), is_quoted);
+    }
+
+    fn add_value(&mut self, value: Option<&str>, is_quoted: bool) {
         // Outside quotes, a value is split at spaces and then taken for a glob.
         let stays_whole = |value: &str| {
             let is_special = |c: char| c.is_whitespace() || "*?[]\\".contains(c);
             is_quoted || !(value.is_empty() || value.contains(is_special))
         };
-        match self.walk.variables.get(name).map(str::to_owned) {
-            Some(value) if stays_whole(&value) => self.add_text(&value, true),
+        match value {
+            Some(value) if stays_whole(value) => self.add_text(value, true),
             _ => self.is_unknown = true,
         }
     }

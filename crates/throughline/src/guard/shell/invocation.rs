@@ -74,7 +74,13 @@ fn assign(walk: &mut Walk, assignment: &ast::Assignment, written: &str) {
     check_assignment(walk, assignment, written);
     let (name, written_value) = written.split_once('=').unwrap_or((written, ""));
     let value = expansion::assigned_value(walk, written_value);
-    if let Some(value) = &value {
+    if let ast::AssignmentValue::Array(elements) = &assignment.value {
+        for (_, element) in elements {
+            for word in expansion::words(walk, &element.value) {
+                walk.pass_on(&word);
+            }
+        }
+    } else if let Some(value) = &value {
         for part in value.split_whitespace() {
             walk.pass_on(&Word::literal(part));
         }
@@ -148,6 +154,9 @@ pub fn redirect(walk: &mut Walk, redirect: &IoRedirect, input: &mut Piped) {
     match redirect {
         IoRedirect::HereString(_, word) => {
             let words = expansion::words(walk, &word.value);
+            for word in &words {
+                walk.pass_on(word);
+            }
             input.text = Some(words.iter().map(Word::text).collect());
         }
         IoRedirect::HereDocument(_, here) if here.requires_expansion => {

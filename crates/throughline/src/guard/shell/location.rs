@@ -1,10 +1,10 @@
 //! Where the shell may be, and so which files a word may name.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::word::Word;
 use super::{Touch, TouchKind};
-use crate::base::dirs::Dirs;
+use crate::base::dirs::{Dirs, resolve};
 use crate::guard::file_set::{FileSet, Selection};
 
 /// Each path is checked from every possible directory, so beyond this many they count as unknown.
@@ -30,6 +30,28 @@ impl ShellLocation {
 
     pub fn home_word(&self) -> Word {
         Word::literal(&self.home.to_string_lossy())
+    }
+
+    /// The directory that the shell is in, if it can be in only one.
+    pub fn certain_dir(&self) -> Option<&Path> {
+        match &self.dirs[..] {
+            [only] => only.as_deref(),
+            _ => None,
+        }
+    }
+
+    /// The directory that `script` prints, if it is one of the usual ways to ask where the shell is.
+    pub fn printed_by(&self, script: &str) -> Option<PathBuf> {
+        let dir = self.certain_dir()?;
+        match script.trim() {
+            "pwd" => Some(dir.to_owned()),
+            "git rev-parse --show-toplevel" => {
+                let dir = resolve(dir);
+                let root = dir.ancestors().find(|dir| dir.join(".git").exists());
+                root.map(Path::to_owned)
+            }
+            _ => None,
+        }
     }
 
     pub fn may_also_be_in(&mut self, dirs: Vec<Option<PathBuf>>) {

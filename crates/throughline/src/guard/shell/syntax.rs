@@ -47,7 +47,7 @@ impl Walk {
         let mut walk = Self {
             script: ParsedScript::default(),
             location,
-            variables: KnownVariables::default(),
+            variables: KnownVariables::of_outermost_shell(),
             moved_to: None,
             printed: Piped::default(),
             passed_on: Vec::new(),

@@ -13,17 +13,31 @@ pub struct KnownVariables {
     values: HashMap<String, String>,
     /// Whether something has run, or may yet run, that can set any variable at any time.
     gave_up: bool,
+    /// Whether this is the shell that the agent started, rather than one that the script starts.
+    is_outermost: bool,
 }
 
 impl KnownVariables {
+    pub fn of_outermost_shell() -> Self {
+        Self {
+            is_outermost: true,
+            ..Self::default()
+        }
+    }
+
+    /// Whether `$HOME`, `$PWD` and `pwd` are sure to mean what they usually do.
+    pub fn are_usual(&self) -> bool {
+        self.is_outermost && !self.gave_up
+    }
+
     pub fn get(&self, name: &str) -> Option<&str> {
         self.values.get(name).map(String::as_str)
     }
 
     /// With no `value`, the variable is unknown from here on.
     pub fn set(&mut self, name: &str, value: Option<String>) {
-        // The one changes how every value is split into words, and the other what `~` is.
-        if name == "IFS" || name == "HOME" {
+        // The first changes how every value is split into words, and the others where paths start.
+        if is_among("IFS HOME PWD", name) {
             self.give_up();
         }
         let is_ours = !is_among(MANAGED_BY_BASH, name) && !name.starts_with("BASH");

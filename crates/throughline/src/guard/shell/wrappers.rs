@@ -154,6 +154,9 @@ fn shell(walk: &mut Walk, name: &str, arguments: &[Word]) {
     // Which word is the script depends on the shell's options, so each is taken for one.
     for script in &inline {
         walk.pass_on(script);
+    }
+    // The others are its arguments, which is why all are passed on before any is walked.
+    for script in &inline {
         script_in_new_shell(walk, script);
     }
 }

@@ -15,8 +15,9 @@ const INTERPRETERS: &str = "awk bun deno ed ex gawk lua mawk node nodejs perl ph
 /// They run or check what they are given, and leave it as it is.
 const CHECKERS: &str = "flake8 jest mypy pylint pyright pytest shellcheck tsc vitest";
 /// The same goes for a command that starts in one of these ways.
-const CHECKING_COMMANDS: [&str; 11] = [
+const CHECKING_COMMANDS: [&str; 12] = [
     "black --check",
+    "cargo test",
     "docker build",
     "eslint",
     "go build",
@@ -72,19 +73,39 @@ pub fn in_argument(word: &Word, location: &ShellLocation) -> Vec<Touch> {
         return location.tree(word, TouchKind::Mention);
     }
     let Some(text) = &word.value else {
-        // In `dir/$name`, the directory at least is known.
-        let written = word.written.replace(['"', '\''], "");
-        let known_start = written.split(['$', '`']).next().unwrap_or_default();
-        return match known_start.rsplit_once('/') {
-            Some((dir, _)) => {
-                plausible(location.tree(&Word::literal(dir), TouchKind::Mention), dir)
-            }
-            None => Vec::new(),
-        };
+        return in_unknown_word(word, location);
     };
     let mut touches = plausible(location.tree(word, TouchKind::Mention), text);
     touches.extend(in_options(word, location));
     touches.extend(in_pattern(text, location, TouchKind::Mention));
+    touches
+}
+
+/// The paths that are written out in a word whose whole value is unknown.
+fn in_unknown_word(word: &Word, location: &ShellLocation) -> Vec<Touch> {
+    let written = word.written.replace(['"', '\''], "");
+    let mut names = Vec::new();
+    // In `dir/$name`, the directory at least is known.
+    let known_start = written.split(['$', '`']).next().unwrap_or_default();
+    if let Some((dir, _)) = known_start.rsplit_once('/') {
+        names.push(dir);
+    }
+    // What is inside a command substitution is judged as a command.
+    let end = written.rsplit([')', '`']).next().unwrap_or_default();
+    // In `$root/name`, the root may well be this directory.
+    let after_root = end.split_once('/').map(|(_, rest)| rest);
+    // And `${file:-name}` is `name` unless the variable is set.
+    let default = end.split_once(":-").map(|(_, rest)| rest);
+    for rest in [after_root, default].into_iter().flatten() {
+        let name = rest.split(|c| !is_path_character(c)).next();
+        names.extend(name.filter(|name| name.contains(char::is_alphanumeric)));
+    }
+
+    let mut touches = Vec::new();
+    for name in names {
+        let named = location.tree(&Word::literal(name), TouchKind::Mention);
+        touches.extend(plausible(named, name));
+    }
     touches
 }
 
