@@ -117,7 +117,9 @@ pub fn reopen(shared: &Shared, id: Option<&str>, fork: bool) -> Result<Transcrip
     let (transcript, damage) = if fork {
         Transcript::branch(&stored.dir, &home, &dirs.cwd, secrets, |_| true)?.with_damage()
     } else {
-        Transcript::open(&stored.dir, &dirs.cwd, secrets)?
+        let opened = Transcript::open(&stored.dir, &dirs.cwd, secrets)?;
+        sessions::adopt_if_moved(dirs, &stored);
+        opened
     };
     if let Some(damage) = damage {
         shared.warn(damage);

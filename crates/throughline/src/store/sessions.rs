@@ -91,13 +91,28 @@ pub fn under(homes: impl IntoIterator<Item = PathBuf>) -> Vec<StoredSession> {
     sessions
 }
 
-/// The conversations started in this directory, newest first.
+/// The conversations started in this directory, newest first. One that was started before the
+/// project moved here is among them for as long as it is the latest.
 pub fn here(dirs: &Dirs) -> Vec<StoredSession> {
     let home = home(dirs);
     let latest = fs::read_to_string(home.with_file_name(LATEST_FILE)).unwrap_or_default();
     let mut sessions = under([home]);
+    if !sessions.iter().any(|session| session.id == latest) {
+        sessions.extend(find(dirs, &latest));
+    }
     sessions.sort_by_key(|session| session.id != latest);
     sessions
+}
+
+/// Makes `session` the latest here if its own directory is gone, as when a project has moved.
+pub fn adopt_if_moved(dirs: &Dirs, session: &StoredSession) {
+    if session.cwd().is_some_and(|cwd| !cwd.exists()) {
+        // Failing that, it can still be resumed by its id.
+        let _ = write_private(
+            &home(dirs).with_file_name(LATEST_FILE),
+            session.id.as_bytes(),
+        );
+    }
 }
 
 /// Puts the conversation in `dir` first among its project's. A subagent's is left alone.
@@ -126,7 +141,13 @@ pub fn latest(dirs: &Dirs) -> Result<StoredSession> {
     let first_used = here(dirs)
         .into_iter()
         .min_by_key(|session| session.title.is_empty());
-    first_used.with_context(|| format!("there is no conversation yet in {}", dirs.cwd.display()))
+    first_used.with_context(|| {
+        format!(
+            "there is no conversation yet in {}; `throughline sessions --all` lists those started \
+             elsewhere",
+            dirs.cwd.display()
+        )
+    })
 }
 
 /// The conversation whose id starts with `id`.

@@ -34,3 +34,12 @@ fn a_conversation_that_stays_where_it_is_gets_no_such_reminder() {
     world.ask("second", &["--continue"]);
     assert_eq!(world.last().count("Working directory: "), 1);
 }
+
+#[test]
+fn once_it_has_been_resumed_in_the_new_place_continue_finds_it() {
+    let mut world = World::new();
+    let id = converse_and_move(&mut world);
+    world.ask("said after the move", &["--resume", &id]);
+    world.ask("third", &["--continue"]);
+    assert!(world.last().has("said after the move"));
+}
