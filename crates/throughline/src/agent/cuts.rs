@@ -85,7 +85,7 @@ fn trigger_name(is_manual: bool) -> &'static str {
 }
 
 fn abridged_warning(messages: &[Abridged]) -> String {
-    let mut text = "the window has no room for all of your earlier messages:\n".to_owned();
+    let mut text = "some of your messages gave way to make room:\n".to_owned();
     for message in messages.iter().take(MOST_MESSAGES_NAMED) {
         text += &format!("  {message}\n");
     }

@@ -21,11 +21,12 @@ const SHORTEST_END: usize = 24;
 /// The length of `\u000a`, less one: how far back the backslash of a JSON escape can be.
 const LONGEST_ESCAPE_TAIL: usize = 5;
 /// What people put together when a server wants a key and does not check it.
-const PLACEHOLDER_WORDS: &str = "a an ant anthropic any anything api auth change changeme dev \
-    development does doesnt dummy empty enter example fake for goes here ignored insert irrelevant \
-    is it just key llama llm lm local localhost matter me mock model my need needed no none not \
-    ollama openai placeholder real replace required sample server sk some string studio test \
-    testing the this token unused used value vllm whatever with your";
+const PLACEHOLDER_WORDS: &str = "a abc an ant anthropic any anything api apikey auth by change \
+    changeme dev development does doesnt dummy dummykey empty enter example fake fakeapikey \
+    fakekey for goes here ignored insert irrelevant is it just key litellm llama llm lm local \
+    localhost matter me mock model my necessary need needed no none not notneeded ollama openai \
+    placeholder proj proxy real replace required sample server sk some string studio test testing \
+    testkey the this token unused used value vllm whatever with your";
 
 /// The keys to keep out.
 #[derive(Clone, Default)]
@@ -84,7 +85,9 @@ fn is_filler(piece: &str) -> bool {
     let digits = &lower[word.len()..];
     let is_run = |text: &str| text.chars().all(|c| text.starts_with(c));
     let is_known = PLACEHOLDER_WORDS.split(' ').any(|known| known == word);
-    (is_known || is_run(word)) && ("1234567890".starts_with(digits) || is_run(digits))
+    let counts_up = "1234567890".starts_with(digits) || "0123456789".starts_with(digits);
+    // Anthropic's keys start with a version, which people copy into their placeholders.
+    lower == "api03" || ((is_known || is_run(word)) && (counts_up || is_run(digits)))
 }
 
 /// Whether `piece` is written as a word is: `word`, `Word` or `WORD`.
@@ -158,7 +161,8 @@ mod tests {
     #[test]
     fn placeholders_are_left_in_text() {
         let values = "ollama placeholder not-needed development sk-no-key-required changeme123 \
-                      YOUR_API_KEY_HERE <your-api-key> sk-xxxxxxxxxxxxxxxx sk-1234567890 Unnecessary";
+                      YOUR_API_KEY_HERE <your-api-key> sk-xxxxxxxxxxxxxxxx sk-1234567890 Unnecessary \
+                      token-abc123 0123456789 sk-ant-api03-placeholder no_key_necessary";
         for value in values.split_whitespace() {
             assert_eq!(Secrets::new([value.to_owned()]).scrub(value), value);
         }

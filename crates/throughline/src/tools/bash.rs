@@ -3,7 +3,7 @@
 use std::process::Command;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 use serde_json::json;
 use throughline_context::{Effect, Tool};
@@ -11,6 +11,7 @@ use throughline_context::{Effect, Tool};
 use super::jobs::Jobs;
 use super::{Output, define};
 use crate::base::process::{Capture, Running};
+use crate::base::secrets::REDACTED;
 use crate::guard::Guard;
 
 /// The same limits as Claude Code's, which models have learnt to expect.
@@ -42,6 +43,12 @@ pub fn tool() -> Tool {
 }
 
 pub async fn run(input: Input, guard: &Guard, jobs: &Jobs) -> Result<Output> {
+    // Copied into a file it would replace the key, and in a pattern it is a character class.
+    ensure!(
+        !input.command.contains(REDACTED),
+        "Not run: {REDACTED} stands in for a provider key in what you were shown, and is not the \
+         real text. Change only the parts around it."
+    );
     let running = Running::spawn(shell(&input.command, guard)?).context("cannot start bash")?;
     if input.run_in_background == Some(true) {
         let id = jobs.start(input.command, running);

@@ -86,7 +86,7 @@ fn list(input: &Input, dirs: &Dirs, filter: &ReadFilter, caller: &SearchWaiter) 
         lines.push(format!("({} more; narrow the pattern)", matches.len()));
     }
     if lines.is_empty() {
-        return Ok("No files match".to_owned());
+        return Ok("No files match (ignored ones are left out)".to_owned());
     }
     Ok(lines.join("\n"))
 }

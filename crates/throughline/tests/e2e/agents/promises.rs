@@ -133,3 +133,14 @@ fn a_call_that_redaction_would_change_is_not_run() {
     assert!(!world.exists("made.txt"));
     assert!(world.last().results()[0].contains("key"));
 }
+
+#[test]
+fn a_command_that_copies_the_mark_of_a_redaction_is_not_run() {
+    let world = World::new();
+    let line = format!("KEY={KEY}\n");
+    world.write("config", &line);
+    world.script([bash("echo 'KEY=[redacted key]' > config")]);
+    world.ask("go", &["--allowedTools", "Bash"]);
+    assert_eq!(world.read("config"), line);
+    assert!(world.last().results()[0].starts_with("Not run"));
+}

@@ -113,7 +113,10 @@ fn glob_matches_paths_and_skips_what_is_ignored() {
         "Glob",
         &[
             (json!({"pattern": "**/*.rs"}), "src/a.rs"),
-            (json!({"pattern": "*.rs"}), "No files match"),
+            (
+                json!({"pattern": "*.rs"}),
+                "No files match (ignored ones are left out)",
+            ),
             (json!({"pattern": "./src/*/*.{py,js}"}), "src/deep/b.py"),
             (json!({"pattern": "*.rs", "path": "src"}), "src/a.rs"),
             (json!({"pattern": "src/a.rs"}), "src/a.rs"),
