@@ -12,6 +12,8 @@ use super::{Agent, Question};
 use crate::base::text::counted;
 use crate::guard::Mode;
 use crate::store::facts::Facts;
+use crate::tools::files::FileEdit;
+use crate::tools::todo::Todo;
 use crate::transport::Progress;
 
 pub type Listener = Rc<dyn Fn(&Source, Notice)>;
@@ -44,6 +46,24 @@ pub enum Notice {
         call: Call,
         subject: String,
     },
+    /// The last lines that a running command has printed, in place of those before.
+    Printing {
+        call: String,
+        tail: String,
+    },
+    /// A call has changed a file. It comes just before the call's `Returned`.
+    Edited {
+        call: String,
+        edit: FileEdit,
+    },
+    /// The agent's whole to-do list, as it has just been written.
+    Todos(Vec<Todo>),
+    /// What an `@mention` in the user's message attached, such as "40 lines". `None` if it matched
+    /// nothing.
+    Mention {
+        name: String,
+        attached: Option<String>,
+    },
     Returned {
         outcome: Outcome,
         diff: Option<String>,
@@ -67,6 +87,7 @@ pub enum Notice {
 #[derive(Clone, Debug)]
 pub struct Status {
     pub model: String,
+    pub effort: Option<String>,
     pub tokens: Tokens,
     pub window: Tokens,
     pub hit_rate: Option<f64>,
@@ -80,6 +101,7 @@ impl Status {
         let cost = context.totals().cost + Facts::of(context).delegated_cost();
         Self {
             model: context.model().id.clone(),
+            effort: Facts::of(context).effort().map(str::to_owned),
             tokens: context.tokens(),
             window: context.window(),
             hit_rate: context.totals().hit_rate(),

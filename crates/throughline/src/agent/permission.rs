@@ -108,19 +108,24 @@ async fn ask_user(
     let question = PermissionQuestion {
         call: call.clone(),
         preview: secrets.scrub(&preview).into_owned(),
+        edit: None,
+        description: call.input["description"].as_str().map(str::to_owned),
         reason: secrets.scrub(reason).into_owned(),
         rules: rules.to_vec(),
         subagent: agent.role.kind.clone(),
     };
     let refusal = match agent.ask(question).await.unwrap_or_default() {
-        PermissionAnswer::Once => None,
+        PermissionAnswer::Once | PermissionAnswer::Conversation => None,
         PermissionAnswer::Always => {
             if !rules.is_empty() {
                 save_rules(agent, rules);
             }
             None
         }
-        PermissionAnswer::No => Some("the user said no. Do not try to do the same another way"),
+        PermissionAnswer::Denied(reason) => return Ok(Some(reason)),
+        PermissionAnswer::No | PermissionAnswer::Changed(_) => {
+            Some("the user said no. Do not try to do the same another way")
+        }
         PermissionAnswer::Reply(words) => {
             agent.record(Event::User(Message::new(words)))?;
             Some("the user said no, and their reply follows")

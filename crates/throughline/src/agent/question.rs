@@ -9,6 +9,7 @@ use tokio::sync::oneshot;
 use super::{Listener, Notice, Source};
 use crate::base::dirs::Dirs;
 use crate::guard::trust;
+use crate::tools::files::FileEdit;
 
 /// A question, and where to send its answer. Dropping the sender gives the answer's default, which
 /// always declines.
@@ -18,6 +19,8 @@ pub enum Question {
     Plan(PlanQuestion, oneshot::Sender<PlanAnswer>),
     Model(ModelQuestion, oneshot::Sender<ModelAnswer>),
     Choice(ChoiceQuestion, oneshot::Sender<ChoiceAnswer>),
+    /// The answer is the index of an item.
+    Pick(PickQuestion, oneshot::Sender<Option<usize>>),
 }
 
 /// May this call run?
@@ -26,9 +29,14 @@ pub struct PermissionQuestion {
     pub call: Call,
     /// What it would do: the command, the address, or the file and its diff. Show all of it.
     pub preview: String,
+    /// For a Write or an Edit, the file as it is and as it would be.
+    pub edit: Option<FileEdit>,
+    /// What the model says that the call is for. Nothing has checked it.
+    pub description: Option<String>,
     /// Why it needs approval, as a clause that can follow "because".
     pub reason: String,
-    /// The rules that [`PermissionAnswer::Always`] would save. If there are none, do not offer it.
+    /// The rules that [`PermissionAnswer::Conversation`] and [`PermissionAnswer::Always`] would
+    /// add. If there are none, offer neither.
     pub rules: Vec<String>,
     /// The type of the subagent that asks, or `None` for the main agent.
     pub subagent: Option<String>,
@@ -37,9 +45,16 @@ pub struct PermissionQuestion {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub enum PermissionAnswer {
     Once,
+    /// Yes, and the rules hold until the user leaves this conversation.
+    Conversation,
+    /// Yes, and the rules are saved for this project.
     Always,
+    /// Yes, with this input in place of the model's. Deny rules are checked again.
+    Changed(serde_json::Value),
     #[default]
     No,
+    /// No, for this reason, which is a program's and is not kept as the user's words.
+    Denied(String),
     /// No, and these words are for the model.
     Reply(String),
 }
@@ -82,6 +97,8 @@ pub struct ModelQuestion {
     pub text: String,
     /// The answers that it suggests. There may be none.
     pub suggestions: Vec<String>,
+    /// Whether several suggestions may be chosen. The answer then has one on each line.
+    pub allows_several: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -92,7 +109,7 @@ pub enum ModelAnswer {
     Declined,
 }
 
-/// One of a list, such as which conversation to resume.
+/// One of a few courses, such as what to do with the files in a rewind.
 #[derive(Clone, Debug)]
 pub struct ChoiceQuestion {
     pub title: String,
@@ -109,6 +126,22 @@ pub enum ChoiceAnswer {
     Said(String),
     #[default]
     Declined,
+}
+
+/// One item of a list that may be long, such as which conversation to resume.
+#[derive(Clone, Debug)]
+pub struct PickQuestion {
+    pub title: String,
+    pub items: Vec<PickItem>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct PickItem {
+    pub label: String,
+    /// A line that tells it from others like it.
+    pub about: String,
+    /// More text that a search finds it by.
+    pub searchable: String,
 }
 
 /// Ties a kind of question to its type of answer.
@@ -135,6 +168,7 @@ impl_ask!(Trust, TrustQuestion, TrustAnswer);
 impl_ask!(Plan, PlanQuestion, PlanAnswer);
 impl_ask!(Model, ModelQuestion, ModelAnswer);
 impl_ask!(Choice, ChoiceQuestion, ChoiceAnswer);
+impl_ask!(Pick, PickQuestion, Option<usize>);
 
 pub(super) async fn ask<Q: Ask>(listener: &Listener, source: &Source, question: Q) -> Q::Answer {
     let (sender, answer) = oneshot::channel();

@@ -160,7 +160,7 @@ impl Agent {
                 Progress::Retrying(_) => shown.borrow_mut().clear(),
                 _ if *purpose != Purpose::Work => return,
                 Progress::Text(text) => shown.borrow_mut().push_str(text),
-                Progress::Thinking(_) => {}
+                Progress::Thinking(_) | Progress::Call(_) | Progress::Input(_) => {}
             }
             self.notify(Notice::Progress(progress));
         };

@@ -18,6 +18,7 @@ pub(super) async fn ask(agent: &Agent, input: Questions) -> Result<Output> {
         let question = ModelQuestion {
             text: text.clone(),
             suggestions: asked.options.iter().map(suggestion).collect(),
+            allows_several: asked.multi_select,
         };
         match agent
             .shared

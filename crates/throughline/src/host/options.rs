@@ -35,6 +35,11 @@ pub struct Options {
     pub mcp_config: Vec<PathBuf>,
     pub disable_hooks: bool,
 
+    /// Whether a person is at a terminal. Commands that only look are then answered in mid-turn, a
+    /// command that reaches its time limit goes on in the background, and the end of a background
+    /// task starts a turn.
+    pub interactive: bool,
+
     pub max_turns: Option<u64>,
     pub max_budget: Option<Dollars>,
     pub strict_cache: bool,

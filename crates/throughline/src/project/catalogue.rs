@@ -93,6 +93,7 @@ const KEYS: &[Key] = &[
     Key::needing_trust::<HashMap<String, String>>("modelAliases", "modelAliases"),
     Key::open::<Object>("modelSettings"),
     Key::needing_trust::<Object>("models", "models"),
+    Key::open::<u64>("notifyAfterSeconds"),
     Key::open::<String>("outputStyle"),
     Key::needing_trust::<Value>("passKeys", "passKeys"),
     Key::needing_trust::<Texts>(
@@ -104,12 +105,14 @@ const KEYS: &[Key] = &[
     Key::needing_trust::<String>("permissions.defaultMode", "the default mode"),
     Key::open::<Texts>("permissions.deny"),
     Key::open::<String>("permissions.disableBypassPermissionsMode"),
+    Key::open::<String>("preferredNotifChannel"),
     Key::open::<bool>("sandbox.enabled"),
     Key::needing_trust::<Texts>("sandbox.filesystem.allowWrite", "sandbox paths"),
     Key::needing_trust::<Value>("sandbox.network.allowTcp", "sandbox network access"),
     Key::open::<f64>("skillListingBudgetFraction"),
     Key::open::<usize>("skillListingMaxDescChars"),
     Key::open::<HashMap<String, SkillVisibility>>("skillOverrides"),
+    Key::needing_trust::<Object>("statusLine", "the status line's command"),
 ];
 
 /// Those that change what the agent does, and not only how it looks.

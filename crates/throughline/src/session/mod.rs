@@ -8,6 +8,7 @@ mod history;
 mod opened;
 pub mod protocol;
 mod queue;
+mod recap;
 mod report;
 mod serve;
 #[cfg(test)]

@@ -1,13 +1,9 @@
 //! Describes a conversation to a front end that is about to show it.
 
-use throughline_context::{Context, Kind, Origin};
-
-use super::commands;
-use super::protocol::{Exchange, Opened, ServerStatus};
+use super::protocol::{Exchange, OfferedModel, Opened, ServerStatus};
+use super::{commands, recap};
 use crate::agent::Agent;
-
-/// The source that the engine gives to an item that is one whole message of the user's.
-const USER_MESSAGE: &str = "user message";
+use crate::host::Host;
 
 pub fn describe(agent: &Agent, with_recap: bool) -> Opened {
     let host = agent.host();
@@ -17,6 +13,7 @@ pub fn describe(agent: &Agent, with_recap: bool) -> Opened {
         id: agent.id().to_owned(),
         cwd: host.dirs.cwd.clone(),
         model: context.model().clone(),
+        models: offered_models(host),
         mode: agent.shared().guard.mode(),
         status: agent.status(),
         tools: context
@@ -29,8 +26,8 @@ pub fn describe(agent: &Agent, with_recap: bool) -> Opened {
             .collect(),
         commands: commands::all(agent),
         output_style: host.project.config().output_style.clone(),
-        recap: if with_recap {
-            recap(context)
+        recap: if with_recap && agent.shared().can_ask() {
+            recap_or_warn(agent)
         } else {
             Vec::new()
         },
@@ -38,26 +35,27 @@ pub fn describe(agent: &Agent, with_recap: bool) -> Opened {
     }
 }
 
-fn recap(context: &Context) -> Vec<Exchange> {
-    let mut exchanges = Vec::new();
-    let mut current = Exchange::default();
-    for item in context.items() {
-        if item.origin == Origin::User && item.source == USER_MESSAGE {
-            exchanges.push(current);
-            current = Exchange {
-                message: Some(item.text.to_string()),
-                ..Exchange::default()
-            };
-        } else if item.kind == Kind::Call {
-            current.calls += 1;
-        } else if item.kind == Kind::Prose {
-            current.answer = Some(item.text.to_string());
+pub fn offered_models(host: &Host) -> Vec<OfferedModel> {
+    let mut offered = Vec::new();
+    for alias in host.models.aliases() {
+        if let Ok(choice) = host.models.resolve(alias) {
+            offered.push(OfferedModel {
+                alias: alias.to_owned(),
+                model: choice.model,
+            });
         }
     }
-    exchanges.push(current);
-    // Before the first message there is work only if a cut has removed the message that began it.
-    exchanges.retain(|exchange| {
-        exchange.message.is_some() || exchange.calls > 0 || exchange.answer.is_some()
-    });
-    exchanges
+    offered
+}
+
+fn recap_or_warn(agent: &Agent) -> Vec<Exchange> {
+    match recap::read(agent) {
+        Ok(exchanges) => exchanges,
+        Err(error) => {
+            agent.shared().warn(format!(
+                "the conversation so far cannot be shown: {error:#}"
+            ));
+            Vec::new()
+        }
+    }
 }

@@ -14,20 +14,22 @@ use std::fmt;
 use std::path::PathBuf;
 use std::rc::Rc;
 
-use throughline_context::{Message, Model};
+use throughline_context::{Call, Message, Model, Outcome};
 
 pub use super::report::{CostReport, Report};
 pub use super::window_map::WindowMap;
 pub use crate::agent::{
     ChoiceAnswer, ChoiceQuestion, End, ModelAnswer, ModelQuestion, Notice, PermissionAnswer,
-    PermissionQuestion, PlanAnswer, PlanQuestion, Question, Source, Spend, Start, Status,
-    TrustAnswer, TrustQuestion,
+    PermissionQuestion, PickItem, PickQuestion, PlanAnswer, PlanQuestion, Question, Source, Spend,
+    Start, Status, TrustAnswer, TrustQuestion,
 };
 use crate::base::dirs::Dirs;
 use crate::base::secrets::Secrets;
 pub use crate::guard::Mode;
 use crate::host::Host;
 pub use crate::host::Options;
+pub use crate::tools::files::FileEdit;
+pub use crate::tools::todo::{Todo, TodoStatus};
 pub use crate::transport::Progress;
 
 /// What a session is started with.
@@ -56,7 +58,16 @@ pub enum Command {
     TakeBack,
     /// Stops the running turn, if there is one. The next input in the queue then starts.
     Cancel,
+    /// Lets the shell commands that the turn is waiting for go on as background tasks.
+    Background,
+    /// It is refused with a warning if the settings rule the mode out.
     SetMode(Mode),
+    /// Changes the model, the effort or both, without asking about the cost. If a turn is running,
+    /// that happens when it ends. It is answered by [`Update::ModelSet`].
+    SetModel {
+        name: Option<String>,
+        effort: Option<String>,
+    },
     /// Stops the running turn, drops the queue and ends the session. Dropping the handle does too.
     Close,
 }
@@ -84,6 +95,20 @@ pub enum Update {
     Opened(Box<Opened>),
     /// An input has left the queue, and its turn begins.
     Started(UserInput),
+    /// A background task has ended while the session was idle, and a turn begins to deal with it.
+    /// This and the next four come only with [`Options::interactive`].
+    Woke,
+    /// A command that only looks, such as `/cost`, was run beside the turn.
+    Aside {
+        input: UserInput,
+        end: TurnEnd,
+    },
+    /// How many background tasks are running. It is sent whenever that changes.
+    Tasks(usize),
+    /// A background task has ended by itself.
+    TaskEnded(EndedTask),
+    /// What the command in the `statusLine` setting printed.
+    StatusLine(String),
     /// What waits in the queue, oldest first. It is sent whenever that changes.
     Queue(Vec<UserInput>),
     /// Text for the user to edit and send again: an input that was taken back, a message that was
@@ -95,6 +120,8 @@ pub enum Update {
     ShellOutput(String),
     /// The slash commands have changed since `Opened`, because a skill was added or removed.
     Commands(Vec<SlashCommand>),
+    /// The status after [`Command::SetModel`], or why nothing was changed.
+    ModelSet(Result<Status, String>),
     /// The turn is over. Any question of its that is still open is void.
     Finished {
         end: TurnEnd,
@@ -115,6 +142,8 @@ pub struct Opened {
     pub id: String,
     pub cwd: PathBuf,
     pub model: Model,
+    /// The models that have an alias, which `/model` offers.
+    pub models: Vec<OfferedModel>,
     pub mode: Mode,
     pub status: Status,
     /// The names of the tools that the model is offered.
@@ -122,11 +151,26 @@ pub struct Opened {
     pub servers: Vec<ServerStatus>,
     pub commands: Vec<SlashCommand>,
     pub output_style: Option<String>,
-    /// What was said before, as far as it is in the window, oldest first. It is empty if the user
-    /// has all of it before them already, as after `/uncompact`.
+    /// The latest part of the conversation, oldest first. It is empty if the user has all of it
+    /// before them already, or if the front end cannot ask.
     pub recap: Vec<Exchange>,
     /// For a front end that stores what is typed, which must not store a key.
     pub secrets: Secrets,
+}
+
+pub struct OfferedModel {
+    /// What to give to `/model`.
+    pub alias: String,
+    pub model: Model,
+}
+
+#[derive(Clone, Debug)]
+pub struct EndedTask {
+    pub command: String,
+    /// `None` if it could not be followed to its end.
+    pub exit_code: Option<i32>,
+    /// The end of its output.
+    pub tail: String,
 }
 
 pub struct ServerStatus {
@@ -148,11 +192,21 @@ pub struct SlashCommand {
 /// A message of the user's, and what came of it.
 #[derive(Default)]
 pub struct Exchange {
-    /// `None` if a cut has removed it.
+    /// `None` if it is further back than the recap reaches.
     pub message: Option<String>,
-    pub calls: usize,
-    /// The model's last words.
-    pub answer: Option<String>,
+    pub steps: Vec<PastStep>,
+}
+
+/// Something that the model did earlier in the conversation.
+pub enum PastStep {
+    Thought(String),
+    Said(String),
+    Called {
+        call: Box<Call>,
+        subject: String,
+        /// `None` if it never returned.
+        outcome: Option<Box<Outcome>>,
+    },
 }
 
 /// How a turn ended.

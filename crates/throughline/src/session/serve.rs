@@ -139,6 +139,7 @@ impl SessionServer {
             Command::Submit(input) => self.queue.push(input),
             Command::TakeBack => self.queue.take_back(),
             Command::Cancel => shared.interrupt.raise(),
+            Command::Background | Command::SetModel { .. } => {}
             Command::SetMode(mode) => {
                 shared.guard.set_mode(mode);
                 shared.notify(&Source::default(), Notice::ModeChanged(mode));

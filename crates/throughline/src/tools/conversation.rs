@@ -34,6 +34,8 @@ pub struct AskedQuestion {
     pub question: String,
     #[serde(default)]
     pub options: Vec<AnswerOption>,
+    #[serde(default, rename = "multiSelect")]
+    pub multi_select: bool,
 }
 
 #[derive(Deserialize)]

@@ -8,18 +8,18 @@ use super::{Output, define};
 
 #[derive(Deserialize)]
 pub struct Input {
-    todos: Vec<Todo>,
+    pub todos: Vec<Todo>,
 }
 
-#[derive(Deserialize)]
-struct Todo {
-    content: String,
-    status: TodoStatus,
+#[derive(Clone, Debug, Deserialize)]
+pub struct Todo {
+    pub content: String,
+    pub status: TodoStatus,
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum TodoStatus {
+pub enum TodoStatus {
     Pending,
     InProgress,
     Completed,

@@ -76,6 +76,8 @@ impl Http {
                 match delta {
                     Delta::Text(more) => observer(Progress::Text(more)),
                     Delta::Thinking(more) => observer(Progress::Thinking(more)),
+                    Delta::Call(tool) => observer(Progress::Call(tool)),
+                    Delta::Input(more) => observer(Progress::Input(more)),
                     _ => {}
                 }
             }

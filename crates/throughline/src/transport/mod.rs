@@ -34,6 +34,10 @@ pub type Script = Rc<dyn Fn(&Request, &Purpose) -> Result<Reply, Refusal>>;
 pub enum Progress {
     Text(String),
     Thinking(String),
+    /// The model has begun a call of this tool.
+    Call(String),
+    /// More of the JSON input of that call.
+    Input(String),
     /// The attempt failed: discard what it wrote.
     Retrying(String),
 }

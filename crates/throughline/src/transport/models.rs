@@ -137,6 +137,10 @@ impl ModelTable {
         Ok(table)
     }
 
+    pub fn aliases(&self) -> impl Iterator<Item = &str> {
+        self.model_aliases.keys().map(String::as_str)
+    }
+
     pub fn resolve(&self, name: &str) -> Result<ModelChoice> {
         let (given, given_has_suffix) = split_suffix(name);
         let aliased = self.model_aliases.get(&given.to_ascii_lowercase());

@@ -39,6 +39,9 @@ impl Stream {
         if let Some(more) = delta["thinking"].as_str() {
             shown.push(Delta::Thinking(more.to_owned()));
         }
+        if let Some(more) = delta["partial_json"].as_str() {
+            shown.push(Delta::Input(more.to_owned()));
+        }
         shown
     }
 }
@@ -51,6 +54,9 @@ impl StreamFormat for Stream {
             "content_block_start" => {
                 let block = event["content_block"].as_object().cloned();
                 self.blocks.insert(index, block.unwrap_or_default());
+                if let Some(tool) = event["content_block"]["name"].as_str() {
+                    return Ok(vec![Delta::Call(tool.to_owned())]);
+                }
             }
             "content_block_delta" => return Ok(self.extend_block(index, &event["delta"])),
             "message_delta" => {

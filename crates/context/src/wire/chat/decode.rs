@@ -115,10 +115,19 @@ impl StreamFormat for Stream {
         check_for_error(chunk)?;
         self.add_ending(chunk)?;
         let choice = &chunk["choices"][0];
+        let mut shown = self.add_words(&choice["delta"]);
         for fragment in list(&choice["delta"]["tool_calls"]) {
+            let calls_before = self.calls.len();
             self.add_call_fragment(fragment);
+            let function = &fragment["function"];
+            if self.calls.len() > calls_before {
+                shown.push(Delta::Call(text(&function["name"]).to_owned()));
+            }
+            if let Some(more) = function["arguments"].as_str() {
+                shown.push(Delta::Input(more.to_owned()));
+            }
         }
-        Ok(self.add_words(&choice["delta"]))
+        Ok(shown)
     }
 
     /// This format has no event for that, so servers send empty chunks.

@@ -15,6 +15,10 @@ pub enum Delta {
     Text(String),
     /// More of the model's thinking.
     Thinking(String),
+    /// The model has begun a call of the tool with this name.
+    Call(String),
+    /// More of the JSON input of the call that was begun last.
+    Input(String),
 }
 
 /// Builds a [`Reply`] from the events of one streamed response. [`Wire::decoder`] makes one.

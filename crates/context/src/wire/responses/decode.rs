@@ -25,6 +25,12 @@ impl StreamFormat for Stream {
             "response.reasoning_summary_text.delta" => {
                 return Ok(vec![Delta::Thinking(more.to_owned())]);
             }
+            "response.output_item.added" if event["item"]["type"] == "function_call" => {
+                return Ok(vec![Delta::Call(text(&event["item"]["name"]).to_owned())]);
+            }
+            "response.function_call_arguments.delta" => {
+                return Ok(vec![Delta::Input(more.to_owned())]);
+            }
             "response.output_item.done" => self.items.push(event["item"].clone()),
             "response.completed" | "response.incomplete" => {
                 // Some servers send the items only here.

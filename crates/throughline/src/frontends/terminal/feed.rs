@@ -12,7 +12,7 @@ use super::screen::width;
 use super::stream::StreamedReply;
 use super::{diff, markdown};
 use crate::base::text::counted;
-use crate::session::protocol::{Exchange, Notice, Progress, Source};
+use crate::session::protocol::{Exchange, Notice, PastStep, Progress, Source};
 
 const SPINNER: [&str; 10] = ["⠋", "⠙", "⠹", "⠸", "⠼", "⠴", "⠦", "⠧", "⠇", "⠏"];
 /// The spinner goes round once a second.
@@ -205,11 +205,10 @@ impl Feed {
             if let Some(message) = &exchange.message {
                 self.echo(message);
             }
-            if exchange.calls > 0 {
-                self.hint(&counted(exchange.calls, "tool call"));
-            }
-            if let Some(answer) = &exchange.answer {
-                self.markdown(answer);
+            for step in &exchange.steps {
+                if let PastStep::Said(text) = step {
+                    self.markdown(text);
+                }
             }
         }
     }

@@ -20,6 +20,7 @@ pub fn dialog_for(question: Question) -> Dialog {
         Question::Plan(question, sender) => plan(question, sender),
         Question::Model(question, sender) => from_model(question, sender),
         Question::Choice(question, sender) => choice(question, sender),
+        Question::Pick(..) => unreachable!("nothing asks it yet"),
     }
 }
 

@@ -106,6 +106,12 @@ impl TerminalView {
                 self.busy_since = Some(Instant::now());
                 self.feed.echo(&input.to_string());
             }
+            Update::ModelSet(_)
+            | Update::Woke
+            | Update::Aside { .. }
+            | Update::Tasks(_)
+            | Update::TaskEnded(_)
+            | Update::StatusLine(_) => {}
             Update::Queue(inputs) => self.queue = inputs,
             Update::Draft(text) => self.input.add_to_draft(&text),
             Update::Notice(source, notice) => self.apply_notice(&source, notice),

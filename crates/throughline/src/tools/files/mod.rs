@@ -23,6 +23,16 @@ pub const MOST_FILE_BYTES: u64 = 64 << 20;
 /// A longer line is minified code or data, of which Read shows only the start.
 pub(super) const MOST_LINE_CHARS: usize = 2000;
 
+/// A change to one file, as whole texts, for a front end to compare.
+#[derive(Clone, Debug)]
+pub struct FileEdit {
+    /// Absolute, with links resolved.
+    pub path: PathBuf,
+    /// `None` if there is no file yet.
+    pub old: Option<String>,
+    pub new: String,
+}
+
 /// A file as it is on disk. Loading can be slow, so it belongs on a blocking thread.
 pub struct Loaded {
     pub path: PathBuf,
