@@ -49,7 +49,7 @@ pub(super) fn without_nulls(object: &Value) -> Value {
 
 /// Parses `text`, reading half of a surrogate pair as U+FFFD. Servers send one when they split a
 /// string in the middle of a character.
-pub(super) fn parse(text: &str) -> serde_json::Result<Value> {
+pub(crate) fn parse(text: &str) -> serde_json::Result<Value> {
     // An escaped backslash, a whole pair, or (in the group) half of one.
     static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"(?i-u)\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\ud[89a-f][0-9a-f]{2})")

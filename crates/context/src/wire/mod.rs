@@ -8,7 +8,7 @@ mod chat;
 mod concessions;
 mod content;
 mod decoder;
-mod json;
+pub(crate) mod json;
 mod options;
 mod refusal;
 mod responses;
