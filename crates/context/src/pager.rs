@@ -8,6 +8,8 @@ use crate::{Context, Tokens};
 const FILL_WITH_LINES: f64 = 0.95;
 /// The same for shorter pieces, where the shortfall is greater.
 const FILL_WITH_PIECES: f64 = 0.9;
+/// A page of a file may run over by this share of its allowance, if that takes it to the end.
+pub(crate) const REMAINDER_SHARE: f64 = 0.15;
 /// Room for the line that says where to continue.
 const FOOTER: Tokens = Tokens(40);
 
@@ -16,13 +18,28 @@ const FOOTER: Tokens = Tokens(40);
 pub struct Pager<'a> {
     context: &'a Context,
     room: Tokens,
+    /// Further room, which only the last of the text may take.
+    overrun: Tokens,
     text: String,
 }
 
 impl<'a> Pager<'a> {
     /// A page of a file's lines, within [`Context::read_allowance`].
     pub fn for_file(context: &'a Context) -> Self {
-        Self::new(context, context.read_allowance().times(FILL_WITH_LINES))
+        Self::for_lines(context, context.read_allowance())
+    }
+
+    /// A page of the very lines that the model asked for, within [`Context::range_allowance`].
+    pub fn for_range(context: &'a Context) -> Self {
+        Self::for_lines(context, context.range_allowance())
+    }
+
+    fn for_lines(context: &'a Context, allowance: Tokens) -> Self {
+        let filled = allowance.times(FILL_WITH_LINES);
+        Self {
+            overrun: filled.times(REMAINDER_SHARE),
+            ..Self::new(context, filled)
+        }
     }
 
     /// A page of any other result, within [`Context::result_allowance`].
@@ -34,6 +51,7 @@ impl<'a> Pager<'a> {
         Self {
             context,
             room: Tokens(allowance.0.saturating_sub(FOOTER.0)),
+            overrun: Tokens(0),
             text: String::new(),
         }
     }
@@ -53,6 +71,19 @@ impl<'a> Pager<'a> {
         }
         self.spend(size);
         self.text.push_str(piece);
+        true
+    }
+
+    /// Adds all that is left of the text if that is only a little, and says whether it did. A page
+    /// of a file may run over for this, which saves a call for its last few lines.
+    #[must_use]
+    pub fn push_remainder(&mut self, rest: &str) -> bool {
+        let size = self.context.estimate(rest);
+        if size > self.room + self.overrun {
+            return false;
+        }
+        self.spend(size);
+        self.text.push_str(rest);
         true
     }
 

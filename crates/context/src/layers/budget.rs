@@ -1,6 +1,7 @@
 //! Layer 1: caps what enters the history. It acts before anything is cached, so it costs no cache.
 
 use crate::excerpt::{self, shorten};
+use crate::pager::REMAINDER_SHARE;
 use crate::state::State;
 use crate::view::weigh_note;
 use crate::weight::{Weight, fits, weigh};
@@ -20,6 +21,12 @@ impl Context {
     pub fn read_allowance(&self) -> Tokens {
         let state = &self.0;
         state.meter.tokens(allowance(state, state.budgets().read))
+    }
+
+    /// The most that a file read may return in this round if the model asked for that very range.
+    pub fn range_allowance(&self) -> Tokens {
+        let state = &self.0;
+        state.meter.tokens(allowance(state, state.budgets().round))
     }
 
     /// The most that any other result may hold in this round without becoming an excerpt.
@@ -47,11 +54,15 @@ impl Context {
         let cap = match outcome.effect {
             Effect::Ran { .. } if outcome.is_error => budgets.failure,
             Effect::Ran { .. } => budgets.result,
-            Effect::Read(_) | Effect::Report | Effect::Answer(_) => budgets.read,
+            Effect::Read(_) => budgets.round,
+            Effect::Report | Effect::Answer(_) => budgets.read,
             _ if !outcome.tools.is_empty() => budgets.read,
             _ => budgets.result,
         };
-        let allowance = allowance(&self.0, cap);
+        let mut allowance = allowance(&self.0, cap);
+        if let Effect::Read(_) = outcome.effect {
+            allowance = allowance.times(1.0 + REMAINDER_SHARE);
+        }
         if outcome.shape != Shape::Verbatim || fits(&outcome.text, allowance) {
             return None;
         }

@@ -9,7 +9,7 @@ use anyhow::Result;
 use futures_util::StreamExt;
 use futures_util::future::join_all;
 use futures_util::stream::FuturesUnordered;
-use throughline_context::{Aside, Call, Effect, Event, FileView, Note};
+use throughline_context::{Aside, Call, Effect, Event, FileView, Kind, Note, Origin};
 
 use super::guidance::{self, Guidance};
 use super::permission::{self, Admission};
@@ -18,7 +18,7 @@ use super::subagent::{self, Subagent};
 use super::{Agent, Notice, hooking, keep_alive, plan_mode, skills, user_questions};
 use crate::guard::Access;
 use crate::tools::conversation::Delegation;
-use crate::tools::{self, Invocation, Output, Scope, mcp};
+use crate::tools::{self, Invocation, Output, Scope, mcp, near_miss};
 
 /// A call that may run, with any change that a hook made to its input.
 pub(super) struct Admitted {
@@ -28,9 +28,21 @@ pub(super) struct Admitted {
 
 impl Agent {
     pub(super) async fn run_calls(&mut self, calls: Vec<Call>) -> Result<()> {
-        let calls: Vec<Call> = calls.into_iter().map(mcp::unwrap_dispatch).collect();
-        for batch in calls.chunk_by(|a, b| is_concurrent(a) && is_concurrent(b)) {
+        let mut corrected = Vec::new();
+        let mut remarks = Vec::new();
+        for mut call in calls {
+            remarks.extend(near_miss::correct(
+                &mut call,
+                self.context().tools(),
+                &self.host.dirs,
+            ));
+            corrected.push(mcp::unwrap_dispatch(call));
+        }
+        for batch in corrected.chunk_by(|a, b| is_concurrent(a) && is_concurrent(b)) {
             self.run_batch(batch).await?;
+        }
+        for remark in remarks {
+            self.note(Note::new(Kind::Reminder, Origin::Tool, "file name", remark))?;
         }
         Ok(())
     }
@@ -106,7 +118,7 @@ impl Agent {
             Invocation::Read(input) => tools::read::run(input, &scope).await,
             Invocation::Write(input) => tools::write::run(input, &scope).await,
             Invocation::Edit(input) => tools::edit::run(input, &scope).await,
-            Invocation::Bash(input) => tools::bash::run(input, scope.guard, &self.jobs).await,
+            Invocation::Bash(input) => tools::bash::run(input, &scope, &self.jobs).await,
             Invocation::Grep(input) => tools::grep::run(input, &scope).await,
             Invocation::Glob(input) => tools::glob::run(input, &scope).await,
             Invocation::Recall(input) => tools::recall::run(input, &scope).await,
@@ -166,6 +178,7 @@ impl Agent {
     pub fn record_result(&mut self, call: &str, output: Output) -> Result<()> {
         let mut outcome = output.outcome;
         outcome.call = call.to_owned();
+        self.repeats.note_result(&outcome);
         let rules = rules_brought_in(self, &outcome.effect);
         if let Effect::Read(file) = &mut outcome.effect {
             file.rules = rules.iter().map(|rule| rule.source.clone()).collect();

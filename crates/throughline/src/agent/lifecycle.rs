@@ -75,6 +75,7 @@ impl Agent {
             policy: Policy::default(),
             inbox: None,
             jobs: Jobs::default(),
+            repeats: Default::default(),
             watch: Default::default(),
         };
         model::record_provider_model(&mut agent)?;

@@ -40,13 +40,24 @@ impl Attachments {
             };
             match reading {
                 Reading::Done(outcome) => {
-                    message.images.extend(outcome.images);
-                    if let Effect::Read(view) = outcome.effect {
-                        spent += agent.context().estimate(&outcome.text);
-                        let mut note =
-                            Note::new(Kind::File, Origin::Tool, &view.path, outcome.text);
-                        note.file = Some(view);
-                        notes.push(note);
+                    if !outcome.images.is_empty() {
+                        message.images.extend(outcome.images);
+                        continue;
+                    }
+                    spent += agent.context().estimate(&outcome.text);
+                    match outcome.effect {
+                        Effect::Read(view) => {
+                            let mut note =
+                                Note::new(Kind::File, Origin::Tool, &view.path, outcome.text);
+                            note.file = Some(view);
+                            notes.push(note);
+                        }
+                        Effect::Unchanged(_) => {}
+                        // The text of a notebook or a PDF is not the file's own lines.
+                        _ => {
+                            let name = agent.host().dirs.name(path);
+                            notes.push(Note::new(Kind::Reminder, Origin::Tool, name, outcome.text));
+                        }
                     }
                 }
                 Reading::Failed(reason) => {

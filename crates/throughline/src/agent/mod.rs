@@ -21,6 +21,7 @@ mod permission;
 mod plan_mode;
 mod question;
 mod reminders;
+mod repeats;
 mod request;
 mod role;
 mod servers;
@@ -75,6 +76,7 @@ pub struct Agent {
     policy: Policy,
     inbox: Option<Rc<dyn Inbox>>,
     jobs: Jobs,
+    repeats: repeats::Repeats,
     watch: file_watch::FileWatch,
     hit_rate_alarm: monitor::HitRateAlarm,
 }

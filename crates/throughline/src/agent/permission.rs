@@ -39,7 +39,7 @@ pub(super) async fn admit(agent: &mut Agent, mut call: Call) -> Result<Admission
         Ok(invocation) => invocation,
         Err(error) => return Ok(Admission::Refuse(format!("{error:#}"))),
     };
-    let access = invocation.access(&agent.host.dirs);
+    let access = invocation.access(&agent.host.dirs, agent.context());
     let guard = &agent.shared.guard;
     let by_rules = guard
         .check(&call.name, &call.input, &access, agent.role.read_only)
@@ -65,7 +65,7 @@ async fn ask_hooks(agent: &mut Agent, call: &mut Call) -> Result<Option<Verdict>
     let Ok(invocation) = Invocation::parse(call) else {
         return Ok(None);
     };
-    let access = invocation.access(&agent.host.dirs);
+    let access = invocation.access(&agent.host.dirs, agent.context());
     let caller = hooking::caller(agent);
     let said = agent.shared.hooks.before_tool(&caller, call, &access).await;
     hooking::pass_on(agent, said.report)?;
@@ -171,7 +171,7 @@ async fn preview_off_thread(call: &Call, access: &Access, dirs: &Dirs) -> Result
 /// All that the user needs to see to decide.
 fn preview(call: &Call, access: &Access, dirs: &Dirs) -> String {
     match access {
-        Access::Shell(text) | Access::Fetch(text) => text.clone(),
+        Access::Shell { script: text, .. } | Access::Fetch(text) => text.clone(),
         Access::Read(path) => dirs.name(&resolve(path)),
         Access::Write(path) => {
             let mut heading = dirs.name(&resolve(path));

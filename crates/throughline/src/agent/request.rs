@@ -84,7 +84,12 @@ impl Agent {
         let tokens_before = self.context().tokens();
         let cuts_before = self.context().totals().cuts;
         let focus = focus.to_owned();
-        self.drive(Goal::Summary { focus }).await?;
+        if let Err(error) = self.drive(Goal::Summary { focus }).await {
+            if let Some(DriverError::Refused(_)) = error.downcast_ref() {
+                return Err(error.context("nothing was compacted"));
+            }
+            return Err(error);
+        }
         if self.context().totals().cuts == cuts_before {
             return Ok("Nothing to compact yet.".to_owned());
         }

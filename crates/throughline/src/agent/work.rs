@@ -6,6 +6,7 @@ use anyhow::Result;
 use throughline_context::{Event, Message, Note, Outcome, Stop};
 
 use super::mentions::Attachments;
+use super::repeats::{Circling, Repeats};
 use super::{Agent, End, Finish, Notice, hooking, reminders};
 
 /// Replies in a row that are cut off or empty before the agent stops asking the model to go on.
@@ -38,6 +39,8 @@ impl Agent {
         let mut replies = 0;
         let mut unfinished_replies = 0;
         let mut objections = 0;
+        let mut has_made_calls = false;
+        self.repeats = Repeats::default();
         // The model's last words. A reply that was cut off is joined to the one that goes on.
         let mut text = String::new();
         let end = loop {
@@ -59,7 +62,13 @@ impl Agent {
             let calls: Vec<_> = reply.calls().cloned().collect();
             if !calls.is_empty() {
                 unfinished_replies = 0;
-                self.run_calls(calls).await?;
+                has_made_calls = true;
+                self.run_calls(calls.clone()).await?;
+                match self.repeats.after_reply(&calls) {
+                    Circling::No => {}
+                    Circling::Nudge(text) => self.note(Note::reminder("repeated call", text))?,
+                    Circling::Stop(reason) => break End::Stopped(reason),
+                }
                 continue;
             }
             // A model that has been asked once to go on may really have nothing to say.
@@ -75,6 +84,9 @@ impl Agent {
             }
             if self.inbox.as_ref().is_some_and(|inbox| inbox.has_message()) {
                 continue;
+            }
+            if text.trim().is_empty() && !has_made_calls && objections == 0 {
+                break End::Stopped("the model gave no answer and did nothing".to_owned());
             }
             if !hooking::objects_to_stop(self, &text, objections).await? {
                 break End::Done;

@@ -20,7 +20,11 @@ pub enum Access {
     /// An absolute path, with `..` and symlinks as the model wrote them.
     Read(PathBuf),
     Write(PathBuf),
-    Shell(String),
+    /// A script, and the directory that it starts in.
+    Shell {
+        script: String,
+        dir: PathBuf,
+    },
     Fetch(String),
     Skill {
         name: String,
@@ -43,7 +47,9 @@ pub(super) struct Attempt<'a> {
 impl<'a> Attempt<'a> {
     pub async fn new(tool: &'a str, input: &'a Value, access: &'a Access, dirs: &Dirs) -> Self {
         let script = match access {
-            Access::Shell(text) => Some(Arc::new(shell::parse(text, dirs).await)),
+            Access::Shell { script, dir } => {
+                Some(Arc::new(shell::parse(script, dir, &dirs.home).await))
+            }
             _ => None,
         };
         Self {
@@ -85,7 +91,9 @@ impl Access {
         let is_allowed =
             permissions.mode == Mode::BypassPermissions || permissions.allows(names_call);
         let verdict = match self {
-            Self::Internal | Self::Skill { .. } | Self::Agent(_) | Self::Shell(_) => Verdict::Allow,
+            Self::Internal | Self::Skill { .. } | Self::Agent(_) | Self::Shell { .. } => {
+                Verdict::Allow
+            }
             Self::Write(_) | Self::Mcp if read_only => Verdict::Deny(READ_ONLY.to_owned()),
             Self::Read(path) if is_allowed => rulebook.restrict(&Located::new(path), FileUse::Read),
             Self::Read(path) => permissions.read(&Located::new(path)),

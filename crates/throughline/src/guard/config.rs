@@ -64,6 +64,7 @@ impl GuardConfig {
         };
         command.args(["-c", "--", script]);
         command.current_dir(&self.rulebook().dirs.cwd);
+        environment::make_unattended(&mut command);
         self.environment.apply(&mut command);
         // With it, `cd` could lead elsewhere than where it was checked to.
         command.env_remove("CDPATH");

@@ -42,3 +42,23 @@ pub(super) fn hide_own() {
     #[cfg(target_os = "linux")]
     let _ = rustix::process::set_dumpable_behavior(rustix::process::DumpableBehavior::NotDumpable);
 }
+
+/// Keeps programs from waiting for a person in an editor, a pager or a dialog. An editor that
+/// exits at once accepts the text that it was given, such as the message of a merge.
+pub(super) fn make_unattended(command: &mut Command) {
+    command.envs([
+        ("EDITOR", "true"),
+        ("VISUAL", "true"),
+        ("GIT_EDITOR", "true"),
+        ("PAGER", "cat"),
+        ("GIT_PAGER", "cat"),
+        ("GIT_TERMINAL_PROMPT", "0"),
+        ("GIT_ASKPASS", ""),
+        ("GCM_INTERACTIVE", "never"),
+        ("SSH_ASKPASS_REQUIRE", "never"),
+        ("DEBIAN_FRONTEND", "noninteractive"),
+    ]);
+    for name in ["GIT_SEQUENCE_EDITOR", "GPG_TTY", "SUDO_ASKPASS", "MANPAGER"] {
+        command.env_remove(name);
+    }
+}

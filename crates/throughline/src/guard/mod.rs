@@ -131,6 +131,11 @@ impl Guard {
         self.permissions().allows(|rule| rule.names_host(url))
     }
 
+    /// Whether `dir` is in the project, or in a directory that was added to it.
+    pub fn is_working_directory(&self, dir: &Path) -> bool {
+        rulebook::Located::new(dir).is_in(&self.config.rulebook().working)
+    }
+
     pub fn denies_read(&self, path: &Path) -> bool {
         self.config.denies_read(path)
     }

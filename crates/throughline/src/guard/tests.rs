@@ -173,7 +173,7 @@ fn dirs(cwd: &Path) -> Dirs {
 fn verdict(cwd: &Path, permissions: Value, access: Access) -> Verdict {
     let settings =
         Settings::load(&dirs(cwd), json!({"permissions": permissions}), None, true).unwrap();
-    let tool = if matches!(access, Access::Shell(_)) {
+    let tool = if matches!(access, Access::Shell { .. }) {
         "Bash"
     } else {
         "Write"
@@ -204,7 +204,7 @@ proptest! {
     fn bash_does_nothing_that_the_verdict_rules_out(script in scripts()) {
         let dir = tempfile::tempdir().unwrap();
         let cwd = dir.path().canonicalize().unwrap();
-        let allowed = |permissions| verdict(&cwd, permissions, Access::Shell(script.clone())) == Verdict::Allow;
+        let allowed = |permissions| verdict(&cwd, permissions, shell_in(&cwd, &script)) == Verdict::Allow;
         let only_reads = allowed(json!({"defaultMode": "plan", "allow": ["Bash"]}));
         // A function could call itself without end.
         let has_function = script.replace([' ', '\t'], "").contains("()");
@@ -218,7 +218,7 @@ proptest! {
     #[test]
     fn braces_expand_as_they_do_in_bash(word in "[{}{},,a12]{1,5}(\\{(a|1\\.\\.3|a,|\\{a,2\\},1)\\}){0,2}") {
         let script = format!("printf '%s ' {word}");
-        let parsed = block_on(shell::parse(&script, &dirs(Path::new("/project"))));
+        let parsed = block_on(shell::parse(&script, Path::new("/project"), Path::new("/home")));
         if let [command] = &parsed.commands[..] && command.known_start.is_none() {
             let ours = command.spellings.last().unwrap().trim_start_matches("printf %s ");
             let printed = Command::new("bash").args(["-c", &script]).env_clear().output().unwrap().stdout;
@@ -229,7 +229,7 @@ proptest! {
     #[test]
     fn the_rules_that_a_question_offers_answer_it(script in scripts()) {
         let cwd = Path::new("/project");
-        let access = Access::Shell(script);
+        let access = shell_in(cwd, &script);
         if let Verdict::Ask { rules, .. } = verdict(cwd, json!({}), access.clone()) {
             prop_assert_eq!(verdict(cwd, json!({"allow": rules}), access), Verdict::Allow, "{:?}", rules);
         }
@@ -237,7 +237,7 @@ proptest! {
 
     #[test]
     fn the_parser_finishes_on_any_jumble(fragments in prop::collection::vec(select(FRAGMENTS), 0..12)) {
-        let script = block_on(shell::parse(&fragments.concat(), &dirs(Path::new("/project"))));
+        let script = block_on(shell::parse(&fragments.concat(), Path::new("/project"), Path::new("/home")));
         prop_assert_ne!(script.unclear.as_deref(), Some(shell::UNFINISHED));
     }
 
@@ -282,7 +282,7 @@ fn two_conversations_share_no_mode_grant_approval_or_prelude() {
     let one = Guard::new(Rc::clone(&config));
     let other = Guard::new(config);
     let may_make = |guard: &Guard| {
-        let access = Access::Shell("make".to_owned());
+        let access = shell_in(Path::new("/project"), "make");
         block_on(guard.check("Bash", &json!({}), &access, false)) == Verdict::Allow
     };
 
@@ -312,7 +312,7 @@ fn checking_a_command_leaves_the_thread_free() {
     let dirs = dirs(Path::new("/project"));
     let settings = Settings::load(&dirs, json!({}), None, true).unwrap();
     let guard = Guard::new(GuardConfig::load(&dirs, &settings).unwrap());
-    let access = Access::Shell("echo a; ".repeat(900));
+    let access = shell_in(Path::new("/project"), &"echo a; ".repeat(900));
     let input = json!({});
     let finished_first = block_on(async {
         tokio::select! {
@@ -322,4 +322,11 @@ fn checking_a_command_leaves_the_thread_free() {
         }
     });
     assert_eq!(finished_first, "the other task");
+}
+
+fn shell_in(dir: &Path, script: &str) -> Access {
+    Access::Shell {
+        script: script.to_owned(),
+        dir: dir.to_owned(),
+    }
 }

@@ -18,6 +18,8 @@ pub enum Fact {
     Date(String),
     /// The working directory that the model was last told of, if the conversation has moved.
     Directory(String),
+    /// Where commands start, if that is not the working directory.
+    ShellDirectory(Option<String>),
     /// A digest of the instructions that the model was last shown.
     InstructionsDigest(String),
     /// The number of the user's latest `/pin`.
@@ -40,6 +42,7 @@ const APPENDED_SYSTEM_PROMPT: &str = "appended-system-prompt";
 const DELEGATED_COST: &str = "delegated-cost";
 const DATE: &str = "date";
 const DIRECTORY: &str = "directory";
+const SHELL_DIRECTORY: &str = "shell-directory";
 const INSTRUCTIONS_DIGEST: &str = "instructions";
 const USER_PINS: &str = "user-pins";
 const CUTS_AFTER_UNCOMPACT: &str = "cuts-after-uncompact";
@@ -59,6 +62,7 @@ impl Fact {
             Self::DelegatedCost(None) => (DELEGATED_COST, String::new()),
             Self::Date(date) => (DATE, date.clone()),
             Self::Directory(path) => (DIRECTORY, path.clone()),
+            Self::ShellDirectory(name) => (SHELL_DIRECTORY, name.clone().unwrap_or_default()),
             Self::InstructionsDigest(digest) => (INSTRUCTIONS_DIGEST, digest.clone()),
             Self::UserPins(number) => (USER_PINS, number.to_string()),
             Self::CutsAfterUncompact(count) => (CUTS_AFTER_UNCOMPACT, count.to_string()),
@@ -127,6 +131,10 @@ impl<'a> Facts<'a> {
 
     pub fn directory(self) -> Option<&'a str> {
         self.0.fact(DIRECTORY)
+    }
+
+    pub fn shell_directory(self) -> Option<&'a str> {
+        self.0.fact(SHELL_DIRECTORY)
     }
 
     pub fn user_pins(self) -> u16 {

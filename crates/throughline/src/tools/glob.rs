@@ -8,14 +8,14 @@ use std::sync::{Mutex, PoisonError};
 use std::time::SystemTime;
 
 use anyhow::{Result, ensure};
-use globset::GlobBuilder;
+use globset::{GlobBuilder, GlobSetBuilder};
 use ignore::{DirEntry, WalkState};
 use serde::Deserialize;
 use serde_json::json;
 use throughline_context::Tool;
 
 use super::walk::{self, SearchWaiter};
-use super::{Output, Scope, define};
+use super::{Output, Scope, define, near_miss};
 use crate::base::dirs::Dirs;
 use crate::guard::ReadFilter;
 
@@ -32,7 +32,16 @@ impl Input {
     /// The directory to walk, and the pattern below it. The pattern's leading directories count as
     /// part of the former.
     pub fn split(&self, dirs: &Dirs) -> (PathBuf, &str) {
-        let wildcard = self.pattern.find(['*', '?', '[', '{']);
+        // Routers name directories `[slug]`. Brackets that spell the name of one are not a wildcard.
+        let base = dirs.absolute(self.path.as_deref().unwrap_or("."));
+        let mut wildcards = self
+            .pattern
+            .match_indices(['*', '?', '[', '{'])
+            .map(|(at, _)| at);
+        let wildcard = wildcards.find(|at| match self.pattern[*at..].find('/') {
+            Some(slash) => !base.join(&self.pattern[..at + slash]).is_dir(),
+            None => true,
+        });
         let literal = &self.pattern[..wildcard.unwrap_or(self.pattern.len())];
         let directories_end = literal.rfind('/').map_or(0, |at| at + 1);
         let (leading, pattern) = self.pattern.split_at(directories_end);
@@ -92,14 +101,18 @@ fn list(input: &Input, dirs: &Dirs, filter: &ReadFilter, caller: &SearchWaiter) 
 }
 
 fn find(root: &Path, pattern: &str, caller: &SearchWaiter) -> Result<Vec<Match>> {
-    let glob = GlobBuilder::new(pattern).literal_separator(true).build()?;
+    let mut globs = GlobSetBuilder::new();
+    for reading in near_miss::glob_readings(pattern) {
+        globs.add(GlobBuilder::new(&reading).literal_separator(true).build()?);
+    }
+    let globs = globs.build()?;
     let mut walk = walk::builder(root);
     if !pattern.contains("**") {
         walk.max_depth(Some(pattern.split('/').count()));
     }
     let matches = Mutex::new(Vec::new());
     walk::visit(&walk, caller, || {
-        let glob = glob.compile_matcher();
+        let glob = globs.clone();
         let matches = &matches;
         move |entry: Result<DirEntry, ignore::Error>| {
             if let Ok(entry) = entry

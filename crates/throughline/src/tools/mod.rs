@@ -8,6 +8,7 @@ pub mod glob;
 pub mod grep;
 pub mod jobs;
 pub mod mcp;
+pub mod near_miss;
 pub mod read;
 pub mod recall;
 pub mod skill;
@@ -83,7 +84,9 @@ pub enum Invocation {
 impl Invocation {
     pub fn parse(call: &Call) -> Result<Self> {
         fn input<T: DeserializeOwned>(call: &Call) -> Result<T> {
-            T::deserialize(&call.input).with_context(|| format!("invalid input for {}", call.name))
+            // The error then names the field.
+            serde_path_to_error::deserialize(&call.input)
+                .with_context(|| format!("invalid input for {}", call.name))
         }
         if !call.input.is_object() {
             bail!(
@@ -118,7 +121,7 @@ impl Invocation {
     }
 
     /// What the guard has to decide on.
-    pub fn access(&self, dirs: &Dirs) -> Access {
+    pub fn access(&self, dirs: &Dirs, context: &Context) -> Access {
         let searched =
             |path: &Option<String>| Access::Read(dirs.absolute(path.as_deref().unwrap_or(".")));
         match self {
@@ -127,7 +130,10 @@ impl Invocation {
             Self::Glob(input) => Access::Read(input.split(dirs).0),
             Self::Write(input) => Access::Write(dirs.absolute(&input.file_path)),
             Self::Edit(input) => Access::Write(dirs.absolute(&input.file_path)),
-            Self::Bash(input) => Access::Shell(input.command.clone()),
+            Self::Bash(input) => Access::Shell {
+                script: input.command.clone(),
+                dir: bash::directory::current(context, dirs),
+            },
             Self::WebFetch(input) => Access::Fetch(input.url.clone()),
             Self::Skill(input) => Access::Skill {
                 name: input.skill.clone(),

@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde_json::json;
 use throughline_context::Tool;
 
-use super::files::change::{Rewritten, Target};
+use super::files::change::{OnDisk, Rewritten, Target};
 use super::files::endings::{self, Ending};
 use super::files::escapes;
 use super::files::seen::Seen;
@@ -34,8 +34,12 @@ pub async fn run(input: Input, scope: &Scope<'_>) -> Result<Output> {
     let name = target.name.clone();
     let seen = Seen::of(&name, scope.context());
     let copied_lines = escapes::copied_lines(&input.content, scope.context());
-    let rewrite = move |file: Option<&str>| {
-        let whole = file.unwrap_or_default();
+    let rewrite = move |file: Option<OnDisk>| {
+        let mut whole = "";
+        if let Some(file) = file {
+            file.ensure_known(&name)?;
+            whole = file.text;
+        }
         let old = whole.strip_prefix(BYTE_ORDER_MARK).unwrap_or(whole);
         let new = escapes::remove_copied(old, &input.content, &copied_lines);
         seen.check_replacing(&name, old, &new)?;

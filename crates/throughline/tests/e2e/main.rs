@@ -16,5 +16,6 @@ mod session;
 mod structure;
 mod support;
 mod terminal;
+mod tools;
 mod web_fetch;
 mod wire;

@@ -7,10 +7,9 @@ use std::path::{Path, PathBuf};
 use regex::Regex;
 
 /// The binary's top-level modules. Each may import only those after it, so there can be no cycle.
-const MODULES_FROM_THE_TOP: [&str; 15] = [
+const MODULES_FROM_THE_TOP: [&str; 14] = [
     "main",
     "cli",
-    "subcommands",
     "demo",
     "frontends",
     "session",

@@ -139,7 +139,10 @@ async fn run_inline(agent: &Agent, script: &str, has_models_words: bool) -> Resu
 /// words in it does.
 async fn ensure_allowed(agent: &Agent, script: &str, has_models_words: bool) -> Result<()> {
     let input = json!({"command": script});
-    let access = Access::Shell(script.to_owned());
+    let access = Access::Shell {
+        script: script.to_owned(),
+        dir: agent.host().dirs.cwd.clone(),
+    };
     let guard = &agent.shared().guard;
     let reason = match guard
         .check("Bash", &input, &access, agent.role().read_only)

@@ -27,12 +27,13 @@ impl Capture {
         self.dropped += excess as u64;
     }
 
+    /// What a terminal would be left showing.
     pub fn text(&self) -> String {
         let mut bytes = self.head.clone();
         if self.dropped > 0 {
             bytes.extend(format!("\n[{} bytes were not captured]\n", self.dropped).bytes());
         }
         bytes.extend(&self.tail);
-        String::from_utf8_lossy(&bytes).into_owned()
+        super::as_displayed(String::from_utf8_lossy(&bytes).into_owned())
     }
 }

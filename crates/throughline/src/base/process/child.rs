@@ -3,7 +3,7 @@
 use std::io;
 use std::os::fd::{BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
-use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 use std::process::{Command, ExitStatus, Stdio};
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -122,9 +122,7 @@ fn start_keeper() -> io::Result<UnixStream> {
         .arg(keeper::ARGUMENT)
         .stdin(OwnedFd::from(theirs))
         .stdout(Stdio::null())
-        .stderr(Stdio::null())
-        // A signal to the agent's group must leave the keeper alive to clean up.
-        .process_group(0);
+        .stderr(Stdio::null());
     for name in KEY_VARIABLES.iter() {
         command.env_remove(name);
     }

@@ -45,6 +45,9 @@ pub fn run() -> ExitCode {
 }
 
 fn serve() -> io::Result<()> {
+    // In a session of its own, a signal to the agent's group leaves it alive to clean up. And its
+    // commands have no terminal, so one that asks for a password fails instead of waiting.
+    rustix::process::setsid()?;
     #[cfg(target_os = "linux")]
     {
         use rustix::process::{DumpableBehavior, getpid};

@@ -7,6 +7,7 @@ mod capture;
 mod child;
 pub mod keeper;
 mod message;
+mod screen;
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -20,6 +21,7 @@ use tokio::process::{ChildStderr, ChildStdin, ChildStdout};
 
 pub use capture::Capture;
 pub use child::Child;
+pub use screen::as_displayed;
 
 /// The usual size of a pipe's buffer.
 const CHUNK_BYTES: usize = 64 << 10;

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::word::Word;
 use super::{Touch, TouchKind};
-use crate::base::dirs::{Dirs, resolve};
+use crate::base::dirs::resolve;
 use crate::guard::file_set::{FileSet, Selection};
 
 /// Each path is checked from every possible directory, so beyond this many they count as unknown.
@@ -21,10 +21,10 @@ pub struct ShellLocation {
 }
 
 impl ShellLocation {
-    pub fn new(dirs: &Dirs) -> Self {
+    pub fn new(start: &Path, home: &Path) -> Self {
         Self {
-            home: dirs.home.clone(),
-            dirs: vec![Some(dirs.cwd.clone())],
+            home: home.to_owned(),
+            dirs: vec![Some(start.to_owned())],
         }
     }
 

@@ -16,14 +16,13 @@ mod variables;
 mod word;
 mod wrappers;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::thread;
 use std::time::Duration;
 
 use tokio::sync::oneshot;
 
 use super::file_set::FileSet;
-use crate::base::dirs::Dirs;
 
 /// Linux passes no longer argument to a program.
 const MOST_BYTES: usize = 128 << 10;
@@ -101,7 +100,7 @@ impl ParsedScript {
 }
 
 /// Parses `text` on a thread of its own. What cannot be parsed in time is reported as unclear.
-pub async fn parse(text: &str, dirs: &Dirs) -> ParsedScript {
+pub async fn parse(text: &str, start: &Path, home: &Path) -> ParsedScript {
     let unclear = |problem: &str| ParsedScript {
         text: text.to_owned(),
         unclear: Some(problem.to_owned()),
@@ -112,7 +111,7 @@ pub async fn parse(text: &str, dirs: &Dirs) -> ParsedScript {
     }
     let (sender, receiver) = oneshot::channel();
     let owned_text = text.to_owned();
-    let location = location::ShellLocation::new(dirs);
+    let location = location::ShellLocation::new(start, home);
     // If the thread cannot start, or panics, the sender is dropped and the wait below ends.
     let _ = thread::Builder::new()
         .stack_size(STACK_BYTES)

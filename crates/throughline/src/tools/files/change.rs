@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
-use throughline_context::{Effect, holds_marker};
+use throughline_context::{Effect, Event, holds_marker};
 
 use super::replace::Replacement;
 use super::{MOST_FILE_BYTES, MOST_LINE_CHARS, open, read_all};
@@ -45,13 +45,43 @@ pub struct Rewritten {
     pub report: String,
 }
 
+/// The text of a file that is about to be changed.
+#[derive(Clone, Copy)]
+pub struct OnDisk<'a> {
+    pub text: &'a str,
+    pub acquaintance: Acquaintance,
+}
+
+/// How well the model knows a file as it is now.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Acquaintance {
+    Current,
+    /// The file has changed since the model read it.
+    Outdated,
+    Unread,
+}
+
+impl OnDisk<'_> {
+    /// Fails unless this is the version that the model last read or wrote.
+    pub fn ensure_known(&self, name: &str) -> Result<()> {
+        match self.acquaintance {
+            Acquaintance::Current => Ok(()),
+            Acquaintance::Outdated => bail!(changed_meanwhile(name)),
+            Acquaintance::Unread if self.text.is_empty() => Ok(()),
+            Acquaintance::Unread => bail!("Read {name} before you change it."),
+        }
+    }
+}
+
 /// A file that the model wants to change.
 pub struct Target {
-    path: PathBuf,
+    pub path: PathBuf,
     /// The name that the context knows it by.
     pub name: String,
     /// The digest of the version that the model last read or wrote.
     known_digest: Option<String>,
+    /// Whether that version holds changes by others that the model has not read.
+    has_unread_changes: bool,
     versions: Versions,
 }
 
@@ -74,6 +104,7 @@ impl Target {
         let name = scope.dirs.name(&path);
         Self {
             known_digest: scope.context().known_digest(&name).map(str::to_owned),
+            has_unread_changes: scope.context().is_stale(&name),
             versions: scope.transcript.versions(),
             path,
             name,
@@ -83,7 +114,7 @@ impl Target {
     /// Replaces the file by what `rewrite` makes of its text, which is `None` if there is no file.
     pub async fn change(
         self,
-        rewrite: impl FnOnce(Option<&str>) -> Result<Rewritten> + Send + 'static,
+        rewrite: impl FnOnce(Option<OnDisk>) -> Result<Rewritten> + Send + 'static,
     ) -> Result<Output> {
         let path = self.path.clone();
         let name = self.name.clone();
@@ -99,14 +130,21 @@ impl Target {
         Ok(prepared.output)
     }
 
-    fn prepare(self, rewrite: impl FnOnce(Option<&str>) -> Result<Rewritten>) -> Result<Prepared> {
+    fn prepare(
+        self,
+        rewrite: impl FnOnce(Option<OnDisk>) -> Result<Rewritten>,
+    ) -> Result<Prepared> {
         let name = &self.name;
         let lock = Lock::take(&self.path, name)?;
         let old = match &lock {
-            Some(lock) => Some(self.known_text(read_all(&lock.file, name)?)?),
+            Some(lock) => Some(utf8_text(read_all(&lock.file, name)?, name)?),
             None => None,
         };
-        let Rewritten { content, report } = rewrite(old.as_deref())?;
+        let on_disk = old.as_deref().map(|text| OnDisk {
+            text,
+            acquaintance: self.acquaintance_with(text),
+        });
+        let Rewritten { content, report } = rewrite(on_disk)?;
         ensure!(
             content.len() as u64 <= MOST_FILE_BYTES,
             "that would make {name} larger than the limit of 64 MiB"
@@ -131,6 +169,10 @@ impl Target {
             });
         output.diff = Some(text::diff(old_text, &content));
         output.created = old.is_none();
+        // Having written the file, the model would otherwise count as knowing all of it.
+        if on_disk.is_some_and(|file| file.acquaintance == Acquaintance::Outdated) {
+            output.events.push(Event::Stale { path: name.clone() });
+        }
 
         let metadata = lock.as_ref().map(|lock| &lock.metadata);
         let replacement = Replacement::prepare(&self.path, metadata, content.into_bytes())
@@ -142,16 +184,22 @@ impl Target {
         })
     }
 
-    /// The file's `bytes` as text, provided that they are the version that the model knows.
-    fn known_text(&self, bytes: Vec<u8>) -> Result<String> {
-        let name = &self.name;
-        let Ok(text) = String::from_utf8(bytes) else {
-            bail!("{name} is not UTF-8, and this tool would re-encode it; change it with Bash");
-        };
+    fn acquaintance_with(&self, text: &str) -> Acquaintance {
         match &self.known_digest {
-            Some(known) if *known != digest(text.as_bytes()) => bail!(changed_meanwhile(name)),
-            None if !text.is_empty() => bail!("Read {name} before you change it."),
-            _ => Ok(text),
+            None => Acquaintance::Unread,
+            Some(known) if *known == digest(text.as_bytes()) && !self.has_unread_changes => {
+                Acquaintance::Current
+            }
+            Some(_) => Acquaintance::Outdated,
+        }
+    }
+}
+
+fn utf8_text(bytes: Vec<u8>, name: &str) -> Result<String> {
+    match String::from_utf8(bytes) {
+        Ok(text) => Ok(text),
+        Err(_) => {
+            bail!("{name} is not UTF-8, and this tool would re-encode it; change it with Bash")
         }
     }
 }

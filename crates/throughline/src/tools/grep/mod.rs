@@ -136,7 +136,11 @@ fn narrowed_walk(input: &Input, root: &Path) -> Result<WalkBuilder> {
     // Some models fill in every parameter, with an empty string for those that they do not mean.
     let is_given = |text: &&String| !text.trim().is_empty();
     if let Some(glob) = input.glob.as_ref().filter(is_given) {
-        walk.overrides(OverrideBuilder::new(root).add(glob)?.build()?);
+        let mut overrides = OverrideBuilder::new(root);
+        for reading in super::near_miss::glob_readings(glob) {
+            overrides.add(&reading)?;
+        }
+        walk.overrides(overrides.build()?);
     }
     if let Some(file_type) = input.file_type.as_ref().filter(is_given) {
         walk.types(

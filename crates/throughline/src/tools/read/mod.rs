@@ -1,5 +1,6 @@
-//! `Read`: one unbroken range of a file's lines, or an image.
+//! `Read`: one unbroken range of a file's lines, or an image, a notebook or a PDF.
 
+mod document;
 mod picture;
 mod scan;
 
@@ -8,14 +9,14 @@ use std::io::Read;
 use std::ops::RangeInclusive;
 use std::path::Path;
 
-use anyhow::{Context as _, Result, ensure};
+use anyhow::{Context as _, Result, bail, ensure};
 use serde::Deserialize;
 use serde_json::json;
 use throughline_context::{Context, Effect, FileView, Image, Pager, Tool};
 use tokio::sync::Semaphore;
 
 use super::files::{self, MOST_LINE_CHARS};
-use super::{Output, Scope, define};
+use super::{Output, Scope, define, near_miss};
 use crate::base::dirs::{Dirs, resolve};
 use crate::base::text::{clip, counted};
 use crate::store::Versions;
@@ -24,6 +25,8 @@ use scan::Scan;
 
 /// Nearly any source file, whole.
 const DEFAULT_LINES: u64 = 2000;
+/// A page that was not given a length goes on to the end of the file if that is only this far.
+const FEW_LINES: u64 = 100;
 /// Larger files are not copied just to be able to show a diff later.
 const MOST_KEPT_BYTES: u64 = 1 << 20;
 /// A file with a zero byte this near its start is taken for binary, much as git does.
@@ -51,13 +54,15 @@ impl Input {
 
     fn lines(&self) -> RangeInclusive<u64> {
         let first = self.offset.unwrap_or(1).max(1);
-        first..=first.saturating_add(self.limit().unwrap_or(DEFAULT_LINES) - 1)
+        first..=first.saturating_add(self.limit().unwrap_or(DEFAULT_LINES + FEW_LINES) - 1)
     }
 }
 
 enum Content {
     Picture(Image),
     Text(Scan),
+    Notebook(String),
+    Pdf,
 }
 
 pub fn tool() -> Tool {
@@ -77,9 +82,16 @@ pub fn tool() -> Tool {
 pub async fn run(input: Input, scope: &Scope<'_>) -> Result<Output> {
     let path = resolve(&scope.dirs.absolute(&input.file_path));
     let name = scope.dirs.name(&path);
-    let most_bytes = scope.context().read_allowance().0 as usize * MOST_BYTES_PER_TOKEN;
+    if !path.exists() {
+        let dirs = scope.dirs.clone();
+        let filter = scope.guard.read_filter();
+        let search = move || near_miss::no_such_file(&path, &dirs, &filter);
+        bail!(tokio::task::spawn_blocking(search).await?);
+    }
+    let most_bytes = scope.context().range_allowance().0 as usize * MOST_BYTES_PER_TOKEN;
     let content = {
         let _turn = READS_AT_ONCE.acquire().await?;
+        let path = path.clone();
         let name = name.clone();
         let lines = input.lines();
         let versions = scope.transcript.versions();
@@ -89,6 +101,11 @@ pub async fn run(input: Input, scope: &Scope<'_>) -> Result<Output> {
     match content {
         Content::Picture(picture) => Ok(Output::picture(&name, picture)),
         Content::Text(scan) => show(&input, &name, &scan, scope.context()),
+        Content::Notebook(text) => show_document(&input, &name, &text, scope.context()),
+        Content::Pdf => {
+            let text = document::pdf_text(&path, &name).await?;
+            show_document(&input, &name, &text, scope.context())
+        }
     }
 }
 
@@ -133,8 +150,16 @@ fn load(
         read.with_context(|| format!("cannot read {name}"))
     };
     read_on(MOST_KEPT_BYTES + 1, &mut start)?;
-    if picture::media_type(&start).is_some() {
-        read_on(picture::MOST_IMAGE_BYTES as u64, &mut start)?;
+    if document::is_pdf(&start) {
+        return Ok(Content::Pdf);
+    }
+    if picture::media_type(&start).is_some() || document::is_notebook(path) {
+        read_on(files::MOST_FILE_BYTES, &mut start)?;
+    }
+    if document::is_notebook(path)
+        && let Some(text) = document::notebook_text(&start)
+    {
+        return Ok(Content::Notebook(text));
     }
     if let Some(picture) = image(name, &start)? {
         return Ok(Content::Picture(picture));
@@ -154,6 +179,35 @@ fn load(
 
 /// As many of the scanned lines as this round has room for.
 fn show(input: &Input, name: &str, scan: &Scan, context: &Context) -> Result<Output> {
+    let first = *input.lines().start();
+    let mut pager = match input.limit() {
+        Some(_) => Pager::for_range(context),
+        None => Pager::for_file(context),
+    };
+    let count = fill_page(&mut pager, input, name, scan)?;
+    let view = view(name, scan, first, count);
+    let last = view.last;
+    if context.holds(&view) {
+        let text = format!("Unchanged: lines {first}-{last} of {name} are as shown above.");
+        return Ok(Output::text(text).with_effect(Effect::Unchanged(view)));
+    }
+    let text = pager.into_text() + &footer(input, scan, count);
+    Ok(Output::text(text).with_effect(Effect::Read(view)))
+}
+
+/// A page of the text that was made from a file. Those are not the file's own lines, so it does
+/// not count as a read of the file.
+fn show_document(input: &Input, name: &str, text: &str, context: &Context) -> Result<Output> {
+    let scan = Scan::of(text.as_bytes(), name, input.lines(), usize::MAX)?;
+    let mut pager = Pager::for_result(context);
+    let count = fill_page(&mut pager, input, name, &scan)?;
+    Ok(Output::text(
+        pager.into_text() + &footer(input, &scan, count),
+    ))
+}
+
+/// Adds the scanned lines that there is room for, and returns how many that is.
+fn fill_page(pager: &mut Pager, input: &Input, name: &str, scan: &Scan) -> Result<usize> {
     let (first, last_wanted) = input.lines().into_inner();
     let total = scan.total_lines;
     ensure!(
@@ -161,27 +215,39 @@ fn show(input: &Input, name: &str, scan: &Scan, context: &Context) -> Result<Out
         "{name} has only {}",
         counted(total as usize, "line")
     );
-    let mut pager = Pager::for_file(context);
+    let lines: Vec<String> = numbered(scan, first).collect();
+    let page_length = input.limit().unwrap_or(DEFAULT_LINES) as usize;
     let mut count = 0;
-    for line in numbered(scan, first) {
-        if !pager.push(&line) {
+    for line in lines.iter().take(page_length) {
+        if !pager.push(line) {
             break;
         }
         count += 1;
     }
-    let view = view(name, scan, first, count);
-    let last = view.last;
-    if context.holds(&view) {
-        let text = format!("Unchanged: lines {first}-{last} of {name} are as shown above.");
-        return Ok(Output::text(text).with_effect(Effect::Unchanged(view)));
+    // Another call for the last few lines would cost more than they do.
+    let end = if input.limit().is_some() {
+        last_wanted.min(total)
+    } else {
+        total
+    };
+    let is_scanned_to_the_end = first + lines.len() as u64 > end;
+    if is_scanned_to_the_end && pager.push_remainder(&lines[count..].concat()) {
+        count = lines.len();
     }
-    let mut text = pager.into_text();
+    Ok(count)
+}
+
+/// What follows a page of `count` lines: how much is missing, and how to get it.
+fn footer(input: &Input, scan: &Scan, count: usize) -> String {
+    let (first, last_wanted) = input.lines().into_inner();
+    let last = first + count as u64 - 1;
+    let total = scan.total_lines;
+    let mut text = String::new();
     if last < total && (input.limit().is_none() || last < last_wanted) {
         let next = last + 1;
         text += &format!("(Lines {first}-{last} of {total}. Continue with offset={next}.)\n");
     }
-    text += &remarks(scan, count);
-    Ok(Output::text(text).with_effect(Effect::Read(view)))
+    text + &remarks(scan, count)
 }
 
 fn numbered(scan: &Scan, first: u64) -> impl Iterator<Item = String> {

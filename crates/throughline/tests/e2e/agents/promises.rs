@@ -20,7 +20,7 @@ fn script_talkative_steps(world: &World, count: usize) {
         let text = filler(&format!("thought {n}"), 120);
         world.script([Turn {
             text,
-            ..bash("true")
+            ..bash(&format!(": {n}"))
         }]);
     }
 }

@@ -14,7 +14,7 @@ fn a_history_too_long_even_to_summarise_is_shrunk_locally() {
     let world = World::new();
     let musing = |n| Turn {
         text: filler(&format!("thought {n}"), 120),
-        ..bash("true")
+        ..bash(&format!(": {n}"))
     };
     world
         .script((0..16).map(musing))
@@ -129,7 +129,7 @@ fn when_no_summary_can_be_had_a_labelled_digest_keeps_the_job_going() {
         .on(|request| (request.purpose == "summary").then(|| say("")));
     world.script((0..30).map(|n| Turn {
         text: filler(&format!("thought {n}"), 100),
-        ..bash("true")
+        ..bash(&format!(": {n}"))
     }));
     world.ask("port the parser", &["--context-window", "20k"]);
     assert_eq!(world.requests_for("summary").len(), 3);

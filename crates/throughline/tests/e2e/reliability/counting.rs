@@ -140,7 +140,7 @@ fn unchanged_is_said_only_of_lines_that_are_in_the_request() {
 }
 
 #[test]
-fn an_edit_is_refused_once_the_file_has_left_the_request() {
+fn replacing_everywhere_is_refused_once_the_file_has_left_the_request() {
     let world = World::new();
     world
         .write("a.txt", filler("a", 1200))
@@ -148,7 +148,7 @@ fn an_edit_is_refused_once_the_file_has_left_the_request() {
         .ask("go", &[]);
     world.ask("/compact", &["--continue"]);
     world
-        .script([edit("a.txt", "a line 700 ", "changed ")])
+        .script([call("Edit", json!({"file_path": "a.txt", "old_string": "a line 70", "new_string": "changed", "replace_all": true}))])
         .ask("edit", &["--continue"]);
     assert_has(
         world.last().results().last().unwrap(),

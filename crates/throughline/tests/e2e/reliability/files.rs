@@ -109,7 +109,7 @@ fn a_change_that_could_lose_something_is_refused() {
                 read("f"),
                 calls([
                     bash("touch -r f old; echo 'a b b' > f; touch -r old f"),
-                    edit("f", "a b", "c"),
+                    write("f", "c"),
                 ]),
             ],
             "has changed since",

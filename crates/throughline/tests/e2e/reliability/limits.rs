@@ -43,7 +43,7 @@ fn files_images_and_edits_past_their_limits_are_refused() {
     .ok();
     let results = world.last().results();
     assert_has(&results[0], &["over the limit of 64 MiB"]);
-    assert_has(&results[1], &["3750000 bytes"]);
+    assert_has(&results[1], &["cannot be scaled down"]);
     assert_has(&results[3], &["larger than the limit of 64 MiB"]);
 }
 

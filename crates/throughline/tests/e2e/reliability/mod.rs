@@ -28,7 +28,7 @@ use crate::support::*;
 const CLAUDE: [&str; 2] = ["--model", WIRES[0]];
 
 /// The result of each call in `turns`, run in a new conversation.
-fn results(world: &World, turns: impl IntoIterator<Item = Turn>) -> Vec<String> {
+pub fn results(world: &World, turns: impl IntoIterator<Item = Turn>) -> Vec<String> {
     world.script(turns).ask("go", &[]);
     world.last().results()
 }

@@ -107,15 +107,16 @@ fn images_and_documents_past_a_providers_limits_never_enter_a_request() {
     let world = World::new();
     world
         .write("wide.png", png(10_000, 800))
-        .write("big.png", png(2100, 100))
-        .write("small.png", png(10, 10));
+        .write("big.png", png(2000, 100));
+    let mut turns = vec![read("wide.png"), read("book.pdf"), read("big.png")];
+    for width in 1..=20 {
+        world.write(format!("{width}.png"), png(width, 10));
+        turns.push(read(&format!("{width}.png")));
+    }
     world.write("book.pdf", "%PDF-1.7\n% and a hundred pages");
-    let turns = [read("wide.png"), read("book.pdf"), read("big.png")]
-        .into_iter()
-        .chain(vec![read("small.png"); 20]);
     let results = results(&world, turns);
-    assert_has(&results[0], &["10000x800", "8000 pixels a side"]);
-    assert_has(&results[1], &["is a PDF"]);
+    assert_has(&results[0], &["10000x800", "cannot be scaled down"]);
+    assert_has(&results[1], &["pdftotext"]);
     assert_eq!(world.requests().iter().map(images).max(), Some(20));
 }
 

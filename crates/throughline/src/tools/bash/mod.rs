@@ -1,15 +1,18 @@
 //! `Bash`: runs a command, in the foreground or the background.
 
+pub(super) mod directory;
+
 use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use directory::DirectoryWatch;
 use serde::Deserialize;
 use serde_json::json;
 use throughline_context::{Effect, Tool};
 
 use super::jobs::Jobs;
-use super::{Output, define};
+use super::{Output, Scope, define};
 use crate::base::process::{Capture, Running};
 use crate::base::secrets::REDACTED;
 use crate::guard::Guard;
@@ -36,21 +39,36 @@ pub fn tool() -> Tool {
     });
     define(
         "Bash",
-        include_str!("../prompts/tools/bash.md"),
+        include_str!("../../prompts/tools/bash.md"),
         &["command"],
         properties,
     )
 }
 
-pub async fn run(input: Input, guard: &Guard, jobs: &Jobs) -> Result<Output> {
+pub async fn run(input: Input, scope: &Scope<'_>, jobs: &Jobs) -> Result<Output> {
     // Copied into a file it would replace the key, and in a pattern it is a character class.
     ensure!(
         !input.command.contains(REDACTED),
         "Not run: {REDACTED} stands in for a provider key in what you were shown, and is not the \
          real text. Change only the parts around it."
     );
-    let running = Running::spawn(shell(&input.command, guard)?).context("cannot start bash")?;
-    if input.run_in_background == Some(true) {
+    let dir = directory::current(scope.context(), scope.dirs);
+    if let Some(refusal) = directory::refuse_if_unusable(&dir, scope) {
+        return Ok(refusal);
+    }
+    let is_background = input.run_in_background == Some(true);
+    let watch = if is_background {
+        None
+    } else {
+        DirectoryWatch::for_script(&input.command)
+    };
+    let mut command = match &watch {
+        Some(watch) => shell(&watch.wrap(&input.command), scope.guard)?,
+        None => shell(&input.command, scope.guard)?,
+    };
+    command.current_dir(&dir);
+    let running = Running::spawn(command).context("cannot start bash")?;
+    if is_background {
         let id = jobs.start(input.command, running);
         return Ok(Output::text(format!(
             "Running in the background as {id}. You will be told when it ends."
@@ -69,13 +87,16 @@ pub async fn run(input: Input, guard: &Guard, jobs: &Jobs) -> Result<Output> {
     };
     let text = capture.text();
     let text = text.trim_end();
-    let output = match exit {
+    let mut output = match exit {
         Some(0) => Output::text(text),
         // How grep, test and diff say "no".
         Some(1) if text.is_empty() => Output::text("Exit code 1, no output"),
         Some(code) => Output::error(format!("{text}\nExit code {code}")),
         None => Output::error(format!("{text}\nKilled: timed out after {limit} ms")),
     };
+    if let Some(watch) = watch {
+        watch.finish(&dir, scope, &mut output);
+    }
     Ok(output.with_effect(Effect::Ran {
         command: input.command,
         uncaptured: capture.dropped,

@@ -1,0 +1,92 @@
+//! The shell: its output, its directory, and that it never waits for a person.
+
+use super::*;
+
+#[test]
+fn output_is_what_a_terminal_would_be_left_showing() {
+    let world = World::new();
+    let bar = r"for i in 1 2 3; do printf '\r\033[32m%s/3\033[0m' $i; done; echo; echo done";
+    assert_eq!(results(&world, [bash(bar)]), ["3/3\ndone"]);
+}
+
+#[test]
+fn the_users_editor_pager_and_password_dialog_are_not_used() {
+    let world = World::new();
+    world.script([bash(
+        "echo $EDITOR $GIT_EDITOR $PAGER $GIT_TERMINAL_PROMPT [$GIT_ASKPASS]",
+    )]);
+    let mut command = world.command(&["--allowedTools", "Bash", "-p", "go"]);
+    command.envs([
+        ("EDITOR", "vim"),
+        ("PAGER", "less"),
+        ("GIT_ASKPASS", "dialog"),
+    ]);
+    Run::from(command.output().unwrap()).ok();
+    assert_eq!(world.last().results(), ["true true cat 0 []"]);
+}
+
+/// A process can reach a terminal only through its session.
+#[cfg(target_os = "linux")]
+#[test]
+fn a_command_is_not_in_the_session_of_the_agents_terminal() {
+    let world = World::new();
+    let session = results(&world, [bash("cut -d' ' -f6 /proc/$$/stat")]).remove(0);
+    let ours = rustix::process::getsid(None).unwrap();
+    assert_ne!(session.parse::<i32>().unwrap(), ours.as_raw_pid());
+}
+
+#[test]
+fn cd_lasts_between_calls_and_launches_and_keeps_the_exit_status() {
+    let world = World::new();
+    world.write("a b/f.txt", "inner").write("f.txt", "outer");
+    let results = results(
+        &world,
+        [bash("cd 'a b' && exit 3"), bash("cat f.txt"), read("f.txt")],
+    );
+    assert_has(&results[0], "The next command starts in");
+    assert!(results[0].ends_with("Exit code 3"), "{}", results[0]);
+    assert_eq!(results[1..], ["inner", "1\touter\n"]);
+
+    world.script([
+        bash("echo $(<f.txt)"),
+        bash("cd .."),
+        bash("echo $(<f.txt)"),
+    ]);
+    world.ask("go on", &["--continue"]);
+    let results = world.last().results();
+    assert_eq!(results[3], "inner");
+    assert_eq!(results[5], "outer");
+}
+
+#[test]
+fn cd_out_of_the_project_does_not_last() {
+    let world = World::new();
+    let results = results(&world, [bash("cd .."), bash("pwd")]);
+    assert_has(&results[0], "outside the allowed directories");
+    assert_eq!(results[1], world.repo.to_str().unwrap());
+}
+
+#[test]
+fn the_guard_follows_cd() {
+    let world = World::new();
+    world.write("private/key.txt", "hunter2");
+    world.script([bash("cd private"), bash("cat key.txt")]);
+    world.ask("go", &["--disallowedTools", "Read(private/key.txt)"]);
+    assert_has(&world.last().results()[1], "Refused");
+}
+
+#[test]
+fn a_command_for_a_directory_that_is_gone_is_not_run_elsewhere() {
+    let world = World::new();
+    world.write("build/x", "");
+    let turns = [
+        bash("cd build"),
+        bash("rm -r ../build"),
+        bash("touch here"),
+        bash("pwd"),
+    ];
+    let results = results(&world, turns);
+    assert_has(&results[2], "Not run");
+    assert!(!world.exists("here"));
+    assert_eq!(results[3], world.repo.to_str().unwrap());
+}
