@@ -5,7 +5,8 @@ use throughline_context::{
     CacheExpectation, Caching, Cause, Dollars, Model, Timestamp, Tokens, Usage,
 };
 
-use super::log::{Response, label};
+use super::labels::label;
+use super::log::Response;
 
 #[derive(Clone, Debug, Serialize)]
 pub struct PricedMiss {
@@ -13,8 +14,21 @@ pub struct PricedMiss {
     pub tokens: Tokens,
     /// Paid beyond the price of reading them.
     pub cost_usd: Option<Dollars>,
-    pub cause: &'static str,
+    pub cause: MissCause,
     pub detail: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum MissCause {
+    ModelChanged,
+    Expired,
+    Cut,
+    Rewound,
+    SettingChanged,
+    Differs,
+    Dropped,
+    Unknown,
 }
 
 /// What a call did to the window of the call before.
@@ -31,6 +45,15 @@ pub struct Watch<'a> {
     last: Option<Billed<'a>>,
     /// Whether the latest write to the cache was for an hour.
     is_long_lived: bool,
+    /// What calls without usage did to the window since the last call that had some. The cache
+    /// shows it only at the next one.
+    unseen_rewrite: Option<UnseenRewrite>,
+}
+
+#[derive(Clone, Copy)]
+struct UnseenRewrite {
+    change: WindowChange,
+    shared: Tokens,
 }
 
 /// A call whose usage is known.
@@ -48,10 +71,19 @@ impl<'a> Watch<'a> {
         &mut self,
         at: Timestamp,
         response: &'a Response,
-        change: WindowChange,
-        shared: Tokens,
+        mut change: WindowChange,
+        mut shared: Tokens,
     ) -> (Option<Tokens>, Option<PricedMiss>) {
+        if let Some(unseen) = self.unseen_rewrite.take() {
+            shared = shared.min(unseen.shared);
+            if change != WindowChange::Cut {
+                change = unseen.change;
+            }
+        }
         let Some(usage) = response.usage else {
+            if change != WindowChange::Extended {
+                self.unseen_rewrite = Some(UnseenRewrite { change, shared });
+            }
             return (None, None);
         };
         let call = Billed {
@@ -80,8 +112,12 @@ impl<'a> Watch<'a> {
             predicted = predicted.min(shared);
         }
         let miss = expectation.miss(&usage);
-        let miss =
-            miss.map(|miss| call.miss(miss.tokens, named_in_foreign_log(&miss.cause, change)));
+        let miss = miss.map(|miss| {
+            call.miss(
+                miss.tokens,
+                named_in_foreign_log(&miss.cause, change, usage),
+            )
+        });
         (Some(predicted), miss)
     }
 
@@ -113,7 +149,7 @@ impl<'a> Watch<'a> {
 
 impl Billed<'_> {
     /// It is priced at the same rates as the rest of the report, so that the figures add up.
-    fn miss(&self, tokens: Tokens, (cause, detail): (&'static str, String)) -> PricedMiss {
+    fn miss(&self, tokens: Tokens, (cause, detail): (MissCause, String)) -> PricedMiss {
         let rates = Rates::new(&self.response.model, self.usage);
         PricedMiss {
             tokens,
@@ -125,33 +161,40 @@ impl Billed<'_> {
 }
 
 /// Another agent's log does not show the bytes that were sent, so it supports weaker claims.
-fn named_in_foreign_log(cause: &Cause, change: WindowChange) -> (&'static str, String) {
+fn named_in_foreign_log(cause: &Cause, change: WindowChange, usage: Usage) -> (MissCause, String) {
     let (name, detail) = match cause {
         Cause::Cut if change == WindowChange::Rewound => (
-            "rewound",
+            MissCause::Rewound,
             "the conversation went back to an earlier message",
         ),
-        Cause::Cut => ("cut", "a compaction rewrote the history"),
+        Cause::Cut => (MissCause::Cut, "a compaction rewrote the history"),
         Cause::SettingChanged => (
-            "setting_changed",
+            MissCause::SettingChanged,
             "the thinking level or the agent's version changed",
         ),
-        Cause::Dropped => ("unknown", "unknown"),
+        Cause::Dropped if usage.read == Some(Tokens(0)) => (
+            MissCause::Unknown,
+            "unknown: likely the tools or the system prompt changed, or the provider dropped it",
+        ),
+        Cause::Dropped => (
+            MissCause::Unknown,
+            "unknown: likely the agent changed earlier text without logging it",
+        ),
         _ => return named(cause),
     };
     (name, detail.to_owned())
 }
 
-/// A cause's name in the JSON, and its description.
-fn named(cause: &Cause) -> (&'static str, String) {
+/// A cause as the report names it, and its description.
+fn named(cause: &Cause) -> (MissCause, String) {
     let name = match cause {
-        Cause::Expired { .. } => "expired",
-        Cause::Cut => "cut",
-        Cause::ModelChanged => "model_changed",
-        Cause::SettingChanged => "setting_changed",
-        Cause::Differs { .. } => "differs",
-        Cause::Dropped => "dropped",
-        _ => "unknown",
+        Cause::Expired { .. } => MissCause::Expired,
+        Cause::Cut => MissCause::Cut,
+        Cause::ModelChanged => MissCause::ModelChanged,
+        Cause::SettingChanged => MissCause::SettingChanged,
+        Cause::Differs { .. } => MissCause::Differs,
+        Cause::Dropped => MissCause::Dropped,
+        _ => MissCause::Unknown,
     };
     (name, label(&cause.to_string()))
 }

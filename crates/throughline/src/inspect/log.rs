@@ -1,17 +1,16 @@
 //! A conversation as any agent recorded it.
 
 use std::iter::successors;
+use std::path::PathBuf;
 use std::rc::Rc;
 
 use serde::Serialize;
 use throughline_context::{
     Call, Event, Kind, Miss, Model, Origin, Part, Shape, Temperature, Timestamp, Tokens, Usage,
 };
+use xxhash_rust::xxh3::xxh3_64;
 
-use crate::base::text::{inert, one_line};
-
-/// In characters: about a line of a terminal.
-pub const LONGEST_LABEL: usize = 100;
+use super::labels::{Title, file_label, label};
 
 pub struct Log {
     pub agent: LogWriter,
@@ -19,9 +18,21 @@ pub struct Log {
     pub threads: Vec<Thread>,
     /// Lines that could not be read as records.
     pub skipped: usize,
+    /// The files that the subagents were read from.
+    pub subagent_files: Vec<PathBuf>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+/// How much of a log is kept in memory.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Keep {
+    /// What the page and a replay need.
+    #[default]
+    Text,
+    /// Only sizes and labels, which are enough for the figures.
+    Sizes,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum LogWriter {
     Throughline,
@@ -55,6 +66,9 @@ pub struct Thread {
     pub is_whole: bool,
     /// The directory that the agent was started in, if known.
     pub cwd: String,
+    /// The first time in the log. A copy of a conversation never starts before its original.
+    pub started: Timestamp,
+    pub title: Title,
 }
 
 pub struct LogStep {
@@ -69,13 +83,42 @@ pub struct LogStep {
 
 pub enum StepBody {
     /// Something other than a response, in the engine's terms.
-    Event(Event),
-    Response(Response),
+    Event(Box<Event>),
+    /// The place of an event when only sizes are kept.
+    Unkept {
+        is_user: bool,
+    },
+    Response(Box<Response>),
     /// The agent rewrote its history, as described.
     Cut(String),
 }
 
+impl StepBody {
+    pub fn event(event: Event, keep: Keep) -> Self {
+        match keep {
+            Keep::Text => Self::Event(Box::new(event)),
+            Keep::Sizes => Self::Unkept {
+                is_user: matches!(event, Event::User(_)),
+            },
+        }
+    }
+}
+
+/// The same for a call in every log that holds a copy of it.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct CallKey(u64);
+
+impl CallKey {
+    pub fn new(identity: impl AsRef<[u8]>) -> Self {
+        Self(xxh3_64(identity.as_ref()))
+    }
+}
+
 pub struct Response {
+    /// `None` if the log gives nothing to know it by.
+    pub key: Option<CallKey>,
+    /// Whether it is a subagent's copy of a call that its parent made.
+    pub is_inherited: bool,
     pub model: Rc<Model>,
     pub parts: Vec<Part>,
     pub usage: Option<Usage>,
@@ -103,7 +146,7 @@ pub struct WindowItem {
 }
 
 /// What a window is split into. The order is that of the chart, bottom up.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ItemSource {
     Unlogged,
@@ -144,20 +187,6 @@ impl ItemSource {
             _ => Self::Harness,
         }
     }
-
-    pub fn label(self) -> &'static str {
-        match self {
-            Self::Unlogged => "Not in the log",
-            Self::System => "System and tools",
-            Self::Instructions => "Instructions",
-            Self::Harness => "Summaries and notes",
-            Self::User => "User messages",
-            Self::Replies => "Replies and thinking",
-            Self::Calls => "Tool calls",
-            Self::Files => "Files read",
-            Self::Results => "Other tool results",
-        }
-    }
 }
 
 impl Thread {
@@ -184,19 +213,6 @@ impl Thread {
         })
     }
 
-    /// The items of a request made just after the step `last`.
-    pub fn window(&self, last: Option<usize>) -> Vec<usize> {
-        let newest_first = self
-            .lineage(last)
-            .flat_map(|index| self.steps[index].items.iter().rev());
-        let mut window: Vec<_> = newest_first
-            .chain(self.frame.iter().rev())
-            .copied()
-            .collect();
-        window.reverse();
-        window
-    }
-
     /// The tool, and what it was used on.
     pub fn describe(&self, call: &Call) -> String {
         const SUBJECTS: [&str; 8] = [
@@ -210,26 +226,18 @@ impl Thread {
             "description",
         ];
         let mut subject = field(&call.input, &SUBJECTS).unwrap_or_default();
+        let is_file = field(&call.input, &["file_path", "path"]) == Some(subject);
         if !self.cwd.is_empty()
             && let Some(rest) = subject.strip_prefix(&self.cwd)
             && let Some(relative) = rest.strip_prefix('/')
         {
             subject = relative;
         }
-        label(&format!("{} {subject}", call.name))
-    }
-
-    /// The start of the first thing that the user said.
-    pub fn title(&self) -> String {
-        for step in &self.steps {
-            if let StepBody::Event(Event::User(message)) = &step.body {
-                let text = message.text.trim();
-                if !text.is_empty() && !text.starts_with('/') {
-                    return label(text);
-                }
-            }
+        if is_file {
+            file_label(&call.name, subject)
+        } else {
+            label(&format!("{} {subject}", call.name))
         }
-        "Untitled".to_owned()
     }
 }
 
@@ -243,13 +251,19 @@ impl LogStep {
     }
 
     pub fn is_user(&self) -> bool {
-        matches!(self.body, StepBody::Event(Event::User(_)))
+        match &self.body {
+            StepBody::Event(event) => matches!(**event, Event::User(_)),
+            StepBody::Unkept { is_user } => *is_user,
+            _ => false,
+        }
     }
 }
 
 impl Response {
     pub fn new(model: Rc<Model>, usage: Option<Usage>) -> Self {
         Self {
+            key: None,
+            is_inherited: false,
             model,
             parts: Vec::new(),
             usage,
@@ -268,11 +282,6 @@ impl Response {
             }
         })
     }
-}
-
-/// A short name made of text from a log, safe to print.
-pub fn label(text: &str) -> String {
-    inert(&one_line(text, LONGEST_LABEL)).into_owned()
 }
 
 /// The first of `keys` that holds a string in `input`.

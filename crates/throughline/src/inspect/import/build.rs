@@ -8,8 +8,10 @@ use throughline_context::{
     Shape, Temperature, Timestamp, Tokens,
 };
 
+use super::injected::Injected;
 use super::{list, string, time};
-use crate::inspect::log::{ItemSource, Response, StepBody, Thread, WindowItem, field, label};
+use crate::inspect::labels::label;
+use crate::inspect::log::{ItemSource, Keep, Response, StepBody, Thread, WindowItem, field};
 
 /// Pictures are not decoded: each counts as a square of this side, which is about what providers
 /// scale one down to, and as the tokens that such a square costs.
@@ -18,49 +20,6 @@ const IMAGE_TOKENS: u64 = 1_500;
 /// What a provider adds around each item, such as its role.
 const FRAMING: Tokens = Tokens(5);
 
-/// A text that an agent put in a user message, though the user did not type it.
-struct Injected {
-    kind: Kind,
-    origin: Origin,
-    name: &'static str,
-}
-
-impl Injected {
-    fn recognise(text: &str) -> Option<Self> {
-        let starts = |start| text.trim_start().starts_with(start);
-        let reminder = |name| Self {
-            kind: Kind::Reminder,
-            origin: Origin::Engine,
-            name,
-        };
-        if starts("<system-reminder>") {
-            Some(reminder("reminder"))
-        } else if starts("<command-") {
-            Some(reminder("command"))
-        } else if starts("<local-command-") {
-            Some(reminder("command output"))
-        } else if starts("<ide_") {
-            Some(reminder("editor state"))
-        } else if starts("[Request interrupted") || starts("<turn_aborted>") {
-            Some(reminder("interruption"))
-        } else if starts("<environment_context>") {
-            Some(Self {
-                kind: Kind::Facts,
-                origin: Origin::Engine,
-                name: "environment",
-            })
-        } else if starts("<user_instructions>") || starts("# AGENTS.md instructions") {
-            Some(Self {
-                kind: Kind::Instructions,
-                origin: Origin::Project,
-                name: "AGENTS.md",
-            })
-        } else {
-            None
-        }
-    }
-}
-
 /// A call that waits for its result.
 struct OpenCall {
     call: Call,
@@ -68,8 +27,8 @@ struct OpenCall {
     response: usize,
 }
 
-#[derive(Default)]
 pub struct Builder {
+    keep: Keep,
     pub thread: Thread,
     /// The time of the line being read, or of the last one that had a time.
     pub now: Timestamp,
@@ -78,9 +37,21 @@ pub struct Builder {
 }
 
 impl Builder {
+    pub fn new(keep: Keep) -> Self {
+        Self {
+            keep,
+            thread: Thread::default(),
+            now: Timestamp::default(),
+            open_calls: HashMap::new(),
+        }
+    }
+
     /// Takes the time and the directory from a line, where it has them.
     pub fn stamp(&mut self, time_field: &Value, cwd: &Value) {
         self.now = time(time_field).unwrap_or(self.now);
+        if self.thread.started == Timestamp::default() {
+            self.thread.started = self.now;
+        }
         if self.thread.cwd.is_empty() {
             self.thread.cwd = string(cwd).to_owned();
         }
@@ -100,10 +71,8 @@ impl Builder {
     }
 
     fn add_to_frame(&mut self, kind: Kind, name: &str, text: String) {
-        self.thread.frame.push(self.thread.items.len());
-        self.thread
-            .items
-            .push(item(kind, Origin::System, name, text, 0));
+        let index = self.store(item(kind, Origin::System, name, text, 0));
+        self.thread.frame.push(index);
     }
 
     /// A message in the user's role.
@@ -113,12 +82,16 @@ impl Builder {
         let mut typed = Vec::new();
         for text in texts(content) {
             match Injected::recognise(text) {
-                Some(Injected { kind, origin, name }) => self.note(kind, origin, name, text),
+                Some(Injected { kind, origin, name }) => {
+                    self.thread.title.offer_command(text);
+                    self.note(kind, origin, name, text);
+                }
                 None => typed.push(text),
             }
         }
         message.text = typed.join("\n");
         if message != Message::default() {
+            self.thread.title.offer(&message.text);
             let item = item(
                 Kind::Words,
                 Origin::User,
@@ -143,8 +116,18 @@ impl Builder {
         self.note(Kind::Memo, Origin::Assistant, "summary", text);
     }
 
-    /// A compaction that leaves what the steps `kept` had added.
-    pub fn compact(&mut self, description: &str, kept: &[usize]) {
+    /// A summary that is sent before what the compaction at the step `cut` kept.
+    pub fn leading_summary(&mut self, cut: usize, text: &str) {
+        let step = self.thread.steps.len();
+        self.summary(text);
+        if let Some(added) = self.thread.steps.get_mut(step) {
+            let summary = std::mem::take(&mut added.items);
+            self.thread.steps[cut].items.splice(..0, summary);
+        }
+    }
+
+    /// A compaction that leaves what the steps `kept` had added. Returns its step.
+    pub fn compact(&mut self, description: &str, kept: &[usize]) -> usize {
         let mut items = Vec::new();
         for &step in kept {
             let step = &self.thread.steps[step];
@@ -157,6 +140,7 @@ impl Builder {
             .thread
             .push(self.now, StepBody::Cut(label(description)));
         self.thread.steps[step].items = items;
+        step
     }
 
     /// Makes the steps since the last compaction part of it: they restate what was said before, and
@@ -178,7 +162,9 @@ impl Builder {
             Some(input) if input.response().is_none() => input.at,
             _ => self.now,
         };
-        self.thread.push(sent_at, StepBody::Response(response))
+        self.thread.title.answered();
+        self.thread
+            .push(sent_at, StepBody::Response(Box::new(response)))
     }
 
     pub fn response(&mut self, step: usize) -> Option<&mut Response> {
@@ -215,7 +201,9 @@ impl Builder {
             _ => return,
         };
         self.attach(step, step, item);
-        if let Some(response) = self.response(step) {
+        if self.keep == Keep::Text
+            && let Some(response) = self.response(step)
+        {
             response.parts.push(part);
         }
     }
@@ -241,23 +229,33 @@ impl Builder {
         );
         let step = self
             .thread
-            .push(self.now, StepBody::Event(Event::Result(outcome)));
+            .push(self.now, StepBody::event(Event::Result(outcome), self.keep));
         let entry = open.map_or(step, |open| open.response);
         self.attach(step, entry, item);
     }
 
     fn add(&mut self, event: Event, item: WindowItem) {
-        let step = self.thread.push(self.now, StepBody::Event(event));
+        let step = self
+            .thread
+            .push(self.now, StepBody::event(event, self.keep));
         self.attach(step, step, item);
     }
 
     /// Has `step` add `item` to the window, as part of the entry that the step `entry` began.
     fn attach(&mut self, step: usize, entry: usize, item: WindowItem) {
-        self.thread.steps[step].items.push(self.thread.items.len());
-        self.thread.items.push(WindowItem {
+        let index = self.store(WindowItem {
             entry: entry as u64,
             ..item
         });
+        self.thread.steps[step].items.push(index);
+    }
+
+    fn store(&mut self, mut item: WindowItem) -> usize {
+        if self.keep == Keep::Sizes {
+            item.text = String::new();
+        }
+        self.thread.items.push(item);
+        self.thread.items.len() - 1
     }
 }
 
@@ -287,6 +285,14 @@ fn images(content: &Value) -> Vec<Image> {
         .collect()
 }
 
+/// The engine's estimate, before any provider has corrected it.
+fn estimate(text: &str) -> Tokens {
+    thread_local! {
+        static UNCALIBRATED: Context = Context::new();
+    }
+    UNCALIBRATED.with(|context| context.estimate(text))
+}
+
 fn item(kind: Kind, origin: Origin, name: &str, text: String, images: usize) -> WindowItem {
     let standing = matches!(
         kind,
@@ -306,7 +312,7 @@ fn item(kind: Kind, origin: Origin, name: &str, text: String, images: usize) -> 
         } else {
             Shape::Verbatim
         },
-        estimate: Context::new().estimate(&text) + Tokens(IMAGE_TOKENS * images as u64) + FRAMING,
+        estimate: estimate(&text) + Tokens(IMAGE_TOKENS * images as u64) + FRAMING,
         text: text + &"\n[image]".repeat(images),
         entry: 0,
     }

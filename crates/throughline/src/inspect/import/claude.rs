@@ -7,53 +7,80 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde_json::Value;
 use throughline_context::{Kind, Origin, Tokens, Usage, Wire};
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::build::{Builder, text};
-use super::{Importer, list, load, string};
-use crate::inspect::log::{Response, Thread};
+use super::claude_line::{ClaudeLine, ClaudeMessage};
+use super::{Importer, Records, list, string};
+use crate::inspect::find;
+use crate::inspect::log::{CallKey, Keep, Response, Thread};
 
 /// The conversation at `path`, then its subagents'.
-pub(super) fn read(importer: &mut Importer, path: &Path, bytes: &[u8]) -> Result<Vec<Thread>> {
-    let mut threads = Threads::default();
-    let mut lines = importer.lines(bytes);
-    // A sidechain may repeat a response of the main conversation, whose copy is the one that
-    // counts.
-    lines.sort_by_key(is_sidechain);
+pub(super) fn read(importer: &mut Importer, path: &Path) -> Result<Vec<Thread>> {
+    let mut threads = Threads {
+        keep: importer.keep,
+        ..Threads::default()
+    };
     let main = threads.start_thread();
-    for line in &lines {
-        let thread = if is_sidechain(line) {
-            threads.thread_of_sidechain(line)
+    let mut has_sidechains = false;
+    let mut agent_ids = Vec::new();
+    let mut records = Records::open(path)?;
+    while let Some(line) = records.read::<ClaudeLine>()? {
+        let result = line.tool_use_result.as_ref();
+        if let Some(id) = result.and_then(|result| result.agent_id.as_str()) {
+            agent_ids.push(id.to_owned());
+        }
+        if line.is_sidechain == true {
+            has_sidechains = true;
         } else {
-            main
-        };
-        threads.add_line(importer, thread, line);
-    }
-    for file in subagent_files(path, &lines) {
-        let thread = threads.start_thread();
-        for line in importer.lines(&load(&file)?) {
-            threads.add_line(importer, thread, &line);
+            threads.add_line(importer, main, line);
         }
     }
-    Ok(threads
-        .builders
-        .into_iter()
-        .map(|builder| builder.thread)
-        .collect())
+    importer.skipped += records.skipped;
+
+    // A sidechain may repeat a response of the main conversation, whose copy is the one that
+    // counts. So sidechains are left for a second reading.
+    if has_sidechains {
+        let mut records = Records::open(path)?;
+        while let Some(line) = records.read::<ClaudeLine>()? {
+            if line.is_sidechain == true {
+                let thread = threads.thread_of_sidechain(&line);
+                threads.add_line(importer, thread, line);
+            }
+        }
+    }
+    for file in subagent_files(path, &agent_ids) {
+        let thread = threads.start_thread();
+        let mut records = Records::open(&file)?;
+        while let Some(line) = records.read()? {
+            threads.add_line(importer, thread, line);
+        }
+        importer.skipped += records.skipped;
+        importer.subagent_files.push(file);
+    }
+    let builders = threads.builders.into_iter();
+    Ok(builders.map(|builder| builder.thread).collect())
 }
 
-/// Whether a subagent wrote the line.
-fn is_sidechain(line: &Value) -> bool {
-    line["isSidechain"] == true
+/// Stands for a line's uuid, in a fraction of the memory.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct LineKey(u64);
+
+impl LineKey {
+    fn of(uuid: &Value) -> Option<Self> {
+        Some(Self(xxh3_64(uuid.as_str()?.as_bytes())))
+    }
 }
 
 /// The main conversation and those of its subagents, which are named by their index.
 #[derive(Default)]
 struct Threads {
     builders: Vec<Builder>,
-    /// By a line's uuid.
-    lines: HashMap<String, LinePlace>,
-    /// By a message's id.
-    responses: HashMap<String, ResponsePlace>,
+    keep: Keep,
+    lines: HashMap<LineKey, LinePlace>,
+    responses: HashMap<CallKey, ResponsePlace>,
+    /// By thread, the step of a compaction whose summary is still to come and is sent first.
+    awaiting_summary: HashMap<usize, usize>,
     /// The thread of each subagent, by its id.
     agents: HashMap<String, usize>,
 }
@@ -73,83 +100,94 @@ struct ResponsePlace {
 
 impl Threads {
     fn start_thread(&mut self) -> usize {
-        self.builders.push(Builder::default());
+        self.builders.push(Builder::new(self.keep));
         self.builders.len() - 1
     }
 
     /// The thread of an inline sidechain's line: its agent's, else its parent's, else a new one.
-    fn thread_of_sidechain(&mut self, line: &Value) -> usize {
-        if let Some(agent) = line["agentId"].as_str() {
+    fn thread_of_sidechain(&mut self, line: &ClaudeLine) -> usize {
+        if let Some(agent) = line.agent_id.as_str() {
             if !self.agents.contains_key(agent) {
                 let thread = self.start_thread();
                 self.agents.insert(agent.to_owned(), thread);
             }
             return self.agents[agent];
         }
-        match self.lines.get(string(&line["parentUuid"])) {
+        match self.parent_of(line) {
             // The first thread is the main conversation.
             Some(parent) if parent.thread > 0 => parent.thread,
             _ => self.start_thread(),
         }
     }
 
-    fn add_line(&mut self, importer: &mut Importer, thread: usize, line: &Value) {
-        let uuid = line["uuid"].as_str();
-        if uuid.is_some_and(|uuid| self.lines.contains_key(uuid)) {
+    fn place_of(&self, uuid: &Value) -> Option<LinePlace> {
+        self.lines.get(&LineKey::of(uuid)?).copied()
+    }
+
+    fn parent_of(&self, line: &ClaudeLine) -> Option<LinePlace> {
+        self.place_of(line.parent_uuid.as_ref()?)
+    }
+
+    fn add_line(&mut self, importer: &mut Importer, thread: usize, mut line: ClaudeLine) {
+        let key = LineKey::of(&line.uuid);
+        if key.is_some_and(|key| self.lines.contains_key(&key)) {
             return;
         }
         let builder = &mut self.builders[thread];
-        builder.stamp(&line["timestamp"], &line["cwd"]);
-        match string(&line["type"]) {
-            "user" | "assistant" if !line["message"].is_object() => importer.skipped += 1,
-            "assistant" => self.add_response(importer, thread, line),
-            "user" => self.add_user_line(thread, line),
-            "system" if line["subtype"] == "compact_boundary" => {
-                self.compact(thread, &line["compactMetadata"]);
-            }
-            "attachment" => add_attachment(builder, line),
-            "api-request-shape" => {
-                let shape = &line["shape"];
-                let system = list(&shape["system"])
+        builder.stamp(&line.timestamp, &line.cwd);
+        let message = line.message.take();
+        match (string(&line.kind), message) {
+            ("user" | "assistant", None) => importer.skipped += 1,
+            ("assistant", Some(message)) => self.add_response(importer, thread, &line, message),
+            ("user", Some(message)) => self.add_user_line(thread, &line, &message.content),
+            ("system", _) if line.subtype == "compact_boundary" => self.compact(thread, &line),
+            ("attachment", _) => add_attachment(builder, &line),
+            ("api-request-shape", _) => {
+                let system = list(&line.shape["system"])
                     .iter()
                     .map(|block| string(&block["text"]));
-                builder.frame(system, list(&shape["tools"]));
+                builder.frame(system, list(&line.shape["tools"]));
             }
             _ => {}
         }
-        if let Some(uuid) = uuid {
+        if let Some(key) = key {
             let head = self.builders[thread].thread.head;
-            self.lines
-                .insert(uuid.to_owned(), LinePlace { thread, head });
+            self.lines.insert(key, LinePlace { thread, head });
         }
     }
 
-    fn add_response(&mut self, importer: &mut Importer, thread: usize, line: &Value) {
-        let message = &line["message"];
-        if message["model"] == "<synthetic>" || line["isApiErrorMessage"] == true {
+    fn add_response(
+        &mut self,
+        importer: &mut Importer,
+        thread: usize,
+        line: &ClaudeLine,
+        message: ClaudeMessage,
+    ) {
+        if message.model == "<synthetic>" || line.is_api_error_message == true {
             return;
         }
         let builder = &mut self.builders[thread];
-        let id = message["id"].as_str().or(line["requestId"].as_str());
-        let step = match id.and_then(|id| self.responses.get(id)) {
+        let id = message.id.as_str().or(line.request_id.as_str());
+        let key = id.map(CallKey::new);
+        let step = match key.and_then(|key| self.responses.get(&key)) {
             Some(known) if known.thread != thread => return,
             Some(known) => known.step,
             None => builder.respond(Response {
-                settings: format!("{} {}", line["version"], line["effort"]),
-                ..Response::new(importer.model(message["model"].as_str()), None)
+                key,
+                settings: format!("{} {}", line.version, line.effort),
+                ..Response::new(importer.model(message.model.as_str()), None)
             }),
         };
-        if let Some(id) = id {
-            self.responses
-                .insert(id.to_owned(), ResponsePlace { thread, step });
+        if let Some(key) = key {
+            self.responses.insert(key, ResponsePlace { thread, step });
         }
-        for part in Wire::Anthropic.parts(&message["content"]) {
+        for part in Wire::Anthropic.parts(&message.content) {
             builder.part(step, part);
         }
 
         // Each line repeats the usage as it stood while streaming, so the largest is the last word.
         let total = |usage: Usage| usage.prompt() + usage.output;
-        if let Some(reported) = usage(&message["usage"])
+        if let Some(reported) = usage(message.usage)
             && let Some(response) = builder.response(step)
             && response
                 .usage
@@ -159,8 +197,7 @@ impl Threads {
         }
     }
 
-    fn add_user_line(&mut self, thread: usize, line: &Value) {
-        let content = &line["message"]["content"];
+    fn add_user_line(&mut self, thread: usize, line: &ClaudeLine, content: &Value) {
         let results: Vec<_> = list(content)
             .iter()
             .filter(|block| block["type"] == "tool_result")
@@ -176,9 +213,12 @@ impl Threads {
                 block["is_error"] == true,
             );
         }
-        if line["isCompactSummary"] == true {
-            builder.summary(&text(content));
-        } else if line["isMeta"] == true {
+        if line.is_compact_summary == true {
+            match self.awaiting_summary.remove(&thread) {
+                Some(cut) => builder.leading_summary(cut, &text(content)),
+                None => builder.summary(&text(content)),
+            }
+        } else if line.is_meta == true {
             builder.note(Kind::Reminder, Origin::Engine, "reminder", &text(content));
         } else {
             builder.user(content);
@@ -186,9 +226,9 @@ impl Threads {
     }
 
     /// Moves the thread's head back to the line's parent, if the user rewound to there.
-    fn follow_rewind(&mut self, thread: usize, line: &Value) {
-        let is_root = line.get("parentUuid").is_some_and(Value::is_null);
-        let parent = match self.lines.get(string(&line["parentUuid"])) {
+    fn follow_rewind(&mut self, thread: usize, line: &ClaudeLine) {
+        let is_root = line.parent_uuid == Some(Value::Null);
+        let parent = match self.parent_of(line) {
             Some(parent) if parent.thread == thread => parent.head,
             None if is_root => None,
             _ => return,
@@ -206,9 +246,10 @@ impl Threads {
     }
 
     /// Versions name what a compaction kept either line by line, or by its first and last line.
-    fn compact(&mut self, thread: usize, metadata: &Value) {
+    fn compact(&mut self, thread: usize, boundary: &ClaudeLine) {
+        let metadata = &boundary.compact_metadata;
         let step_of = |uuid: &Value| {
-            let place = self.lines.get(string(uuid))?;
+            let place = self.place_of(uuid)?;
             place.head.filter(|_| place.thread == thread)
         };
         let listed = list(&metadata["preservedMessages"]["uuids"]);
@@ -223,23 +264,31 @@ impl Threads {
         kept.sort_unstable();
         kept.dedup();
         let trigger = metadata["trigger"].as_str().unwrap_or("unknown trigger");
-        self.builders[thread].compact(&format!("compaction ({trigger})"), &kept);
+        let cut = self.builders[thread].compact(&format!("compaction ({trigger})"), &kept);
+
+        // What was kept follows its anchor, which is the summary unless it is this line itself.
+        let anchors = [&metadata["preservedMessages"], segment].map(|kept| &kept["anchorUuid"]);
+        if boundary.uuid.is_string() && anchors.contains(&&boundary.uuid) {
+            self.awaiting_summary.remove(&thread);
+        } else {
+            self.awaiting_summary.insert(thread, cut);
+        }
     }
 }
 
 /// A count that the log leaves out is zero. A request that was aborted is logged with nothing but
 /// zeros, which say nothing.
-fn usage(counts: &Value) -> Option<Usage> {
-    let mut counts = counts.as_object()?.clone();
-    counts.retain(|_, count| !count.is_null());
-    counts.entry("input_tokens").or_insert(0.into());
-    let usage = Wire::Anthropic.usage(&counts.into())?;
+fn usage(mut counts: Value) -> Option<Usage> {
+    if counts.is_object() && counts["input_tokens"].is_null() {
+        counts["input_tokens"] = 0.into();
+    }
+    let usage = Wire::Anthropic.usage(&counts)?;
     (usage.prompt() > Tokens(0)).then_some(usage)
 }
 
 /// Only newer versions log the text that an attachment became.
-fn add_attachment(builder: &mut Builder, line: &Value) {
-    let name = string(&line["attachment"]["type"]);
+fn add_attachment(builder: &mut Builder, line: &ClaudeLine) {
+    let name = string(&line.attachment["type"]);
     let (kind, origin) = match name {
         "instructions" | "nested_memory" => (Kind::Instructions, Origin::Project),
         "file" => (Kind::File, Origin::Tool),
@@ -247,7 +296,7 @@ fn add_attachment(builder: &mut Builder, line: &Value) {
         _ if name.starts_with("hook") => (Kind::Reminder, Origin::Hook),
         _ => (Kind::Reminder, Origin::Engine),
     };
-    for rendered in list(&line["rendered"]) {
+    for rendered in list(&line.rendered) {
         builder.note(
             kind,
             origin,
@@ -258,25 +307,16 @@ fn add_attachment(builder: &mut Builder, line: &Value) {
 }
 
 /// Those under `SESSION/subagents/`, and those that older versions kept beside the log.
-fn subagent_files(path: &Path, lines: &[Value]) -> Vec<PathBuf> {
-    let walk = ignore::WalkBuilder::new(path.with_extension("").join("subagents"))
-        .standard_filters(false)
-        .build();
-    let mut candidates: Vec<_> = walk.flatten().map(ignore::DirEntry::into_path).collect();
-    candidates.sort();
-    for line in lines {
-        if let Some(id) = line["toolUseResult"]["agentId"].as_str()
-            && !id.contains('/')
-        {
-            candidates.push(path.with_file_name(format!("agent-{id}.jsonl")));
-        }
+fn subagent_files(path: &Path, agent_ids: &[String]) -> Vec<PathBuf> {
+    let mut candidates = find::under(&path.with_extension("").join("subagents"));
+    for id in agent_ids.iter().filter(|id| !id.contains('/')) {
+        candidates.push(path.with_file_name(format!("agent-{id}.jsonl")));
     }
     // One subagent may be found in both places, and the log itself may be a subagent's.
     let mut names = HashSet::from([path.file_name()]);
     let mut files = Vec::new();
     for file in &candidates {
-        let is_log = file.extension().is_some_and(|end| end == "jsonl") && file.is_file();
-        if is_log && names.insert(file.file_name()) {
+        if file.is_file() && names.insert(file.file_name()) {
             files.push(file.clone());
         }
     }

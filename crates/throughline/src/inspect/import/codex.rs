@@ -1,47 +1,133 @@
 //! Codex's rollouts: what the model saw, one item a line, with usage in separate events.
 
+use std::collections::HashSet;
+use std::path::Path;
 use std::rc::Rc;
 
+use anyhow::Result;
 use serde_json::{Value, json};
 use throughline_context::{Call, Kind, Model, Origin, Part, Tokens, Usage, Wire};
 
 use super::build::{Builder, text, thinking};
-use super::{Importer, count, string};
-use crate::inspect::log::{Response, Thread};
+use super::rollouts::{Relatives, RolloutHead};
+use super::{Importer, Records, count, string};
+use crate::inspect::labels::Title;
+use crate::inspect::log::{CallKey, Response, Thread};
 
-pub(super) fn read(importer: &mut Importer, bytes: &[u8]) -> Thread {
-    let lines = importer.lines(bytes);
-    let first_turn = lines.iter().find(|line| line["type"] == "turn_context");
-    let mut rollout = Rollout {
-        builder: Builder::default(),
-        model: importer.model(first_turn.and_then(|line| line["payload"]["model"].as_str())),
-        effort: String::new(),
-        open_response: None,
-        running_total: Value::Null,
-        reports_usage: lines
-            .iter()
-            .any(|line| line["payload"]["info"]["last_token_usage"].is_object()),
+/// The conversation at `path`, then its subagents'.
+pub(super) fn read(
+    importer: &mut Importer,
+    path: &Path,
+    relatives: &Relatives,
+) -> Result<Vec<Thread>> {
+    let Some(head) = RolloutHead::read(path) else {
+        let founder = path.display().to_string();
+        let thread = read_thread(importer, path, &founder, &HashSet::new())?;
+        return Ok(vec![thread]);
     };
-    for line in &lines {
-        rollout.add_line(importer, line);
-    }
-    rollout.builder.thread
+    let mut family = RolloutFamily {
+        relatives,
+        founder: relatives.founder(&head),
+        visited: HashSet::new(),
+        threads: Vec::new(),
+    };
+    family.add(importer, &head, &HashSet::new())?;
+    Ok(family.threads)
 }
 
-struct Rollout {
+/// A conversation and its subagents, to any depth.
+struct RolloutFamily<'a> {
+    relatives: &'a Relatives,
+    founder: &'a str,
+    /// The ids of the conversations read so far. Damaged logs may name each other as parents.
+    visited: HashSet<String>,
+    threads: Vec<Thread>,
+}
+
+impl RolloutFamily<'_> {
+    /// `inherited` holds the calls of the conversation's ancestors, which its log may start with.
+    fn add(
+        &mut self,
+        importer: &mut Importer,
+        head: &RolloutHead,
+        inherited: &HashSet<CallKey>,
+    ) -> Result<()> {
+        if !self.visited.insert(head.id.clone()) {
+            return Ok(());
+        }
+        let thread = read_thread(importer, &head.path, self.founder, inherited)?;
+        let children = self.relatives.spawned_by(&head.id);
+        let mut passed_on = HashSet::new();
+        if !children.is_empty() {
+            passed_on.extend(inherited);
+            passed_on.extend(thread.steps.iter().filter_map(|step| step.response()?.key));
+        }
+        self.threads.push(thread);
+        for child in children {
+            importer.subagent_files.push(child.path.clone());
+            self.add(importer, child, &passed_on)?;
+        }
+        Ok(())
+    }
+}
+
+fn read_thread(
+    importer: &mut Importer,
+    path: &Path,
+    founder: &str,
+    inherited: &HashSet<CallKey>,
+) -> Result<Thread> {
+    // Two facts are needed before the lines that give them. Both nearly always come early.
+    let mut first_model = None;
+    let mut reports_usage = false;
+    let mut records = Records::open(path)?;
+    while (first_model.is_none() || !reports_usage)
+        && let Some(line) = records.read::<Value>()?
+    {
+        if first_model.is_none() && line["type"] == "turn_context" {
+            first_model = Some(importer.model(line["payload"]["model"].as_str()));
+        }
+        reports_usage |= line["payload"]["info"]["last_token_usage"].is_object();
+    }
+
+    let mut rollout = Rollout {
+        builder: Builder::new(importer.keep),
+        founder,
+        inherited,
+        model: first_model.unwrap_or_else(|| importer.model(None)),
+        effort: String::new(),
+        open_response: None,
+        last_text: None,
+        running_total: Value::Null,
+        reports_usage,
+    };
+    let mut records = Records::open(path)?;
+    while let Some(line) = records.read()? {
+        rollout.add_line(importer, &line);
+    }
+    importer.skipped += records.skipped;
+    Ok(rollout.builder.thread)
+}
+
+struct Rollout<'a> {
     builder: Builder,
+    /// The id of the conversation that this one descends from, or its own.
+    founder: &'a str,
+    inherited: &'a HashSet<CallKey>,
     model: Rc<Model>,
     effort: String,
     /// The step that the model's next item belongs to. Versions differ on whether a response's
     /// usage comes before or after its items.
     open_response: Option<usize>,
+    /// What the latest response ended with, if that was text.
+    last_text: Option<String>,
     /// An event that repeats this total is not a new call.
     running_total: Value,
     /// In a log that does not, only a result tells that a response is over.
     reports_usage: bool,
 }
 
-impl Rollout {
+impl Rollout<'_> {
     fn add_line(&mut self, importer: &mut Importer, line: &Value) {
         let payload = &line["payload"];
         self.builder.stamp(&line["timestamp"], &payload["cwd"]);
@@ -87,7 +173,11 @@ impl Rollout {
                 };
                 let step = match self.open_response {
                     Some(step) => step,
-                    None => self.start_response(None),
+                    None => self.start_response(),
+                };
+                self.last_text = match &part {
+                    Part::Text(text) => Some(text.clone()),
+                    _ => None,
                 };
                 self.builder.part(step, part);
             }
@@ -111,10 +201,11 @@ impl Rollout {
         }
     }
 
-    fn start_response(&mut self, usage: Option<Usage>) -> usize {
+    fn start_response(&mut self) -> usize {
+        self.last_text = None;
         let step = self.builder.respond(Response {
             settings: self.effort.clone(),
-            ..Response::new(Rc::clone(&self.model), usage)
+            ..Response::new(Rc::clone(&self.model), None)
         });
         self.open_response = Some(step);
         step
@@ -141,13 +232,26 @@ impl Rollout {
             count(&last["cache_write_input_tokens"]).unwrap_or_default(),
             count(&last["output_tokens"]).unwrap_or_default(),
         );
-        if let Some(step) = self.awaiting_usage()
-            && let Some(response) = self.builder.response(step)
-        {
+        // A copied call is given a new time, so only its counts tell it from the family's others.
+        let sums = ["input_tokens", "output_tokens", "total_tokens"].map(|key| count(&total[key]));
+        let identity = format!("{} {sums:?} {usage:?}", self.founder);
+        let key = total.is_object().then(|| CallKey::new(identity));
+        let is_inherited = key.is_some_and(|key| self.inherited.contains(&key));
+        if is_inherited {
+            // What was said so far was said to the parent.
+            self.builder.thread.title = Title::None;
+        }
+        let step = match self.awaiting_usage() {
+            Some(step) => {
+                self.open_response = None;
+                step
+            }
+            None => self.start_response(),
+        };
+        if let Some(response) = self.builder.response(step) {
             response.usage = Some(usage);
-            self.open_response = None;
-        } else {
-            self.start_response(Some(usage));
+            response.key = key;
+            response.is_inherited = is_inherited;
         }
     }
 
@@ -156,7 +260,7 @@ impl Rollout {
         // The request for the summary is logged like any other.
         if let Some(step) = self.builder.thread.head
             && let Some(response) = self.builder.response(step)
-            && let Some(Part::Text(text)) = response.parts.last()
+            && let Some(text) = &self.last_text
             && summary.ends_with(text.as_str())
         {
             response.aside = Some("summary".to_owned());

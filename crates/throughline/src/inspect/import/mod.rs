@@ -2,59 +2,100 @@
 
 mod build;
 mod claude;
+mod claude_line;
 mod codex;
+mod injected;
 mod own;
 mod pi;
+mod records;
+mod rollouts;
 #[cfg(test)]
 mod tests;
 
 use std::collections::HashMap;
-use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail};
 use chrono::DateTime;
 use serde_json::Value;
 use throughline_context::{Model, Timestamp, Tokens};
 
-use super::log::{Log, LogWriter, label};
-use crate::base::json;
+pub use self::records::Records;
+use self::rollouts::{RolloutHead, RolloutIndex, is_rollout};
+use super::labels::label;
+use super::log::{Keep, Log, LogWriter};
 use crate::transport::ModelTable;
 
 /// The window assumed for a model whose name cannot be resolved at all.
 const UNKNOWN_WINDOW: Tokens = Tokens(200_000);
 
-pub fn read(path: &Path, table: &ModelTable) -> Result<Log> {
-    ensure!(
-        path.extension().is_none_or(|end| end != "zst"),
-        "{} is compressed: unpack it with `zstd -d` first",
+/// Reads logs, on any number of threads.
+pub struct LogReader<'a> {
+    table: &'a ModelTable,
+    keep: Keep,
+    rollouts: RolloutIndex,
+}
+
+impl<'a> LogReader<'a> {
+    pub fn new(table: &'a ModelTable, keep: Keep) -> Self {
+        Self {
+            table,
+            keep,
+            rollouts: RolloutIndex::default(),
+        }
+    }
+
+    /// The conversation at `path`, with its subagents.
+    pub fn read(&self, path: &Path) -> Result<Log> {
+        let mut importer = Importer {
+            table: self.table,
+            keep: self.keep,
+            models: HashMap::new(),
+            skipped: 0,
+            subagent_files: Vec::new(),
+        };
+        let agent = identify(path)?;
+        let mut threads = match agent {
+            LogWriter::Throughline => own::read(&mut importer, path)?,
+            LogWriter::ClaudeCode => claude::read(&mut importer, path)?,
+            LogWriter::Codex => codex::read(&mut importer, path, &self.rollouts.near(path))?,
+            LogWriter::Pi => vec![pi::read(&mut importer, path)?],
+        };
+        threads.retain(|thread| thread.steps.iter().any(|step| step.response().is_some()));
+        Ok(Log {
+            agent,
+            threads,
+            skipped: importer.skipped,
+            subagent_files: importer.subagent_files,
+        })
+    }
+}
+
+/// Whose log the file is, told from its content.
+pub fn identify(path: &Path) -> Result<LogWriter> {
+    let mut records = Records::open(path)?;
+    while let Some(line) = records.read()? {
+        if let Some(agent) = recognise(&line) {
+            return Ok(agent);
+        }
+    }
+    bail!(
+        "{} is not a log of Throughline, Claude Code, Codex or pi: it holds none of their records",
         path.display()
-    );
-    let mut importer = Importer {
-        table,
-        models: HashMap::new(),
-        skipped: 0,
-    };
-    let bytes = load(path)?;
-    let Some(agent) = records(&bytes).flatten().find_map(|line| recognise(&line)) else {
-        bail!(
-            "{} is not a log of Throughline, Claude Code, Codex or pi: it holds none of their records",
-            path.display()
-        )
-    };
-    let mut threads = match agent {
-        LogWriter::Throughline => own::read(&mut importer, path, &bytes)?,
-        LogWriter::ClaudeCode => claude::read(&mut importer, path, &bytes)?,
-        LogWriter::Codex => vec![codex::read(&mut importer, &bytes)],
-        LogWriter::Pi => vec![pi::read(&mut importer, &bytes)],
-    };
-    threads.retain(|thread| thread.steps.iter().any(|step| step.response().is_some()));
-    Ok(Log {
-        agent,
-        threads,
-        skipped: importer.skipped,
-    })
+    )
+}
+
+/// Whether reading some other log will probably read this one with it.
+pub fn seems_a_subagent_s(path: &Path) -> bool {
+    if is_rollout(path) {
+        return RolloutHead::read(path).is_some_and(|head| head.spawned_by.is_some());
+    }
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let is_in_subagents = path.ancestors().any(|folder| folder.ends_with("subagents"));
+    let grandparent = path.ancestors().nth(2);
+    let is_ours = grandparent.is_some_and(|folder| folder.ends_with("agents"));
+    name.starts_with("agent-") || is_in_subagents || is_ours
 }
 
 fn recognise(line: &Value) -> Option<LogWriter> {
@@ -69,6 +110,10 @@ fn recognise(line: &Value) -> Option<LogWriter> {
         "message" if line["message"].is_object() => LogWriter::Pi,
         "session" if line["id"].is_string() => LogWriter::Pi,
         "user" | "assistant" if line["message"].is_object() => LogWriter::ClaudeCode,
+        // Claude Code leaves many files that hold nothing but these.
+        "summary" if line["leafUuid"].is_string() => LogWriter::ClaudeCode,
+        "file-history-snapshot" => LogWriter::ClaudeCode,
+        kind if !kind.is_empty() && line["sessionId"].is_string() => LogWriter::ClaudeCode,
         _ => return None,
     })
 }
@@ -76,30 +121,21 @@ fn recognise(line: &Value) -> Option<LogWriter> {
 /// What the readers of every format share.
 struct Importer<'a> {
     table: &'a ModelTable,
+    keep: Keep,
     models: HashMap<String, Rc<Model>>,
     skipped: usize,
+    subagent_files: Vec<PathBuf>,
 }
 
 impl Importer<'_> {
-    /// The records in `bytes`. Other lines are counted as skipped.
-    fn lines(&mut self, bytes: &[u8]) -> Vec<Value> {
-        let mut lines = Vec::new();
-        for record in records(bytes) {
-            match record {
-                Some(line) => lines.push(line),
-                None => self.skipped += 1,
-            }
-        }
-        lines
-    }
-
     /// The model that a log calls `name`. One that is not in the table has no prices.
     fn model(&mut self, name: Option<&str>) -> Rc<Model> {
         let given = name.filter(|name| !name.trim().is_empty());
-        let name = label(given.unwrap_or("unknown"));
-        if let Some(known) = self.models.get(&name) {
+        let logged = given.unwrap_or("unknown");
+        if let Some(known) = self.models.get(logged) {
             return Rc::clone(known);
         }
+        let name = label(logged);
         // Other agents log a bare id, and any id can follow this prefix.
         let choice = self
             .table
@@ -109,28 +145,9 @@ impl Importer<'_> {
             Ok(choice) => choice.model,
             Err(_) => Model::new(&name, UNKNOWN_WINDOW),
         });
-        self.models.insert(name, Rc::clone(&model));
+        self.models.insert(logged.to_owned(), Rc::clone(&model));
         model
     }
-}
-
-fn load(path: &Path) -> Result<Vec<u8>> {
-    fs::read(path).with_context(|| format!("cannot read {}", path.display()))
-}
-
-/// Each line that is not blank, or `None` where it is not a JSON object.
-fn records(bytes: &[u8]) -> impl Iterator<Item = Option<Value>> {
-    let lines = bytes
-        .split(|&byte| byte == b'\n')
-        .map(|line| line.strip_prefix(b"\xef\xbb\xbf").unwrap_or(line));
-    let parse = |line| {
-        json::parse(&String::from_utf8_lossy(line))
-            .ok()
-            .filter(Value::is_object)
-    };
-    lines
-        .filter(|line| !line.trim_ascii().is_empty())
-        .map(parse)
 }
 
 /// An RFC 3339 date, or milliseconds since the epoch.

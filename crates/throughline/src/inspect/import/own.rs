@@ -1,7 +1,7 @@
 //! Our own transcripts, read back through the engine that wrote them.
 
 use std::collections::{HashMap, HashSet};
-use std::io::Cursor;
+use std::io::BufReader;
 use std::path::Path;
 use std::rc::Rc;
 
@@ -12,18 +12,24 @@ use throughline_context::{
 };
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::{Importer, load};
-use crate::inspect::log::{ItemSource, Response, StepBody, Thread, WindowItem, label};
+use super::Importer;
+use super::records::{cannot_read, unpacked};
+use crate::inspect::labels::label;
+use crate::inspect::log::{CallKey, ItemSource, Keep, Response, StepBody, Thread, WindowItem};
 use crate::store::reader::Reader;
 use crate::store::sessions;
 
 /// The conversation at `path`, then its subagents'.
-pub(super) fn read(importer: &mut Importer, path: &Path, bytes: &[u8]) -> Result<Vec<Thread>> {
-    let mut reader = Reader::new(Cursor::new(bytes))
-        .with_context(|| format!("cannot read {}", path.display()))?;
-    let mut builder = ThreadBuilder::default();
+pub(super) fn read(importer: &mut Importer, path: &Path) -> Result<Vec<Thread>> {
+    let file = unpacked(path).with_context(|| cannot_read(path))?;
+    let mut reader = Reader::new(BufReader::new(file)).with_context(|| cannot_read(path))?;
+    let mut builder = ThreadBuilder {
+        keep: importer.keep,
+        ..ThreadBuilder::default()
+    };
     if let Some(header) = &reader.header {
         builder.thread.cwd = header.cwd.display().to_string();
+        builder.thread.started = header.started;
     }
     let mut model = importer.model(None);
     for record in &mut reader {
@@ -44,7 +50,8 @@ pub(super) fn read(importer: &mut Importer, path: &Path, bytes: &[u8]) -> Result
     let home = sessions::agents_home(path.parent().unwrap_or(Path::new("")));
     for agent in sessions::under([home]).iter().rev() {
         let transcript = agent.transcript();
-        threads.extend(read(importer, &transcript, &load(&transcript)?)?);
+        threads.extend(read(importer, &transcript)?);
+        importer.subagent_files.push(transcript);
     }
     Ok(threads)
 }
@@ -53,6 +60,7 @@ pub(super) fn read(importer: &mut Importer, path: &Path, bytes: &[u8]) -> Result
 /// grows, so the engine is asked for its items once in each such stretch, and not once a call.
 #[derive(Default)]
 struct ThreadBuilder {
+    keep: Keep,
     context: Context,
     thread: Thread,
     /// The step that started this stretch.
@@ -147,6 +155,7 @@ impl ThreadBuilder {
         match &record.event {
             // A fork's log has no set-up: the start of its window is in its parent's.
             Event::Setup(_) => self.thread.is_whole = true,
+            Event::User(message) => self.thread.title.offer(&message.text),
             Event::Reply(reply) => self.labels.add_reply(record.id, reply, &self.thread),
             Event::Result(outcome) => {
                 self.labels.add_result(record.id, outcome);
@@ -162,7 +171,7 @@ impl ThreadBuilder {
             Event::Aside(aside) => aside.sent.at,
             _ => record.at,
         };
-        let step = self.thread.push(at, body(&record.event, model));
+        let step = self.thread.push(at, body(&record, model, self.keep));
         if matches!(
             record.event,
             Event::Cut(_) | Event::Model(_) | Event::Setup(_)
@@ -227,26 +236,36 @@ impl ThreadBuilder {
             },
             shape: item.shape,
             estimate: item.tokens,
-            text: item.text.into_owned(),
+            text: match self.keep {
+                Keep::Text => item.text.into_owned(),
+                Keep::Sizes => String::new(),
+            },
             entry: position.entry.0,
         }
     }
 }
 
-fn body(event: &Event, model: &Rc<Model>) -> StepBody {
-    match event {
-        Event::Reply(reply) => StepBody::Response(Response {
-            parts: reply.parts.clone(),
+fn body(record: &Record, model: &Rc<Model>, keep: Keep) -> StepBody {
+    // A branch of a conversation copies its records as they are.
+    let key = || serde_json::to_vec(record).ok().map(CallKey::new);
+    match &record.event {
+        Event::Reply(reply) => StepBody::Response(Box::new(Response {
+            key: key(),
+            parts: match keep {
+                Keep::Text => reply.parts.clone(),
+                Keep::Sizes => Vec::new(),
+            },
             verdict: Some((reply.sent.predicted_read, reply.miss.clone())),
             ..Response::new(Rc::clone(model), reply.usage)
-        }),
-        Event::Aside(aside) => StepBody::Response(Response {
+        })),
+        Event::Aside(aside) => StepBody::Response(Box::new(Response {
+            key: key(),
             aside: Some(label(&aside.purpose)),
             ..Response::new(Rc::clone(model), aside.usage)
-        }),
+        })),
         Event::Cut(cut) => {
             StepBody::Cut(format!("{}. Why: {}", cut.decision(), cut.decision().why))
         }
-        other => StepBody::Event(other.clone()),
+        other => StepBody::event(other.clone(), keep),
     }
 }

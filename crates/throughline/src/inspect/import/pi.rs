@@ -1,23 +1,32 @@
 //! pi's sessions: one whole message a line. From version 2 each line names its parent.
 
 use std::collections::HashMap;
+use std::path::Path;
 
+use anyhow::Result;
 use serde_json::{Value, json};
 use throughline_context::{Call, Kind, Origin, Part, Tokens, Usage, Wire};
 
 use super::build::{Builder, text};
-use super::{Importer, count, list, string, time};
-use crate::inspect::log::{Response, Thread};
+use super::{Importer, Records, count, list, string, time};
+use crate::inspect::log::{CallKey, Response, Thread};
 
-pub(super) fn read(importer: &mut Importer, bytes: &[u8]) -> Thread {
-    let mut session = PiSession::default();
-    for line in importer.lines(bytes) {
+pub(super) fn read(importer: &mut Importer, path: &Path) -> Result<Thread> {
+    let mut session = PiSession {
+        builder: Builder::new(importer.keep),
+        model: None,
+        thinking_level: String::new(),
+        places: Vec::new(),
+        indices: HashMap::new(),
+    };
+    let mut records = Records::open(path)?;
+    while let Some(line) = records.read()? {
         session.add_line(importer, &line);
     }
-    session.builder.thread
+    importer.skipped += records.skipped;
+    Ok(session.builder.thread)
 }
 
-#[derive(Default)]
 struct PiSession {
     builder: Builder,
     /// The model of the latest response.
@@ -49,9 +58,7 @@ impl PiSession {
             "session" | "thinking_level_change" => {
                 self.thinking_level = line["thinkingLevel"].to_string();
             }
-            "message" if line["message"].is_object() => {
-                self.add_message(importer, &line["message"])
-            }
+            "message" if line["message"].is_object() => self.add_message(importer, line),
             "message" => importer.skipped += 1,
             "custom_message" => {
                 let said = text(&line["content"]);
@@ -77,7 +84,8 @@ impl PiSession {
         self.places.get(*self.indices.get(id.as_str()?)?)
     }
 
-    fn add_message(&mut self, importer: &mut Importer, message: &Value) {
+    fn add_message(&mut self, importer: &mut Importer, line: &Value) {
+        let message = &line["message"];
         let content = &message["content"];
         match string(&message["role"]) {
             "system" => {
@@ -102,14 +110,16 @@ impl PiSession {
                     string(&message["output"]),
                 );
             }
-            "assistant" => self.add_response(importer, message),
+            "assistant" => self.add_response(importer, line),
             _ => {}
         }
     }
 
-    fn add_response(&mut self, importer: &mut Importer, message: &Value) {
+    fn add_response(&mut self, importer: &mut Importer, line: &Value) {
+        let message = &line["message"];
         self.model = message["model"].as_str().map(str::to_owned);
         let step = self.builder.respond(Response {
+            key: key_of(line, &message["usage"]),
             settings: self.thinking_level.clone(),
             ..Response::new(
                 importer.model(self.model.as_deref()),
@@ -136,13 +146,13 @@ impl PiSession {
         kept.reverse();
         if let Some(usage) = usage(&line["usage"]) {
             self.builder.respond(Response {
+                key: key_of(line, &line["usage"]),
                 aside: Some("summary".to_owned()),
                 ..Response::new(importer.model(self.model.as_deref()), Some(usage))
             });
         }
-        self.builder.compact("compaction", &kept);
-        self.builder.summary(string(&line["summary"]));
-        self.builder.fold_into_compaction();
+        let cut = self.builder.compact("compaction", &kept);
+        self.builder.leading_summary(cut, string(&line["summary"]));
     }
 
     /// Version 1 has no ids, and names the line by its index.
@@ -153,6 +163,14 @@ impl PiSession {
         let index = compaction["firstKeptEntryIndex"].as_u64()?;
         self.places.get(usize::try_from(index).ok()?)
     }
+}
+
+/// A fork copies lines with their times. Ids would not do, since the first version has none.
+fn key_of(line: &Value, counts: &Value) -> Option<CallKey> {
+    let written = time(&line["timestamp"])?;
+    let sent = time(&line["message"]["timestamp"]);
+    let identity = format!("{written:?} {sent:?} {:?}", usage(counts));
+    Some(CallKey::new(identity))
 }
 
 /// pi stores every provider's reply as Anthropic's blocks, except that calls have a form of its

@@ -9,10 +9,12 @@ use throughline_context::{
     Temperature, Timestamp, Tokens, Usage,
 };
 
-use crate::inspect::log::Log;
+use super::LogReader;
+use crate::inspect::log::{Keep, Log};
+use crate::inspect::period::Period;
 use crate::inspect::summary::Summary;
-use crate::inspect::timeline::Timeline;
-use crate::inspect::{page, replay, text};
+use crate::inspect::sums::Replaying;
+use crate::inspect::{page, text, timelines_of};
 use crate::transport::ModelTable;
 
 type Writer = fn(&[Round]) -> Vec<Value>;
@@ -262,10 +264,14 @@ fn pi(rounds: &[Round]) -> Vec<Value> {
 }
 
 fn import(bytes: impl AsRef<[u8]>) -> anyhow::Result<Log> {
+    import_keeping(Keep::Text, bytes)
+}
+
+fn import_keeping(keep: Keep, bytes: impl AsRef<[u8]>) -> anyhow::Result<Log> {
     let dir = tempfile::tempdir()?;
     let path = dir.path().join("log.jsonl");
     std::fs::write(&path, bytes)?;
-    super::read(&path, &ModelTable::new([])?)
+    LogReader::new(&ModelTable::new([])?, keep).read(&path)
 }
 
 fn joined(lines: &[Value], ending: &str) -> String {
@@ -274,40 +280,27 @@ fn joined(lines: &[Value], ending: &str) -> String {
 
 /// Runs everything that `inspect` can do, and checks what must hold for any log.
 fn figures(log: &Log) -> Value {
-    let timelines: Vec<_> = log.threads.iter().map(Timeline::new).collect();
-    let mut summary = Summary::new(log, &timelines);
-    summary.replay = Some(replay::estimate(&timelines, Some(Tokens(8000))));
+    let timelines = timelines_of(log, Period::default());
+    let window = Some(Tokens(8000));
+    let summary = Summary::new(log, &timelines, Replaying::Yes { window });
     assert!(
-        !text::render(&summary)
+        !text::one_log(&summary, Period::default())
             .contains(|c: char| (c.is_control() && c != '\n') || c == '\u{202e}')
     );
     assert_eq!(
-        page::render(&summary, &timelines)
+        page::one_log(&summary, &timelines)
             .matches("</script")
             .count(),
         2
     );
 
-    let total = &summary.total;
-    let tokens = total.cache_read_tokens
-        + total.cache_write_tokens
-        + total.fresh_tokens
-        + total.output_tokens;
-    if tokens < Tokens(1 << 40) {
-        assert_eq!(
-            summary
-                .sources
-                .iter()
-                .map(|share| share.tokens)
-                .sum::<Tokens>(),
-            tokens
-        );
-        let shared_out: f64 = summary
-            .sources
-            .iter()
-            .filter_map(|share| share.cost_usd)
-            .map(|cost| cost.0)
-            .sum();
+    let total = &summary.figures.total;
+    let amounts = || summary.figures.sources.iter().map(|share| share.amount);
+    if total.tokens() < Tokens(1 << 40) {
+        let tokens: Tokens = amounts().map(|amount| amount.tokens).sum();
+        assert_eq!(tokens, total.tokens());
+        let costs = amounts().filter_map(|amount| amount.cost_usd);
+        let shared_out: f64 = costs.map(|cost| cost.0).sum();
         let cost = total.cost_usd.unwrap_or_default().0;
         assert!(
             (shared_out - cost).abs() <= cost.abs() * 1e-6 + 1e-9,
@@ -388,6 +381,16 @@ proptest! {
     }
 
     #[test]
+    fn keeping_only_sizes_gives_the_same_figures(rounds in rounds(), write in select(&WRITERS[..])) {
+        let file = joined(&write(&rounds), "\n");
+        let [lean, full] = [Keep::Sizes, Keep::Text].map(|keep| {
+            let log = import_keeping(keep, &file).unwrap();
+            json!(Summary::new(&log, &timelines_of(&log, Period::default()), Replaying::No))
+        });
+        prop_assert_eq!(lean, full);
+    }
+
+    #[test]
     fn a_damaged_log_still_adds_up(
         rounds in rounds(),
         write in select(&WRITERS[..]),
@@ -411,7 +414,7 @@ proptest! {
     fn each_window_of_our_own_is_what_the_engine_listed_at_that_call(rounds in rounds()) {
         let lines = own(&rounds);
         let log = import(joined(&lines, "\n")).unwrap();
-        let timeline = Timeline::new(&log.threads[0]);
+        let timeline = timelines_of(&log, Period::default()).remove(0);
         let (mut calls, mut window, mut context) = (timeline.calls.iter(), Vec::new(), Context::new());
         for line in &lines[1..] {
             if line["type"] == "reply" {

@@ -69,7 +69,7 @@ function drawWindow(columns) {
   stack(
     plot,
     columns,
-    report.sources.map((source) => source.key),
+    report.sources,
     fullest.map((call) => call.bySource),
   );
   const hasGuides = columns.filter(({ calls }) => calls.some(hasCut)).length <= MOST_CUT_GUIDES;
@@ -105,7 +105,8 @@ function drawCache(columns) {
 function drawCost(columns, labels) {
   const spent = columns.map((column) => greatest(column.calls, (call) => call.spent).spent);
   const plot = startPlot("cost-chart", Math.max(...spent), dollars, 6, 22);
-  const before = columns[0].calls[0].spent - (columns[0].calls[0].cost ?? 0);
+  const first = columns[0].calls[0];
+  const before = first.isCounted ? first.spent - (first.cost ?? 0) : first.spent;
   const trace = `M${AXIS_WIDTH} ${plot.y(before)}${columns.map(({ right }, n) => `L${right} ${plot.y(spent[n])}`).join("")}`;
   plot.element.append(
     svg("path", { class: "cost", d: `${trace}V${plot.bottom}H${AXIS_WIDTH}z` }),

@@ -35,11 +35,12 @@ export function svg(tag, attributes, text = "") {
 }
 
 /**
- * @param {string} label
+ * @param {string} className
+ * @param {Node | string} label
  * @param {() => void} action
  */
-export function button(label, action) {
-  const element = html("button", "", label);
+export function button(className, label, action) {
+  const element = html("button", className, label);
   element.addEventListener("click", action);
   return element;
 }
@@ -49,15 +50,16 @@ export const swatch = (tone) => html("i", `swatch ${tone}`);
 
 /**
  * A term and its value, for a `dl`.
- * @param {string} term
+ * @param {Node | string} term
  * @param {...(Node | string)} value
  */
 export const fact = (term, ...value) => html("div", "", html("dt", "", term), html("dd", "", ...value));
 
 /** @param {number} count */
 export function tokens(count) {
-  const [amount, unit] = count < 1e3 ? [count, ""] : count < 999_950 ? [count / 1e3, "k"] : [count / 1e6, "M"];
-  return `${Math.round(amount * 10) / 10}${unit}`;
+  const tenths = (/** @type {number} */ unit) => Math.round((count / unit) * 10) / 10;
+  if (count < 1e3) return String(tenths(1));
+  return tenths(1e3) < 1e3 ? `${tenths(1e3)}k` : `${tenths(1e6)}M`;
 }
 
 /** @param {number | null} amount */
@@ -69,6 +71,12 @@ export const percent = (share) => (share === null ? "unknown" : `${(share * 100)
 
 /** @param {number} count */
 export const whole = (count) => count.toLocaleString("en");
+
+/**
+ * @param {number} count
+ * @param {string} noun
+ */
+export const counted = (count, noun) => `${whole(count)} ${noun}${count === 1 ? "" : "s"}`;
 
 /** @param {number} at */
 export const date = (at) => (at && new Date(at).getTime() ? DATES.format(at) : "");

@@ -4,39 +4,84 @@ use std::collections::HashMap;
 
 use serde_json::{Value, json};
 
-use super::log::{ItemSource, LONGEST_LABEL};
+use super::figures::Figures;
+use super::glossary::TERMS;
+use super::labels::LONGEST_LABEL;
+use super::log::ItemSource;
+use super::overview::Overview;
 use super::summary::Summary;
-use super::text::caveats;
 use super::timeline::{ModelCall, Timeline};
 use crate::base::text::inert;
 
 /// When a log holds more text than this, the page has only the start of its longest items.
 const MOST_TEXT_BYTES: usize = 4 << 20;
 /// Each imports only from those before it, so joining them without their imports makes one module.
-const MODULES: [&str; 6] = [
+const MODULES: [&str; 14] = [
     include_str!("data.js"),
     include_str!("dom.js"),
-    include_str!("charts.js"),
-    include_str!("window.js"),
+    include_str!("terms.js"),
+    include_str!("address.js"),
+    include_str!("table.js"),
+    include_str!("figures.js"),
     include_str!("tables.js"),
+    include_str!("overview.js"),
+    include_str!("search.js"),
+    include_str!("items.js"),
+    include_str!("window.js"),
+    include_str!("charts.js"),
+    include_str!("explorer.js"),
     include_str!("main.js"),
 ];
 
-pub fn render(summary: &Summary, timelines: &[Timeline]) -> String {
+pub fn one_log(summary: &Summary, timelines: &[Timeline]) -> String {
     let mut texts = TextTable::default();
-    let threads: Vec<_> = timelines
-        .iter()
-        .map(|timeline| thread(timeline, &mut texts))
-        .collect();
-    let data = json!({
-        "agent": summary.agent.name(),
-        "summary": summary,
-        "caveats": caveats(summary),
-        "sources": ItemSource::ALL.map(|source| json!({"key": source, "label": source.label()})),
-        "shareLabels": summary.sources.iter().map(|share| share.label).collect::<Vec<_>>(),
+    let mut threads = Vec::new();
+    for (timeline, bill) in timelines.iter().zip(&summary.threads) {
+        let figures = Figures::new(&bill.sums, 0);
+        let mut thread = scope(&figures, figures.caveats());
+        thread["title"] = json!(bill.title);
+        thread["items"] = item_rows(timeline, &mut texts);
+        let calls = timeline.calls.iter();
+        thread["calls"] = calls.map(|call| call_row(call, &mut texts)).collect();
+        threads.push(thread);
+    }
+    let mut byline = vec![format!("Recorded by {}", summary.agent.name())];
+    byline.extend(summary.figures.models.keys().cloned());
+    byline.extend(summary.date.map(|day| day.to_string()));
+    render(json!({
+        "title": summary.title,
+        "byline": byline.join(" · "),
+        "whole": scope(&summary.figures, summary.figures.caveats()),
+        "misses": summary.misses,
         "texts": texts.clipped(),
         "threads": threads,
-    });
+    }))
+}
+
+pub fn many_logs(overview: &Overview) -> String {
+    let agents: Vec<_> = overview.agents.keys().map(|agent| agent.name()).collect();
+    render(json!({
+        "title": overview.title(),
+        "byline": agents.join(" · "),
+        "whole": scope(&overview.figures, overview.caveats()),
+        "misses": [],
+        "texts": [],
+        "threads": [],
+        "overview": {
+            "conversations": overview.conversations,
+            "projects": overview.projects,
+            "agents": overview.agents,
+        },
+    }))
+}
+
+fn scope(figures: &Figures, caveats: Vec<String>) -> Value {
+    json!({"figures": figures, "headline": figures.headline(), "caveats": caveats})
+}
+
+fn render(mut data: Value) -> String {
+    data["terms"] = json!(*TERMS);
+    data["sources"] = json!(ItemSource::ALL);
     let script = MODULES
         .iter()
         .flat_map(|module| module.split_inclusive('\n'))
@@ -50,9 +95,10 @@ pub fn render(summary: &Summary, timelines: &[Timeline]) -> String {
 }
 
 /// Items and calls are rows without field names, to keep the page small.
-fn thread<'a>(timeline: &Timeline<'a>, texts: &mut TextTable<'a>) -> Value {
+fn item_rows<'a>(timeline: &Timeline<'a>, texts: &mut TextTable<'a>) -> Value {
     let mut items = Vec::new();
-    for (item, size) in timeline.thread.items.iter().zip(&timeline.sizes) {
+    for (item, carried) in timeline.thread.items.iter().zip(&timeline.carried) {
+        let size = carried.size;
         let label = texts.index(&item.label);
         // An item without a size was never sent, so the page never shows it.
         let text = texts.index(if size.is_some() { &item.text } else { "" });
@@ -67,11 +113,7 @@ fn thread<'a>(timeline: &Timeline<'a>, texts: &mut TextTable<'a>) -> Value {
             item.entry
         ]));
     }
-    let mut calls = Vec::new();
-    for call in &timeline.calls {
-        calls.push(call_row(call, texts));
-    }
-    json!({"items": items, "calls": calls})
+    Value::Array(items)
 }
 
 fn call_row<'a>(call: &ModelCall<'a>, texts: &mut TextTable<'a>) -> Value {
@@ -96,7 +138,8 @@ fn call_row<'a>(call: &ModelCall<'a>, texts: &mut TextTable<'a>) -> Value {
         call.added,
         call.hot_after,
         cuts,
-        call.response.aside
+        call.response.aside,
+        call.is_counted
     ])
 }
 

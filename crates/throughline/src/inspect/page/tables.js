@@ -1,149 +1,237 @@
-// The figures for the whole log.
+// The tables for whatever the page is about: many logs, one log or one of its threads.
 
-import { report, sum } from "./data.js";
-import { button, byId, date, dollars, fact, html, percent, swatch, tokens, whole } from "./dom.js";
+import { linkTo } from "./address.js";
+import { report, sum, threadName } from "./data.js";
+import { byId, html, percent, swatch, tokens, whole } from "./dom.js";
+import { numberColumn, tableCard, termColumn, textColumn } from "./table.js";
+import { labelOf, meaningOf, term } from "./terms.js";
 
-const { summary } = report;
+/**
+ * @typedef {import("./data.js").Figures} Figures
+ * @typedef {import("./data.js").Bill} Bill
+ */
 
-export function showFigures() {
-  const started = date(report.threads[0]?.calls[0][0] ?? 0);
-  const delegated = sum(summary.threads.slice(1).map((thread) => thread.calls));
-  const missCost = summary.cost_usd === null ? null : sum(summary.misses.map((miss) => miss.cost_usd ?? 0));
-  const perCall = summary.cost_usd === null ? null : summary.cost_usd / summary.calls;
-  const figures = [
-    ["Cost", dollars(summary.cost_usd), perCall === null ? "no prices" : `${dollars(perCall)} a call`],
-    [
-      "Calls",
-      whole(summary.calls),
-      delegated ? `${whole(delegated)} by subagents` : `${tokens(summary.output_tokens)} tokens out`,
-    ],
-    ["Cache hit rate", percent(summary.hit_rate), `${tokens(summary.cache_read_tokens)} tokens read`],
-    ["Fullest window", tokens(summary.peak_prompt_tokens), "tokens"],
-    ["Cuts", whole(summary.cuts), "rewrites of the history"],
-    ["Cache misses", whole(summary.misses.length), missCost ? `${dollars(missCost)} more than hits` : ""],
+/**
+ * @param {Figures} figures
+ * @param {number | undefined} thread The one that they are of, if they are not of everything.
+ */
+export function showTables(figures, thread) {
+  const tables = [
+    subagentsTable(),
+    sourcesTable(figures),
+    unloggedTable(figures),
+    costliestTable(figures, thread),
+    causesTable(figures),
+    missesTable(thread),
+    replayTable(figures),
+    predictionTable(figures),
   ];
-  document.title = `${summary.title} · Throughline`;
-  byId("title").textContent = summary.title;
-  byId("byline").textContent = [
-    summary.calls ? "" : "No model calls",
-    `Recorded by ${report.agent}`,
-    ...Object.keys(summary.models),
-    started,
-  ]
-    .filter(Boolean)
-    .join(" · ");
-  byId("figures").append(...figures.map(([term, value, note]) => fact(term, value, html("small", "", note))));
-  byId("caveats").textContent = report.caveats.join(" ");
-}
-
-/** @param {(thread: number, call: number) => void} goTo */
-export function showTables(goTo) {
-  byId("tables").append(
-    ...[sourcesTable(), costliestTable(), missesTable(goTo), replayTable(), predictionTable()].flat(),
-  );
-}
-
-function sourcesTable() {
-  const amounts = summary.sources.map((share) => (summary.cost_usd ? (share.cost_usd ?? 0) : share.tokens));
-  const rows = summary.sources.map(({ source, tokens: count, cost_usd }, n) => {
-    const meter = html("i", source);
-    meter.style.width = percent(amounts[n] / Math.max(...amounts));
-    const name = html("span", "", swatch(source), report.shareLabels[n]);
-    return [name, html("span", "meter", meter), tokens(count), dollars(cost_usd), percent(amounts[n] / sum(amounts))];
-  });
-  return card(
-    "Where it went",
-    "Summed over every call that carried it.",
-    ["Source", ""],
-    ["Tokens", "Cost", "Share"],
-    rows,
-  );
-}
-
-/** @param {(thread: number, call: number) => void} goTo */
-function missesTable(goTo) {
-  const rows = summary.misses.map(({ thread, call, detail, tokens: count, cost_usd }) => [
-    button(thread ? `${call} of subagent ${thread}` : whole(call), () => goTo(thread, call - 1)),
-    detail,
-    tokens(count),
-    dollars(cost_usd),
-  ]);
-  const note = "Calls that read less than the one before had left in the cache, and what that cost beyond a hit.";
-  return card("Cache misses", note, ["Call", "Likely cause"], ["Tokens", "Cost"], rows);
-}
-
-function costliestTable() {
-  const rows = summary.costliest_items.map((item) => [
-    html("span", "words", swatch(item.source), item.label),
-    tokens(item.tokens),
-    dollars(item.cost_usd),
-  ]);
-  return card(
-    "Costliest items",
-    "An item is paid for again on every call until it is cut.",
-    ["Item"],
-    ["Tokens", "Cost"],
-    rows,
-  );
-}
-
-function replayTable() {
-  if (!summary.replay) return [];
-  const { recorded_usd: recorded, predicted_cache_usd: predicted, policies } = summary.replay;
-  const change = (/** @type {number | null} */ cost) => {
-    if (!recorded || cost === null) return "";
-    if (percent(Math.abs(cost / recorded - 1)) === percent(0)) return "the same";
-    const [tone, word] = cost > recorded ? ["loss", "more"] : ["saving", "less"];
-    return html("span", tone, `${percent(Math.abs(cost / recorded - 1))} ${word}`);
-  };
-  const rows = [
-    ["Recorded", whole(summary.cuts), "", tokens(summary.peak_prompt_tokens), dollars(recorded), ""],
-    ["Recorded, with the predicted cache", "", "", "", dollars(predicted), change(predicted)],
-    ...policies.map((run) => [
-      `Throughline, ${run.policy}${run.overflows ? ` (${whole(run.overflows)} calls did not fit)` : ""}`,
-      ...[
-        whole(run.cuts),
-        whole(run.rereads),
-        tokens(run.peak_prompt_tokens),
-        dollars(run.cost_usd),
-        change(run.cost_usd),
-      ],
-    ]),
-  ];
-  const note = "It assumes that the model takes the same steps, and that the cache keeps what it should.";
-  return card("Replay: an estimate", note, ["Run"], ["Cuts", "Re-reads", "Peak", "Cost", "Change"], rows);
-}
-
-function predictionTable() {
-  const { prediction } = summary;
-  if (!prediction) return [];
-  return card(
-    "Predicted cache reads",
-    "From times and sizes alone, against what the provider reported.",
-    ["Measure"],
-    ["Value"],
-    [
-      ["Tokens predicted", tokens(prediction.predicted_read_tokens)],
-      ["Tokens recorded", tokens(prediction.recorded_read_tokens)],
-      ["Calls predicted right", `${whole(prediction.calls_right)} of ${whole(prediction.calls)}`],
-      ["Errors, as a share of the prompt tokens", percent(prediction.error)],
-    ],
-  );
+  byId("tables").replaceChildren(...tables.flat());
 }
 
 /**
- * A table under a heading, or nothing if it has no rows.
- * @param {string} title
- * @param {string} note
- * @param {string[]} words The columns of text.
- * @param {string[]} numbers The columns of numbers, which follow them.
- * @param {(Node | string)[][]} rows
+ * A link keeps the page about the whole log as long as it stays in the main conversation.
+ * @param {{thread: number, call: number}} row
+ * @param {number | undefined} chosenThread
  */
-function card(title, note, words, numbers, rows) {
-  const line = (/** @type {"th" | "td"} */ tag, /** @type {(Node | string)[]} */ cells) =>
-    html("tr", "", ...cells.map((cell, n) => html(tag, n < words.length ? "" : "number", cell)));
-  const head = html("thead", "", line("th", [...words, ...numbers]));
-  const table = html("table", "", head, html("tbody", "", ...rows.map((cells) => line("td", cells))));
-  const section = html("section", "card", html("h2", "", title), html("p", "note", note), html("div", "scroll", table));
-  return rows.length ? [section] : [];
+const placeOf = ({ thread, call }, chosenThread) => ({ thread: thread || chosenThread, call: call - 1 });
+
+function subagentsTable() {
+  if (report.threads.length < 2) return [];
+  return tableCard({
+    title: "Subagents",
+    note: "A subagent has a window of its own, for a task that it was handed. Choose one to see only its figures.",
+    rows: report.threads.map(({ title, figures }, index) => ({ ...figures, title, index })),
+    columns: [
+      textColumn(
+        "Conversation",
+        (row) => threadName(row.index),
+        (row) => html("span", "", linkTo({ thread: row.index }, threadName(row.index)), html("small", "", row.title)),
+      ),
+      termColumn("call_count", "whole", (row) => row.calls),
+      termColumn("hit_rate", "percent", (row) => row.hit_rate),
+      termColumn("peak", "tokens", (row) => row.peak_prompt_tokens),
+      numberColumn("Cost", "dollars", (row) => row.cost_usd),
+    ],
+  });
+}
+
+/** @param {Figures} figures */
+function sourcesTable(figures) {
+  const amountOf = (/** @type {import("./data.js").Amount} */ row) =>
+    figures.cost_usd ? (row.cost_usd ?? 0) : row.tokens;
+  const amounts = figures.sources.map(amountOf);
+  return tableCard({
+    title: "Where it went",
+    note: "Each thing in the window is paid for again on every call that carries it. These are the sums.",
+    rows: figures.sources,
+    columns: [
+      textColumn(
+        "Source",
+        (row) => labelOf(row.source),
+        (row) => {
+          const meter = html("i", `meter ${row.source}`);
+          meter.style.width = percent(amountOf(row) / Math.max(...amounts));
+          return html("span", "", term(row.source), meter);
+        },
+      ),
+      termColumn("tokens", "tokens", (row) => row.tokens),
+      numberColumn("Cost", "dollars", (row) => row.cost_usd),
+      numberColumn("Share", "percent", (row) => amountOf(row) / sum(amounts)),
+    ],
+  });
+}
+
+/** @param {Figures} figures */
+function unloggedTable(figures) {
+  return tableCard({
+    title: labelOf("unlogged"),
+    note: meaningOf("unlogged"),
+    rows: figures.sources.flatMap((source) => source.parts ?? []),
+    columns: [
+      textColumn(
+        "Part",
+        (row) => labelOf(row.part),
+        (row) => explained(row.part),
+      ),
+      termColumn("tokens", "tokens", (row) => row.tokens),
+      numberColumn("Cost", "dollars", (row) => row.cost_usd),
+    ],
+  });
+}
+
+/** @param {string} key */
+const explained = (key) => html("span", "", labelOf(key), html("small", "", meaningOf(key)));
+
+/**
+ * @param {Figures} figures
+ * @param {number | undefined} thread
+ */
+function costliestTable(figures, thread) {
+  return tableCard({
+    title: "Costliest items",
+    note: "An item is one message, file or result. It is paid for again on every call until it is cut.",
+    rows: figures.costliest_items,
+    columns: [
+      textColumn(
+        "Item",
+        (row) => row.label,
+        (row) => {
+          const name = report.overview ? row.label : linkTo({ ...placeOf(row, thread), item: row.index }, row.label);
+          return html("span", "", swatch(row.source), name);
+        },
+      ),
+      termColumn("tokens", "tokens", (row) => row.tokens),
+      termColumn("carried", "whole", (row) => row.calls),
+      numberColumn("Cost", "dollars", (row) => row.cost_usd),
+    ],
+  });
+}
+
+/** @param {Figures} figures */
+function causesTable(figures) {
+  return tableCard({
+    title: "Cache misses by cause",
+    note: meaningOf("misses"),
+    rows: figures.miss_causes,
+    columns: [
+      textColumn(
+        "Cause",
+        (row) => labelOf(`cause_${row.cause}`),
+        (row) => explained(`cause_${row.cause}`),
+      ),
+      numberColumn("Misses", "whole", (row) => row.misses),
+      termColumn("tokens", "tokens", (row) => row.tokens),
+      numberColumn("Cost", "dollars", (row) => row.cost_usd),
+    ],
+  });
+}
+
+/** @param {number | undefined} thread */
+function missesTable(thread) {
+  const name = (/** @type {import("./data.js").Miss} */ miss) =>
+    `Call ${miss.call}${miss.thread ? ` of subagent ${miss.thread}` : ""}`;
+  return tableCard({
+    title: "Each cache miss",
+    note: "The tokens that were not read from the cache, and what they cost beyond a hit.",
+    rows: report.misses.filter((miss) => thread === undefined || miss.thread === thread),
+    columns: [
+      textColumn("Call", name, (miss) =>
+        html("span", "", linkTo(placeOf(miss, thread), name(miss)), html("small", "", miss.detail)),
+      ),
+      termColumn("tokens", "tokens", (miss) => miss.tokens),
+      numberColumn("Cost", "dollars", (miss) => miss.cost_usd),
+    ],
+  });
+}
+
+/** @param {Figures} figures */
+function replayTable({ replay, cuts, peak_prompt_tokens }) {
+  if (!replay) return [];
+  const recorded = { cuts, rereads: null, overflows: 0, peak_prompt_tokens, change: null };
+  const rows = [
+    { ...recorded, key: "run_recorded", cost_usd: replay.recorded_usd },
+    { ...recorded, key: "run_predicted", cost_usd: replay.predicted_cache_usd },
+    ...replay.policies.map((run) => ({ ...run, key: `run_${run.policy}` })),
+  ];
+  return tableCard({
+    title: "Replay: an estimate",
+    note:
+      "It assumes that the model takes the same steps, and that the cache keeps what it should. " +
+      "So each policy is compared with the row that has the predicted cache, not with the recorded bill.",
+    rows,
+    keepsOrder: true,
+    columns: [
+      textColumn(
+        "Run",
+        (row) => labelOf(row.key),
+        (row) => {
+          const overflows = row.overflows ? `${whole(row.overflows)} of its calls did not fit the window` : "";
+          return html("span", "", term(row.key), html("small", "", overflows));
+        },
+      ),
+      termColumn("cuts", "whole", (row) => row.cuts),
+      termColumn("rereads", "whole", (row) => row.rereads),
+      termColumn("peak", "tokens", (row) => row.peak_prompt_tokens),
+      numberColumn("Cost", "dollars", (row) => row.cost_usd),
+      { heading: "Change", isNumber: true, value: (row) => row.change, show: (row) => changeInCost(row.change) },
+    ],
+  });
+}
+
+/** @param {number | null} change */
+function changeInCost(change) {
+  if (change === null) return "";
+  const size = percent(Math.abs(change));
+  if (size === percent(0)) return "the same";
+  return change > 0 ? html("span", "loss", `${size} more`) : html("span", "saving", `${size} less`);
+}
+
+/** @param {Figures} figures */
+function predictionTable({ prediction }) {
+  if (!prediction) return [];
+  const rows = [
+    ["Tokens predicted", tokens(prediction.predicted_read_tokens)],
+    ["Tokens recorded", tokens(prediction.recorded_read_tokens)],
+    ["Calls predicted right", `${whole(prediction.calls_right)} of ${whole(prediction.calls)}`],
+    ["Errors, as a share of the prompts", percent(prediction.error)],
+  ];
+  const facts = rows.map(([name, value]) => html("div", "", html("dt", "", name), html("dd", "", value)));
+  const heading = html("h2", "", labelOf("prediction"));
+  return [html("section", "card", heading, html("p", "note", meaningOf("prediction")), html("dl", "pairs", ...facts))];
+}
+
+/**
+ * The columns that every table of bills ends with.
+ * @template {Bill} Row
+ * @returns {import("./table.js").Column<Row>[]}
+ */
+export function billColumns() {
+  const allTokens = (/** @type {Bill} */ bill) =>
+    bill.cache_read_tokens + bill.cache_write_tokens + bill.fresh_tokens + bill.output_tokens;
+  return [
+    termColumn("call_count", "whole", (bill) => bill.calls),
+    termColumn("tokens", "tokens", allTokens),
+    numberColumn("Cost", "dollars", (bill) => bill.cost_usd),
+  ];
 }

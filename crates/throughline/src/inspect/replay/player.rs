@@ -11,6 +11,7 @@ use throughline_context::{
 use super::ReplayRun;
 use super::billing::Billing;
 use super::files::SeenFiles;
+use crate::inspect::bill::add_known;
 use crate::inspect::log::{ItemSource, Response, StepBody};
 use crate::inspect::timeline::{ModelCall, Timeline};
 
@@ -29,8 +30,10 @@ pub struct Player<'a> {
     timeline: &'a Timeline<'a>,
     policy: Policy,
     window: Option<Tokens>,
-    run: &'a mut ReplayRun,
-    cost: Dollars,
+    counted: ReplayRun,
+    uncounted: ReplayRun,
+    /// Whether the latest recorded call counts.
+    is_counted: bool,
     context: Context,
     files: SeenFiles<'a>,
     billing: Billing,
@@ -39,12 +42,7 @@ pub struct Player<'a> {
 }
 
 impl<'a> Player<'a> {
-    pub fn new(
-        timeline: &'a Timeline<'a>,
-        policy: Policy,
-        window: Option<Tokens>,
-        run: &'a mut ReplayRun,
-    ) -> Self {
+    pub fn new(timeline: &'a Timeline<'a>, policy: Policy, window: Option<Tokens>) -> Self {
         let first = timeline
             .calls
             .iter()
@@ -55,7 +53,7 @@ impl<'a> Player<'a> {
             let unlogged = first.map_or(Tokens(0), |call| {
                 call.by_source[ItemSource::Unlogged as usize]
             });
-            let size = unlogged + timeline.size(&timeline.thread.frame);
+            let size = unlogged + timeline.frame_size();
             let system = filler(&context, size.times(1.0 / density(timeline)));
             let _ = context.record(Timestamp(0), Setup::default().with_system(system).into());
         }
@@ -63,8 +61,9 @@ impl<'a> Player<'a> {
             timeline,
             policy,
             window,
-            run,
-            cost: Dollars(0.0),
+            counted: ReplayRun::default(),
+            uncounted: ReplayRun::default(),
+            is_counted: false,
             context,
             files: SeenFiles::default(),
             billing: Billing::new(first),
@@ -73,7 +72,7 @@ impl<'a> Player<'a> {
     }
 
     /// Returns what the thread would have cost.
-    pub fn play(mut self) -> Dollars {
+    pub fn play(mut self) -> ReplayRun {
         let steps = &self.timeline.thread.steps;
         let mut calls = self.timeline.calls.iter();
         // The context after each step that a later one goes back to.
@@ -94,26 +93,49 @@ impl<'a> Player<'a> {
                         self.play_call(call);
                     }
                 }
-                StepBody::Event(Event::Result(outcome)) => self.play_result(step.at, outcome),
-                // The engine makes its own cuts and summaries, and each call names its model.
-                StepBody::Cut(_) | StepBody::Event(Event::Model(_) | Event::MemoFailed { .. }) => {}
-                StepBody::Event(Event::Note(note)) if note.kind == Kind::Memo => {}
-                StepBody::Event(event) => self.record(step.at, event.clone()),
+                StepBody::Event(event) => self.play_event(step.at, event),
+                // The engine makes its own cuts.
+                StepBody::Cut(_) | StepBody::Unkept { .. } => {}
             }
             if let Some(saved) = branch_points.get_mut(&Some(index)) {
                 *saved = self.context.clone();
             }
         }
-        self.cost
+        self.counted
+    }
+
+    fn play_event(&mut self, at: Timestamp, event: &'a Event) {
+        match event {
+            Event::Result(outcome) => self.play_result(at, outcome),
+            // The engine makes its own summaries, and each call names its model.
+            Event::Model(_) | Event::MemoFailed { .. } => {}
+            Event::Note(note) if note.kind == Kind::Memo => {}
+            _ => self.record(at, event.clone()),
+        }
+    }
+
+    /// Where to add up what is happening. Calls that do not count are played all the same.
+    fn run(&mut self) -> &mut ReplayRun {
+        if self.is_counted {
+            &mut self.counted
+        } else {
+            &mut self.uncounted
+        }
+    }
+
+    fn pay(&mut self, cost: Dollars) {
+        let run = self.run();
+        run.calls += 1;
+        add_known(&mut run.cost_usd, Some(cost));
     }
 
     fn play_call(&mut self, call: &'a ModelCall) {
+        self.is_counted = call.is_counted;
         let response = call.response;
         if let Some(label) = &response.aside {
             // The driver makes these two for itself. Any other is billed as it was recorded.
             if label != Purpose::Summary.as_str() && label != Purpose::KeepAlive.as_str() {
-                self.run.calls += 1;
-                self.cost += call.cost().unwrap_or_default();
+                self.pay(call.cost().unwrap_or_default());
             }
             return;
         }
@@ -162,8 +184,8 @@ impl<'a> Player<'a> {
     fn reread_what_is_missing(&mut self, at: Timestamp, response: &Response) -> Option<Driver> {
         let mut driver = self.make_room(at);
         for (path, mut outcome) in self.files.missing(response, &self.context) {
-            self.run.rereads += 1;
-            outcome.call = format!("reread_{}", self.run.rereads);
+            self.run().rereads += 1;
+            outcome.call = format!("reread_{}", self.context.next_id().0);
             let read = Call::new(&outcome.call, "Read", json!({"file_path": path}));
             self.reply(driver, at, &[Part::Call(read)], REREAD_OUTPUT);
             self.record(at, outcome.into());
@@ -189,7 +211,7 @@ impl<'a> Player<'a> {
                 }
                 Ok(Some(_)) => {}
                 Err(DriverError::CannotFit(_)) => {
-                    self.run.overflows += 1;
+                    self.run().overflows += 1;
                     return None;
                 }
                 Ok(None) | Err(_) => return None,
@@ -199,7 +221,7 @@ impl<'a> Player<'a> {
 
     fn memo(&mut self, sent: Sent) -> Reply {
         let size = LONGEST_MEMO.min(self.context.window().times(MEMO_SHARE_OF_WINDOW));
-        self.run.memos += 1;
+        self.run().memos += 1;
         let usage = Billing::aside(&sent, size);
         self.billed(sent, &[Part::Text(filler(&self.context, size))], usage)
     }
@@ -227,13 +249,13 @@ impl<'a> Player<'a> {
 
     fn work_reply(&mut self, sent: Sent, parts: &[Part], output: Tokens) -> Reply {
         let usage = self.billing.work(&self.context, &sent, output);
-        self.run.peak_prompt_tokens = self.run.peak_prompt_tokens.max(usage.prompt());
+        let run = self.run();
+        run.peak_prompt_tokens = run.peak_prompt_tokens.max(usage.prompt());
         self.billed(sent, parts, usage)
     }
 
     fn billed(&mut self, sent: Sent, parts: &[Part], usage: Usage) -> Reply {
-        self.run.calls += 1;
-        self.cost += self.context.model().cost(&usage);
+        self.pay(self.context.model().cost(&usage));
         Reply::new(sent, parts.to_vec(), Stop::Done, Some(usage))
     }
 
@@ -248,7 +270,7 @@ impl<'a> Player<'a> {
         outcome.call = id.cloned().unwrap_or_default();
         let whole = self.context.budget(&mut outcome);
         if let Some(whole) = &whole {
-            self.run.excerpts += 1;
+            self.run().excerpts += 1;
             let left_out = self.context.estimate(whole) - self.context.estimate(&outcome.text);
             self.billing.trimmed(left_out);
         }
@@ -279,7 +301,7 @@ impl<'a> Player<'a> {
 
     fn record(&mut self, at: Timestamp, event: Event) {
         if matches!(event, Event::Cut(_)) {
-            self.run.cuts += 1;
+            self.run().cuts += 1;
             self.files.rewritten();
             self.billing.cut();
         }
@@ -293,10 +315,10 @@ fn density(timeline: &Timeline) -> f64 {
     // Starting from one spares an empty thread a division by zero.
     let mut estimated = Tokens(1);
     let mut counted = Tokens(1);
-    for (item, size) in timeline.thread.items.iter().zip(&timeline.sizes) {
-        if let Some(size) = size {
+    for (item, carried) in timeline.thread.items.iter().zip(&timeline.carried) {
+        if let Some(size) = carried.size {
             estimated += item.estimate;
-            counted += *size;
+            counted += size;
         }
     }
     counted.share_of(estimated)
