@@ -85,7 +85,51 @@ impl Claude {
         self
     }
 
+    /// `calls` reads of a file, each of which adds `growth` to a prompt that starts at `start`.
+    pub fn reads(&mut self, calls: usize, start: u64, growth: u64) -> &mut Self {
+        let text = "word ".repeat(growth as usize * 4 / 5);
+        for n in 0..calls {
+            let written = if n == 0 { start } else { growth };
+            self.step(
+                "Read",
+                json!({"file_path": format!("{n}.txt")}),
+                written,
+                &text,
+            );
+        }
+        self
+    }
+
     pub fn save(&self, world: &World) {
         save(world, "log.jsonl", &self.lines);
     }
+}
+
+/// The opening lines of a Codex log whose `session_meta` holds `meta`.
+pub fn codex_start(meta: Value) -> Vec<Value> {
+    vec![
+        json!({"type": "session_meta", "payload": meta}),
+        json!({"type": "turn_context", "payload": {"model": "gpt-5.5"}}),
+    ]
+}
+
+/// A message, its answer and its usage. `total` is that of all the prompts so far.
+pub fn codex_call(words: &str, total: u64, prompt: u64) -> Vec<Value> {
+    let message = |role| {
+        let payload = json!({"type": "message", "role": role, "content": [{"text": words}]});
+        json!({"type": "response_item", "payload": payload})
+    };
+    let info = json!({
+        "total_token_usage": {"input_tokens": total},
+        "last_token_usage": {"input_tokens": prompt},
+    });
+    let count = json!({"type": "event_msg", "payload": {"type": "token_count", "info": info}});
+    vec![message("user"), message("assistant"), count]
+}
+
+/// A reply in pi's log that writes its whole prompt. With none, it was aborted.
+pub fn pi_reply(second: u64, prompt: u64) -> Value {
+    let usage = json!({"cacheRead": 0, "cacheWrite": prompt});
+    let message = json!({"role": "assistant", "model": MODEL, "content": [], "usage": usage});
+    json!({"type": "message", "timestamp": (1_700_000_000 + second) * 1000, "message": message})
 }

@@ -1,6 +1,9 @@
 //! `throughline inspect`. The page's own tests are in `tests/page`.
 
+mod advice;
+mod formats;
 mod logs;
+mod many;
 mod others;
 mod own;
 mod replay;

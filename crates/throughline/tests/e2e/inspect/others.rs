@@ -142,7 +142,7 @@ fn a_window_follows_rewinds_and_compactions_but_not_the_branches_of_parallel_cal
         window(&world, LOG, 4),
         ["first", "{}", "{}", "A", "B", "second", "done", "third"]
     );
-    assert_eq!(window(&world, LOG, 5), ["done", "so far"]);
+    assert_eq!(window(&world, LOG, 5), ["so far", "done"]);
 }
 
 #[test]
@@ -263,7 +263,7 @@ fn pi_s_branches_compactions_and_aborted_calls_are_followed() {
     .map(|key| &found[key]);
     assert_eq!(json!(counts), json!(["pi", 5, 1, 123, 50]));
     assert_eq!(window(&world, LOG, 3), ["a", "b", "e"]);
-    assert_eq!(window(&world, LOG, 5), ["e", "f", "so far"]);
+    assert_eq!(window(&world, LOG, 5), ["so far", "e", "f"]);
 }
 
 #[test]
@@ -334,14 +334,25 @@ fn a_mistaken_argument_is_named_and_no_log_is_overwritten() {
         .save(&world);
     world
         .write("copy", world.read(LOG))
+        .write("empty/notes.txt", "hello")
         .write("notes.txt", "{\"a\": 1}\nhello")
-        .write("old.jsonl.zst", "");
+        .write("old.jsonl.zst", "plain text");
     for (args, message) in [
         (&[][..], "there is no conversation yet"),
         (&["missing.jsonl"], "cannot read missing.jsonl"),
         (&["notes.txt"], "notes.txt is not a log"),
-        (&["old.jsonl.zst"], "zstd -d"),
-        (&["."], "is a directory"),
+        (&["old.jsonl.zst"], "not whole zstd data"),
+        (&["empty"], "empty holds no .jsonl logs"),
+        (&["--all"], "found no logs in"),
+        (&[LOG, "--since", "11-30"], "give a day such as"),
+        (
+            &[LOG, "--since", "2026-02", "--until", "2026-01"],
+            "is after --until",
+        ),
+        (
+            &["notes.txt", "missing.jsonl"],
+            "none of the logs can be read",
+        ),
         (&["abc123"], "no conversation has the id"),
         (
             &[LOG, "--html", "nowhere/page.html"],

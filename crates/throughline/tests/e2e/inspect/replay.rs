@@ -56,13 +56,27 @@ fn a_long_job_costs_the_same_when_kept_and_less_with_economy() {
 }
 
 #[test]
-fn a_loss_is_reported_as_one() {
-    // The recorded provider kept its cache through pauses that the replay's does not.
+fn a_policy_is_compared_with_the_predicted_cache_and_not_with_the_recorded_misses() {
     let mut log = reading(5);
-    log.seconds += 7200;
-    log.user("back").say("hello", [13_000, 10, 10]);
-    let (_, printed) = replay(&log, &[]);
-    assert!(line(&printed, "economy").contains("% more"), "{printed}");
+    log.user("again").say("hello", [0, 13_010, 10]);
+    let (found, printed) = replay(&log, &[]);
+    let keep = &found["policies"][0];
+    assert!(keep["cost_usd"].as_f64() < found["recorded_usd"].as_f64());
+    assert_dollars(&keep["change"], 0.0);
+    assert!(line(&printed, "keep").contains("the same"), "{printed}");
+}
+
+#[test]
+fn a_loss_is_reported_as_one() {
+    // In so small a window the cuts cost more than they save, though less than the recorded misses.
+    let mut log = reading(12);
+    for n in 0..4 {
+        log.user("again").say(&n.to_string(), [0, 27_010, 10]);
+    }
+    let (found, printed) = replay(&log, &["--context-window", "24000"]);
+    let cost = found["policies"][0]["cost_usd"].as_f64();
+    assert!(cost < found["recorded_usd"].as_f64(), "{found:#}");
+    assert!(line(&printed, "keep").contains("% more"), "{printed}");
 }
 
 #[test]
