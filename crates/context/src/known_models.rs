@@ -83,7 +83,9 @@ pub struct ModelRow {
     /// How it is asked to think.
     pub thinking: ThinkingMode,
     binds_thinking: Option<bool>,
-    defers_tools: bool,
+    /// Settings may name it, and it changes nothing.
+    #[serde(rename = "defersTools")]
+    _defers_tools: bool,
 }
 
 impl ModelRow {
@@ -96,7 +98,6 @@ impl ModelRow {
         model.caching = defaults.caching;
         model.min_cached = self.min_cached.unwrap_or(model.min_cached);
         model.binds_thinking = wire == Wire::Anthropic && self.binds_thinking.unwrap_or(true);
-        model.defers_tools = wire == Wire::Anthropic && self.defers_tools;
         model.prices = self.prices(defaults.caching);
         model
     }

@@ -5,9 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
 use serde_json::{Map, Value};
-use throughline_context::{
-    Caching, Model, Prices, Surcharge, ThinkingMode, Tokens, Truncation, Wire,
-};
+use throughline_context::{KnownModels, Model, ThinkingMode, Tokens, Truncation, Wire};
 
 use super::service::Service;
 
@@ -28,34 +26,15 @@ const PREFIXES: [Prefix; 4] = [
 
 /// The window that a `[1m]` suffix asks for.
 const MILLION: Tokens = Tokens(1_000_000);
-/// The usual price of input read from the cache is the price of input over this.
-const READ_DISCOUNT: f64 = 10.0;
 
-/// What is assumed of a model where its row is silent. It depends on the wire format.
-struct Defaults {
-    window: Tokens,
-    max_output: Tokens,
-    caching: Caching,
-}
-
-impl Defaults {
-    fn of(wire: Wire) -> Self {
-        if wire == Wire::Anthropic {
-            return Self {
-                window: Tokens(200_000),
-                max_output: Tokens(32_000),
-                caching: Caching::Markers,
-            };
-        }
-        // OpenAI keeps an entry for half an hour. Of other servers only five minutes are expected.
-        let seconds = if wire == Wire::Responses { 1800 } else { 300 };
-        Self {
-            window: Tokens(128_000),
-            max_output: Tokens(16_000),
-            caching: Caching::Automatic { seconds },
-        }
-    }
-}
+const ALIASES: [(&str, &str); 6] = [
+    ("sonnet", "claude-sonnet-5-6"),
+    ("opus", "claude-opus-5-6"),
+    ("haiku", "claude-haiku-5-5"),
+    ("fable", "claude-fable-5-2"),
+    ("gpt", "gpt-6.2-sol"),
+    ("gpt-small", "gpt-6-luna"),
+];
 
 /// A model as chosen: where to send requests, and what the engine should know of it.
 #[derive(Clone, Debug)]
@@ -94,44 +73,36 @@ impl ModelChoice {
     }
 }
 
-#[derive(Default, Deserialize)]
-#[serde(rename_all = "camelCase", default, deny_unknown_fields)]
-struct ModelRow {
-    window: Option<Tokens>,
-    max_output: Option<Tokens>,
-    input: Option<f64>,
-    output: Option<f64>,
-    read: Option<f64>,
-    write: Option<f64>,
-    surcharge: Option<Surcharge>,
-    min_cached: Option<Tokens>,
-    thinking: ThinkingMode,
-    binds_thinking: Option<bool>,
-    /// Settings may name it, and it changes nothing.
-    #[serde(rename = "defersTools")]
-    _defers_tools: bool,
-}
-
+/// What one settings file adds to the table.
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
-pub struct ModelTable {
+struct Additions {
     model_aliases: BTreeMap<String, String>,
     models: BTreeMap<String, Map<String, Value>>,
+}
+
+pub struct ModelTable {
+    model_aliases: BTreeMap<String, String>,
+    models: KnownModels,
 }
 
 impl ModelTable {
     /// The built-in table, with the `models` and `modelAliases` of each of `settings` laid over it
     /// in turn.
     pub fn new<'a>(settings: impl IntoIterator<Item = &'a Value>) -> Result<Self> {
-        let mut table: Self = serde_json::from_str(include_str!("models.json"))?;
+        let aliases = ALIASES.map(|(alias, name)| (alias.to_owned(), name.to_owned()));
+        let mut table = Self {
+            model_aliases: aliases.into(),
+            models: KnownModels::built_in(),
+        };
         for layer in settings {
-            let extra = Self::deserialize(layer)
+            let extra = Additions::deserialize(layer)
                 .context("the `models` or `modelAliases` setting is not valid")?;
             for (alias, name) in extra.model_aliases {
                 table.model_aliases.insert(alias.to_ascii_lowercase(), name);
             }
             for (id, fields) in extra.models {
-                table.models.entry(id).or_default().extend(fields);
+                table.models.amend(id, fields);
             }
         }
         Ok(table)
@@ -159,11 +130,10 @@ impl ModelTable {
         );
 
         let mut full_name = format!("{}/{id}", prefix.name);
-        let mut row = match self.models.get(&full_name).or_else(|| self.fields(id)) {
-            Some(fields) => ModelRow::deserialize(fields)
-                .with_context(|| format!("the `models` entry for {id} is not valid"))?,
-            None => ModelRow::default(),
-        };
+        let key = self.models.listed_name(&full_name).unwrap_or(id);
+        let row = self.models.row(key);
+        let row = row.with_context(|| format!("the `models` entry for {id} is not valid"))?;
+        let mut row = row.unwrap_or_default();
         if given_has_suffix || alias_has_suffix {
             row.window = Some(MILLION);
             full_name.push_str("[1m]");
@@ -177,27 +147,6 @@ impl ModelTable {
             model: row.model(id, prefix.wire),
         })
     }
-
-    /// The row for `id`, or for `id` without a date at its end.
-    fn fields(&self, id: &str) -> Option<&Map<String, Value>> {
-        if let Some(fields) = self.models.get(id) {
-            return Some(fields);
-        }
-        // Of two ids that both start this one, the longer sorts later.
-        let (_, fields) = self
-            .models
-            .iter()
-            .rfind(|(known, _)| id.strip_prefix(*known).is_some_and(is_date_suffix))?;
-        Some(fields)
-    }
-}
-
-/// Such as `-20250929`, `@20250929` or `-2025-09-29`.
-fn is_date_suffix(text: &str) -> bool {
-    text.len() > "20250929".len()
-        && text
-            .bytes()
-            .all(|b| b.is_ascii_digit() || b == b'-' || b == b'@')
 }
 
 /// `name` without `[1m]`, and whether it had it.
@@ -222,32 +171,5 @@ fn split_prefix(name: &str) -> Option<(&'static Prefix, &str)> {
         Some((named("openai")?, name))
     } else {
         None
-    }
-}
-
-impl ModelRow {
-    fn model(&self, id: &str, wire: Wire) -> Model {
-        let defaults = Defaults::of(wire);
-        let mut model = Model::new(id, self.window.unwrap_or(defaults.window));
-        model.max_output = self.max_output.unwrap_or(defaults.max_output);
-        model.caching = defaults.caching;
-        model.min_cached = self.min_cached.unwrap_or(model.min_cached);
-        model.binds_thinking = wire == Wire::Anthropic && self.binds_thinking.unwrap_or(true);
-        model.prices = self.prices(defaults.caching);
-        model
-    }
-
-    fn prices(&self, caching: Caching) -> Option<Prices> {
-        let input = self.input?;
-        let read = self.read.unwrap_or(input / READ_DISCOUNT);
-        let mut prices = Prices::new(input, self.output?, read);
-        if let Some(write) = self.write {
-            prices.write = write;
-        } else if caching != Caching::Markers {
-            // A cache that fills itself usually charges nothing extra for it.
-            prices.write = input;
-        }
-        prices.surcharge = self.surcharge;
-        Some(prices)
     }
 }
