@@ -11,6 +11,16 @@ use crate::errors::{from_json, usage};
 
 /// No model's window is outside this range, so a number that is was meant as something else.
 const WINDOWS: std::ops::RangeInclusive<u64> = 1_000..=100_000_000;
+/// With another value in one of these, the provider would not see what the log says that it saw.
+const OWN_FIELDS: [&str; 7] = [
+    "model",
+    "stream",
+    "system",
+    "instructions",
+    "tools",
+    "messages",
+    "input",
+];
 
 #[derive(Deserialize)]
 struct Arguments {
@@ -78,6 +88,11 @@ impl Settings {
             options = options.with_effort(effort);
         }
         for (name, value) in arguments.extra_body {
+            if OWN_FIELDS.contains(&name.as_str()) {
+                return Err(usage(format!(
+                    "extra_body cannot set `{name}`, which the engine fills in"
+                )));
+            }
             options = options.with_field(name, value);
         }
         let mut policy = Policy::default().with_economy(arguments.economy);

@@ -109,6 +109,7 @@ def test_an_exception_from_read_file_comes_through_and_records_nothing() -> None
         (lambda: tl.History(MODEL, window=2**64 - 1), "counts tokens"),
         (lambda: tl.History(MODEL, prices=tl.Prices(float("nan"), 1)), "price of input"),
         (lambda: tl.History(MODEL, tools=[tl.Tool("Recall")]), "already a tool"),
+        (lambda: tl.History(MODEL, extra_body={"stream": False}), "cannot set `stream`"),
         (lambda: tl.History(MODEL, tools=[{}]), "no name"),
         (lambda: tl.History(MODEL, tools=[{"type": "web_search"}]), "web_search"),
         (lambda: tl.History(MODEL, tools=[tl.Tool("T", schema=DEEP)]), "recursion"),

@@ -66,8 +66,8 @@ class History:
     """
 
     def __init__(self, model: str, *, api: Api = "anthropic", **options: Unpack[Options]) -> None:
-        for name in options.keys() - Options.__optional_keys__:
-            raise TypeError(f"unexpected keyword argument {name!r}")
+        if unknown := options.keys() - Options.__optional_keys__:
+            raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
         path = options.get("path")
         records = options.get("records", ())
         if path is not None and records:

@@ -48,8 +48,8 @@ class ThroughlineMiddleware(AgentMiddleware[Any, Any]):
     ) -> None:
         """`effect_of` says whether a call reads or writes a file, or runs a command."""
         super().__init__()
-        for name in options.keys() - MiddlewareOptions.__optional_keys__:
-            raise TypeError(f"unexpected keyword argument {name!r}")
+        if unknown := options.keys() - MiddlewareOptions.__optional_keys__:
+            raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
         self._effect_of = effect_of
         self._options = options
         self._cache: dict[tuple[str | None, str], History] = {}
