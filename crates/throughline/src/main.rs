@@ -20,7 +20,6 @@ use std::io;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::Parser;
 
 use crate::base::print::print_to_stderr;
 use crate::cli::{Cli, Subcommand};
@@ -29,7 +28,7 @@ fn main() -> ExitCode {
     if base::process::keeper::is_requested() {
         return base::process::keeper::run();
     }
-    match run(Cli::parse()) {
+    match run(cli::parse()) {
         Ok(code) => code,
         // The reader has all that it wants, as in `throughline sessions | head`.
         Err(error) if is_broken_pipe(&error) => ExitCode::SUCCESS,

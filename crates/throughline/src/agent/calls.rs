@@ -116,13 +116,16 @@ impl Agent {
         let scope = self.scope();
         match invocation {
             Invocation::Read(input) => tools::read::run(input, &scope).await,
-            Invocation::Write(input) => tools::write::run(input, &scope).await,
-            Invocation::Edit(input) => tools::edit::run(input, &scope).await,
-            Invocation::Bash(input) => tools::bash::run(input, &scope, &self.jobs).await,
+            Invocation::Write(input) => tools::write::plan(input, &scope).make().await,
+            Invocation::Edit(input) => tools::edit::plan(input, &scope)?.make().await,
+            Invocation::Bash(input) => self.run_command(call, input).await,
             Invocation::Grep(input) => tools::grep::run(input, &scope).await,
             Invocation::Glob(input) => tools::glob::run(input, &scope).await,
             Invocation::Recall(input) => tools::recall::run(input, &scope).await,
-            Invocation::Todo(input) => Ok(tools::todo::run(&input)),
+            Invocation::Todo(input) => {
+                self.notify(Notice::Todos(input.todos.clone()));
+                Ok(tools::todo::run(&input))
+            }
             Invocation::WebFetch(input) => tools::web_fetch::run(input, &scope).await,
             Invocation::TaskOutput(input) => self.jobs.output(&input),
             Invocation::TaskStop(input) => self.jobs.stop(&input),
@@ -134,6 +137,20 @@ impl Agent {
             Invocation::ToolSearch(search) => ServerTools::of(self).search(search).await,
             Invocation::Mcp { name, arguments } => self.host.servers.call(&name, arguments).await,
         }
+    }
+
+    async fn run_command(&self, call: &Call, input: tools::bash::Input) -> Result<Output> {
+        let waiter = tools::bash::Waiter {
+            jobs: &self.jobs,
+            on_tail: &|tail| {
+                self.notify(Notice::Printing {
+                    call: call.id.clone(),
+                    tail,
+                })
+            },
+            spares_overdue: self.host.options.interactive,
+        };
+        tools::bash::run(input, &self.scope(), waiter).await
     }
 
     /// What a tool may look at.
@@ -184,6 +201,12 @@ impl Agent {
             file.rules = rules.iter().map(|rule| rule.source.clone()).collect();
         }
         if let Event::Result(outcome) = self.transcript.record(Event::Result(outcome))? {
+            if let Some(edit) = output.edit {
+                self.notify(Notice::Edited {
+                    call: call.to_owned(),
+                    edit,
+                });
+            }
             let diff = output.diff;
             self.notify(Notice::Returned { outcome, diff });
         }

@@ -68,13 +68,13 @@ impl Agent {
         let mut agent = Self {
             host: Rc::clone(&shared.host),
             hit_rate_alarm: HitRateAlarm::new(shared.host.project.config().cache_hit_rate_warning),
+            jobs: Jobs::new(Rc::clone(&shared.jobs)),
             shared,
             transcript,
             provider,
             role,
             policy: Policy::default(),
             inbox: None,
-            jobs: Jobs::default(),
             repeats: Default::default(),
             watch: Default::default(),
         };
@@ -85,7 +85,7 @@ impl Agent {
     /// Ends the conversation's part in this launch. `reason` is what SessionEnd hooks are told.
     pub async fn close(&mut self, reason: &str) -> Result<()> {
         // Dropping the background commands ends them.
-        self.jobs = Jobs::default();
+        drop(self.jobs.take());
         let answered = self.answer_open_calls();
         let caller = hooking::caller(self);
         let hooks = self.shared.hooks.session_end(&caller, reason);

@@ -9,12 +9,15 @@ use throughline_context::{Call, Effect, Kind, Message, Note, Origin, Outcome, To
 use super::guidance::{self, Guidance};
 use super::{Agent, Notice};
 use crate::base::dirs::Dirs;
+use crate::base::text::counted;
 use crate::guard::{Access, Verdict};
 use crate::project::markdown::{first_word, readings};
 use crate::tools::read;
 
 /// A pasted log can name hundreds of files that the user never meant to attach.
 const MOST_FILES: usize = 20;
+/// Pasted code can have an `@` on every other line.
+const MOST_UNMATCHED: usize = 3;
 const PICTURE_EXTENSIONS: [&str; 5] = ["gif", "jpeg", "jpg", "png", "webp"];
 
 /// The text files that a message mentions, read and waiting to follow it into the log.
@@ -28,7 +31,13 @@ enum Reading {
 impl Attachments {
     /// Reads the files that `message` mentions. Pictures are added to the message itself.
     pub async fn read(agent: &mut Agent, message: &mut Message) -> Result<Self> {
-        let paths = mentioned_files(&message.text, &agent.host().dirs);
+        let Mentions { paths, unmatched } = Mentions::in_text(&message.text, &agent.host().dirs);
+        for name in unmatched.into_iter().take(MOST_UNMATCHED) {
+            agent.notify(Notice::Mention {
+                name,
+                attached: None,
+            });
+        }
         let mut notes = Vec::new();
         let mut spent = Tokens(0);
         for (index, path) in paths.iter().enumerate() {
@@ -40,6 +49,10 @@ impl Attachments {
             };
             match reading {
                 Reading::Done(outcome) => {
+                    agent.notify(Notice::Mention {
+                        name: agent.host().dirs.name(path),
+                        attached: Some(extent(&outcome)),
+                    });
                     if !outcome.images.is_empty() {
                         message.images.extend(outcome.images);
                         continue;
@@ -113,27 +126,53 @@ fn is_picture(path: &Path) -> bool {
         .any(|known| extension.eq_ignore_ascii_case(known))
 }
 
-/// The files that `text` names after an `@`, each once. A path with spaces goes in double quotes.
-fn mentioned_files(text: &str, dirs: &Dirs) -> Vec<PathBuf> {
-    let mut paths = Vec::new();
-    for (position, _) in text.match_indices('@') {
-        let before = text[..position].chars().next_back();
-        if !before.is_none_or(|c| c.is_whitespace() || c == '(') {
-            continue;
+/// How much of a file `outcome` holds.
+fn extent(outcome: &Outcome) -> String {
+    match &outcome.effect {
+        Effect::Read(file) if file.last >= file.lines => counted(file.lines as usize, "line"),
+        Effect::Read(file) => format!("lines {}-{} of {}", file.first, file.last, file.lines),
+        Effect::Unchanged(_) => "already in the window".to_owned(),
+        _ if outcome.images.is_empty() => "its text".to_owned(),
+        _ => counted(outcome.images.len(), "image"),
+    }
+}
+
+/// What a text names after an `@`, each once. A path with spaces goes in double quotes.
+#[derive(Default)]
+struct Mentions {
+    paths: Vec<PathBuf>,
+    /// The names that are no file's.
+    unmatched: Vec<String>,
+}
+
+impl Mentions {
+    fn in_text(text: &str, dirs: &Dirs) -> Self {
+        let mut mentions = Self::default();
+        for (position, _) in text.match_indices('@') {
+            let before = text[..position].chars().next_back();
+            if !before.is_none_or(|c| c.is_whitespace() || c == '(') {
+                continue;
+            }
+            let rest = &text[position + 1..];
+            match rest.strip_prefix('"').and_then(|rest| rest.split_once('"')) {
+                Some((quoted, _)) => mentions.add(quoted.to_owned(), dirs),
+                None => mentions.add(first_word(rest), dirs),
+            }
         }
-        let rest = &text[position + 1..];
-        let mention = match rest.strip_prefix('"').and_then(|rest| rest.split_once('"')) {
-            Some((quoted, _)) => quoted.to_owned(),
-            None => first_word(rest),
-        };
-        let mut candidates = readings(&mention)
+        mentions
+    }
+
+    fn add(&mut self, name: String, dirs: &Dirs) {
+        let found = readings(&name)
             .into_iter()
-            .map(|name| dirs.absolute(name));
-        if let Some(path) = candidates.find(|path| path.is_file())
-            && !paths.contains(&path)
-        {
-            paths.push(path);
+            .map(|name| dirs.absolute(name))
+            .find(|path| path.is_file());
+        // A name with a colon is that of an MCP server's resource.
+        let is_like_a_path = name.contains(char::is_alphanumeric) && !name.contains(':');
+        match found {
+            Some(path) if !self.paths.contains(&path) => self.paths.push(path),
+            None if is_like_a_path && !self.unmatched.contains(&name) => self.unmatched.push(name),
+            _ => {}
         }
     }
-    paths
 }

@@ -132,7 +132,7 @@ impl Agent {
     }
 
     pub fn status(&self) -> Status {
-        Status::of(self.context())
+        Status::of(self.context(), &policy_in_force(self))
     }
 
     pub fn record(&mut self, event: Event) -> Result<()> {

@@ -85,6 +85,11 @@ impl SwitchCost {
             as_it_is: old.cost(&all_read),
         })
     }
+
+    /// What the next prompt would cost beyond its price with no switch.
+    pub fn extra(&self) -> Option<Dollars> {
+        Some(self.after_switch? - self.as_it_is)
+    }
 }
 
 impl fmt::Display for SwitchCost {

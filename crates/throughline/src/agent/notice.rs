@@ -4,7 +4,7 @@ use std::fmt;
 use std::rc::Rc;
 
 use throughline_context::{
-    Call, Context, Decision, Dollars, Miss, Outcome, Reply, Timestamp, Tokens,
+    Call, Context, Decision, Dollars, Miss, Outcome, Policy, Reply, Timestamp, Tokens,
 };
 
 use super::monitor::LowHitRate;
@@ -90,6 +90,8 @@ pub struct Status {
     pub effort: Option<String>,
     pub tokens: Tokens,
     pub window: Tokens,
+    /// The size of the prompt at which the next cut is expected.
+    pub next_cut: Tokens,
     pub hit_rate: Option<f64>,
     /// The conversation's cost, subagents included. `None` if the model's prices are unknown.
     pub cost: Option<Dollars>,
@@ -97,13 +99,14 @@ pub struct Status {
 }
 
 impl Status {
-    pub fn of(context: &Context) -> Self {
+    pub fn of(context: &Context, policy: &Policy) -> Self {
         let cost = context.totals().cost + Facts::of(context).delegated_cost();
         Self {
             model: context.model().id.clone(),
             effort: Facts::of(context).effort().map(str::to_owned),
             tokens: context.tokens(),
             window: context.window(),
+            next_cut: context.compaction_point(policy),
             hit_rate: context.totals().hit_rate(),
             cost: context.model().prices.map(|_| cost),
             cache_expiry: context.cache_expiry(),

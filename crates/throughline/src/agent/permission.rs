@@ -8,13 +8,21 @@ use super::{Agent, Notice, PermissionAnswer, PermissionQuestion, hooking};
 use crate::base::dirs::{Dirs, resolve};
 use crate::base::text::diff;
 use crate::guard::{Access, Mode, Verdict};
-use crate::tools::Invocation;
-use crate::tools::files::Loaded;
+use crate::tools::files::FileEdit;
+use crate::tools::{self, Invocation};
 
 pub(super) enum Admission {
     Run(Admitted, Invocation),
     /// With the reason to give the model.
     Refuse(String),
+}
+
+/// What comes of a verdict, once the user has been asked if need be.
+enum Ruling {
+    Allowed,
+    /// Allowed, with this input instead.
+    Amended(serde_json::Value),
+    Refused(String),
 }
 
 pub(super) async fn admit(agent: &mut Agent, mut call: Call) -> Result<Admission> {
@@ -50,14 +58,45 @@ pub(super) async fn admit(agent: &mut Agent, mut call: Call) -> Result<Admission
         (Some(opinion), by_rules) => opinion.and(by_rules),
         (None, by_rules) => by_rules,
     };
-    if let Some(reason) = refusal(agent, &call, &access, verdict).await? {
-        agent.shared.spend.borrow_mut().denials.push(call);
-        return Ok(Admission::Refuse(format!(
-            "Refused: {}.",
-            reason.trim_end_matches('.')
-        )));
+    let mut edit = None;
+    if matches!(verdict, Verdict::Ask { .. } | Verdict::AskEachTime(_)) && may_ask(agent) {
+        match proposed_edit(agent, &call, &access).await {
+            Ok(proposed) => edit = proposed,
+            // There is nothing to approve.
+            Err(error) => return Ok(Admission::Refuse(format!("{error:#}"))),
+        }
     }
-    Ok(Admission::Run(Admitted { call, access }, invocation))
+    match rule_on(agent, &call, &access, verdict, edit).await? {
+        Ruling::Allowed => Ok(Admission::Run(Admitted { call, access }, invocation)),
+        Ruling::Amended(input) => {
+            call.input = input;
+            Ok(admit_amended(agent, call).await)
+        }
+        Ruling::Refused(reason) => Ok(refuse(agent, call, &reason)),
+    }
+}
+
+/// The user has approved `call` with an input of their own, which only a deny rule can stop.
+async fn admit_amended(agent: &Agent, call: Call) -> Admission {
+    let invocation = match Invocation::parse(&call) {
+        Ok(invocation) => invocation,
+        Err(error) => return Admission::Refuse(format!("{error:#}")),
+    };
+    let access = invocation.access(&agent.host.dirs, agent.context());
+    let guard = &agent.shared.guard;
+    let verdict = guard
+        .check(&call.name, &call.input, &access, agent.role.read_only)
+        .await;
+    if let Verdict::Deny(reason) = verdict {
+        return refuse(agent, call, &reason);
+    }
+    guard.admitted(&access);
+    Admission::Run(Admitted { call, access }, invocation)
+}
+
+fn refuse(agent: &Agent, call: Call, reason: &str) -> Admission {
+    agent.shared.spend.borrow_mut().denials.push(call);
+    Admission::Refuse(format!("Refused: {}.", reason.trim_end_matches('.')))
 }
 
 /// What the PreToolUse hooks say of `call`, if anything. They may replace its input.
@@ -72,66 +111,95 @@ async fn ask_hooks(agent: &mut Agent, call: &mut Call) -> Result<Option<Verdict>
     Ok(said.hook_verdict)
 }
 
-/// Carries out `verdict`, asking the user if it says to. Returns why the call may not go ahead, if
-/// it may not.
+/// Carries out `verdict` on something that is no call of the model's. Returns why it may not go
+/// ahead, if it may not.
 pub(super) async fn refusal(
     agent: &mut Agent,
     call: &Call,
     access: &Access,
     verdict: Verdict,
 ) -> Result<Option<String>> {
-    let refusal = match verdict {
-        Verdict::Allow => None,
-        Verdict::Deny(reason) => Some(reason),
-        Verdict::Ask { reason, rules } => ask_user(agent, call, access, &reason, &rules).await?,
-        Verdict::AskEachTime(reason) => ask_user(agent, call, access, &reason, &[]).await?,
-    };
-    if refusal.is_none() {
-        agent.shared.guard.admitted(access);
-    }
-    Ok(refusal)
+    Ok(match rule_on(agent, call, access, verdict, None).await? {
+        Ruling::Allowed => None,
+        Ruling::Amended(_) => Some("it was approved only with another input".to_owned()),
+        Ruling::Refused(reason) => Some(reason),
+    })
 }
 
-/// Returns the refusal, unless the user approves. `rules` would allow the call for good.
-async fn ask_user(
+/// Carries out `verdict`, asking the user if it says to.
+async fn rule_on(
     agent: &mut Agent,
     call: &Call,
     access: &Access,
-    reason: &str,
-    rules: &[String],
-) -> Result<Option<String>> {
-    if !agent.shared.can_ask() || agent.shared.guard.mode() == Mode::DontAsk {
-        return Ok(Some(unattended_refusal(reason, rules)));
+    verdict: Verdict,
+    edit: Option<FileEdit>,
+) -> Result<Ruling> {
+    let (reason, rules) = match verdict {
+        Verdict::Allow => {
+            agent.shared.guard.admitted(access);
+            return Ok(Ruling::Allowed);
+        }
+        Verdict::Deny(reason) => return Ok(Ruling::Refused(reason)),
+        Verdict::Ask { reason, rules } => (reason, rules),
+        Verdict::AskEachTime(reason) => (reason, Vec::new()),
+    };
+    if !may_ask(agent) {
+        return Ok(Ruling::Refused(unattended_refusal(&reason, &rules)));
     }
-    let preview = preview_off_thread(call, access, &agent.host.dirs).await?;
-    let secrets = &agent.host.secrets;
+    let preview = preview(call, access, edit.as_ref(), &agent.host.dirs).await?;
+    let scrub = |text: &str| agent.host.secrets.scrub(text).into_owned();
     let question = PermissionQuestion {
         call: call.clone(),
-        preview: secrets.scrub(&preview).into_owned(),
-        edit: None,
-        description: call.input["description"].as_str().map(str::to_owned),
-        reason: secrets.scrub(reason).into_owned(),
-        rules: rules.to_vec(),
+        preview: scrub(&preview),
+        edit,
+        description: call.input["description"].as_str().map(scrub),
+        reason: scrub(&reason),
+        rules,
         subagent: agent.role.kind.clone(),
     };
-    let refusal = match agent.ask(question).await.unwrap_or_default() {
-        PermissionAnswer::Once | PermissionAnswer::Conversation => None,
+    let ruling = ask_user(agent, question).await?;
+    if matches!(ruling, Ruling::Allowed) {
+        agent.shared.guard.admitted(access);
+    }
+    Ok(ruling)
+}
+
+fn may_ask(agent: &Agent) -> bool {
+    agent.shared.can_ask() && agent.shared.guard.mode() != Mode::DontAsk
+}
+
+async fn ask_user(agent: &mut Agent, question: PermissionQuestion) -> Result<Ruling> {
+    let rules = question.rules.clone();
+    let Ok(answer) = agent
+        .shared
+        .interrupt
+        .unless_raised(agent.ask(question))
+        .await
+    else {
+        return Ok(Ruling::Refused(
+            "the user stopped the turn before it ran".to_owned(),
+        ));
+    };
+    Ok(match answer.unwrap_or_default() {
+        PermissionAnswer::Once => Ruling::Allowed,
+        PermissionAnswer::Conversation => {
+            agent.shared.guard.approve(&rules);
+            Ruling::Allowed
+        }
         PermissionAnswer::Always => {
-            if !rules.is_empty() {
-                save_rules(agent, rules);
-            }
-            None
+            save_rules(agent, &rules);
+            Ruling::Allowed
         }
-        PermissionAnswer::Denied(reason) => return Ok(Some(reason)),
-        PermissionAnswer::No | PermissionAnswer::Changed(_) => {
-            Some("the user said no. Do not try to do the same another way")
+        PermissionAnswer::Changed(input) => Ruling::Amended(input),
+        PermissionAnswer::No => {
+            Ruling::Refused("the user said no. Do not try to do the same another way".to_owned())
         }
+        PermissionAnswer::Denied(reason) => Ruling::Refused(reason),
         PermissionAnswer::Reply(words) => {
             agent.record(Event::User(Message::new(words)))?;
-            Some("the user said no, and their reply follows")
+            Ruling::Refused("the user replied instead of approving. Their words follow".to_owned())
         }
-    };
-    Ok(refusal.map(str::to_owned))
+    })
 }
 
 fn unattended_refusal(reason: &str, rules: &[String]) -> String {
@@ -146,53 +214,54 @@ fn unattended_refusal(reason: &str, rules: &[String]) -> String {
 }
 
 fn save_rules(agent: &Agent, rules: &[String]) {
-    let notice = match agent.shared.guard.remember(rules) {
-        Ok(path) => {
-            let file = agent.host.dirs.name(&path);
-            Notice::Info(if agent.host.trusted {
-                format!("Saved in {file}.")
-            } else {
-                format!("Saved in {file}; later launches use it once you trust this folder.")
-            })
-        }
-        Err(error) => Notice::Warning(format!("the rule was not saved: {error:#}")),
-    };
-    agent.notify(notice);
+    if rules.is_empty() {
+        return;
+    }
+    if let Err(error) = agent.shared.guard.remember(rules) {
+        agent.notify(Notice::Warning(format!(
+            "the rule was not saved: {error:#}"
+        )));
+    }
 }
 
-/// Comparing a large file with its replacement takes long enough to hold up the keyboard.
-async fn preview_off_thread(call: &Call, access: &Access, dirs: &Dirs) -> Result<String> {
-    let call = call.clone();
-    let access = access.clone();
-    let dirs = dirs.clone();
-    Ok(tokio::task::spawn_blocking(move || preview(&call, &access, &dirs)).await?)
+/// What a Write or an Edit would make of its file, or the error that it would end in.
+async fn proposed_edit(agent: &Agent, call: &Call, access: &Access) -> Result<Option<FileEdit>> {
+    let Access::Write(path) = access else {
+        return Ok(None);
+    };
+    let change = match Invocation::parse(call)? {
+        Invocation::Write(input) => tools::write::plan(input, &agent.scope()),
+        Invocation::Edit(input) => tools::edit::plan(input, &agent.scope())?,
+        _ => return Ok(None),
+    };
+    match change.preview().await {
+        Ok(mut edit) => {
+            edit.scrub(&agent.host.secrets);
+            Ok(Some(edit))
+        }
+        Err(error) if agent.shared.guard.read_filter().allows(path) => Err(error),
+        // Whether an edit applies says what is in the file, which the model may not learn unasked.
+        Err(_) => Ok(None),
+    }
 }
 
 /// All that the user needs to see to decide.
-fn preview(call: &Call, access: &Access, dirs: &Dirs) -> String {
-    match access {
+async fn preview(
+    call: &Call,
+    access: &Access,
+    edit: Option<&FileEdit>,
+    dirs: &Dirs,
+) -> Result<String> {
+    if let Some(edit) = edit.cloned() {
+        let name = dirs.name(&edit.path);
+        // Comparing a large file with its replacement takes long enough to hold up the keyboard.
+        let compare = move || diff(&edit.old.unwrap_or_default(), &edit.new);
+        let changes = tokio::task::spawn_blocking(compare).await?;
+        return Ok(format!("{name}\n{}", changes.trim_end()));
+    }
+    Ok(match access {
         Access::Shell { script: text, .. } | Access::Fetch(text) => text.clone(),
         Access::Read(path) => dirs.name(&resolve(path)),
-        Access::Write(path) => {
-            let mut heading = dirs.name(&resolve(path));
-            if call.input["replace_all"] == true {
-                heading += " (every occurrence)";
-            }
-            format!("{heading}\n{}", proposed_change(call, dirs).trim_end())
-        }
         _ => format!("{:#}", call.input),
-    }
-}
-
-/// The diff that a Write or an Edit asks for.
-fn proposed_change(call: &Call, dirs: &Dirs) -> String {
-    let field = |name: &str| call.input[name].as_str().unwrap_or_default();
-    if call.name == "Write" {
-        let file = Loaded::new(dirs, field("file_path")).ok();
-        let old = file.and_then(|file| file.bytes).unwrap_or_default();
-        return diff(&String::from_utf8_lossy(&old), field("content"));
-    }
-    let old = format!("{}\n", field("old_string"));
-    let new = format!("{}\n", field("new_string"));
-    diff(&old, &new)
+    })
 }

@@ -26,7 +26,7 @@ pub enum SideRequest {
 
 impl SideRequest {
     /// Its purpose on the bill, and in the `x-agent-purpose` header.
-    fn label(self) -> &'static str {
+    pub fn label(self) -> &'static str {
         match self {
             Self::Question => "side-question",
             Self::HandOff => "hand-off",

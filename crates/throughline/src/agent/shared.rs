@@ -14,6 +14,7 @@ use super::{Listener, Notice, Source};
 use crate::guard::Guard;
 use crate::hooks::Hooks;
 use crate::host::Host;
+use crate::tools::jobs::JobBoard;
 use crate::transport::Progress;
 
 /// The permissions, spend and listener of one conversation.
@@ -26,6 +27,7 @@ pub struct Shared {
     pub hooks: Hooks,
     pub spend: RefCell<Spend>,
     pub interrupt: Interrupt,
+    pub jobs: Rc<JobBoard>,
     listener: Listener,
     can_ask: bool,
     warned: RefCell<HashSet<String>>,
@@ -76,6 +78,7 @@ impl Shared {
             guard,
             spend: RefCell::default(),
             interrupt: Interrupt::default(),
+            jobs: Rc::default(),
             warned: RefCell::default(),
             host,
             listener,
@@ -108,12 +111,16 @@ impl Shared {
         if let Notice::Warning(text)
         | Notice::Info(text)
         | Notice::Calling { subject: text, .. }
+        | Notice::Printing { tail: text, .. }
         | Notice::Returned {
             diff: Some(text), ..
         }
         | Notice::Progress(Progress::Retrying(text) | Progress::Text(text)) = &mut notice
         {
             *text = self.host.secrets.scrub(text).into_owned();
+        }
+        if let Notice::Edited { edit, .. } = &mut notice {
+            edit.scrub(&self.host.secrets);
         }
         (self.listener)(source, notice);
     }

@@ -40,6 +40,14 @@ pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
+/// "8s", "2m 05s".
+pub fn minutes_and_seconds(time: Duration) -> String {
+    match time.as_secs() {
+        seconds @ 0..60 => format!("{seconds}s"),
+        seconds => format!("{}m {:02}s", seconds / 60, seconds % 60),
+    }
+}
+
 /// A unified diff with two lines of context and no header.
 pub fn diff(old: &str, new: &str) -> String {
     similar::TextDiff::configure()

@@ -35,11 +35,11 @@ pub struct Cli {
     #[command(subcommand)]
     pub subcommand: Option<Subcommand>,
     /// What to do, or a /command. Piped input is added to it
-    prompt: Option<String>,
+    pub prompt: Option<String>,
 
     /// Run one prompt to its end, print the answer and exit
     #[arg(short, long, help_heading = "Headless")]
-    print: bool,
+    pub print: bool,
     /// How to print the outcome. Progress goes to stderr
     #[arg(
         long,
@@ -79,7 +79,7 @@ pub struct Cli {
         help_heading = "Conversation"
     )]
     continue_: bool,
-    /// Go on with a conversation, by its id or the start of it
+    /// Go on with a conversation, by its id or the start of it. Without an id, pick one from a list
     #[arg(
         short,
         long,
@@ -87,10 +87,10 @@ pub struct Cli {
         global = true,
         help_heading = "Conversation"
     )]
-    resume: Option<String>,
+    resume: Option<Option<String>>,
     /// With --continue or --resume: work on a copy, and leave the original as it is
     #[arg(long, help_heading = "Conversation")]
-    fork_session: bool,
+    pub fork_session: bool,
     /// Add to the system prompt
     #[arg(
         long,
@@ -240,16 +240,22 @@ impl Cli {
         FrontEndOptions {
             host: self.host_options(),
             start: self.start(),
+            picks_conversation: self.picks_conversation(),
             prompt: self.prompt.clone(),
         }
     }
 
+    pub fn picks_conversation(&self) -> bool {
+        self.resume == Some(None)
+    }
+
     pub fn start(&self) -> Start {
-        if self.resume.is_none() && !self.continue_ {
+        let id = self.resume.clone().flatten();
+        if id.is_none() && !self.continue_ {
             return Start::New;
         }
         Start::Resume {
-            id: self.resume.clone(),
+            id,
             fork: self.fork_session,
         }
     }

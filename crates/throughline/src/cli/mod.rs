@@ -5,6 +5,7 @@ mod config;
 mod context;
 mod doctor;
 mod flags;
+mod parsing;
 mod sessions;
 mod stats;
 
@@ -15,6 +16,7 @@ use std::rc::Rc;
 use anyhow::Result;
 use clap::CommandFactory;
 pub use flags::{Cli, Subcommand};
+pub use parsing::parse;
 
 use crate::base::dirs::Dirs;
 use crate::frontends::{headless, terminal};

@@ -14,6 +14,8 @@ use crate::session::protocol::{Options, Start};
 pub struct FrontEndOptions {
     pub host: Options,
     pub start: Start,
+    /// Whether to begin by asking which conversation to resume.
+    pub picks_conversation: bool,
     /// The prompt that was given as an argument.
     pub prompt: Option<String>,
 }

@@ -4,13 +4,9 @@ use super::permissions::Permissions;
 use super::rule::Rule;
 use super::shell::{Nature, ParsedScript, SimpleCommand, Touch, TouchKind};
 use super::touches::TouchJudge;
-use super::{Mode, READ_ONLY, Verdict};
+use super::{Mode, READ_ONLY, Verdict, offer};
 use crate::base::text::one_line;
 
-/// Programs for which "always" means a subcommand with any arguments, and not one exact line.
-const HAVE_SUBCOMMANDS: [&str; 10] = [
-    "cargo", "docker", "gh", "git", "go", "make", "npm", "pnpm", "uv", "yarn",
-];
 /// Enough of a command to tell which one a refusal is about.
 const SHOWN_CHARS: usize = 200;
 
@@ -126,18 +122,27 @@ impl CommandJudge<'_> {
         {
             return Verdict::Allow;
         }
-        let ask = Verdict::ask(format!("{shown} needs permission"), rule_to_offer(command));
         let is_like_a_file_tool = nature == Nature::Reads
             || (nature == Nature::Edits && self.permissions.mode == Mode::AcceptEdits);
+        let ask = |problem: &str| {
+            let reason = format!("{shown} {problem}, and no rule allows it");
+            Verdict::ask(reason, rule_to_offer(command))
+        };
         if !is_like_a_file_tool {
-            return ask;
+            return ask(if nature == Nature::Edits {
+                "changes files"
+            } else {
+                "is not known to be read-only"
+            });
         }
         let verdicts = command
             .touches
             .iter()
             .map(|touch| self.touches.permit(touch));
         verdicts
-            .map(|verdict| verdict.unwrap_or(ask.clone()))
+            .map(|verdict| {
+                verdict.unwrap_or_else(|| ask("uses files that are not known beforehand"))
+            })
             .collect()
     }
 
@@ -179,14 +184,10 @@ fn matches_any(rule: &Rule, lines: &[String]) -> bool {
 
 /// The rule that "always" saves for `command`.
 fn rule_to_offer(command: &SimpleCommand) -> String {
-    let mut words = command.written.split(' ');
-    if let (Some(program), Some(verb)) = (words.next(), words.next())
-        && HAVE_SUBCOMMANDS.contains(&program)
-        && verb.chars().all(|c| c.is_ascii_lowercase())
-    {
-        return format!("Bash({program} {verb} *)");
+    match offer::general_start(&command.written) {
+        Some(start) => format!("Bash({start} *)"),
+        None => exact_rule(command),
     }
-    exact_rule(command)
 }
 
 /// The rule that allows `command` and nothing else.

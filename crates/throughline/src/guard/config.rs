@@ -6,23 +6,22 @@ use std::process::Command;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use serde::de::DeserializeOwned;
-use serde_json::{Value, json};
 
 use super::environment::{self, Environment};
+use super::rule::{Rule, RuleOrigin};
 use super::rulebook::{FileUse, Located, Rulebook};
 use super::sandbox::Sandbox;
-use super::{Mode, Verdict};
+use super::{Mode, Verdict, saved};
 use crate::base::dirs::{Dirs, resolve};
-use crate::project::json_file;
 use crate::project::settings::{Settings, SettingsScope};
 
 const LOCAL_SETTINGS: &str = ".throughline/settings.local.json";
 
 /// The rules, the sandbox and the environment of commands.
 pub struct GuardConfig {
-    /// It changes only when a rule is saved to the settings.
+    /// It changes only when the user saves or removes a rule, or adds a directory.
     rulebook: RefCell<Arc<Rulebook>>,
     /// The mode that each conversation starts in.
     pub(super) first_mode: Mode,
@@ -76,42 +75,48 @@ impl GuardConfig {
     }
 
     /// Allows `rules` for the rest of this launch, and saves them for later ones.
-    pub(super) fn remember(&self, rules: &[String]) -> Result<PathBuf> {
-        let mut rulebook = Rulebook::clone(&self.rulebook());
+    pub(super) fn remember(&self, rules: &[String]) -> Result<()> {
         ensure!(
-            !rulebook.managed_only,
+            !self.rulebook().managed_only,
             "managed policy allows no rules but its own"
         );
-        let path = rulebook.dirs.root.join(LOCAL_SETTINGS);
-        let parsed = rulebook.parse_allow_rules(rules);
-        rulebook.rules.extend(parsed);
-        self.rulebook.replace(Arc::new(rulebook));
-
-        ensure!(
-            resolve(&path) == path,
-            "{} leads elsewhere through a link",
-            path.display()
-        );
-        json_file::update(&path, |values| {
-            let list = allow_list(values).context("`permissions.allow` is not a list")?;
-            for rule in rules {
-                if !list.contains(&json!(rule)) {
-                    list.push(json!(rule));
-                }
-            }
-            Ok(())
-        })?;
-        Ok(path)
+        self.change_rulebook(|rulebook| rulebook.add_saved(rules));
+        saved::add(&self.rulebook().dirs, rules)
     }
-}
 
-/// The list `permissions.allow` of a settings file, which is added if it is missing.
-fn allow_list(settings: &mut Value) -> Option<&mut Vec<Value>> {
-    let settings = settings.as_object_mut()?;
-    let permissions = settings.entry("permissions").or_insert(json!({}));
-    let permissions = permissions.as_object_mut()?;
-    let list = permissions.entry("allow").or_insert(json!([]));
-    list.as_array_mut()
+    /// Removes an allow rule from this launch, and from the file that it is in if that is ours.
+    pub(super) fn forget(&self, rule: &Rule) -> Result<()> {
+        let dirs = &self.rulebook().dirs;
+        match &rule.origin {
+            RuleOrigin::Saved => saved::remove(&saved::path(dirs), &rule.text)?,
+            RuleOrigin::SettingsFile(file) => {
+                let is_ours = *file == dirs.root.join(LOCAL_SETTINGS) && resolve(file) == *file;
+                ensure!(
+                    is_ours,
+                    "that rule is in {}; remove it there",
+                    dirs.name(file)
+                );
+                saved::remove(file, &rule.text)?;
+            }
+            RuleOrigin::CommandLine | RuleOrigin::Conversation => {}
+        }
+        self.change_rulebook(|rulebook| rulebook.rules.retain(|other| !other.is_same_as(rule)));
+        Ok(())
+    }
+
+    /// Treats `dir` as part of the project for the rest of this launch.
+    pub fn add_directory(&self, dir: &Path) {
+        self.change_rulebook(|rulebook| rulebook.working.push(resolve(dir)));
+    }
+
+    /// The project, and the directories that have been added to it.
+    pub fn directories(&self) -> Vec<PathBuf> {
+        self.rulebook().working.clone()
+    }
+
+    fn change_rulebook(&self, change: impl FnOnce(&mut Rulebook)) {
+        change(Arc::make_mut(&mut self.rulebook.borrow_mut()));
+    }
 }
 
 /// Whether an administrator has turned `key` on.

@@ -12,12 +12,14 @@ mod config;
 pub mod environment;
 mod file_set;
 mod mode;
+mod offer;
 mod pattern;
 mod permissions;
 mod protected;
 mod rule;
 mod rulebook;
 pub mod sandbox;
+mod saved;
 mod shell;
 #[cfg(test)]
 mod tests;
@@ -32,14 +34,14 @@ use std::rc::Rc;
 
 pub use access::Access;
 use access::Attempt;
-use anyhow::Result;
+use anyhow::{Result, ensure};
 pub use condition::Condition;
 pub use config::{GuardConfig, managed_switch};
 pub use mode::Mode;
 use permissions::Permissions;
 pub use permissions::ReadFilter;
 use reqwest::Url;
-use rule::Rule;
+pub use rule::{Rule, RuleKind, RuleOrigin};
 use serde_json::{Value, json};
 pub use verdict::Verdict;
 
@@ -54,6 +56,8 @@ pub struct Guard {
     mode_before_plan: Cell<Mode>,
     /// Allow rules that last until the user's next message.
     grants: RefCell<Vec<Rule>>,
+    /// Allow rules that last until the user leaves the conversation.
+    approvals: RefCell<Vec<Rule>>,
     /// Directories outside the project that may be read without asking.
     opened: RefCell<Vec<PathBuf>>,
     /// Files and directories that one read was allowed in, against what the rules alone would say.
@@ -71,6 +75,7 @@ impl Guard {
             config,
             mode_before_plan: Cell::default(),
             grants: RefCell::default(),
+            approvals: RefCell::default(),
             opened: RefCell::default(),
             approved: RefCell::default(),
             prelude: RefCell::default(),
@@ -177,9 +182,37 @@ impl Guard {
         self.grants.borrow_mut().clear();
     }
 
-    /// Adds `rules` to the project's local settings. Returns the file that they are in.
-    pub fn remember(&self, rules: &[String]) -> Result<PathBuf> {
+    /// Allows `rules` until [`revoke_approvals`](Self::revoke_approvals).
+    pub fn approve(&self, rules: &[String]) {
+        let rules = self.config.rulebook().parse_allow_rules(rules);
+        self.approvals.borrow_mut().extend(rules);
+    }
+
+    pub fn revoke_approvals(&self) {
+        self.approvals.borrow_mut().clear();
+    }
+
+    /// Allows `rules` in this project from now on.
+    pub fn remember(&self, rules: &[String]) -> Result<()> {
         self.config.remember(rules)
+    }
+
+    /// The rules in force, but for those that a skill has brought.
+    pub fn rules(&self) -> Vec<Rule> {
+        [&self.config.rulebook().rules[..], &self.approvals.borrow()].concat()
+    }
+
+    /// Removes one of the [`rules`](Self::rules). Only an allow rule can go, so this never lets
+    /// more run.
+    pub fn forget(&self, rule: &Rule) -> Result<()> {
+        ensure!(
+            rule.kind == RuleKind::Allow,
+            "a deny or ask rule can be removed only where it is set"
+        );
+        self.approvals
+            .borrow_mut()
+            .retain(|other| !other.is_same_as(rule));
+        self.config.forget(rule)
     }
 
     /// Lets what is below `dir` be read without asking. Deny and ask rules still hold.
@@ -225,7 +258,7 @@ impl Guard {
         Permissions {
             rulebook: self.config.rulebook(),
             mode: self.mode(),
-            grants: self.grants.borrow().clone(),
+            grants: [&self.grants.borrow()[..], &self.approvals.borrow()].concat(),
             opened: self.opened.borrow().clone(),
         }
     }

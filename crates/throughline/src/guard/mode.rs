@@ -34,6 +34,17 @@ impl Mode {
         }
     }
 
+    /// What people are shown.
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Default => "default",
+            Self::AcceptEdits => "accept edits",
+            Self::Plan => "plan mode",
+            Self::DontAsk => "don't ask",
+            Self::BypassPermissions => "bypass permissions",
+        }
+    }
+
     /// The mode that the settings start a conversation in.
     pub(super) fn chosen(settings: &Settings, warnings: &mut Vec<String>) -> Result<Self> {
         let mut chosen = Self::Default;
@@ -65,15 +76,21 @@ impl Mode {
                 chosen = mode;
             }
         }
+        chosen.ensure_allowed(settings)?;
+        Ok(chosen)
+    }
+
+    /// Fails if the settings rule this mode out.
+    pub fn ensure_allowed(self, settings: &Settings) -> Result<()> {
         for layer in settings.layers().iter().rev() {
             let bypass = layer.get::<String>("permissions.disableBypassPermissionsMode")?;
             ensure!(
-                chosen != Self::BypassPermissions || bypass.as_deref() != Some("disable"),
+                self != Self::BypassPermissions || bypass.as_deref() != Some("disable"),
                 "{} does not allow bypassPermissions",
                 layer.name()
             );
         }
-        Ok(chosen)
+        Ok(())
     }
 
     fn named(name: &str) -> Option<Self> {

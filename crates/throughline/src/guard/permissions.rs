@@ -63,7 +63,7 @@ impl Permissions {
             restricted
         } else if is_inside {
             let name = rulebook.dirs.name(&file.real);
-            let reason = format!("changing {name} needs permission");
+            let reason = format!("it changes {name}, and no rule allows that");
             restricted.and(Verdict::ask(reason, "Edit"))
         } else {
             restricted.and(outside_project("Edit", file))

@@ -1,6 +1,6 @@
 //! One permission rule in Claude Code's syntax: `Tool` or `Tool(specifier)`.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use reqwest::Url;
@@ -64,9 +64,21 @@ pub enum RuleKind {
     Deny,
 }
 
+/// Where a rule comes from.
+#[derive(Clone, Debug, PartialEq)]
+pub enum RuleOrigin {
+    /// It was given for a part or the whole of one conversation.
+    Conversation,
+    /// The user answered "always".
+    Saved,
+    CommandLine,
+    SettingsFile(PathBuf),
+}
+
 #[derive(Clone, Debug)]
 pub struct Rule {
     pub kind: RuleKind,
+    pub origin: RuleOrigin,
     /// As it was written.
     pub text: String,
     /// In lower case, under its present name.
@@ -108,11 +120,16 @@ impl Rule {
         };
         Ok(Self {
             kind,
+            origin: RuleOrigin::Conversation,
             text: text.to_owned(),
             tool,
             specifier: specifier.to_owned(),
             subject,
         })
+    }
+
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        self.kind == other.kind && self.text == other.text && self.origin == other.origin
     }
 
     pub fn is_about(&self, tool: &str) -> bool {

@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use super::Verdict;
 use super::pattern::{Anchors, tidy};
-use super::rule::{Rule, RuleKind};
+use super::rule::{Rule, RuleKind, RuleOrigin};
+use super::{Verdict, saved};
 use crate::base::dirs::{Dirs, resolve};
 use crate::project::memory;
 use crate::project::settings::{Settings, SettingsLayer, SettingsScope};
@@ -91,7 +91,18 @@ impl Rulebook {
         for layer in settings.layers() {
             rulebook.add_layer(layer, warnings)?;
         }
+        match saved::read(dirs) {
+            Ok(rules) => rulebook.add_saved(&rules),
+            Err(error) => warnings.push(format!("the saved rules are ignored: {error:#}")),
+        }
         Ok(rulebook)
+    }
+
+    pub fn add_saved(&mut self, texts: &[String]) {
+        for mut rule in self.parse_allow_rules(texts) {
+            rule.origin = RuleOrigin::Saved;
+            self.rules.push(rule);
+        }
     }
 
     fn add_layer(&mut self, layer: &SettingsLayer, warnings: &mut Vec<String>) -> Result<()> {
@@ -139,8 +150,12 @@ impl Rulebook {
             dirs: &self.dirs,
             source: source_dir(layer, &self.dirs),
         };
-        let rule = Rule::parse(text, kind, &anchors)
+        let mut rule = Rule::parse(text, kind, &anchors)
             .with_context(|| format!("{}: bad rule `{text}`", layer.name()))?;
+        rule.origin = match &layer.path {
+            Some(path) => RuleOrigin::SettingsFile(path.clone()),
+            None => RuleOrigin::CommandLine,
+        };
         if !rule.is_about_a_known_tool() {
             warnings.push(format!(
                 "{}: the rule `{}` has no effect, because there is no such tool",

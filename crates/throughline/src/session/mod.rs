@@ -3,14 +3,17 @@
 //! `serve` is the task that takes their commands. It hands one input at a time to a `Session`
 //! (in `turns`), which gives it to the agent or to one of the slash `commands`.
 
+mod alerts;
 mod commands;
 mod history;
+mod lookout;
 mod opened;
 pub mod protocol;
 mod queue;
 mod recap;
 mod report;
 mod serve;
+mod status_line;
 #[cfg(test)]
 mod tests;
 mod turns;
@@ -20,13 +23,11 @@ use std::rc::Rc;
 
 use anyhow::Result;
 use protocol::{Command, Opening, Update, WindowMap};
-use throughline_context::Context;
 use tokio::sync::mpsc;
 
 use crate::agent::{self, Agent, Listener, Role, Shared, Start};
 use crate::host::{Host, autocompact};
-use crate::store::reader::Reader;
-use crate::store::{Transcript, sessions};
+use crate::store::{self, Transcript, sessions};
 
 /// Where a session's updates go.
 type Outlet = Rc<dyn Fn(Update)>;
@@ -85,10 +86,7 @@ fn preview_stored(host: &Host, id: Option<&str>) -> Result<WindowMap> {
         Some(id) => sessions::find(&host.dirs, id)?,
         None => sessions::latest(&host.dirs)?,
     };
-    let mut context = Context::new();
-    for record in Reader::open(&stored.transcript())? {
-        context.apply(record?);
-    }
+    let context = store::read_context(&stored.dir)?;
     let policy = autocompact::policy(host, context.model())?;
     Ok(WindowMap::new(&context, &policy))
 }

@@ -1,6 +1,6 @@
 //! Describes a conversation to a front end that is about to show it.
 
-use super::protocol::{Exchange, OfferedModel, Opened, ServerStatus};
+use super::protocol::{Alerts, Exchange, OfferedModel, Opened, ServerStatus};
 use super::{commands, recap};
 use crate::agent::Agent;
 use crate::host::Host;
@@ -26,6 +26,7 @@ pub fn describe(agent: &Agent, with_recap: bool) -> Opened {
             .collect(),
         commands: commands::all(agent),
         output_style: host.project.config().output_style.clone(),
+        alerts: alerts_or_warn(agent),
         recap: if with_recap && agent.shared().can_ask() {
             recap_or_warn(agent)
         } else {
@@ -46,6 +47,18 @@ pub fn offered_models(host: &Host) -> Vec<OfferedModel> {
         }
     }
     offered
+}
+
+fn alerts_or_warn(agent: &Agent) -> Alerts {
+    match Alerts::chosen(&agent.host().settings) {
+        Ok(alerts) => alerts,
+        Err(error) => {
+            agent
+                .shared()
+                .warn(format!("there will be no notifications: {error:#}"));
+            Alerts::default()
+        }
+    }
 }
 
 fn recap_or_warn(agent: &Agent) -> Vec<Exchange> {

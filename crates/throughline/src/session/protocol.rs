@@ -16,7 +16,8 @@ use std::rc::Rc;
 
 use throughline_context::{Call, Message, Model, Outcome};
 
-pub use super::report::{CostReport, Report};
+pub use super::alerts::{AlertChannel, Alerts};
+pub use super::report::{CostReport, Report, cut_in_words};
 pub use super::window_map::WindowMap;
 pub use crate::agent::{
     ChoiceAnswer, ChoiceQuestion, End, ModelAnswer, ModelQuestion, Notice, PermissionAnswer,
@@ -52,7 +53,7 @@ pub enum Place {
 pub enum Command {
     /// Adds to the queue. An idle session starts a turn with it. While a turn runs, a message joins
     /// that turn before its next request; anything else waits for the turn to end, and so does all
-    /// that is queued behind it.
+    /// that is queued behind it. But see [`Update::Aside`].
     Submit(UserInput),
     /// Withdraws the newest input from the queue. It comes back as [`Update::Draft`].
     TakeBack,
@@ -116,7 +117,7 @@ pub enum Update {
     Draft(String),
     /// What the agent or one of its subagents is doing or asking, and changes of status and mode.
     Notice(Source, Notice),
-    /// More output from the running [`Input::Shell`].
+    /// The last lines that the running [`UserInput::Shell`] has printed, in place of those before.
     ShellOutput(String),
     /// The slash commands have changed since `Opened`, because a skill was added or removed.
     Commands(Vec<SlashCommand>),
@@ -151,6 +152,7 @@ pub struct Opened {
     pub servers: Vec<ServerStatus>,
     pub commands: Vec<SlashCommand>,
     pub output_style: Option<String>,
+    pub alerts: Alerts,
     /// The latest part of the conversation, oldest first. It is empty if the user has all of it
     /// before them already, or if the front end cannot ask.
     pub recap: Vec<Exchange>,

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use throughline_context::{Dollars, Totals};
+use throughline_context::{Decision, Dollars, Layer, Totals};
 
 use super::protocol::SlashCommand;
 use super::window_map::WindowMap;
@@ -13,10 +13,14 @@ pub enum Report {
     Markdown(String),
     /// All that a shell command printed, and its exit code if it failed.
     ShellOutput(String),
+    /// A diff of several files, as git writes it.
+    Diff(String),
+    /// Text that the user wants on the clipboard.
+    ToCopy(String),
     Help(Vec<SlashCommand>),
     Window(WindowMap),
     Cost(Box<CostReport>),
-    /// The memo, for the user to change and send back after `/summary edit`.
+    /// The memo, for the user to change and send back after `/memo edit`.
     MemoToEdit(String),
 }
 
@@ -26,6 +30,8 @@ impl fmt::Display for Report {
             Self::Text(text)
             | Self::Markdown(text)
             | Self::ShellOutput(text)
+            | Self::Diff(text)
+            | Self::ToCopy(text)
             | Self::MemoToEdit(text) => f.write_str(text),
             Self::Help(commands) => {
                 let lines: Vec<String> = commands.iter().map(help_line).collect();
@@ -35,6 +41,21 @@ impl fmt::Display for Report {
             Self::Cost(cost) => cost.fmt(f),
         }
     }
+}
+
+/// What a cut did, without the engine's own names for its layers.
+pub fn cut_in_words(cut: &Decision) -> String {
+    let how = match cut.layer {
+        Layer::Summary => "a memo replaced the history".to_owned(),
+        Layer::Collapse => "finished work became a list of its steps".to_owned(),
+        Layer::MicroCompact => "old results were set aside".to_owned(),
+        _ => format!("set aside {}", cut.dropped),
+    };
+    let mut text = format!("Cut from {} to {} tokens: {how}", cut.before, cut.after);
+    if let Some(saving) = cut.saving.filter(|saving| *saving > Dollars(0.0)) {
+        text += &format!("; saves about {saving}");
+    }
+    text
 }
 
 fn help_line(command: &SlashCommand) -> String {

@@ -5,6 +5,8 @@ use std::fmt;
 use serde::Serialize;
 use throughline_context::{Context, Fate, Kind, Origin, Policy, Tokens};
 
+use crate::agent::Status;
+
 /// The width of the bar in the plain-text map.
 const BAR_CELLS: usize = 64;
 
@@ -15,6 +17,8 @@ pub struct WindowMap {
     pub tokens: Tokens,
     /// The size above which a cut is forced.
     pub compaction_point: Tokens,
+    /// The size at which the next cut is expected.
+    pub next_cut: Tokens,
     /// In the order in which they first appear in the prompt.
     pub items: Vec<Row>,
 }
@@ -60,7 +64,7 @@ const ZONES: [(Zone, &str, char); 8] = [
     (Zone::Conversation, "conversation", 'C'),
     (Zone::Results, "tool results", 'T'),
     (Zone::Free, "free", '·'),
-    (Zone::Reserve, "past the compaction point", '×'),
+    (Zone::Reserve, "beyond a forced cut", '×'),
 ];
 
 fn zone_of(kind: Kind) -> Zone {
@@ -105,6 +109,7 @@ impl WindowMap {
             window: context.window(),
             tokens: context.tokens(),
             compaction_point: context.compaction_point(policy),
+            next_cut: Status::of(context, policy).next_cut,
             items: rows,
         }
     }
@@ -142,6 +147,14 @@ impl WindowMap {
             *widest = widest.saturating_sub(excess);
         }
         widths
+    }
+
+    /// The `count` rows that take the most room, the largest first.
+    pub fn largest(&self, count: usize) -> Vec<&Row> {
+        let mut rows: Vec<&Row> = self.items.iter().collect();
+        rows.sort_by_key(|row| std::cmp::Reverse(row.tokens));
+        rows.truncate(count);
+        rows
     }
 
     /// The rows, one a line, under a heading.

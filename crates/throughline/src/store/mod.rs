@@ -3,6 +3,7 @@
 
 pub mod export;
 pub mod facts;
+pub mod labels;
 pub mod reader;
 pub mod recall;
 pub mod sessions;
@@ -15,11 +16,25 @@ use std::io;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
+use throughline_context::Context;
 pub use transcript::Transcript;
 pub use versions::Versions;
 
 pub const TRANSCRIPT_FILE: &str = "transcript.jsonl";
 const TITLE_FILE: &str = "title";
+
+/// What the log in `dir` adds up to. It only reads, so the conversation may be open and at work.
+pub fn read_context(dir: &Path) -> anyhow::Result<Context> {
+    let path = dir.join(TRANSCRIPT_FILE);
+    let mut reader = reader::Reader::open(&path)?;
+    let saved = snapshot::load(dir, &File::open(&path)?);
+    let (mut context, offset) = saved.unwrap_or((Context::new(), reader.offset));
+    reader.seek(offset)?;
+    for record in reader {
+        context.apply(record?);
+    }
+    Ok(context)
+}
 
 fn open_log(path: &Path) -> io::Result<File> {
     OpenOptions::new()

@@ -43,6 +43,8 @@ pub struct Reader<R = BufReader<File>> {
     /// The id of the line before, if it was a record.
     previous: Option<Id>,
     line: Vec<u8>,
+    /// What a line has to hold to be parsed at all.
+    required: &'static [u8],
 }
 
 impl Reader {
@@ -63,6 +65,7 @@ impl<R: BufRead + Seek> Reader<R> {
             gaps: 0,
             previous: None,
             line: Vec::new(),
+            required: b"",
         };
         reader.next_line()?;
         let first: serde_json::Value = reader.parse().unwrap_or_default();
@@ -81,6 +84,11 @@ impl<R: BufRead + Seek> Reader<R> {
     pub fn seek(&mut self, offset: u64) -> io::Result<()> {
         self.offset = self.source.seek(SeekFrom::Start(offset))?;
         Ok(())
+    }
+
+    /// Most of the time that reading takes goes on parsing, which this spares the other lines.
+    pub fn pass_over_lines_without(&mut self, text: &'static [u8]) {
+        self.required = text;
     }
 
     /// In words, what has been found missing so far.
@@ -141,6 +149,7 @@ impl<R: BufRead + Seek> Iterator for Reader<R> {
                 Err(error) => return Some(Err(error)),
                 Ok(false) => return None,
                 Ok(true) if self.line.trim_ascii().is_empty() => {}
+                Ok(true) if memchr::memmem::find(&self.line, self.required).is_none() => {}
                 Ok(true) => match self.parse::<Record>() {
                     None => {
                         self.damaged.push(start);

@@ -57,7 +57,7 @@ pub fn tools() -> [Tool; 4] {
     let delegation =
         json!({"description": string, "prompt": string, "subagent_type": string, "model": string});
     let questions = list(
-        json!({"question": string, "options": list(json!({"label": string, "description": string}))}),
+        json!({"question": string, "multiSelect": {"type": "boolean"}, "options": list(json!({"label": string, "description": string}))}),
     );
     [
         define(

@@ -206,6 +206,8 @@ pub struct Output {
     pub events: Vec<Event>,
     /// A unified diff of the change it made, for people.
     pub diff: Option<String>,
+    /// The same change, as whole texts.
+    pub edit: Option<files::FileEdit>,
     /// Whether the file that it wrote is new.
     pub created: bool,
 }

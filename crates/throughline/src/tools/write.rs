@@ -1,15 +1,14 @@
 //! `Write`: creates a file, or replaces one that is wholly in view.
 
-use anyhow::Result;
 use serde::Deserialize;
 use serde_json::json;
 use throughline_context::Tool;
 
-use super::files::change::{OnDisk, Rewritten, Target};
+use super::files::change::{Change, OnDisk, Rewritten, Target};
 use super::files::endings::{self, Ending};
 use super::files::escapes;
 use super::files::seen::Seen;
-use super::{Output, Scope, define};
+use super::{Scope, define};
 
 const BYTE_ORDER_MARK: char = '\u{feff}';
 
@@ -29,7 +28,7 @@ pub fn tool() -> Tool {
     )
 }
 
-pub async fn run(input: Input, scope: &Scope<'_>) -> Result<Output> {
+pub fn plan(input: Input, scope: &Scope<'_>) -> Change {
     let target = Target::new(&input.file_path, scope);
     let name = target.name.clone();
     let seen = Seen::of(&name, scope.context());
@@ -57,5 +56,8 @@ pub async fn run(input: Input, scope: &Scope<'_>) -> Result<Output> {
         let report = format!("{verb} {name}{}", escapes::remark(&input.content, &new));
         Ok(Rewritten { content, report })
     };
-    target.change(rewrite).await
+    Change {
+        target,
+        rewrite: Box::new(rewrite),
+    }
 }

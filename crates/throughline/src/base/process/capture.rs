@@ -6,6 +6,8 @@ use std::collections::VecDeque;
 const HEAD_BYTES: usize = 8 << 20;
 /// The end is kept as well, since that is where a command says how it went.
 const TAIL_BYTES: usize = 1 << 20;
+/// Enough to fill a few rows of any terminal.
+const LAST_LINES_BYTES: usize = 4_000;
 
 /// The start and end of a stream.
 #[derive(Default)]
@@ -25,6 +27,14 @@ impl Capture {
         let excess = self.tail.len().saturating_sub(TAIL_BYTES);
         self.tail.drain(..excess);
         self.dropped += excess as u64;
+    }
+
+    /// The end of [`text`](Self::text). It is quick however much there is.
+    pub fn last_lines(&self) -> String {
+        let all = self.head.iter().chain(&self.tail);
+        let mut end: Vec<u8> = all.rev().take(LAST_LINES_BYTES).copied().collect();
+        end.reverse();
+        super::as_displayed(String::from_utf8_lossy(&end).into_owned())
     }
 
     /// What a terminal would be left showing.

@@ -12,6 +12,8 @@ const CONTROL: KeyModifiers = KeyModifiers::CONTROL;
 const ALT: KeyModifiers = KeyModifiers::ALT;
 /// The width of the mark that stands before the text.
 const MARK_COLUMNS: usize = 2;
+/// Each step is a copy of the whole draft.
+const MOST_UNDO_STEPS: usize = 200;
 
 #[derive(Default)]
 pub struct Editor {
@@ -20,6 +22,10 @@ pub struct Editor {
     cursor: usize,
     /// What Ctrl+Y puts back.
     killed: String,
+    /// The text and the cursor before each change, oldest first.
+    earlier: Vec<(String, usize)>,
+    /// Where the last letter was typed. One typed there next is undone together with it.
+    end_of_typing: Option<usize>,
 }
 
 impl Editor {
@@ -35,29 +41,54 @@ impl Editor {
         &self.text[self.cursor..]
     }
 
+    /// This cannot be undone.
     pub fn take(&mut self) -> String {
+        self.earlier.clear();
+        self.end_of_typing = None;
         self.cursor = 0;
         std::mem::take(&mut self.text)
     }
 
     pub fn set(&mut self, text: &str) {
-        self.take();
-        self.insert(text);
+        self.replace(0..self.text.len(), &with_line_feeds(text));
     }
 
-    /// Terminals paste a line's end as a carriage return.
     pub fn insert(&mut self, text: &str) {
-        let text = text.replace("\r\n", "\n").replace('\r', "\n");
-        self.replace(self.cursor..self.cursor, &text);
+        self.replace(self.cursor..self.cursor, &with_line_feeds(text));
     }
 
     pub fn replace(&mut self, range: Range<usize>, text: &str) {
+        if self.text[range.clone()] != *text {
+            if self.earlier.len() == MOST_UNDO_STEPS {
+                self.earlier.remove(0);
+            }
+            self.earlier.push((self.text.clone(), self.cursor));
+        }
+        self.end_of_typing = None;
         self.cursor = range.start + text.len();
         self.text.replace_range(range, text);
     }
 
+    /// A word is undone whole, with the space before it.
+    fn type_character(&mut self, character: char) {
+        let goes_on = self.end_of_typing == Some(self.cursor) && !character.is_whitespace();
+        self.insert(&character.to_string());
+        if goes_on {
+            self.earlier.pop();
+        }
+        self.end_of_typing = Some(self.cursor);
+    }
+
+    fn undo(&mut self) {
+        if let Some((text, cursor)) = self.earlier.pop() {
+            self.text = text;
+            self.cursor = cursor;
+            self.end_of_typing = None;
+        }
+    }
+
     pub fn kill_all(&mut self) {
-        self.killed = self.take();
+        self.kill(0..self.text.len());
     }
 
     pub fn handle_key(&mut self, key: KeyEvent) {
@@ -80,7 +111,9 @@ impl Editor {
             (Backspace, _) | (Char('h'), CONTROL) => self.replace(self.one_left()..at, ""),
             (Delete, _) | (Char('d'), CONTROL) => self.replace(at..self.one_right(), ""),
             (Enter, _) | (Char('j'), CONTROL) => self.insert("\n"),
-            (Char(c), KeyModifiers::NONE) => self.insert(&c.to_string()),
+            // Terminals report Ctrl+_ in each of these ways.
+            (Char('_' | '-' | '/' | '7'), CONTROL) => self.undo(),
+            (Char(c), KeyModifiers::NONE) => self.type_character(c),
             _ => {}
         }
     }
@@ -226,6 +259,11 @@ impl Editor {
         let column = columns(&self.text[rows[row].start..self.cursor]);
         CursorPosition { row, column }
     }
+}
+
+/// Terminals paste a line's end as a carriage return.
+pub fn with_line_feeds(text: &str) -> String {
+    text.replace("\r\n", "\n").replace('\r', "\n")
 }
 
 fn last_character_bytes(text: &str) -> usize {

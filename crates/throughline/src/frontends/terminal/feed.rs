@@ -6,219 +6,255 @@ use std::time::Duration;
 use crossterm::style::Stylize;
 use throughline_context::{Call, Outcome};
 
+use super::activity::Activity;
 use super::calls::{self, BODY_MARGIN, RunningCall};
 use super::line::{MARGIN, StyledLine, indent};
+use super::pager::Page;
 use super::screen::width;
+use super::scrollback::{Passage, Scrollback, inner_width};
 use super::stream::StreamedReply;
-use super::{diff, markdown};
-use crate::base::text::counted;
-use crate::session::protocol::{Exchange, Notice, PastStep, Progress, Source};
+use super::{diff, todos};
+use crate::base::text::{counted, minutes_and_seconds};
+use crate::session::protocol::{
+    EndedTask, Exchange, Notice, PastStep, Progress, Source, Todo, cut_in_words,
+};
 
 const SPINNER: [&str; 10] = ["⠋", "⠙", "⠹", "⠸", "⠼", "⠴", "⠦", "⠧", "⠇", "⠏"];
 /// The spinner goes round once a second.
 pub const SPINNER_STEP: Duration = Duration::from_millis(100);
-/// The end of a command's output, or of the model's thinking, is shown on this many rows.
-const LIVE_OUTPUT_ROWS: usize = 3;
+/// The end of the model's thinking is shown on this many rows.
+const THINKING_ROWS: usize = 3;
 /// Enough to fill those rows on any terminal.
-const LIVE_OUTPUT_BYTES: usize = 2_000;
-/// Enough to remind the user where a resumed conversation stands.
-const RECAPPED_EXCHANGES: usize = 3;
-/// A longer message is a paste, of which the start is enough to know it by.
-const ECHOED_ROWS: usize = 20;
-
-/// What a group of lines is. Neighbouring steps, and the parts of one reply, have no blank line
-/// between them.
-#[derive(Clone, Copy, Default, PartialEq)]
-enum Passage {
-    #[default]
-    Standalone,
-    /// A call, a cut, a warning or an answered question.
-    Step,
-    Reply,
-}
-
-#[derive(Clone, Copy, Default)]
-enum Activity {
-    #[default]
-    Working,
-    Thinking,
-    Compacting,
-}
-
-struct CallResult {
-    outcome: Outcome,
-    diff: Option<String>,
-}
+const THINKING_BYTES: usize = 2_000;
+/// Of a larger set of changes, the other files are only named.
+const DIFFED_FILES: usize = 10;
 
 #[derive(Default)]
 pub struct Feed {
-    finished: Vec<StyledLine>,
-    last_passage: Passage,
+    pub scrollback: Scrollback,
+    /// The results and the thinking so far, oldest first.
+    pub pages: Vec<Page>,
+    /// The last lines of the command that the user is running, if they are running one.
+    pub shell_output: Option<String>,
     reply: StreamedReply,
     has_shown_a_reply: bool,
     running_calls: Vec<RunningCall>,
     activity: Activity,
-    live_output: String,
-    latest_result: Option<CallResult>,
+    todos: Vec<Todo>,
 }
 
 impl Feed {
     pub fn apply_notice(&mut self, source: &Source, notice: Notice) {
-        let is_main_agent = source.parent_call.is_none();
         match notice {
             Notice::Calling { call, subject } => self.start_call(source, call, subject),
+            Notice::Printing { call, tail } => {
+                if let Some(running) = self.running_call(source, &call) {
+                    running.tail = tail;
+                }
+            }
             Notice::Returned { outcome, diff } => {
-                self.finish_call(source, CallResult { outcome, diff });
+                let is_its_call = |running: &mut RunningCall| running.is(source, &outcome.call);
+                let call = self.running_calls.extract_if(.., is_its_call).next();
+                if let Some(call) = call {
+                    self.finish_call(&call, &outcome, diff);
+                }
             }
             Notice::Progress(Progress::Retrying(reason)) => {
-                if is_main_agent {
+                if source.parent_call.is_none() {
                     self.reply = StreamedReply::default();
+                    self.activity = Activity::Working;
                 }
-                self.warn(&reason);
+                self.scrollback.warn(&reason);
             }
-            Notice::Miss(miss) if !miss.cause.is_planned() => self.warn(&miss.to_string()),
-            Notice::LowHitRate(low) => self.warn(&low.to_string()),
-            Notice::Warning(text) => self.warn(&text),
-            Notice::Info(text) => self.hint(&text),
-            notice if is_main_agent => self.apply_main_agents_notice(notice),
+            Notice::Miss(miss) if !miss.cause.is_planned() => {
+                self.scrollback.warn(&miss.to_string())
+            }
+            Notice::LowHitRate(low) => self.scrollback.warn(&low.to_string()),
+            Notice::Warning(text) => self.scrollback.warn(&text),
+            Notice::Info(text) => self.scrollback.hint(&text),
+            notice if source.parent_call.is_none() => self.apply_main_agents_notice(notice),
+            // A subagent's words and cuts are not shown.
+            Notice::Progress(Progress::Thinking(_)) => self.show_subagent(source, "thinking"),
+            Notice::Progress(_) => self.show_subagent(source, "writing"),
+            Notice::Summarising => self.show_subagent(source, "compacting"),
             _ => {}
         }
     }
 
-    /// A subagent's words and cuts are not shown.
     fn apply_main_agents_notice(&mut self, notice: Notice) {
         match notice {
-            Notice::Progress(Progress::Text(text)) => {
-                self.clear_activity();
-                self.reply.push(&text);
-            }
-            Notice::Progress(Progress::Thinking(text)) => {
-                self.activity = Activity::Thinking;
-                self.add_live_output(&text);
+            Notice::Progress(progress) => {
+                if let Some(thinking) = self.activity.advance(&progress) {
+                    self.keep_thinking(thinking);
+                }
+                if let Progress::Text(text) = progress {
+                    self.reply.push(&text);
+                }
             }
             Notice::Replied { .. } => {
                 self.has_shown_a_reply = true;
                 self.end_reply();
             }
+            Notice::Todos(todos) => self.todos = todos,
+            Notice::Mention { name, attached } => {
+                let text = match attached {
+                    Some(extent) => format!("@{name} · {extent}").dim(),
+                    None => format!("@{name} matched no file").dark_yellow(),
+                };
+                self.scrollback.step("  ↳ ".dim(), text);
+            }
             Notice::Summarising => self.activity = Activity::Compacting,
             Notice::Cut(decision) => {
                 self.activity = Activity::Working;
-                let text = StyledLine::from(decision.to_string().dark_magenta());
-                self.add(Passage::Step, text.hang("✂ ".dark_magenta(), width()));
+                self.scrollback
+                    .step("✂ ".dark_magenta(), cut_in_words(&decision).dark_magenta());
             }
             _ => {}
         }
     }
 
     fn start_call(&mut self, source: &Source, call: Call, subject: String) {
-        let task = source.parent_call.as_deref().map(|id| self.task_of(id));
-        self.running_calls.push(RunningCall {
-            session: source.session.clone(),
+        self.show_subagent(source, "working");
+        if let Some(parent) = self.parent_call(source) {
+            parent.subagent_calls += 1;
+        }
+        let task = self.task_of(source);
+        self.running_calls.push(RunningCall::new(
+            source.session.clone(),
             call,
             subject,
             task,
-        });
+        ));
     }
 
-    /// What the subagent that this call started was asked to do.
-    fn task_of(&self, call_id: &str) -> String {
-        match self
-            .running_calls
-            .iter()
-            .find(|running| running.call.id == call_id)
-        {
+    fn show_subagent(&mut self, source: &Source, doing: &str) {
+        if let Some(parent) = self.parent_call(source) {
+            doing.clone_into(&mut parent.subagent_doing);
+        }
+    }
+
+    /// What the subagent that `source` is was asked to do. `None` for the main agent.
+    pub fn task_of(&mut self, source: &Source) -> Option<String> {
+        source.parent_call.as_ref()?;
+        Some(match self.parent_call(source) {
             Some(parent) => parent.subject.clone(),
             None => "subagent".to_owned(),
-        }
+        })
     }
 
-    fn finish_call(&mut self, source: &Source, result: CallResult) {
-        let position = self.running_calls.iter().position(|running| {
-            running.session == source.session && running.call.id == result.outcome.call
-        });
-        if let Some(position) = position {
-            let call = self.running_calls.remove(position);
-            let rows = call.finished(&result.outcome, result.diff.as_deref(), width());
-            self.add(Passage::Step, rows);
-        }
-        self.latest_result = Some(result);
+    fn parent_call(&mut self, source: &Source) -> Option<&mut RunningCall> {
+        let id = source.parent_call.as_ref()?;
+        self.running_calls
+            .iter_mut()
+            .find(|running| running.call.id == *id)
     }
 
-    pub fn print(&mut self, rows: Vec<StyledLine>) {
-        self.add(Passage::Standalone, rows);
+    pub fn running_call(&mut self, source: &Source, id: &str) -> Option<&mut RunningCall> {
+        self.running_calls
+            .iter_mut()
+            .find(|running| running.is(source, id))
     }
 
-    pub fn paragraph(&mut self, text: StyledLine) {
-        self.print(text.hang(MARGIN, width()));
+    pub fn is_running_a_command(&self) -> bool {
+        self.shell_output.is_some()
+            || self
+                .running_calls
+                .iter()
+                .any(|running| running.call.name == "Bash")
     }
 
-    pub fn hint(&mut self, text: &str) {
-        self.paragraph(text.dim().into());
-    }
-
-    pub fn markdown(&mut self, text: &str) {
-        self.print(indent(MARGIN, markdown::render(text, inner_width())));
-    }
-
-    /// Shows what the user sent.
-    pub fn echo(&mut self, input: &str) {
-        let mut rows = StyledLine::from(input.bold()).hang("› ".dark_cyan().bold(), width());
-        // Counting one hidden row would take as much room as showing it.
-        if rows.len() > ECHOED_ROWS + 1 {
-            let more = counted(rows.len() - ECHOED_ROWS, "more line");
-            rows.truncate(ECHOED_ROWS);
-            rows.push(format!("  … {more}").dim().into());
-        }
-        self.print(rows);
-    }
-
-    pub fn warn(&mut self, text: &str) {
-        let rows = StyledLine::from(text.dark_yellow()).hang("! ".dark_yellow().bold(), width());
-        self.add(Passage::Step, rows);
-    }
-
-    pub fn error(&mut self, text: &str) {
-        self.print(StyledLine::from(text.dark_red()).hang("✗ ".dark_red(), width()));
-    }
-
-    pub fn answered(&mut self, question: &str, answer: &str) {
-        let text = StyledLine::from(question.dim()) + " " + answer;
-        self.add(Passage::Step, text.hang("? ".dim(), width()));
-    }
-
-    /// Prints the whole of the latest result, or of its diff if it has one.
-    pub fn expand_latest_result(&mut self) {
-        let Some(result) = &self.latest_result else {
+    fn finish_call(&mut self, call: &RunningCall, outcome: &Outcome, diff: Option<String>) {
+        // The question and its answer have just been shown.
+        if call.call.name == "AskUserQuestion" && !outcome.is_error {
             return;
+        }
+        self.scrollback.add(
+            Passage::Step,
+            call.finished(outcome, diff.as_deref(), width()),
+        );
+        self.pages.push(match diff {
+            Some(diff) => Page::diff(call.title(), call.subject.clone(), diff),
+            None => Page::text(call.title(), calls::for_people(outcome)),
+        });
+    }
+
+    fn keep_thinking(&mut self, text: String) {
+        let words = counted(text.split_whitespace().count(), "word");
+        self.scrollback
+            .step("∴ ".dim(), format!("Thought for {words} (Ctrl+O)").dim());
+        self.pages.push(Page::text("Thinking".to_owned(), text));
+    }
+
+    pub fn end_task(&mut self, task: EndedTask) {
+        let (mark, outcome) = match task.exit_code {
+            Some(0) => ("● ".dark_green(), "finished".to_owned()),
+            Some(code) => ("✗ ".dark_red(), format!("failed with exit code {code}")),
+            None => ("✗ ".dark_red(), "was lost".to_owned()),
         };
-        if let Some(diff) = &result.diff {
-            let rows = diff::whole(diff, width().saturating_sub(BODY_MARGIN.len()));
-            self.print(indent(BODY_MARGIN, rows));
-        } else {
-            self.paragraph(calls::without_colours(&result.outcome.text).as_str().into());
+        let heading = StyledLine::from(mark) + format!("Background task {outcome}: ").bold();
+        let mut rows = vec![(heading + task.command.as_str()).clip(width())];
+        let last_lines = calls::end_of_error(&task.tail, width().saturating_sub(BODY_MARGIN.len()));
+        rows.extend(indent(BODY_MARGIN, last_lines));
+        self.scrollback.print(rows);
+        self.pages.push(Page::text(task.command, task.tail));
+    }
+
+    /// Shows what `git diff` has printed, file by file.
+    pub fn show_changes(&mut self, text: &str) {
+        let mut rows = Vec::new();
+        for (index, file) in diff::by_file(text).into_iter().enumerate() {
+            rows.push(StyledLine::from(MARGIN) + file.path.bold() + " " + diff::counts(file.hunks));
+            if index < DIFFED_FILES {
+                rows.extend(indent(
+                    MARGIN,
+                    diff::excerpt(file.path, file.hunks, inner_width()),
+                ));
+            }
+            let title = format!("Changes to {}", file.path);
+            self.pages.push(Page::diff(
+                title,
+                file.path.to_owned(),
+                file.hunks.to_owned(),
+            ));
+        }
+        self.scrollback.print(rows);
+    }
+
+    /// Shows the latest part of a conversation that has just been opened.
+    pub fn recap(&mut self, exchanges: Vec<Exchange>) {
+        self.todos.clear();
+        for exchange in exchanges {
+            match &exchange.message {
+                Some(message) => self.scrollback.echo(message),
+                None => self
+                    .scrollback
+                    .hint("What came before is left out; /export writes all of it."),
+            }
+            for step in exchange.steps {
+                self.recap_step(step);
+            }
         }
     }
 
-    /// Shows the end of a conversation that has just been opened.
-    pub fn recap(&mut self, exchanges: &[Exchange]) {
-        for exchange in &exchanges[exchanges.len().saturating_sub(RECAPPED_EXCHANGES)..] {
-            if let Some(message) = &exchange.message {
-                self.echo(message);
-            }
-            for step in &exchange.steps {
-                if let PastStep::Said(text) = step {
-                    self.markdown(text);
+    fn recap_step(&mut self, step: PastStep) {
+        match step {
+            PastStep::Thought(text) => self.keep_thinking(text),
+            PastStep::Said(text) => self.scrollback.markdown(&text),
+            PastStep::Called {
+                call,
+                subject,
+                outcome,
+            } => {
+                if call.name == "TodoWrite" {
+                    self.todos = todos::written_by(&call);
+                }
+                let call = RunningCall::new(String::new(), *call, subject, None);
+                match outcome {
+                    Some(outcome) => self.finish_call(&call, &outcome, None),
+                    None => self.abandon_call(&call),
                 }
             }
         }
-    }
-
-    /// Adds to the output whose end is shown while it comes.
-    pub fn add_live_output(&mut self, text: &str) {
-        self.live_output += text;
-        let excess = self.live_output.len().saturating_sub(LIVE_OUTPUT_BYTES);
-        self.live_output
-            .drain(..self.live_output.ceil_char_boundary(excess));
     }
 
     /// Whether the model has replied in this turn.
@@ -229,93 +265,74 @@ impl Feed {
     /// Closes whatever was still under way.
     pub fn end_turn(&mut self) {
         self.has_shown_a_reply = false;
+        self.shell_output = None;
         self.end_reply();
         for call in std::mem::take(&mut self.running_calls) {
-            let heading = call.heading("○".dark_yellow().into());
-            self.add(Passage::Step, vec![heading.clip(width())]);
+            self.abandon_call(&call);
         }
     }
 
-    pub fn take_finished(&mut self) -> Vec<StyledLine> {
-        std::mem::take(&mut self.finished)
+    fn abandon_call(&mut self, call: &RunningCall) {
+        let heading = call.heading("○".dark_yellow().into());
+        self.scrollback
+            .add(Passage::Step, vec![heading.clip(width())]);
     }
 
     /// What is under way, `elapsed` into the turn.
     pub fn live_rows(&mut self, elapsed: Duration) -> Vec<StyledLine> {
         let reply = self.reply.advance(inner_width());
-        self.add(Passage::Reply, indent(MARGIN, reply.finished));
-        let mut rows = self.set_apart(Passage::Reply, indent(MARGIN, reply.live));
+        self.scrollback
+            .add(Passage::Reply, indent(MARGIN, reply.finished));
+        let mut rows = self
+            .scrollback
+            .set_apart(Passage::Reply, indent(MARGIN, reply.live));
 
         let spinner = spinner(elapsed);
-        let calls = self
-            .running_calls
-            .iter()
-            .map(|call| call.heading(spinner.clone()));
-        rows.extend(self.set_apart(Passage::Step, calls.collect()));
+        let mut calls = indent(
+            MARGIN,
+            calls::last_rows(self.shell_output.as_deref().unwrap_or_default()),
+        );
+        for call in &self.running_calls {
+            calls.extend(call.live(spinner.clone(), width()));
+        }
+        rows.extend(self.scrollback.set_apart(Passage::Step, calls));
 
-        let activity = match self.activity {
-            Activity::Working => "Working".dark_cyan(),
-            Activity::Thinking => "Thinking".dark_cyan(),
-            Activity::Compacting => "Compacting".dark_magenta(),
-        };
-        let clock = format!(" {} · Esc interrupts", minutes_and_seconds(elapsed));
+        let mut keys = format!(" {} · Esc interrupts", minutes_and_seconds(elapsed));
+        if self.is_running_a_command() {
+            keys += " · Ctrl+B backgrounds";
+        }
         rows.push(StyledLine::default());
-        rows.push(spinner + " " + activity + clock.dim());
-
-        let output = calls::without_colours(self.live_output.trim());
-        if !output.is_empty() {
-            let mut output = StyledLine::from(output.dim()).wrap(inner_width());
-            output.drain(..output.len().saturating_sub(LIVE_OUTPUT_ROWS));
-            rows.extend(indent(MARGIN, output));
+        rows.extend(
+            (StyledLine::from(self.activity.label().dark_cyan()) + keys.dim())
+                .hang(spinner + " ", width()),
+        );
+        if let Activity::Thinking(text) = &self.activity {
+            rows.extend(indent(MARGIN, end_of_thinking(text)));
         }
         rows
+    }
+
+    pub fn todo_rows(&self) -> Vec<StyledLine> {
+        todos::rows(&self.todos)
     }
 
     fn end_reply(&mut self) {
-        self.clear_activity();
+        if let Some(thinking) = self.activity.change_to(Activity::Working) {
+            self.keep_thinking(thinking);
+        }
         let rest = self.reply.finish(inner_width());
-        self.add(Passage::Reply, indent(MARGIN, rest));
-        // The next reply is not a part of this one.
-        if self.last_passage == Passage::Reply {
-            self.last_passage = Passage::Standalone;
-        }
-    }
-
-    fn clear_activity(&mut self) {
-        self.activity = Activity::Working;
-        self.live_output.clear();
-    }
-
-    fn add(&mut self, passage: Passage, rows: Vec<StyledLine>) {
-        if !rows.is_empty() {
-            self.finished.extend(self.set_apart(passage, rows));
-            self.last_passage = passage;
-        }
-    }
-
-    /// `rows`, after a blank line unless they go on from the last finished lines.
-    fn set_apart(&self, passage: Passage, mut rows: Vec<StyledLine>) -> Vec<StyledLine> {
-        let goes_on = passage != Passage::Standalone && passage == self.last_passage;
-        if !rows.is_empty() && !goes_on {
-            rows.insert(0, StyledLine::default());
-        }
-        rows
+        self.scrollback.add(Passage::Reply, indent(MARGIN, rest));
+        self.scrollback.end_reply();
     }
 }
 
-/// The width that is left beside the margin.
-fn inner_width() -> usize {
-    width().saturating_sub(MARGIN.len())
+fn end_of_thinking(text: &str) -> Vec<StyledLine> {
+    let start = text.ceil_char_boundary(text.len().saturating_sub(THINKING_BYTES));
+    let mut rows = StyledLine::from(text[start..].trim().dim()).wrap(inner_width());
+    rows.split_off(rows.len().saturating_sub(THINKING_ROWS))
 }
 
 fn spinner(elapsed: Duration) -> StyledLine {
     let steps = elapsed.as_millis() / SPINNER_STEP.as_millis();
     SPINNER[steps as usize % SPINNER.len()].dark_cyan().into()
-}
-
-fn minutes_and_seconds(time: Duration) -> String {
-    match time.as_secs() {
-        seconds @ 0..60 => format!("{seconds}s"),
-        seconds => format!("{}m {:02}s", seconds / 60, seconds % 60),
-    }
 }

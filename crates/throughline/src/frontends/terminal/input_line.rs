@@ -1,10 +1,13 @@
 //! The input line: an editor, with completion and history.
 
+use std::ops::Range;
 use std::path::Path;
 
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use crossterm::style::Stylize;
+use tempfile::TempPath;
 
+use super::chips::Chips;
 use super::complete::{Menu, mention};
 use super::editor::Editor;
 use super::history::PromptHistory;
@@ -23,6 +26,7 @@ pub struct InputLine {
     /// What is kept out of the saved history.
     pub secrets: Secrets,
     dirs: Dirs,
+    chips: Chips,
     history: PromptHistory,
     /// Present while an `@mention` is being typed.
     path_search: Option<PathSearch>,
@@ -39,6 +43,7 @@ impl InputLine {
             secrets: Secrets::default(),
             history: PromptHistory::new(&dirs),
             dirs,
+            chips: Chips::default(),
             path_search: None,
             is_searching_history: false,
         }
@@ -46,7 +51,7 @@ impl InputLine {
 
     /// Returns the text, if the key sends it.
     pub fn handle_key(&mut self, key: KeyEvent, width: usize) -> Option<String> {
-        use KeyCode::{Char, Down, Enter, Tab, Up};
+        use KeyCode::{Backspace, Char, Down, Enter, Tab, Up};
         let control = key.modifiers == KeyModifiers::CONTROL;
         match key.code {
             Up => self.move_vertically(-1, width),
@@ -58,6 +63,7 @@ impl InputLine {
                 self.is_searching_history = true;
                 self.update_suggestions();
             }
+            Backspace if self.chip_before_cursor().is_some() => self.remove_chip(),
             Tab => self.accept_suggestion(),
             Enter if key.modifiers.is_empty() => return self.enter(),
             _ => {
@@ -94,9 +100,31 @@ impl InputLine {
         let is_shell_command = self.editor.text().starts_with('!');
         match self.image_named_by(text) {
             Some(path) if starts_word && !is_shell_command => self.editor.insert(&mention(&path)),
-            _ => self.editor.insert(text),
+            // What is run as a command has to be seen.
+            _ if is_shell_command || text.trim_start().starts_with('!') => self.editor.insert(text),
+            _ => self.editor.insert(&self.chips.for_paste(text)),
         }
         self.close_suggestions();
+    }
+
+    pub fn add_image(&mut self, file: TempPath) {
+        self.editor.insert(&self.chips.for_image(file));
+    }
+
+    /// The draft, with its pastes in full.
+    pub fn whole_draft(&self) -> String {
+        self.chips.expand(self.editor.text())
+    }
+
+    fn chip_before_cursor(&self) -> Option<Range<usize>> {
+        let before = self.editor.before_cursor();
+        Some(before.len() - self.chips.label_ending(before)?..before.len())
+    }
+
+    fn remove_chip(&mut self) {
+        if let Some(chip) = self.chip_before_cursor() {
+            self.editor.replace(chip, "");
+        }
     }
 
     /// Some terminals paste a path as it is, and others quote it as a shell would need.
@@ -170,7 +198,7 @@ impl InputLine {
             }
         }
         self.close_suggestions();
-        let draft = self.editor.take();
+        let draft = self.chips.expand(&self.editor.take());
         let text = draft.trim_end().trim_start_matches('\n');
         if text.is_empty() {
             return None;

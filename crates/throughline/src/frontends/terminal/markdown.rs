@@ -5,6 +5,7 @@ use pulldown_cmark::{CodeBlockKind, Event, HeadingLevel, Options, Parser, Tag, T
 
 use super::diff;
 use super::line::{StyledLine, indent};
+use super::syntax::Highlighter;
 use super::table;
 
 /// Deeper quotes and lists are drawn flat. Each level is a call on the stack.
@@ -100,13 +101,17 @@ impl Renderer<'_> {
     }
 
     fn code(&mut self, kind: &CodeBlockKind) -> Vec<StyledLine> {
-        let is_diff = matches!(kind, CodeBlockKind::Fenced(language) if &**language == "diff");
+        let language = match kind {
+            CodeBlockKind::Fenced(label) => label.split([' ', ',']).next().unwrap_or_default(),
+            CodeBlockKind::Indented => "",
+        };
+        let mut highlighter = Highlighter::for_language(language);
         let mut rows = Vec::new();
         for line in self.verbatim().lines() {
-            if is_diff {
+            if language == "diff" {
                 rows.push(diff::coloured(line));
             } else {
-                rows.push(line.dark_cyan().into());
+                rows.push(highlighter.line(line, ContentStyle::new()));
             }
         }
         indent("  ", rows)

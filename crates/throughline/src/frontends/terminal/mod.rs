@@ -4,8 +4,15 @@
 //! This file is the loop. It hands keys and the session's updates to the [`TerminalView`], carries
 //! out what that asks for, and draws it.
 
+mod activity;
+mod ansi;
+mod asking;
+mod attention;
 mod calls;
+mod chips;
+mod clipboard;
 mod complete;
+mod conversation;
 mod dialog;
 mod diff;
 mod editor;
@@ -14,13 +21,18 @@ mod history;
 mod input_line;
 mod line;
 mod markdown;
+mod pager;
 mod path_search;
+mod picker;
 mod questions;
 mod reports;
 mod screen;
+mod scrollback;
 mod status;
 mod stream;
+mod syntax;
 mod table;
+mod todos;
 mod tty;
 mod view;
 
@@ -29,13 +41,14 @@ use std::io;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use crossterm::event::{Event, EventStream, KeyEventKind};
 use futures_util::StreamExt;
 use tokio::signal::unix::SignalKind;
 use tokio::time::{Instant, sleep_until};
 
 use self::screen::{Screen, ScreenFrame};
+use self::scrollback::Scrollback;
 use self::tty::RawMode;
 use self::view::{KeyAction, TerminalView};
 use super::signals::{self, StopSignals};
@@ -54,26 +67,38 @@ const STOP_SIGNALS: [SignalKind; 4] = [
     SignalKind::terminate(),
 ];
 
-pub async fn run(options: FrontEndOptions) -> Result<ExitCode> {
+pub async fn run(mut options: FrontEndOptions) -> Result<ExitCode> {
+    options.host.interactive = true;
     let dirs = Dirs::from_env()?;
     let mut view = TerminalView::new(dirs.clone());
     let mut session = SessionLink::interactive(dirs, options.host, options.start);
     wait_until_open(&mut session, &mut view).await?;
 
     let mut screen = Screen::default();
-    let first_message = options.prompt.filter(|text| !text.trim().is_empty());
-    let outcome = interact(&mut session, &mut view, &mut screen, first_message).await;
+    let mut first_inputs = Vec::new();
+    if options.picks_conversation {
+        first_inputs.push("/resume".to_owned());
+    }
+    first_inputs.extend(options.prompt.filter(|text| !text.trim().is_empty()));
+    let outcome = interact(&mut session, &mut view, &mut screen, first_inputs).await;
 
     session.send(Command::Close);
     while let Some(update) = session.next_update().await {
         view.apply(update);
     }
     // After a hang-up there is no terminal to write to.
-    let _ = screen.draw(&view.take_finished_lines(), ScreenFrame::default());
+    let _ = screen.draw(
+        &view.conversation.feed.scrollback.take_finished(),
+        ScreenFrame::default(),
+    );
     let exit_code = outcome?;
-    if let Some(error) = view.closing_error() {
+    if let Some(error) = &view.conversation.closing_error {
         bail!("{error}");
     }
+    ensure!(
+        view.conversation.has_closed,
+        "the conversation ended unexpectedly; --continue resumes it"
+    );
     Ok(ExitCode::from(exit_code))
 }
 
@@ -93,7 +118,10 @@ async fn wait_until_open(session: &mut SessionLink, view: &mut TerminalView) -> 
     }
     bail!(
         "{}",
-        view.closing_error().unwrap_or("the session did not open")
+        view.conversation
+            .closing_error
+            .as_deref()
+            .unwrap_or("the session did not open")
     )
 }
 
@@ -102,7 +130,7 @@ async fn interact(
     session: &mut SessionLink,
     view: &mut TerminalView,
     screen: &mut Screen,
-    first_message: Option<String>,
+    first_inputs: Vec<String>,
 ) -> Result<u8> {
     let mut terminal = Terminal {
         signals: StopSignals::listen(&STOP_SIGNALS)?,
@@ -113,7 +141,7 @@ async fn interact(
         view,
         screen,
     };
-    if let Some(text) = first_message {
+    for text in first_inputs {
         terminal.send(view::submit(&text)).await;
     }
     let outcome = terminal.run().await;
@@ -167,12 +195,13 @@ impl Terminal<'_> {
             if let Some(exit_code) = self.handle_held_events().await? {
                 return Ok(exit_code);
             }
+            self.copy_if_asked().await?;
             next_frame = next_frame.min(last_frame + FRAME_TIME);
         }
     }
 
     fn time_between_frames(&self) -> Duration {
-        if self.view.is_busy() {
+        if self.view.conversation.is_busy() {
             feed::SPINNER_STEP
         } else {
             IDLE_FRAME_TIME
@@ -213,6 +242,8 @@ impl Terminal<'_> {
                     }
                 }
                 Event::Paste(text) => self.view.paste(&text),
+                Event::FocusGained => self.view.conversation.attention.has_focus = true,
+                Event::FocusLost => self.view.conversation.attention.has_focus = false,
                 _ => {}
             }
         }
@@ -229,20 +260,25 @@ impl Terminal<'_> {
             }
             KeyAction::Exit => return Ok(Some(0)),
             KeyAction::ClearScreen => self.screen.clear()?,
+            KeyAction::PasteImage => match clipboard::save_image().await {
+                Ok(file) => self.view.input.add_image(file),
+                Err(error) => self.scrollback().error(&format!("{error:#}")),
+            },
             KeyAction::Suspend => {
                 self.put_away()?;
                 self.raw_mode.suspend()?;
             }
             KeyAction::OpenEditor => {
                 self.put_away()?;
-                let editing = self.raw_mode.run_editor(self.view.input.editor.text());
+                let draft = self.view.input.whole_draft();
+                let editing = self.raw_mode.run_editor(&draft);
                 let edited = tokio::select! {
                     exit_code = self.signals.received() => return Ok(Some(exit_code)),
                     edited = editing => edited,
                 };
                 match edited {
                     Ok(text) => self.view.input.set_draft(&text),
-                    Err(error) => self.view.show_error(&format!("{error:#}")),
+                    Err(error) => self.scrollback().error(&format!("{error:#}")),
                 }
             }
         }
@@ -257,15 +293,37 @@ impl Terminal<'_> {
         self.apply_ready_updates();
     }
 
+    async fn copy_if_asked(&mut self) -> io::Result<()> {
+        if let Some(text) = self.view.conversation.to_copy.take() {
+            let report = clipboard::copy(&text).await?;
+            self.scrollback().hint(report);
+        }
+        Ok(())
+    }
+
+    fn scrollback(&mut self) -> &mut Scrollback {
+        &mut self.view.conversation.feed.scrollback
+    }
+
     fn draw(&mut self) -> io::Result<()> {
+        let conversation = &mut self.view.conversation;
+        conversation.attention.show(conversation.work_state());
+        screen::send(&conversation.attention.take_unsent())?;
+        if let Some(frame) = self.view.pager_frame() {
+            return self.screen.cover(frame);
+        }
         let frame = self.view.frame();
-        self.screen.draw(&self.view.take_finished_lines(), frame)
+        let finished = self.scrollback().take_finished();
+        self.screen.draw(&finished, frame)
     }
 
     /// Leaves only the scrollback on the screen, and the keyboard to whoever is next.
     fn put_away(&mut self) -> io::Result<()> {
         self.keyboard = None;
-        self.screen
-            .draw(&self.view.take_finished_lines(), ScreenFrame::default())
+        let attention = &mut self.view.conversation.attention;
+        attention.give_up_title();
+        screen::send(&attention.take_unsent())?;
+        let finished = self.scrollback().take_finished();
+        self.screen.draw(&finished, ScreenFrame::default())
     }
 }

@@ -4,60 +4,108 @@ use std::io::{self, Write};
 
 use tokio::sync::oneshot::Sender;
 
-use super::dialog::{Dialog, DialogDetail};
-use crate::base::text::inert;
+use super::asking::Form;
+use super::dialog::{Dialog, DialogDetail, Escape};
+use super::picker::Picker;
+use crate::base::text::{inert, one_line};
 use crate::session::protocol::{
     ChoiceAnswer, ChoiceQuestion, ModelAnswer, ModelQuestion, PermissionAnswer, PermissionQuestion,
     PlanAnswer, PlanQuestion, Question, TrustAnswer, TrustQuestion,
 };
 
+/// A longer description could push the command itself off the screen.
+const DESCRIPTION_CHARACTERS: usize = 200;
 const TRUST_TITLE: &str = "Trust this folder, now and from now on?";
 
-pub fn dialog_for(question: Question) -> Dialog {
-    match question {
-        Question::Permission(question, sender) => permission(&question, sender),
+/// `task` is that of the subagent that asks, if one does.
+pub fn form_for(question: Question, task: Option<String>) -> Form {
+    Form::Dialog(match question {
+        Question::Permission(question, sender) => permission(question, task, sender),
         Question::Trust(question, sender) => trust(&question, sender),
         Question::Plan(question, sender) => plan(question, sender),
         Question::Model(question, sender) => from_model(question, sender),
         Question::Choice(question, sender) => choice(question, sender),
-        Question::Pick(..) => unreachable!("nothing asks it yet"),
-    }
+        Question::Pick(question, sender) => return Form::Picker(Picker::new(question), sender),
+    })
 }
 
-fn permission(question: &PermissionQuestion, sender: Sender<PermissionAnswer>) -> Dialog {
+fn permission(
+    question: PermissionQuestion,
+    task: Option<String>,
+    sender: Sender<PermissionAnswer>,
+) -> Dialog {
     let mut answers = Answers::new(PermissionAnswer::Reply);
     answers.offer("Yes", PermissionAnswer::Once);
     if !question.rules.is_empty() {
-        let label = format!("Yes, and always allow {}", question.rules.join(", "));
-        answers.offer(&label, PermissionAnswer::Always);
+        let rules: Vec<&str> = question
+            .rules
+            .iter()
+            .map(|rule| rule_in_words(rule))
+            .collect();
+        let rules = rules.join(", ");
+        answers.offer(
+            &format!("Yes, and allow {rules} in this conversation"),
+            PermissionAnswer::Conversation,
+        );
+        answers.offer(
+            &format!("Yes, and always allow {rules} in this project"),
+            PermissionAnswer::Always,
+        );
     }
     answers.offer("No", PermissionAnswer::No);
 
     let tool = question.call.name.as_str();
-    let asking = match &question.subagent {
-        Some(kind) => format!("Asking for the {kind} subagent,"),
-        None => "Asking".to_owned(),
+    let title = match (&question.subagent, task) {
+        (Some(kind), Some(task)) => format!("Allow {tool} for the {kind} subagent “{task}”?"),
+        _ => format!("Allow {tool}?"),
     };
-    let text = format!(
-        "{}\n\n{asking} because {}.",
-        question.preview, question.reason
-    );
-    let detail = match tool {
-        "Edit" | "Write" => DialogDetail::Diff(text),
-        _ => DialogDetail::Text(text),
-    };
-    answers.into_dialog(&format!("Allow {tool}?"), detail, sender)
+    answers.into_dialog(&title, permission_details(question), sender)
+}
+
+fn rule_in_words(rule: &str) -> &str {
+    match rule {
+        "Edit" => "all edits",
+        "Bash" => "all commands",
+        other => other,
+    }
+}
+
+fn permission_details(question: PermissionQuestion) -> Vec<DialogDetail> {
+    let preview = question.preview;
+    let mut details = vec![if question.edit.is_some() {
+        // The file's name comes before the first hunk.
+        let (path, hunks) = preview.split_at(preview.find("\n@@").unwrap_or(preview.len()));
+        DialogDetail::Diff {
+            path: path.trim_end().to_owned(),
+            hunks: hunks.trim_start().to_owned(),
+        }
+    } else if question.call.name == "Bash" {
+        DialogDetail::Command(preview)
+    } else {
+        DialogDetail::Text(preview)
+    }];
+    if let Some(description) = question.description {
+        details.push(DialogDetail::Text(format!(
+            "The model says: {}",
+            one_line(&description, DESCRIPTION_CHARACTERS)
+        )));
+    }
+    // This is how the guard tells the model what to do instead.
+    let reason = question
+        .reason
+        .trim_end_matches("; name each program and file literally");
+    details.push(DialogDetail::Remark(format!("Asking because {reason}.")));
+    details
 }
 
 fn trust(question: &TrustQuestion, sender: Sender<TrustAnswer>) -> Dialog {
     let mut answers = Answers::new(|_| TrustAnswer::No);
     answers.offer("No", TrustAnswer::No);
     answers.offer("Yes", TrustAnswer::Yes);
-    answers.into_dialog(
-        TRUST_TITLE,
-        DialogDetail::Text(trust_detail(question)),
-        sender,
-    )
+    let details = vec![DialogDetail::Text(trust_detail(question))];
+    let mut dialog = answers.into_dialog(TRUST_TITLE, details, sender);
+    dialog.escape = Escape::Declines;
+    dialog
 }
 
 /// Asks by reading a line, for the time before the terminal is in raw mode.
@@ -96,7 +144,7 @@ fn plan(question: PlanQuestion, sender: Sender<PlanAnswer>) -> Dialog {
     );
     answers.offer("No, keep planning", PlanAnswer::KeepPlanning);
     let detail = DialogDetail::Markdown(question.plan);
-    answers.into_dialog("Go ahead with this plan?", detail, sender)
+    answers.into_dialog("Go ahead with this plan?", vec![detail], sender)
 }
 
 fn from_model(question: ModelQuestion, sender: Sender<ModelAnswer>) -> Dialog {
@@ -104,14 +152,20 @@ fn from_model(question: ModelQuestion, sender: Sender<ModelAnswer>) -> Dialog {
     for suggestion in &question.suggestions {
         answers.offer(suggestion, ModelAnswer::Text(suggestion.clone()));
     }
-    answers.into_dialog(&question.text, DialogDetail::Text(String::new()), sender)
+    let mut dialog = answers.into_dialog(&question.text, Vec::new(), sender);
+    if question.allows_several {
+        dialog.allow_several();
+    }
+    dialog
 }
 
 fn choice(question: ChoiceQuestion, sender: Sender<ChoiceAnswer>) -> Dialog {
     let detail = DialogDetail::Text(question.detail);
-    Dialog::new(question.title, detail, question.options, |answer| {
+    let mut dialog = Dialog::new(question.title, vec![detail], question.options, |answer| {
         let _ = sender.send(answer);
-    })
+    });
+    dialog.escape = Escape::Declines;
+    dialog
 }
 
 /// The answers of type `A` that a dialog can give. Declining gives the type's default.
@@ -137,8 +191,8 @@ impl<A: Default + 'static> Answers<A> {
         self.values.push(value);
     }
 
-    fn into_dialog(mut self, title: &str, detail: DialogDetail, sender: Sender<A>) -> Dialog {
-        Dialog::new(title.to_owned(), detail, self.labels, move |choice| {
+    fn into_dialog(mut self, title: &str, details: Vec<DialogDetail>, sender: Sender<A>) -> Dialog {
+        Dialog::new(title.to_owned(), details, self.labels, move |choice| {
             let answer = match choice {
                 ChoiceAnswer::Chose(index) => self.values.swap_remove(index),
                 ChoiceAnswer::Said(words) => (self.from_words)(words),

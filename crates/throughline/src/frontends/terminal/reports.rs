@@ -18,10 +18,12 @@ const SHELL_LINE_CHARACTERS: usize = 2_000;
 /// On a narrower terminal, `/help` puts each summary under its command rather than beside it.
 const HELP_SIDE_BY_SIDE_WIDTH: usize = 60;
 /// Where the summaries start, which is past the longest usage of a built-in command.
-const HELP_SUMMARY_COLUMN: usize = 26;
-/// The map of the window has at most 288 cells, so that one is about a third of a percent.
-const MAP_ROWS: usize = 4;
+const HELP_SUMMARY_COLUMN: usize = 27;
+/// The map of the window has at most 144 cells, so that one is under a percent.
+const MAP_ROWS: usize = 2;
 const MAP_COLUMNS: usize = 72;
+/// With these, the whole of `/context` fits on a screen of 24 rows.
+const LARGEST_ITEMS: usize = 4;
 /// For the areas of the window that hold something, in their order. The empty areas come last.
 const AREA_COLOURS: [Color; 6] = [
     Color::DarkBlue,
@@ -99,10 +101,10 @@ fn help(commands: &[SlashCommand], width: usize) -> Vec<StyledLine> {
     rows
 }
 
-/// A title, the window as a coloured grid, its legend, and a table of what is in it.
+/// A title, the window as a coloured grid, its legend, and the largest things in it.
 fn window_map(map: &WindowMap, width: usize) -> Vec<StyledLine> {
     let title = StyledLine::from(format!("{} of {} tokens", map.tokens, map.window).bold())
-        + format!(" · a cut is forced above {}", map.compaction_point).dim();
+        + format!(" · next cut near {}", map.next_cut).dim();
 
     let columns = width.min(MAP_COLUMNS);
     let cell_counts = map.widths(MAP_ROWS * columns);
@@ -124,16 +126,13 @@ fn window_map(map: &WindowMap, width: usize) -> Vec<StyledLine> {
         }
     }
 
-    let mut table: Vec<StyledLine> = Vec::new();
-    for row in map.table().lines() {
-        let is_heading = table.is_empty();
-        table.push(if is_heading {
-            row.dim().into()
-        } else {
-            row.into()
-        });
+    let mut largest = vec!["Largest (/context all lists everything)".dim().into()];
+    for row in map.largest(LARGEST_ITEMS) {
+        largest.push(
+            StyledLine::from(format!("  {:>6}  {}", row.tokens, row.source).as_str()).clip(width),
+        );
     }
-    [title.wrap(width), grid.wrap(columns), legend, table].join(&StyledLine::default())
+    [title.wrap(width), grid.wrap(columns), legend, largest].concat()
 }
 
 /// An area is told apart by its colour if it has one, and otherwise by its symbol.

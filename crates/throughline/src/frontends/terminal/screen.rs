@@ -8,6 +8,7 @@ use crossterm::queue;
 use crossterm::terminal::{self, BeginSynchronizedUpdate, Clear, ClearType, EndSynchronizedUpdate};
 
 use super::line::StyledLine;
+use super::tty;
 
 /// Assumed of a pseudo-terminal that no one has sized, which reports zeros.
 const DEFAULT_COLUMNS: usize = 80;
@@ -62,14 +63,25 @@ pub fn height() -> usize {
     (rows - 1).max(1)
 }
 
+/// Writes escape sequences that draw nothing.
+pub fn send(sequences: &str) -> io::Result<()> {
+    io::stdout().write_all(sequences.as_bytes())?;
+    io::stdout().flush()
+}
+
 #[derive(Default)]
 pub struct Screen {
     shown: ScreenFrame,
+    /// What is on the alternate screen, while that hides the usual one.
+    cover: Option<ScreenFrame>,
 }
 
 impl Screen {
     /// Adds `finished` to the scrollback, and shows `frame` in place of the last one.
     pub fn draw(&mut self, finished: &[StyledLine], frame: ScreenFrame) -> io::Result<()> {
+        if self.cover.take().is_some() {
+            tty::leave_alternate_screen()?;
+        }
         let width = width();
         let mut frame = frame.cropped(height());
         // A row that the terminal wrapped would throw out the count of rows to erase.
@@ -95,6 +107,27 @@ impl Screen {
         queue!(out, Show, EndSynchronizedUpdate)?;
 
         self.shown = frame;
+        io::stdout().write_all(&out)?;
+        io::stdout().flush()
+    }
+
+    /// Shows `frame` alone, until the next [`draw`](Self::draw).
+    pub fn cover(&mut self, frame: ScreenFrame) -> io::Result<()> {
+        match &self.cover {
+            Some(shown) if *shown == frame => return Ok(()),
+            Some(_) => {}
+            None => tty::enter_alternate_screen()?,
+        }
+        let width = width();
+        let mut out = Vec::new();
+        queue!(out, BeginSynchronizedUpdate, Hide, Clear(ClearType::All))?;
+        for (number, row) in (0..).zip(&frame.rows) {
+            queue!(out, MoveTo(0, number))?;
+            write!(out, "{}", row.clip(width))?;
+        }
+        let cursor = MoveTo(frame.cursor.column as u16, frame.cursor.row as u16);
+        queue!(out, cursor, Show, EndSynchronizedUpdate)?;
+        self.cover = Some(frame);
         io::stdout().write_all(&out)?;
         io::stdout().flush()
     }

@@ -3,32 +3,62 @@
 use crossterm::style::{Color, Stylize};
 use throughline_context::Timestamp;
 
+use super::ansi;
 use super::line::StyledLine;
+use crate::base::text::counted;
 use crate::session::protocol::{Mode, Status};
 
 const GAUGE_CELLS: usize = 8;
 /// On a narrower terminal the gauge would push the line onto a second row.
-const GAUGE_LEAST_WIDTH: usize = 90;
-/// The gauge turns yellow when the window is fuller than this, since a cut is then near.
-const NEARLY_FULL: f64 = 0.7;
+const GAUGE_LEAST_WIDTH: usize = 100;
+/// The gauge turns yellow when it is fuller than this, since a cut is then near.
+const NEARLY_FULL: f64 = 0.85;
+/// Of what the user's own command prints.
+const MOST_CUSTOM_ROWS: usize = 4;
 
-/// Its parts, on as many rows as they need.
-pub fn rows(status: &Status, mode: Mode, now: Timestamp, width: usize) -> Vec<StyledLine> {
-    let mut parts = vec![
-        status.model.as_str().dim().into(),
-        mode_label(mode),
-        window_gauge(status, width),
-    ];
-    if let Some(rate) = status.hit_rate {
-        parts.push(format!("{:.0}% hits", rate * 100.0).dim().into());
-    }
-    if let Some(cost) = status.cost {
-        parts.push(cost.to_string().dim().into());
-    }
-    if let Some(expiry) = status.cache_expiry {
-        parts.push(cache_countdown(expiry, now));
+#[derive(Default)]
+pub struct StatusBar {
+    /// `None` until a conversation is open.
+    pub status: Option<Status>,
+    pub mode: Mode,
+    pub running_tasks: usize,
+    /// What the command in the `statusLine` setting printed.
+    pub custom: String,
+}
+
+impl StatusBar {
+    pub fn rows(&self, now: Timestamp, width: usize) -> Vec<StyledLine> {
+        let mut rows = Vec::new();
+        for line in self.custom.trim_end().lines().take(MOST_CUSTOM_ROWS) {
+            rows.push(StyledLine::from("  ") + ansi::styled(line));
+        }
+        if let Some(status) = &self.status {
+            rows.extend(packed(self.parts(status, now, width), width));
+        }
+        rows
     }
 
+    fn parts(&self, status: &Status, now: Timestamp, width: usize) -> Vec<StyledLine> {
+        let mut parts = vec![status.model.as_str().dim().into(), mode_label(self.mode)];
+        if self.running_tasks > 0 {
+            parts.push(counted(self.running_tasks, "task").dark_cyan().into());
+        }
+        parts.push(gauge(status, width));
+        if let Some(rate) = status.hit_rate {
+            parts.push(format!("{:.0}% hits", rate * 100.0).dim().into());
+        }
+        if let Some(cost) = status.cost {
+            parts.push(cost.to_string().dim().into());
+        }
+        if let Some(expiry) = status.cache_expiry {
+            parts.push(cache_countdown(expiry, now));
+        }
+        parts
+    }
+}
+
+/// `parts` on as many rows as they need.
+fn packed(parts: Vec<StyledLine>, width: usize) -> Vec<StyledLine> {
     let separator = StyledLine::from(" · ".dim());
     let mut rows: Vec<StyledLine> = Vec::new();
     for part in parts {
@@ -43,22 +73,25 @@ pub fn rows(status: &Status, mode: Mode, now: Timestamp, width: usize) -> Vec<St
 }
 
 fn mode_label(mode: Mode) -> StyledLine {
+    let label = mode.label();
     match mode {
-        Mode::Default => "default".dim(),
-        Mode::AcceptEdits => "accept edits".dark_green(),
-        Mode::Plan => "plan mode".dark_cyan(),
-        Mode::DontAsk => "don't ask".dark_yellow(),
-        Mode::BypassPermissions => "bypass permissions".dark_red(),
+        Mode::Default => label.dim(),
+        Mode::AcceptEdits => label.dark_green(),
+        Mode::Plan => label.dark_cyan(),
+        Mode::DontAsk => label.dark_yellow(),
+        Mode::BypassPermissions => label.dark_red(),
     }
     .into()
 }
 
-fn window_gauge(status: &Status, width: usize) -> StyledLine {
-    let figures = StyledLine::from(format!("{}/{}", status.tokens, status.window).dim());
+/// How near the next cut is. The window itself is seldom the limit.
+fn gauge(status: &Status, width: usize) -> StyledLine {
+    let figures =
+        StyledLine::from(format!("{}, cut near {}", status.tokens, status.next_cut).dim());
     if width < GAUGE_LEAST_WIDTH {
         return figures;
     }
-    let share = status.tokens.share_of(status.window).min(1.0);
+    let share = status.tokens.share_of(status.next_cut).min(1.0);
     let full = (share * GAUGE_CELLS as f64).ceil() as usize;
     let colour = if share > NEARLY_FULL {
         Color::DarkYellow
@@ -94,19 +127,27 @@ mod tests {
             effort: None,
             tokens: Tokens(50_000),
             window: Tokens(200_000),
+            next_cut: Tokens(64_000),
             hit_rate: Some(0.9),
             cost: Some(Dollars(1.5)),
             cache_expiry: Some(Timestamp(300_000)),
         };
-        let at = |now, width| plain(&rows(&status, Mode::Plan, Timestamp(now), width));
+        let bar = StatusBar {
+            status: Some(status),
+            mode: Mode::Plan,
+            ..StatusBar::default()
+        };
+        let at = |now, width| plain(&bar.rows(Timestamp(now), width));
         assert_eq!(
             at(0, 100),
-            ["  sonnet · plan mode · ■■□□□□□□ 50k/200k · 90% hits · $1.50 · cache warm 5m"]
+            [
+                "  sonnet · plan mode · ■■■■■■■□ 50k, cut near 64k · 90% hits · $1.50 · cache warm 5m"
+            ]
         );
         assert_eq!(
-            at(300_000, 32),
+            at(300_000, 42),
             [
-                "  sonnet · plan mode · 50k/200k",
+                "  sonnet · plan mode · 50k, cut near 64k",
                 "  90% hits · $1.50 · cache cold"
             ]
         );

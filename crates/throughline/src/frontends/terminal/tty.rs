@@ -5,12 +5,17 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Context, Result, ensure};
 use crossterm::event::{
-    DisableBracketedPaste, EnableBracketedPaste, KeyboardEnhancementFlags,
-    PopKeyboardEnhancementFlags, PushKeyboardEnhancementFlags,
+    DisableBracketedPaste, DisableFocusChange, EnableBracketedPaste, EnableFocusChange,
+    KeyboardEnhancementFlags, PopKeyboardEnhancementFlags, PushKeyboardEnhancementFlags,
 };
+use crossterm::style::Print;
 use crossterm::{cursor, execute, terminal};
 
+const SAVE_TITLE: &str = "\x1b[22;2t";
+const RESTORE_TITLE: &str = "\x1b[23;2t";
+
 static IS_RAW: AtomicBool = AtomicBool::new(false);
+static IS_ON_ALTERNATE_SCREEN: AtomicBool = AtomicBool::new(false);
 
 /// The terminal is in raw mode for as long as this lives.
 pub struct RawMode(());
@@ -74,23 +79,88 @@ impl Drop for RawMode {
     }
 }
 
+pub fn enter_alternate_screen() -> io::Result<()> {
+    IS_ON_ALTERNATE_SCREEN.store(true, Ordering::Relaxed);
+    execute!(io::stdout(), terminal::EnterAlternateScreen)
+}
+
+pub fn leave_alternate_screen() -> io::Result<()> {
+    if IS_ON_ALTERNATE_SCREEN.swap(false, Ordering::Relaxed) {
+        execute!(io::stdout(), terminal::LeaveAlternateScreen)?;
+    }
+    Ok(())
+}
+
 fn enter_raw_mode() -> io::Result<()> {
     terminal::enable_raw_mode()?;
     IS_RAW.store(true, Ordering::Relaxed);
     // This is how Shift+Enter is told from Enter. Asking whether the terminal supports it would
     // cost a round trip.
     let keys = PushKeyboardEnhancementFlags(KeyboardEnhancementFlags::DISAMBIGUATE_ESCAPE_CODES);
-    execute!(io::stdout(), EnableBracketedPaste, keys)
+    execute!(
+        io::stdout(),
+        EnableBracketedPaste,
+        EnableFocusChange,
+        Print(SAVE_TITLE),
+        keys
+    )
 }
 
 fn leave_raw_mode() {
+    let _ = leave_alternate_screen();
     if IS_RAW.swap(false, Ordering::Relaxed) {
         let _ = execute!(
             io::stdout(),
             PopKeyboardEnhancementFlags,
             DisableBracketedPaste,
+            DisableFocusChange,
+            Print(RESTORE_TITLE),
             cursor::Show
         );
         let _ = terminal::disable_raw_mode();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Read;
+
+    use portable_pty::{CommandBuilder, PtySize, native_pty_system};
+
+    use super::*;
+
+    const IN_PSEUDO_TERMINAL: &str = "THROUGHLINE_TEST_PANICS";
+
+    /// The test runs itself in a pseudo-terminal, and there it panics.
+    #[test]
+    fn a_panic_restores_the_terminal() {
+        if std::env::var_os(IN_PSEUDO_TERMINAL).is_some() {
+            // Only the hook is on trial, so nothing is left for unwinding to drop.
+            std::mem::forget(RawMode::enter().unwrap());
+            enter_alternate_screen().unwrap();
+            panic!("on purpose");
+        }
+        let pty = native_pty_system().openpty(PtySize::default()).unwrap();
+        let mut command = CommandBuilder::new(std::env::current_exe().unwrap());
+        command.args(["a_panic_restores_the_terminal", "--nocapture"]);
+        command.env(IN_PSEUDO_TERMINAL, "1");
+        command.env("RUST_BACKTRACE", "0");
+        let mut child = pty.slave.spawn_command(command).unwrap();
+        drop(pty.slave);
+        let mut output = Vec::new();
+        // Reading ends in an error once the other side has closed.
+        let _ = pty
+            .master
+            .try_clone_reader()
+            .unwrap()
+            .read_to_end(&mut output);
+        child.wait().unwrap();
+
+        let mut terminal = vt100::Parser::new(50, 100, 0);
+        terminal.process(&output);
+        assert!(terminal.screen().contents().contains("on purpose"));
+        assert!(!terminal.screen().alternate_screen());
+        assert!(!terminal.screen().bracketed_paste());
+        assert!(format!("{:?}", pty.master.get_termios().unwrap().local_flags).contains("ICANON"));
     }
 }

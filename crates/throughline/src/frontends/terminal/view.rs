@@ -1,24 +1,22 @@
-//! All that is on the screen, and what each key and each of the session's updates does to it.
+//! All that is on the screen, and what each key does to it.
 
-use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use crossterm::style::Stylize;
 use throughline_context::Message;
 
-use super::dialog::Dialog;
-use super::feed::Feed;
+use super::asking::Form;
+use super::attention::WorkState;
+use super::conversation::Conversation;
 use super::input_line::InputLine;
 use super::line::StyledLine;
+use super::pager::{Pager, PagerState};
 use super::screen::{self, ScreenFrame};
-use super::{questions, reports, status};
 use crate::base::dirs::Dirs;
 use crate::base::now;
 use crate::base::text::one_line;
-use crate::session::protocol::{
-    Command, Mode, Notice, Opened, Report, Source, Status, TurnEnd, Update, UserInput,
-};
+use crate::session::protocol::{Command, Mode, Update, UserInput};
 
 /// A question waits for this long a pause in typing, so that an Enter meant for a message cannot
 /// answer it.
@@ -34,6 +32,7 @@ pub enum KeyAction {
     Exit,
     Suspend,
     OpenEditor,
+    PasteImage,
     ClearScreen,
 }
 
@@ -43,128 +42,34 @@ impl From<Command> for KeyAction {
     }
 }
 
+/// What the last key would do if it were pressed again.
+#[derive(Clone, Copy, PartialEq)]
+enum SecondPress {
+    Leave,
+    Rewind,
+}
+
 pub struct TerminalView {
     pub input: InputLine,
-    feed: Feed,
-    /// The questions that wait for an answer, oldest first.
-    dialogs: VecDeque<Dialog>,
-    /// The inputs that wait for the session, oldest first.
-    queue: Vec<UserInput>,
-    /// When the running turn began.
-    busy_since: Option<Instant>,
-    status: Option<Status>,
-    mode: Mode,
-    /// It stays in the cycle of modes even if it is not a usual one.
-    mode_at_launch: Option<Mode>,
+    pub conversation: Conversation,
+    pager: Option<Pager>,
     last_typed: Option<Instant>,
-    /// Whether the last key was a Ctrl+C with nothing to cancel.
-    is_about_to_leave: bool,
-    closing_error: Option<String>,
+    second_press: Option<SecondPress>,
 }
 
 impl TerminalView {
     pub fn new(dirs: Dirs) -> Self {
-        let mut feed = Feed::default();
-        feed.print(reports::banner(&dirs, screen::width()));
         Self {
+            conversation: Conversation::new(&dirs),
             input: InputLine::new(dirs),
-            feed,
-            dialogs: VecDeque::new(),
-            queue: Vec::new(),
-            busy_since: None,
-            status: None,
-            mode: Mode::Default,
-            mode_at_launch: None,
+            pager: None,
             last_typed: None,
-            is_about_to_leave: false,
-            closing_error: None,
+            second_press: None,
         }
-    }
-
-    pub fn is_busy(&self) -> bool {
-        self.busy_since.is_some()
-    }
-
-    /// Why the session could not be opened, or not be closed in order.
-    pub fn closing_error(&self) -> Option<&str> {
-        self.closing_error.as_deref()
-    }
-
-    pub fn show_error(&mut self, text: &str) {
-        self.feed.error(text);
-    }
-
-    /// The lines that are ready for the scrollback.
-    pub fn take_finished_lines(&mut self) -> Vec<StyledLine> {
-        self.feed.take_finished()
     }
 
     pub fn apply(&mut self, update: Update) {
-        match update {
-            Update::Opened(opened) => self.open_conversation(*opened),
-            Update::Started(input) => {
-                self.busy_since = Some(Instant::now());
-                self.feed.echo(&input.to_string());
-            }
-            Update::ModelSet(_)
-            | Update::Woke
-            | Update::Aside { .. }
-            | Update::Tasks(_)
-            | Update::TaskEnded(_)
-            | Update::StatusLine(_) => {}
-            Update::Queue(inputs) => self.queue = inputs,
-            Update::Draft(text) => self.input.add_to_draft(&text),
-            Update::Notice(source, notice) => self.apply_notice(&source, notice),
-            Update::ShellOutput(text) => self.feed.add_live_output(&text),
-            Update::Commands(commands) => self.input.commands = commands,
-            Update::Finished { end, .. } => self.end_turn(end),
-            Update::Closed { resume_id, error } => {
-                if let Some(id) = resume_id {
-                    self.feed
-                        .hint(&format!("To go on: throughline --resume {id}"));
-                }
-                self.closing_error = error;
-            }
-        }
-    }
-
-    fn open_conversation(&mut self, opened: Opened) {
-        self.mode = opened.mode;
-        self.mode_at_launch.get_or_insert(opened.mode);
-        self.status = Some(opened.status);
-        self.input.commands = opened.commands;
-        self.input.secrets = opened.secrets;
-        self.feed.recap(&opened.recap);
-    }
-
-    fn apply_notice(&mut self, source: &Source, notice: Notice) {
-        match notice {
-            Notice::Question(question) => self.dialogs.push_back(questions::dialog_for(question)),
-            Notice::Status(status) if source.parent_call.is_none() => self.status = Some(status),
-            Notice::ModeChanged(mode) => self.mode = mode,
-            Notice::Taken(message) => self.feed.echo(&message),
-            notice => self.feed.apply_notice(source, notice),
-        }
-    }
-
-    fn end_turn(&mut self, end: TurnEnd) {
-        self.busy_since = None;
-        self.dialogs.clear();
-        let was_streamed = self.feed.has_shown_a_reply();
-        self.feed.end_turn();
-        match end {
-            TurnEnd::Answered(_) if was_streamed => {}
-            TurnEnd::Answered(text) => self.feed.markdown(&text),
-            TurnEnd::Reported(report) => {
-                if let Report::MemoToEdit(memo) = &report {
-                    self.input.set_draft(&format!("/summary edit\n{memo}"));
-                }
-                self.feed.print(reports::rows(&report, screen::width()));
-            }
-            TurnEnd::Stopped(reason) => self.feed.warn(&format!("Stopped: {reason}")),
-            TurnEnd::Cancelled => self.feed.paragraph("Interrupted.".dark_yellow().into()),
-            TurnEnd::Failed(error) => self.feed.error(&error),
-        }
+        self.conversation.apply(update, &mut self.input);
     }
 
     /// Whether `key` has to wait for the suggestions that it acts on.
@@ -173,61 +78,82 @@ impl TerminalView {
     }
 
     pub fn handle_key(&mut self, key: KeyEvent) -> Option<KeyAction> {
-        let was_about_to_leave = std::mem::take(&mut self.is_about_to_leave);
+        let second_press = self.second_press.take();
+        let is_busy = self.conversation.is_busy();
+        let feed = &mut self.conversation.feed;
+        if let Some(pager) = &mut self.pager {
+            if pager.handle_key(key, &feed.pages, screen::height()) == PagerState::Closed {
+                self.pager = None;
+            }
+            return None;
+        }
         // These keys do the same whether or not a question is open.
         match control_letter(key) {
             Some('z') => return Some(KeyAction::Suspend),
             Some('l') => return Some(KeyAction::ClearScreen),
-            Some('c') if self.is_busy() => return Some(Command::Cancel.into()),
+            Some('c') if is_busy => return Some(Command::Cancel.into()),
             Some('o') => {
-                self.feed.expand_latest_result();
+                self.pager = Pager::at_latest(&feed.pages);
                 return None;
             }
             _ if key.code == KeyCode::BackTab => return Some(self.cycle_mode()),
             _ => {}
         }
-        if self.is_asking() {
-            self.handle_dialog_key(key);
-            None
-        } else if was_about_to_leave && control_letter(key) == Some('c') {
-            Some(KeyAction::Exit)
-        } else {
-            self.handle_input_key(key)
+        let asking = &mut self.conversation.asking;
+        if key.code == KeyCode::Esc && asking.open().and_then(Form::holds_up_work).is_some() {
+            // The question stays until the turn has ended. Declining it would let the turn go on.
+            return Some(Command::Cancel.into());
+        }
+        if asking.open().is_some() {
+            asking.handle_key(key, &mut feed.scrollback);
+            return None;
+        }
+        match second_press {
+            Some(SecondPress::Leave) if control_letter(key) == Some('c') => Some(self.leave()),
+            Some(SecondPress::Rewind) if key.code == KeyCode::Esc && !is_busy => {
+                Some(submit("/rewind").into())
+            }
+            _ => self.handle_input_key(key),
         }
     }
 
-    fn handle_dialog_key(&mut self, key: KeyEvent) {
-        if let Some(dialog) = self.dialogs.front_mut()
-            && let Some(choice) = dialog.handle_key(key)
-            && let Some(dialog) = self.dialogs.pop_front()
-        {
-            self.feed
-                .answered(dialog.title(), &dialog.in_words(&choice));
-            dialog.answer(choice);
+    /// With background tasks running, the session asks first.
+    fn leave(&self) -> KeyAction {
+        if self.conversation.status_bar.running_tasks > 0 {
+            return submit("/exit").into();
         }
+        KeyAction::Exit
     }
 
     fn handle_input_key(&mut self, key: KeyEvent) -> Option<KeyAction> {
+        let is_busy = self.conversation.is_busy();
         let is_blank = self.input.editor.text().is_empty();
         let was_suggesting = self.input.is_suggesting();
         match (key.code, control_letter(key)) {
-            (KeyCode::Esc, _) if self.is_busy() && !was_suggesting => Some(Command::Cancel.into()),
+            (KeyCode::Esc, _) if is_busy && !was_suggesting => Some(Command::Cancel.into()),
             (KeyCode::Esc, _) => {
                 self.input.close_suggestions();
+                if is_blank && !was_suggesting {
+                    self.second_press = Some(SecondPress::Rewind);
+                }
                 None
             }
             (_, Some('c')) => {
                 self.input.close_suggestions();
-                if is_blank {
-                    self.is_about_to_leave = !was_suggesting;
-                } else {
+                if !is_blank {
                     self.input.editor.kill_all();
+                } else if !was_suggesting {
+                    self.second_press = Some(SecondPress::Leave);
                 }
                 None
             }
-            (_, Some('d')) if is_blank && !self.is_busy() => Some(KeyAction::Exit),
-            (_, Some('g')) if !self.is_busy() => Some(KeyAction::OpenEditor),
-            (KeyCode::Up, _) if is_blank && !self.queue.is_empty() => {
+            (_, Some('b')) if self.conversation.feed.is_running_a_command() => {
+                Some(Command::Background.into())
+            }
+            (_, Some('d')) if is_blank && !is_busy => Some(self.leave()),
+            (_, Some('g')) if !is_busy => Some(KeyAction::OpenEditor),
+            (_, Some('v')) => Some(KeyAction::PasteImage),
+            (KeyCode::Up, _) if is_blank && !self.conversation.queue.is_empty() => {
                 Some(Command::TakeBack.into())
             }
             _ => {
@@ -240,17 +166,19 @@ impl TerminalView {
 
     pub fn paste(&mut self, text: &str) {
         self.last_typed = Some(Instant::now());
-        match self.dialogs.front_mut() {
-            Some(dialog) if dialog.is_open() => dialog.paste(text),
-            _ => self.input.paste(text),
+        if self.is_asking() {
+            self.conversation.asking.paste(text);
+        } else {
+            self.input.paste(text);
         }
     }
 
     fn cycle_mode(&self) -> KeyAction {
         let unusual = self
+            .conversation
             .mode_at_launch
             .filter(|mode| !USUAL_MODES.contains(mode));
-        let steps = match self.mode {
+        let steps = match self.conversation.status_bar.mode {
             Mode::Default => vec![Mode::AcceptEdits],
             // Approving a plan goes back to the mode before it, which must not be one that was only
             // passed through.
@@ -263,7 +191,7 @@ impl TerminalView {
 
     /// Whether a question is on the screen and has the keys.
     fn is_asking(&self) -> bool {
-        self.dialogs.front().is_some_and(Dialog::is_open)
+        self.conversation.asking.open().is_some()
     }
 
     fn is_typing(&self) -> bool {
@@ -273,44 +201,49 @@ impl TerminalView {
         typed_lately && !self.input.editor.text().is_empty()
     }
 
+    /// The whole screen, if the pager is open.
+    pub fn pager_frame(&mut self) -> Option<ScreenFrame> {
+        let is_waiting = self.conversation.work_state() == WorkState::Waiting;
+        let news = if is_waiting {
+            "A question waits · "
+        } else {
+            ""
+        };
+        let pages = &self.conversation.feed.pages;
+        Some(
+            self.pager
+                .as_mut()?
+                .frame(pages, news, screen::width(), screen::height()),
+        )
+    }
+
     /// The live rows: the open question or else the input line, and the status under it.
     pub fn frame(&mut self) -> ScreenFrame {
         let width = screen::width();
         let height = screen::height();
-        if !self.is_asking()
-            && !self.is_typing()
-            && let Some(dialog) = self.dialogs.front_mut()
-        {
-            self.feed.print(dialog.open(width));
+        if !self.is_typing() {
+            let scrollback = &mut self.conversation.feed.scrollback;
+            self.conversation.asking.open_next(scrollback, width);
         }
-        let mut frame = match self.dialogs.front() {
-            Some(dialog) if dialog.is_open() => dialog
-                .frame(width, height)
-                .below(vec![StyledLine::default()]),
-            _ => self.input_frame(width, height),
+        let mut frame = match self.conversation.asking.frame(width, height) {
+            Some(question) => question.below(vec![StyledLine::default()]),
+            None => self.input_frame(width, height),
         };
         frame.rows.push("─".repeat(width).dim().into());
-        if let Some(menu) = &self.input.menu
-            && self.dialogs.is_empty()
-        {
-            frame.rows.extend(menu.rows());
-        } else if let Some(status) = &self.status {
-            frame
+        match &self.input.menu {
+            Some(menu) if !self.is_asking() => frame.rows.extend(menu.rows()),
+            _ => frame
                 .rows
-                .extend(status::rows(status, self.mode, now(), width));
+                .extend(self.conversation.status_bar.rows(now(), width)),
         }
         frame
     }
 
     /// The input line, under what is running and what is queued.
     fn input_frame(&mut self, width: usize, height: usize) -> ScreenFrame {
-        let mut above = match self.busy_since {
-            Some(since) => self.feed.live_rows(since.elapsed()),
-            None => Vec::new(),
-        };
-        let (older, shown) = self
-            .queue
-            .split_at(self.queue.len().saturating_sub(QUEUED_ROWS));
+        let mut above = self.conversation.live_rows();
+        let queue = &self.conversation.queue;
+        let (older, shown) = queue.split_at(queue.len().saturating_sub(QUEUED_ROWS));
         if !older.is_empty() {
             above.push(format!("  {} queued before", older.len()).dim().into());
         }
@@ -325,11 +258,13 @@ impl TerminalView {
     }
 
     fn placeholder(&self) -> &'static str {
-        if self.is_about_to_leave {
+        if self.second_press == Some(SecondPress::Leave) {
             "Ctrl+C again to leave"
-        } else if !self.is_busy() {
+        } else if self.second_press == Some(SecondPress::Rewind) {
+            "Esc again to go back to an earlier message"
+        } else if !self.conversation.is_busy() {
             ""
-        } else if self.queue.is_empty() {
+        } else if self.conversation.queue.is_empty() {
             "Type to queue a message"
         } else {
             "↑ takes back the last one"

@@ -1,4 +1,4 @@
-//! `/summary`: shows or replaces the memo that stands for the history before the last compaction.
+//! `/memo`: shows or replaces the memo that stands for the history before the last compaction.
 
 use anyhow::{Context as _, Result, ensure};
 use throughline_context::Memo;
@@ -12,7 +12,7 @@ pub async fn run(agent: &mut Agent, arguments: &str) -> Result<Report> {
         .unwrap_or((arguments, ""));
     ensure!(
         verb.is_empty() || verb.eq_ignore_ascii_case("edit"),
-        "usage: /summary, or /summary edit TEXT"
+        "usage: /memo, or /memo edit TEXT"
     );
     let context = agent.context();
     let memo = context
@@ -26,7 +26,7 @@ pub async fn run(agent: &mut Agent, arguments: &str) -> Result<Report> {
     if new_memo.is_empty() {
         ensure!(
             agent.shared().can_ask(),
-            "give the new memo after `/summary edit`, or pipe it in"
+            "give the new memo after `/memo edit`, or pipe it in"
         );
         return Ok(Report::MemoToEdit(memo.to_owned()));
     }

@@ -2,18 +2,24 @@
 //! return what there is to show.
 
 mod autocompact;
+mod look;
 mod memo;
-mod model;
+pub mod model;
+mod outputs;
+mod permissions;
 mod pins;
 mod reports;
 pub mod shell;
 mod table;
+pub mod tasks;
 
-use anyhow::{Context as _, Result, ensure};
-use table::{Action, BUILT_IN};
+use anyhow::{Context as _, Result};
+pub use look::Look;
+use table::{Action, BUILT_IN, LookAction};
 use throughline_context::Message;
 
 use super::history::{self, Destination};
+use super::lookout::Lookout;
 use super::off_thread;
 use super::protocol::{Report, SlashCommand};
 use crate::agent::guidance::{Guidance, memory_report};
@@ -87,18 +93,26 @@ pub async fn run(agent: &mut Agent, name: &str, arguments: &str) -> Result<Done>
         return Ok(Done::Worked(finish.with_context(unknown)?));
     };
     Ok(match action {
+        Action::AddDir => Done::text(permissions::add_directory(agent, arguments)?),
         Action::Autocompact => Done::text(autocompact::run(agent, arguments)?),
-        Action::Btw => Done::Report(side_question(agent, arguments).await?),
         Action::Clear => history::clear(agent)?,
         Action::Compact => Done::text(agent.compact(arguments).await?),
-        Action::Context => Done::Report(reports::context(agent, arguments)?),
-        Action::Cost => Done::Report(reports::cost(agent)),
         Action::Effort => Done::Report(model::set_effort(agent, arguments).await?),
         Action::Exit => Done::Exit,
         Action::Handoff => Done::Report(model::hand_off(agent, arguments).await?),
         Action::Help => Done::Report(Report::Help(all(agent))),
         Action::Init => prompt(agent, include_str!("../../prompts/init.md").trim()).await?,
+        // An agent that is free can make room for the question, if that is needed.
+        Action::Look(LookAction::Btw) => Done::Report(side_question(agent, arguments).await?),
+        Action::Look(action) => {
+            let look = Look {
+                action,
+                arguments: arguments.to_owned(),
+            };
+            Done::Report(look.run(&Lookout::of(agent), agent.context()).await?)
+        }
         Action::Mcp => Done::text(mcp::command(&agent.host().servers, arguments).await?),
+        Action::Memo => Done::Report(memo::run(agent, arguments).await?),
         Action::Memory => Done::text(memory_report(Guidance::of(agent))?),
         Action::Model => Done::Report(model::set_model(agent, arguments).await?),
         Action::Pin => Done::text(pins::pin(agent, arguments).await?),
@@ -106,7 +120,6 @@ pub async fn run(agent: &mut Agent, name: &str, arguments: &str) -> Result<Done>
         Action::Recall => Done::text(search_transcript(agent, arguments).await?),
         Action::Resume => history::resume(agent, arguments).await?,
         Action::Rewind => history::rewind(agent, arguments).await?,
-        Action::Summary => Done::Report(memo::run(agent, arguments).await?),
         Action::Uncompact => history::uncompact(agent).await?,
         Action::Unpin => Done::text(pins::unpin(agent, arguments)?),
     })
@@ -117,9 +130,7 @@ async fn prompt(agent: &mut Agent, text: &str) -> Result<Done> {
 }
 
 async fn side_question(agent: &mut Agent, question: &str) -> Result<Report> {
-    ensure!(!question.is_empty(), "usage: /btw QUESTION");
-    let preface = include_str!("../../prompts/side_question.md");
-    let question = format!("{preface}{question}");
+    let question = look::side_question(question)?;
     let answer = agent.ask_aside(SideRequest::Question, &question).await?;
     Ok(Report::Markdown(answer))
 }

@@ -1,13 +1,14 @@
 //! `/model`, `/effort` and `/handoff`.
 
 use anyhow::{Context as _, Result, ensure};
-use throughline_context::Note;
+use throughline_context::{Context, Dollars, Note};
 
 use crate::agent::model::{self, SwitchCost};
 use crate::agent::{Agent, ChoiceAnswer, ChoiceQuestion, SideRequest, delegate};
 use crate::base::text::one_line;
 use crate::host::parse_effort;
-use crate::session::protocol::Report;
+use crate::session::opened::offered_models;
+use crate::session::protocol::{OfferedModel, PickItem, PickQuestion, Report};
 use crate::tools::conversation::Delegation;
 use crate::transport::Provider;
 
@@ -23,12 +24,66 @@ enum Wish {
 }
 
 pub async fn set_model(agent: &mut Agent, name: &str) -> Result<Report> {
-    if name.is_empty() {
+    let name = if name.is_empty() {
+        pick_model(agent).await
+    } else {
+        Some(name.to_owned())
+    };
+    let Some(name) = name else {
         return Ok(in_use(agent));
-    }
+    };
     let effort = agent.provider().effort.clone();
-    let provider = agent.host().provider(name, effort).await?;
+    let provider = agent.host().provider(&name, effort).await?;
     offer_switch(agent, provider).await
+}
+
+/// Switches with no question asked. What is `None` stays as it is.
+pub async fn change(agent: &mut Agent, name: Option<String>, effort: Option<String>) -> Result<()> {
+    let name = name.unwrap_or_else(|| agent.provider().choice.name.clone());
+    let effort = match effort {
+        Some(level) => Some(parse_effort(&level)?),
+        None => agent.provider().effort.clone(),
+    };
+    let provider = agent.host().provider(&name, effort).await?;
+    model::switch(agent, provider)
+}
+
+/// The alias of the model that the user picks, unless that is the one in use.
+async fn pick_model(agent: &Agent) -> Option<String> {
+    let in_use = &agent.context().model().id;
+    let mut offered = offered_models(agent.host());
+    offered.sort_by_key(|offer| offer.model.id != *in_use);
+    let question = PickQuestion {
+        title: "Use which model? Prices are for a million tokens.".to_owned(),
+        items: offered
+            .iter()
+            .map(|offer| model_item(offer, agent.context()))
+            .collect(),
+    };
+    let chosen = offered.into_iter().nth(agent.ask(question).await??)?;
+    (chosen.model.id != *in_use).then_some(chosen.alias)
+}
+
+fn model_item(offer: &OfferedModel, context: &Context) -> PickItem {
+    let model = &offer.model;
+    let mut about = match model.prices {
+        Some(prices) => format!("${} in, ${} out", prices.input, prices.output),
+        None => "prices unknown".to_owned(),
+    };
+    if model.id == context.model().id {
+        about += " · in use";
+    } else {
+        match SwitchCost::of(context, model).map(|cost| cost.extra()) {
+            Some(Some(extra)) if extra > Dollars(0.0) => about += &format!(" · {extra} to switch"),
+            Some(None) => about += " · the cache is written again",
+            _ => about += " · free to switch",
+        }
+    }
+    PickItem {
+        label: format!("{} · {} · {}", offer.alias, model.id, model.window),
+        about,
+        searchable: String::new(),
+    }
 }
 
 pub async fn set_effort(agent: &mut Agent, level: &str) -> Result<Report> {

@@ -1,37 +1,93 @@
-//! `/context` and `/cost`.
+//! `/context`, `/cost` and `/status`.
 
 use anyhow::{Result, bail};
+use throughline_context::{Context, Policy};
 
-use crate::agent::{Agent, policy_in_force};
+use crate::agent::Status;
 use crate::base::now;
-use crate::session::protocol::{CostReport, Report, WindowMap};
+use crate::session::lookout::Lookout;
+use crate::session::protocol::{CostReport, Report, WindowMap, cut_in_words};
+use crate::store::facts::Facts;
+use crate::store::labels;
 
-pub fn context(agent: &Agent, arguments: &str) -> Result<Report> {
-    let map = || WindowMap::new(agent.context(), &agent.policy());
+pub fn context(context: &Context, policy: &Policy, arguments: &str) -> Result<Report> {
+    let map = || WindowMap::new(context, policy);
     Ok(match arguments {
-        "" | "all" => Report::Window(map()),
+        "" => Report::Window(map()),
+        "all" => Report::Text(map().to_string()),
         "--json" => Report::Text(serde_json::to_string(&map())?),
-        "plan" => Report::Text(last_and_next_cut(agent)),
-        _ => bail!("usage: /context [plan | --json]"),
+        "plan" => Report::Text(last_and_next_cut(context, policy)),
+        _ => bail!("usage: /context [all | plan | --json]"),
     })
 }
 
-fn last_and_next_cut(agent: &Agent) -> String {
-    let context = agent.context();
+fn last_and_next_cut(context: &Context, policy: &Policy) -> String {
     let last = match context.last_decision() {
-        Some(cut) => format!("{cut}\n  why:  {}\n  kept: {}", cut.why, cut.kept),
+        Some(cut) => format!(
+            "{}\n  why:  {}\n  kept: {}",
+            cut_in_words(cut),
+            cut.why,
+            cut.kept
+        ),
         None => "none yet".to_owned(),
     };
-    let next = context.outlook(now(), &policy_in_force(agent));
-    format!("Last cut: {last}\nNext: {next}")
+    format!("Last cut: {last}\nNext: {}", context.outlook(now(), policy))
 }
 
-pub fn cost(agent: &Agent) -> Report {
-    let status = agent.status();
+pub fn cost(context: &Context, policy: &Policy) -> Report {
+    let status = Status::of(context, policy);
     Report::Cost(Box::new(CostReport {
         model: status.model,
-        totals: agent.context().totals().clone(),
+        totals: context.totals().clone(),
         cost: status.cost,
-        subagents: agent.facts().delegated_cost(),
+        subagents: Facts::of(context).delegated_cost(),
     }))
+}
+
+pub fn status(lookout: &Lookout, context: &Context) -> String {
+    let shared = &lookout.shared;
+    let host = &shared.host;
+    let status = Status::of(context, &lookout.policy);
+    let mut rows = vec![
+        ("Version", env!("CARGO_PKG_VERSION").to_owned()),
+        ("Conversation", labels::title(&lookout.dir)),
+        ("Directory", host.dirs.cwd.display().to_string()),
+    ];
+    for added in host.guard.directories().iter().skip(1) {
+        rows.push(("Also", added.display().to_string()));
+    }
+    let yes_or_no = |is_so: bool| if is_so { "yes" } else { "no" }.to_owned();
+    rows.extend([
+        ("Trusted", yes_or_no(host.trusted)),
+        ("Model", lookout.provider.choice.name.clone()),
+        ("Effort", status.effort.unwrap_or_default()),
+        (
+            "Window",
+            format!(
+                "{} of {} tokens; next cut near {}",
+                status.tokens, status.window, status.next_cut
+            ),
+        ),
+        ("Mode", shared.guard.mode().label().to_owned()),
+        ("Sandbox", yes_or_no(shared.guard.is_sandboxed())),
+    ]);
+    for file in host
+        .settings
+        .layers()
+        .iter()
+        .filter_map(|layer| layer.path.as_ref())
+    {
+        rows.push(("Settings", host.dirs.name(file)));
+    }
+    for (name, state) in host.servers.statuses() {
+        rows.push(("MCP server", format!("{name}: {state}")));
+    }
+
+    let mut lines = Vec::new();
+    for (name, value) in rows {
+        if !value.is_empty() {
+            lines.push(format!("{name:<13} {value}"));
+        }
+    }
+    lines.join("\n")
 }

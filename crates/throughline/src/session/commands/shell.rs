@@ -1,14 +1,18 @@
 //! `!command`.
 
+use std::rc::Rc;
+use std::time::Duration;
+
 use anyhow::{Context, Result, ensure};
 use throughline_context::{Kind, Note, Origin};
 
 use super::Done;
 use crate::agent::Agent;
-use crate::base::process::{Capture, Running};
+use crate::base::process::Running;
 use crate::base::text::one_line;
 use crate::session::Outlet;
 use crate::session::protocol::{Report, Update};
+use crate::tools::jobs::{StartedCommand, Waited};
 
 /// The model is shown the start of a long output, and rather more of its end, which is where a
 /// command gives its verdict.
@@ -27,14 +31,16 @@ pub async fn run(agent: &mut Agent, script: &str, outlet: &Outlet) -> Result<Don
     let command = agent.shared().guard.shell(script)?;
     let running = Running::spawn(command).context("cannot start bash")?;
 
-    let secrets = &agent.host().secrets;
-    let mut capture = Capture::default();
-    let on_output = |bytes: &[u8]| {
-        capture.push(bytes);
-        let text = String::from_utf8_lossy(bytes);
-        outlet(Update::ShellOutput(secrets.scrub(&text).into_owned()));
+    let mut started = StartedCommand::new(script.to_owned(), running);
+
+    let shared = Rc::clone(agent.shared());
+    let secrets = &shared.host.secrets;
+    let on_tail = |tail: String| outlet(Update::ShellOutput(secrets.scrub(&tail).into_owned()));
+    let Waited::Exited(code) = started.wait(Duration::MAX, &shared.jobs, on_tail).await? else {
+        agent.jobs_mut().start(started);
+        return Ok(Done::text("Running in the background."));
     };
-    let code = running.finish(on_output).await?;
+    let capture = started.output.borrow();
     let output = match (secrets.scrub(&capture.text()).trim_end(), code) {
         ("", 0) => "(no output)".to_owned(),
         ("", code) => format!("Exit code {code}"),

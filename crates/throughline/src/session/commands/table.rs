@@ -2,18 +2,18 @@
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Action {
+    AddDir,
     Autocompact,
-    Btw,
     Clear,
     Compact,
-    Context,
-    Cost,
     Effort,
     Exit,
     Handoff,
     Help,
     Init,
+    Look(LookAction),
     Mcp,
+    Memo,
     Memory,
     Model,
     Pin,
@@ -21,9 +21,23 @@ pub enum Action {
     Recall,
     Resume,
     Rewind,
-    Summary,
     Uncompact,
     Unpin,
+}
+
+/// The commands that also work while a turn runs.
+#[derive(Clone, Copy, PartialEq)]
+pub enum LookAction {
+    Btw,
+    Context,
+    Copy,
+    Cost,
+    Diff,
+    Export,
+    Permissions,
+    Rename,
+    Status,
+    Tasks,
 }
 
 pub struct BuiltIn {
@@ -34,7 +48,12 @@ pub struct BuiltIn {
 }
 
 /// Other names that people know the commands by. `/help` does not list them.
-const ALIASES: [(&str, Action); 2] = [("quit", Action::Exit), ("usage", Action::Cost)];
+const ALIASES: [(&str, Action); 4] = [
+    ("quit", Action::Exit),
+    ("summary", Action::Memo),
+    ("uncompact", Action::Uncompact),
+    ("usage", Action::Look(LookAction::Cost)),
+];
 
 /// The command that is called `name`, in any letter case.
 pub fn find(name: &str) -> Option<Action> {
@@ -49,13 +68,19 @@ pub fn find(name: &str) -> Option<Action> {
 
 pub const BUILT_IN: &[BuiltIn] = &[
     BuiltIn {
+        action: Action::AddDir,
+        name: "add-dir",
+        arguments: "DIRECTORY",
+        summary: "treat another directory as part of the project",
+    },
+    BuiltIn {
         action: Action::Autocompact,
         name: "autocompact",
         arguments: "[VALUE]",
         summary: "show or set the prompt size that forces a cut",
     },
     BuiltIn {
-        action: Action::Btw,
+        action: Action::Look(LookAction::Btw),
         name: "btw",
         arguments: "QUESTION",
         summary: "ask something aside; it leaves no trace in the context",
@@ -73,16 +98,28 @@ pub const BUILT_IN: &[BuiltIn] = &[
         summary: "replace the history by a memo now",
     },
     BuiltIn {
-        action: Action::Context,
+        action: Action::Look(LookAction::Context),
         name: "context",
-        arguments: "[plan]",
+        arguments: "[all | plan]",
         summary: "show what is in the window, or the last and next cut",
     },
     BuiltIn {
-        action: Action::Cost,
+        action: Action::Look(LookAction::Copy),
+        name: "copy",
+        arguments: "",
+        summary: "copy the last answer to the clipboard",
+    },
+    BuiltIn {
+        action: Action::Look(LookAction::Cost),
         name: "cost",
         arguments: "",
         summary: "show cost, hit rate and cache misses",
+    },
+    BuiltIn {
+        action: Action::Look(LookAction::Diff),
+        name: "diff",
+        arguments: "",
+        summary: "show what has changed since the last commit",
     },
     BuiltIn {
         action: Action::Effort,
@@ -95,6 +132,12 @@ pub const BUILT_IN: &[BuiltIn] = &[
         name: "exit",
         arguments: "",
         summary: "leave; the conversation stays resumable",
+    },
+    BuiltIn {
+        action: Action::Look(LookAction::Export),
+        name: "export",
+        arguments: "[FILE]",
+        summary: "write the conversation to a Markdown file",
     },
     BuiltIn {
         action: Action::Handoff,
@@ -121,6 +164,12 @@ pub const BUILT_IN: &[BuiltIn] = &[
         summary: "show the MCP servers",
     },
     BuiltIn {
+        action: Action::Memo,
+        name: "memo",
+        arguments: "[edit]",
+        summary: "show or edit the memo that the last cut left",
+    },
+    BuiltIn {
         action: Action::Memory,
         name: "memory",
         arguments: "",
@@ -130,7 +179,13 @@ pub const BUILT_IN: &[BuiltIn] = &[
         action: Action::Model,
         name: "model",
         arguments: "[NAME]",
-        summary: "show or change the model",
+        summary: "choose a model, seeing what each costs",
+    },
+    BuiltIn {
+        action: Action::Look(LookAction::Permissions),
+        name: "permissions",
+        arguments: "[remove N]",
+        summary: "list or remove the permission rules",
     },
     BuiltIn {
         action: Action::Pin,
@@ -151,6 +206,12 @@ pub const BUILT_IN: &[BuiltIn] = &[
         summary: "search the whole transcript",
     },
     BuiltIn {
+        action: Action::Look(LookAction::Rename),
+        name: "rename",
+        arguments: "NAME",
+        summary: "name this conversation",
+    },
+    BuiltIn {
         action: Action::Resume,
         name: "resume",
         arguments: "[ID]",
@@ -163,14 +224,20 @@ pub const BUILT_IN: &[BuiltIn] = &[
         summary: "go back to before an earlier message",
     },
     BuiltIn {
-        action: Action::Summary,
-        name: "summary",
-        arguments: "[edit]",
-        summary: "show or edit the memo",
+        action: Action::Look(LookAction::Status),
+        name: "status",
+        arguments: "",
+        summary: "show the model, directories, settings and servers",
+    },
+    BuiltIn {
+        action: Action::Look(LookAction::Tasks),
+        name: "tasks",
+        arguments: "[stop N]",
+        summary: "list or stop the background tasks",
     },
     BuiltIn {
         action: Action::Uncompact,
-        name: "uncompact",
+        name: "uncut",
         arguments: "",
         summary: "undo the last cut, if what it removed still fits",
     },

@@ -22,9 +22,9 @@ use throughline_context::Record;
 pub use uncompact::choose as uncompact;
 
 use super::commands::Done;
-use crate::agent::{Agent, ChoiceAnswer, ChoiceQuestion};
+use crate::agent::{Agent, PickItem, PickQuestion};
 use crate::base::secrets::Secrets;
-use crate::store::{Transcript, sessions};
+use crate::store::{Transcript, labels, sessions};
 use crate::transport::Provider;
 
 /// Enough of an id for `--resume`.
@@ -51,12 +51,32 @@ pub struct Moved {
 impl Destination {
     /// Closes `agent`'s conversation, and puts the main agent of the other in its place.
     pub async fn go(self, agent: &mut Agent) -> Result<Moved> {
-        match self {
-            Self::New => start_afresh(agent).await,
-            Self::Stored(id) => resume::go(agent, &id).await,
-            Self::Rewound(rewind) => rewind.go(agent).await,
-            Self::Uncompacted(uncompact) => uncompact.go(agent).await,
+        let continues = matches!(self, Self::Rewound(_) | Self::Uncompacted(_));
+        let title = labels::title(agent.transcript().dir());
+        let moved = match self {
+            Self::New => start_afresh(agent).await?,
+            Self::Stored(id) => resume::go(agent, &id).await?,
+            Self::Rewound(rewind) => rewind.go(agent).await?,
+            Self::Uncompacted(uncompact) => uncompact.go(agent).await?,
+        };
+        if !continues {
+            agent.shared().guard.revoke_approvals();
+        } else if let Err(error) = label_branch(agent, &title, moved.draft.as_deref()) {
+            agent.shared().warn(format!("{error:#}"));
         }
+        Ok(moved)
+    }
+}
+
+/// Gives a branch the name of its original, and what tells it from that.
+fn label_branch(agent: &Agent, title: &str, dropped_message: Option<&str>) -> Result<()> {
+    let branch = agent.transcript();
+    if !branch.is_disposable() {
+        labels::set_title(branch.dir(), title)?;
+    }
+    match dropped_message {
+        Some(message) => labels::mark_rewound(branch.dir(), message),
+        None => Ok(()),
     }
 }
 
@@ -141,34 +161,21 @@ fn way_back(agent: &Agent) -> String {
     let Some(id) = resume_id(agent) else {
         return String::new();
     };
-    let resume = if agent.shared().can_ask() {
-        "/resume"
-    } else {
-        "--resume"
-    };
-    format!(" `{resume} {id}` returns to the old one.")
+    if agent.shared().can_ask() {
+        return " `/resume` has the old one.".to_owned();
+    }
+    format!(" `--resume {id}` returns to the old one.")
 }
 
-/// The item that the user picks by its label. Words instead of a choice narrow the list.
-async fn pick<T>(agent: &Agent, title: &str, mut items: Vec<(String, T)>) -> Result<Option<T>> {
-    loop {
-        let question = ChoiceQuestion {
-            title: title.to_owned(),
-            detail: String::new(),
-            options: items.iter().map(|(label, _)| label.clone()).collect(),
-        };
-        match agent.ask(question).await {
-            Some(ChoiceAnswer::Chose(index)) => {
-                return Ok(items.into_iter().nth(index).map(|(_, item)| item));
-            }
-            Some(ChoiceAnswer::Said(words)) => {
-                let wanted = words.to_lowercase();
-                items.retain(|(label, _)| label.to_lowercase().contains(&wanted));
-                ensure!(!items.is_empty(), "none of them has `{words}` in it");
-            }
-            Some(ChoiceAnswer::Declined) | None => return Ok(None),
-        }
-    }
+/// The value beside the item that the user picks.
+async fn pick<T>(agent: &Agent, title: &str, choices: Vec<(PickItem, T)>) -> Option<T> {
+    let (items, values): (Vec<_>, Vec<_>) = choices.into_iter().unzip();
+    let question = PickQuestion {
+        title: title.to_owned(),
+        items,
+    };
+    let index = agent.ask(question).await??;
+    values.into_iter().nth(index)
 }
 
 fn short_id(id: &str) -> &str {

@@ -3,15 +3,16 @@
 use anyhow::{Result, ensure};
 use chrono::{DateTime, Local};
 
-use super::{Destination, Moved, pick, replace_agent, short_id};
-use crate::agent::{Agent, reopen};
-use crate::base::text::one_line;
+use super::{Destination, Moved, pick, replace_agent};
+use crate::agent::{Agent, PickItem, reopen};
+use crate::base::text::{counted, one_line};
 use crate::session::commands::Done;
 use crate::session::off_thread;
-use crate::store::sessions;
+use crate::store::labels;
+use crate::store::sessions::{self, StoredSession};
 
-/// How much of a conversation's first message the list shows.
-const TITLE_CHARS: usize = 80;
+/// Enough of a message to tell two conversations with one title apart.
+const MESSAGE_CHARS: usize = 40;
 
 pub async fn choose(agent: &Agent, given_id: &str) -> Result<Done> {
     ensure!(
@@ -43,7 +44,7 @@ pub async fn go(agent: &mut Agent, id: &str) -> Result<Moved> {
         .await?;
     replace_agent(agent, transcript, provider, "resume").await?;
     Ok(Moved {
-        report: format!("Resumed {}.", short_id(id)),
+        report: format!("Resumed “{}”.", labels::title(agent.transcript().dir())),
         needs_recap: true,
         draft: None,
     })
@@ -52,19 +53,40 @@ pub async fn go(agent: &mut Agent, id: &str) -> Result<Moved> {
 /// The id of the conversation in this directory that the user picks.
 async fn pick_another(agent: &Agent) -> Result<Option<String>> {
     let dirs = agent.host().dirs.clone();
-    let mut others = Vec::new();
-    for stored in off_thread(move || Ok(sessions::here(&dirs))).await? {
-        if stored.id == agent.id() || stored.title.is_empty() {
-            continue;
+    let current = agent.id().to_owned();
+    let others = off_thread(move || {
+        let mut others = Vec::new();
+        for stored in sessions::here(&dirs) {
+            if stored.id != current && !stored.title.is_empty() {
+                others.push((item(&stored), stored.id));
+            }
         }
-        let last_used = DateTime::<Local>::from(stored.modified).format("%b %e %H:%M");
-        let title = one_line(&stored.title, TITLE_CHARS);
-        let label = format!("{last_used}  {}  {title}", short_id(&stored.id));
-        others.push((label, stored.id));
-    }
+        Ok(others)
+    })
+    .await?;
     ensure!(
         !others.is_empty(),
         "there is no other conversation in this directory"
     );
-    pick(agent, "Resume which conversation?", others).await
+    Ok(pick(agent, "Resume which conversation?", others).await)
+}
+
+fn item(stored: &StoredSession) -> PickItem {
+    let messages = labels::messages(stored);
+    let last_used = DateTime::<Local>::from(stored.modified).format("%b %-d %H:%M");
+    let mut about = format!("{last_used} · {}", counted(messages.len(), "message"));
+    if let Some(dropped) = labels::rewound_to_before(&stored.dir) {
+        about += &format!(
+            " · rewound to before “{}”",
+            one_line(&dropped, MESSAGE_CHARS)
+        );
+    }
+    if let [_, .., last] = &messages[..] {
+        about += &format!(" · last: “{}”", one_line(last, MESSAGE_CHARS));
+    }
+    PickItem {
+        label: stored.title.clone(),
+        about,
+        searchable: messages.join("\n"),
+    }
 }

@@ -7,7 +7,7 @@ use throughline_context::{Event, Id, Timestamp};
 
 use super::restore::{self, FileChange};
 use super::{Brancher, Destination, Moved, pick, replace_agent, same_provider, way_back};
-use crate::agent::{Agent, ChoiceAnswer, ChoiceQuestion};
+use crate::agent::{Agent, ChoiceAnswer, ChoiceQuestion, PickItem};
 use crate::base::text::one_line;
 use crate::session::commands::Done;
 use crate::session::off_thread;
@@ -58,13 +58,13 @@ pub async fn choose(agent: &Agent, arguments: &str) -> Result<Done> {
     let point = match arguments.number {
         Some(number) => Some(numbered(points, number)?),
         None if agent.shared().can_ask() => {
-            let labelled = points.into_iter().map(|point| (label(&point), point));
+            let labelled = points.into_iter().map(|point| (item(&point), point));
             pick(
                 agent,
                 "Go back to before which message?",
                 labelled.collect(),
             )
-            .await?
+            .await
         }
         None => return Ok(Done::text(list(&points))),
     };
@@ -175,6 +175,14 @@ fn numbered(mut points: Vec<RewindPoint>, number: usize) -> Result<RewindPoint> 
         "there is no message {number}: the latest is 1, and the first is {count}"
     );
     Ok(points.swap_remove(number - 1))
+}
+
+fn item(point: &RewindPoint) -> PickItem {
+    PickItem {
+        label: label(point),
+        about: String::new(),
+        searchable: point.text.clone(),
+    }
 }
 
 fn label(point: &RewindPoint) -> String {

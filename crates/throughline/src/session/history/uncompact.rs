@@ -1,4 +1,4 @@
-//! `/uncompact`: the conversation as it would be had the last cut not been made.
+//! `/uncut`: the conversation as it would be had the last cut not been made.
 
 use std::path::Path;
 
@@ -62,7 +62,7 @@ impl Uncompact {
         let brancher = Brancher::of(agent);
         let branch = off_thread(move || branch_without(self.cut, brancher)).await?;
         // The model still knows of its background commands, so they go on running.
-        let jobs = std::mem::take(agent.jobs_mut());
+        let jobs = agent.jobs_mut().take();
         let replaced = replace_agent(agent, branch, provider, "resume").await;
         *agent.jobs_mut() = jobs;
         replaced?;

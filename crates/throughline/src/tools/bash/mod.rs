@@ -3,6 +3,7 @@
 pub(super) mod directory;
 
 use std::process::Command;
+use std::rc::Rc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
@@ -11,9 +12,9 @@ use serde::Deserialize;
 use serde_json::json;
 use throughline_context::{Effect, Tool};
 
-use super::jobs::Jobs;
+use super::jobs::{Jobs, StartedCommand, Waited};
 use super::{Output, Scope, define};
-use crate::base::process::{Capture, Running};
+use crate::base::process::Running;
 use crate::base::secrets::REDACTED;
 use crate::guard::Guard;
 
@@ -45,7 +46,17 @@ pub fn tool() -> Tool {
     )
 }
 
-pub async fn run(input: Input, scope: &Scope<'_>, jobs: &Jobs) -> Result<Output> {
+/// Whoever is waiting for a command.
+pub struct Waiter<'a> {
+    pub jobs: &'a Jobs,
+    /// It is shown the command's last lines whenever they change.
+    pub on_tail: &'a dyn Fn(String),
+    /// Whether a command that reaches its time limit goes on in the background. Only someone who
+    /// can see it there can stop it if it is stuck.
+    pub spares_overdue: bool,
+}
+
+pub async fn run(input: Input, scope: &Scope<'_>, waiter: Waiter<'_>) -> Result<Output> {
     // Copied into a file it would replace the key, and in a pattern it is a character class.
     ensure!(
         !input.command.contains(REDACTED),
@@ -68,8 +79,10 @@ pub async fn run(input: Input, scope: &Scope<'_>, jobs: &Jobs) -> Result<Output>
     };
     command.current_dir(&dir);
     let running = Running::spawn(command).context("cannot start bash")?;
+    let mut started = StartedCommand::new(input.command.clone(), running);
+    let jobs = waiter.jobs;
     if is_background {
-        let id = jobs.start(input.command, running);
+        let id = jobs.start(started);
         return Ok(Output::text(format!(
             "Running in the background as {id}. You will be told when it ends."
         )));
@@ -79,12 +92,20 @@ pub async fn run(input: Input, scope: &Scope<'_>, jobs: &Jobs) -> Result<Output>
         .filter(|&ms| ms > 0)
         .unwrap_or(DEFAULT_TIMEOUT_MS)
         .min(LONGEST_TIMEOUT_MS);
-    let mut capture = Capture::default();
-    let finishing = running.finish(|bytes| capture.push(bytes));
-    let exit = match tokio::time::timeout(Duration::from_millis(limit), finishing).await {
-        Ok(code) => Some(code?),
-        Err(_) => None,
+    let waited = started
+        .wait(Duration::from_millis(limit), jobs.board(), waiter.on_tail)
+        .await?;
+    let capture = Rc::clone(&started.output);
+    let exit = match waited {
+        Waited::Exited(code) => Some(code),
+        Waited::TimedOut if !waiter.spares_overdue => None,
+        Waited::TimedOut | Waited::Released => {
+            let id = jobs.start(started.holding(watch));
+            return Ok(moved_to_background(&id, waited, &capture.borrow().text()));
+        }
     };
+    drop(started);
+    let capture = capture.borrow();
     let text = capture.text();
     let text = text.trim_end();
     let mut output = match exit {
@@ -101,6 +122,18 @@ pub async fn run(input: Input, scope: &Scope<'_>, jobs: &Jobs) -> Result<Output>
         command: input.command,
         uncaptured: capture.dropped,
     }))
+}
+
+fn moved_to_background(id: &str, why: Waited, output: &str) -> Output {
+    let cause = if why == Waited::TimedOut {
+        "It reached its time limit"
+    } else {
+        "The user moved it"
+    };
+    Output::text(format!(
+        "Running in the background as {id}. {cause}. You will be told when it ends. Its output so far:\n{}",
+        output.trim_end()
+    ))
 }
 
 /// A script too long for one argument, as with a large here-document, is passed in several, which

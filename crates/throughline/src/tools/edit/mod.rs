@@ -10,10 +10,10 @@ use serde::Deserialize;
 use serde_json::json;
 use throughline_context::{Tool, unquote};
 
-use super::files::change::{Acquaintance, OnDisk, Rewritten, Target};
+use super::files::change::{Acquaintance, Change, OnDisk, Rewritten, Target};
 use super::files::endings::{self, Ending};
 use super::files::{MOST_FILE_BYTES, escapes};
-use super::{Output, Scope, define, near_miss};
+use super::{Scope, define, near_miss};
 use crate::base::text::counted;
 
 #[derive(Deserialize)]
@@ -39,7 +39,7 @@ pub fn tool() -> Tool {
     )
 }
 
-pub async fn run(input: Input, scope: &Scope<'_>) -> Result<Output> {
+pub fn plan(input: Input, scope: &Scope<'_>) -> Result<Change> {
     ensure!(
         !input.old_string.is_empty(),
         "old_string is empty. To create a file, use Write."
@@ -66,7 +66,10 @@ pub async fn run(input: Input, scope: &Scope<'_>) -> Result<Output> {
         Some(file) => edit.apply(file),
         None => bail!(near_miss::no_such_file(&path, &dirs, &filter)),
     };
-    target.change(rewrite).await
+    Ok(Change {
+        target,
+        rewrite: Box::new(rewrite),
+    })
 }
 
 /// One call, with what has to be known of the conversation to carry it out.

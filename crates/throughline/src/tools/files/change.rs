@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use throughline_context::{Effect, Event, holds_marker};
 
 use super::replace::Replacement;
-use super::{MOST_FILE_BYTES, MOST_LINE_CHARS, open, read_all};
+use super::{FileEdit, MOST_FILE_BYTES, MOST_LINE_CHARS, open, read_all};
 use crate::base::dirs::{Stamp, resolve};
 use crate::base::secrets::REDACTED;
 use crate::base::{digest, text};
@@ -85,6 +85,26 @@ pub struct Target {
     versions: Versions,
 }
 
+/// Makes the new text of a file from the old, which is `None` if there is no file.
+type Rewrite = Box<dyn FnOnce(Option<OnDisk>) -> Result<Rewritten> + Send>;
+
+/// A Write or an Edit, before the file has been looked at.
+pub struct Change {
+    pub target: Target,
+    pub rewrite: Rewrite,
+}
+
+impl Change {
+    pub async fn make(self) -> Result<Output> {
+        self.target.change(self.rewrite).await
+    }
+
+    /// What [`make`](Self::make) would do to the file as it is now, or the error that it would give.
+    pub async fn preview(self) -> Result<FileEdit> {
+        tokio::task::spawn_blocking(move || self.target.preview(self.rewrite)).await?
+    }
+}
+
 /// A change that lacks only its last step.
 struct Prepared {
     lock: Option<Lock>,
@@ -112,7 +132,7 @@ impl Target {
     }
 
     /// Replaces the file by what `rewrite` makes of its text, which is `None` if there is no file.
-    pub async fn change(
+    async fn change(
         self,
         rewrite: impl FnOnce(Option<OnDisk>) -> Result<Rewritten> + Send + 'static,
     ) -> Result<Output> {
@@ -169,6 +189,11 @@ impl Target {
             });
         output.diff = Some(text::diff(old_text, &content));
         output.created = old.is_none();
+        output.edit = Some(FileEdit {
+            path: self.path.clone(),
+            old: old.clone(),
+            new: content.clone(),
+        });
         // Having written the file, the model would otherwise count as knowing all of it.
         if on_disk.is_some_and(|file| file.acquaintance == Acquaintance::Outdated) {
             output.events.push(Event::Stale { path: name.clone() });
@@ -181,6 +206,25 @@ impl Target {
             lock,
             replacement,
             output,
+        })
+    }
+
+    fn preview(self, rewrite: Rewrite) -> Result<FileEdit> {
+        let name = &self.name;
+        let old = match open(&self.path, name)? {
+            Some(file) => Some(utf8_text(read_all(&file, name)?, name)?),
+            None => None,
+        };
+        let on_disk = old.as_deref().map(|text| OnDisk {
+            text,
+            acquaintance: self.acquaintance_with(text),
+        });
+        let new = rewrite(on_disk)?.content;
+        refuse_placeholders(old.as_deref().unwrap_or_default(), &new)?;
+        Ok(FileEdit {
+            path: self.path,
+            old,
+            new,
         })
     }
 

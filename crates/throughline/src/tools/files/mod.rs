@@ -14,6 +14,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use crate::base::Digest;
 use crate::base::dirs::{Dirs, resolve};
+use crate::base::secrets::Secrets;
 
 pub use change::Replaced;
 pub use replace::write_atomically;
@@ -31,6 +32,14 @@ pub struct FileEdit {
     /// `None` if there is no file yet.
     pub old: Option<String>,
     pub new: String,
+}
+
+impl FileEdit {
+    pub fn scrub(&mut self, secrets: &Secrets) {
+        for text in self.old.iter_mut().chain([&mut self.new]) {
+            *text = secrets.scrub(text).into_owned();
+        }
+    }
 }
 
 /// A file as it is on disk. Loading can be slow, so it belongs on a blocking thread.

@@ -1,0 +1,77 @@
+//! Reads the command line, with the help and the checks that the flags' definitions cannot express.
+
+use clap::error::ErrorKind;
+use clap::{Command, CommandFactory, FromArgMatches};
+
+use super::Cli;
+
+/// These report on a launch as its flags would set it up, so those flags are theirs too.
+const ABOUT_A_LAUNCH: [&str; 3] = ["config", "context", "doctor"];
+/// Only `context` looks at a stored conversation.
+const CHOOSE_A_CONVERSATION: [&str; 2] = ["continue_", "resume"];
+/// In a longer name, two slips still leave no doubt about what was meant.
+const LONGEST_SHORT_NAME: usize = 6;
+
+/// Exits if the command line is wrong, or asks only for help.
+pub fn parse() -> Cli {
+    let mut command = Cli::command();
+    // Building copies the global flags into every subcommand, which takes time that only a request
+    // for help has any use for.
+    if std::env::args_os().any(|word| word == "help" || word == "--help" || word == "-h") {
+        command.build();
+        command = command.mut_subcommands(|subcommand| {
+            let name = subcommand.get_name().to_owned();
+            hide_foreign_flags(subcommand, &name)
+        });
+    }
+    let matches = command.get_matches_mut();
+    let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    if let Some(problem) = problem(&cli, &command) {
+        command.error(ErrorKind::InvalidValue, problem).exit();
+    }
+    cli
+}
+
+/// Every subcommand accepts the global flags, but its help lists only those that bear on it.
+fn hide_foreign_flags(command: Command, subcommand: &str) -> Command {
+    let command = command.mut_args(|flag| {
+        let is_own = if CHOOSE_A_CONVERSATION.contains(&flag.get_id().as_str()) {
+            subcommand == "context"
+        } else {
+            !flag.is_global_set() || ABOUT_A_LAUNCH.contains(&subcommand)
+        };
+        if is_own { flag } else { flag.hide(true) }
+    });
+    command.mut_subcommands(|inner| hide_foreign_flags(inner, subcommand))
+}
+
+fn problem(cli: &Cli, command: &Command) -> Option<String> {
+    if cli.picks_conversation()
+        && (cli.is_headless() || cli.fork_session || cli.subcommand.is_some())
+    {
+        return Some("here --resume needs an id; `throughline sessions` lists them".to_owned());
+    }
+    let is_plainly_a_prompt = cli.print || std::env::args_os().any(|word| word == "--");
+    let word = cli.prompt.as_deref().filter(|_| !is_plainly_a_prompt)?;
+    let meant = subcommand_like(word, command)?;
+    Some(format!(
+        "`{word}` is not a subcommand; did you mean `{meant}`? To send it as a prompt, write `throughline -- {word}`"
+    ))
+}
+
+fn subcommand_like<'a>(word: &str, command: &'a Command) -> Option<&'a str> {
+    let word = word.to_lowercase();
+    for subcommand in command.get_subcommands().filter(|one| !one.is_hide_set()) {
+        for name in subcommand.get_name_and_visible_aliases() {
+            let most_slips = if name.len() > LONGEST_SHORT_NAME {
+                2
+            } else {
+                1
+            };
+            if strsim::damerau_levenshtein(&word, name) <= most_slips {
+                return Some(name);
+            }
+        }
+    }
+    None
+}
