@@ -3,7 +3,7 @@
 //! Calls run in order, except that neighbours that cannot disturb each other form a batch. In a
 //! batch the reads and searches run together, and then the subagents do.
 
-use std::rc::Rc;
+use std::time::Instant;
 
 use anyhow::Result;
 use futures_util::StreamExt;
@@ -78,9 +78,12 @@ impl Agent {
     /// transcript, so their results are recorded when the last has finished or is interrupted.
     async fn run_tools(&mut self, tools: Vec<(Admitted, Invocation)>) -> Result<()> {
         let running = join_all(tools.into_iter().map(async |(admitted, invocation)| {
+            let started = Instant::now();
             let work = self.run_tool(&admitted.call, invocation);
             let output = self.shared.interrupt.unless_raised(work).await.ok()?;
-            Some((admitted, output.unwrap_or_else(error_output)))
+            let mut output = output.unwrap_or_else(error_output);
+            output.duration = started.elapsed();
+            Some((admitted, output))
         }));
         let (outputs, renewals) =
             keep_alive::while_running(&self.provider, self.context(), running).await;
@@ -172,22 +175,7 @@ impl Agent {
         let is_fact = |event: &mut Event| matches!(event, Event::Fact { .. });
         self.record_all(output.events.extract_if(.., is_fact).collect())?;
 
-        // An interrupted hook is like one that timed out: the output stands as it is.
-        let shared = Rc::clone(&self.shared);
-        if shared.interrupt.check().is_ok() {
-            let caller = hooking::caller(self);
-            let hooks = shared.hooks.after_tool(
-                &caller,
-                &call,
-                &access,
-                &mut output.outcome,
-                output.created,
-            );
-            if let Ok(report) = shared.interrupt.unless_raised(hooks).await {
-                hooking::tell_user(self, report.remarks);
-                output.events.extend(report.events);
-            }
-        }
+        hooking::check_output(self, &call, &access, &mut output).await;
         self.record_result(&call.id, output)
     }
 

@@ -7,8 +7,8 @@ use anyhow::Result;
 use throughline_context::{Event, Policy};
 
 use super::monitor::HitRateAlarm;
-use super::{Agent, Role, Shared, hooking, model, plan_mode, setup};
-use crate::guard::trust;
+use super::{Agent, Role, Shared, hooking, model, plan_mode, setup, takeover};
+use crate::inspect::foreign;
 use crate::store::{Transcript, sessions};
 use crate::tools::jobs::Jobs;
 use crate::transport::Provider;
@@ -35,7 +35,7 @@ impl Agent {
                 Self::begin(shared, transcript, provider, "startup").await
             }
             Start::Resume { id, fork } => {
-                let transcript = reopen(&shared, id.as_deref(), fork)?;
+                let transcript = reopen(&shared, id.as_deref(), fork).await?;
                 let provider = host.provider_for(Some(transcript.context())).await?;
                 Self::begin(shared, transcript, provider, "resume").await
             }
@@ -100,9 +100,15 @@ impl Agent {
     }
 }
 
-/// The log of the conversation `id`, or of the latest here. With `fork`, a copy of it.
-pub fn reopen(shared: &Shared, id: Option<&str>, fork: bool) -> Result<Transcript> {
+/// The log of the conversation `id`, or of the latest here. With `fork`, a copy of it. Another
+/// agent's log, which `id` may be the path of, is always copied.
+pub async fn reopen(shared: &Rc<Shared>, id: Option<&str>, fork: bool) -> Result<Transcript> {
     let dirs = &shared.host.dirs;
+    if let Some(id) = id
+        && let Some(log) = foreign::locate(dirs, id)?
+    {
+        return takeover::transcript_from(shared, &log).await;
+    }
     let home = sessions::home(dirs);
     let stored = match id {
         Some(id) => sessions::find(dirs, id)?,
@@ -143,7 +149,6 @@ async fn start_main_agent(
     plan_mode::restore(&agent);
     agent.answer_open_calls()?;
 
-    warn_of_untrusted_settings(&shared);
     // Long outputs are saved beside the transcript, and the model is told to read them there.
     shared.guard.open_for_reading(agent.transcript.dir());
     let model = &agent.context().model().id;
@@ -166,18 +171,4 @@ fn forget_learned_window(agent: &mut Agent) -> Result<()> {
         })?;
     }
     Ok(())
-}
-
-fn warn_of_untrusted_settings(shared: &Shared) {
-    let host = &shared.host;
-    if host.trusted {
-        return;
-    }
-    let skipped = trust::withheld(&host.dirs, &host.settings);
-    if !skipped.is_empty() {
-        shared.warn(format!(
-            "this folder is not trusted (see --trust), so these were skipped: {}",
-            skipped.join("; ")
-        ));
-    }
 }

@@ -83,6 +83,7 @@ impl Attachments {
                 }
             }
         }
+        notes.extend(super::server_offers::attach_resources(agent, message).await);
         Ok(Self(notes))
     }
 

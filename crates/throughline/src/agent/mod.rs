@@ -24,19 +24,23 @@ mod reminders;
 mod repeats;
 mod request;
 mod role;
+pub mod server_offers;
 mod servers;
 mod setup;
 mod shared;
 pub mod skills;
 mod subagent;
 mod surroundings;
+mod takeover;
 mod user_questions;
 mod work;
+mod workplace;
 
 use std::rc::Rc;
 
 use anyhow::Result;
 pub use cuts::policy_in_force;
+pub use hooking::IdleAlarm;
 pub use interrupt::Interrupted;
 pub use lifecycle::{Start, reopen};
 pub use notice::{End, Finish, Listener, Notice, Source, Status};

@@ -41,7 +41,7 @@ pub(super) async fn admit(agent: &mut Agent, mut call: Call) -> Result<Admission
     if let Err(error) = agent.transcript.check_not_redacted(&call.id) {
         return Ok(Admission::Refuse(format!("{error:#}")));
     }
-    let opinion = ask_hooks(agent, &mut call).await?;
+    let opinion = hooking::opinion_of(agent, &mut call).await?;
     // A hook may have changed the input, and the rules are about what will run.
     let invocation = match Invocation::parse(&call) {
         Ok(invocation) => invocation,
@@ -99,18 +99,6 @@ fn refuse(agent: &Agent, call: Call, reason: &str) -> Admission {
     Admission::Refuse(format!("Refused: {}.", reason.trim_end_matches('.')))
 }
 
-/// What the PreToolUse hooks say of `call`, if anything. They may replace its input.
-async fn ask_hooks(agent: &mut Agent, call: &mut Call) -> Result<Option<Verdict>> {
-    let Ok(invocation) = Invocation::parse(call) else {
-        return Ok(None);
-    };
-    let access = invocation.access(&agent.host.dirs, agent.context());
-    let caller = hooking::caller(agent);
-    let said = agent.shared.hooks.before_tool(&caller, call, &access).await;
-    hooking::pass_on(agent, said.report)?;
-    Ok(said.hook_verdict)
-}
-
 /// Carries out `verdict` on something that is no call of the model's. Returns why it may not go
 /// ahead, if it may not.
 pub(super) async fn refusal(
@@ -146,6 +134,7 @@ async fn rule_on(
     if !may_ask(agent) {
         return Ok(Ruling::Refused(unattended_refusal(&reason, &rules)));
     }
+    hooking::announce_question(agent, &call.name).await;
     let preview = preview(call, access, edit.as_ref(), &agent.host.dirs).await?;
     let scrub = |text: &str| agent.host.secrets.scrub(text).into_owned();
     let question = PermissionQuestion {

@@ -21,6 +21,7 @@ pub async fn record_due(agent: &mut Agent) -> Result<()> {
         .await?;
     agent.record_all(changed_files)?;
     record_changed_instructions(agent)?;
+    super::hooking::pass_on_finished(agent)?;
     for note in ServerTools::of(agent).changes() {
         agent.note(note)?;
     }

@@ -3,7 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use super::agent_types::FORK;
+use crate::hooks::HookSet;
 use crate::project::AgentDefinition;
+use crate::project::agent_memory::AgentMemory;
 use crate::tools::mcp;
 
 /// How deep subagents may nest. Each level multiplies what one request of the user's can cost.
@@ -25,6 +27,9 @@ pub struct Role {
     pub max_turns: Option<u64>,
     /// The conversations that a fork's earlier history is in.
     pub inherited: Vec<PathBuf>,
+    /// The hooks that run for this agent alone.
+    pub hooks: HookSet,
+    pub memory: Option<AgentMemory>,
     /// The only tools that it may use, if there is such a list.
     allowed: Option<Vec<String>>,
     disallowed: Vec<String>,
@@ -46,6 +51,23 @@ impl Role {
             inherited.push(own_dir.to_owned());
             inherited.extend(self.inherited.iter().cloned());
         }
+        let mut allowed = definition.tools.clone().or(self.allowed.clone());
+        if let Some(tools) = &mut allowed {
+            // An agent's notes and servers would be of no use to it without these.
+            if definition.memory.is_some() {
+                tools.extend(["Read", "Write", "Edit"].map(str::to_owned));
+            }
+            for server in definition
+                .own_servers
+                .keys()
+                .chain(&definition.shared_servers)
+            {
+                let prefix = format!("mcp__{}", mcp::server_name(server));
+                if !tools.iter().any(|tool| tool.starts_with(&prefix)) {
+                    tools.push(prefix);
+                }
+            }
+        }
         Self {
             kind: Some(definition.name.clone()),
             parent_call: Some(call.to_owned()),
@@ -54,7 +76,9 @@ impl Role {
             read_only: self.read_only || definition.read_only,
             max_turns: definition.max_turns,
             inherited,
-            allowed: definition.tools.clone().or(self.allowed.clone()),
+            hooks: HookSet::default(),
+            memory: definition.memory.clone(),
+            allowed,
             disallowed: [&self.disallowed[..], &definition.disallowed_tools].concat(),
             depth: self.depth + 1,
         }

@@ -167,12 +167,9 @@ impl<'a> ServerTools<'a> {
 
     fn warn_of_problems(self) {
         let servers = &self.shared.host.servers;
-        for warning in servers.warnings() {
-            self.shared.warn(warning);
-        }
         for server in servers.all() {
             let problem = match server.state() {
-                ServerState::Failed(_) => server.describe(),
+                ServerState::Failed(_) | ServerState::NeedsLogin(_) => server.describe(),
                 ServerState::Connected(_) if self.role.is_main() && !self.can_search() => format!(
                     "is not used: the conversation needs to begin with a window above \
                      {SMALL_WINDOW} tokens"

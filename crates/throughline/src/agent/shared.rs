@@ -25,12 +25,12 @@ pub struct Shared {
     pub host: Rc<Host>,
     pub guard: Rc<Guard>,
     pub hooks: Hooks,
-    pub spend: RefCell<Spend>,
-    pub interrupt: Interrupt,
+    pub spend: Rc<RefCell<Spend>>,
+    pub interrupt: Rc<Interrupt>,
     pub jobs: Rc<JobBoard>,
     listener: Listener,
     can_ask: bool,
-    warned: RefCell<HashSet<String>>,
+    warned: Rc<RefCell<HashSet<String>>>,
 }
 
 /// What a conversation has used in this launch, across all of its agents.
@@ -76,10 +76,10 @@ impl Shared {
                 host.secrets.clone(),
             ),
             guard,
-            spend: RefCell::default(),
-            interrupt: Interrupt::default(),
+            spend: Rc::default(),
+            interrupt: Rc::default(),
             jobs: Rc::default(),
-            warned: RefCell::default(),
+            warned: Rc::default(),
             host,
             listener,
             can_ask,
@@ -88,6 +88,28 @@ impl Shared {
             shared.warn(warning);
         }
         Ok(Rc::new(shared))
+    }
+
+    /// The same conversation, for a subagent on a [`Host::for_subagent`]. In a worktree it has
+    /// permissions of its own, which start as the conversation's are.
+    pub(super) fn on(&self, host: Rc<Host>) -> Rc<Self> {
+        let mut guard = Rc::clone(&self.guard);
+        if !Rc::ptr_eq(&host.guard, &self.host.guard) {
+            guard = Rc::new(self.guard.under(Rc::clone(&host.guard)));
+        }
+        Rc::new(Self {
+            hooks: self
+                .hooks
+                .elsewhere(Rc::clone(&host.hooks), Rc::clone(&guard)),
+            guard,
+            host,
+            spend: Rc::clone(&self.spend),
+            interrupt: Rc::clone(&self.interrupt),
+            jobs: Rc::clone(&self.jobs),
+            listener: Rc::clone(&self.listener),
+            can_ask: self.can_ask,
+            warned: Rc::clone(&self.warned),
+        })
     }
 
     /// Whether there is anyone to answer a question.

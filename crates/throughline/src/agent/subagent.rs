@@ -2,12 +2,14 @@
 //! comes back.
 
 use std::rc::Rc;
+use std::time::Instant;
 
 use anyhow::{Result, ensure};
 use throughline_context::{Dollars, Effect, Event, Message, Note, Outcome, quote};
 
 use super::agent_types::{self, FORK};
-use super::{Agent, End, Interrupted, setup};
+use super::workplace::Workplace;
+use super::{Agent, End, Interrupted, Notice, Role, Source, hooking, setup};
 use crate::project::AgentDefinition;
 use crate::store::facts::Fact;
 use crate::store::{Transcript, sessions};
@@ -19,6 +21,7 @@ use crate::transport::Provider;
 /// record one subagent's report while others work.
 pub(super) struct Subagent {
     agent: Agent,
+    workplace: Workplace,
 }
 
 /// What a subagent leaves, whether or not it finished.
@@ -46,38 +49,39 @@ impl Subagent {
             choose_provider(parent, delegation, &definition).await?
         };
 
-        let host = &parent.host;
-        let home = sessions::agents_home(parent.transcript.dir());
-        let mut transcript = Transcript::create(&home, &host.dirs.cwd, host.secrets.clone())?;
-        if is_fork {
-            transcript.inherit(parent.context().fork());
-            transcript.record(Event::Model(parent.context().model().clone()))?;
-        }
-
-        let role = parent
+        let workplace = Workplace::open(parent, &definition).await?;
+        let mut role = parent
             .role
             .child(&definition, call, parent.transcript.dir());
-        let mut agent = Agent::new(Rc::clone(&parent.shared), transcript, provider, role)?;
-        agent.set_fact(Fact::DelegatedCost(None))?;
-        setup::set_up(&mut agent)?;
-        agent.pin_and_show(Note::reminder(
-            "subagent",
-            include_str!("../prompts/subagent.md"),
-        ))?;
-        agent.record(Event::User(Message::new(quote(&delegation.prompt))))?;
-        Ok(Self { agent })
+        role.hooks = workplace.hooks.clone();
+        match brief(parent, &workplace, provider, role, &delegation.prompt).await {
+            Ok(agent) => Ok(Self { agent, workplace }),
+            Err(error) => {
+                workplace.close().await;
+                Err(error)
+            }
+        }
     }
 
     pub async fn run(self) -> SubagentReport {
         let mut agent = self.agent;
+        let started = Instant::now();
         // The box ends the recursion in the future's type: work runs calls, which run subagents.
         let finish = Box::pin(agent.work()).await;
 
         let totals = agent.context().totals();
         let cost = totals.cost + agent.facts().delegated_cost();
         let tokens = totals.usage.prompt() + totals.usage.output;
-        let trailer = format!("(agent {}: {tokens} tokens, {cost})", agent.id());
-        let output = match finish {
+        let mut trailer = format!("(agent {}: {tokens} tokens, {cost})", agent.id());
+        // This ends its background commands, so that none writes to a worktree that is gone.
+        let source = Source::of(&agent);
+        let shared = Rc::clone(&agent.shared);
+        drop(agent);
+        if let Some(kept) = self.workplace.close().await {
+            trailer += &format!("\n{kept}");
+            shared.notify(&source, Notice::Info(kept));
+        }
+        let mut output = match finish {
             Ok(finish) if finish.end == End::Done => {
                 Output::text(format!("{}\n{trailer}", finish.text))
             }
@@ -90,8 +94,44 @@ impl Subagent {
             }
             Err(error) => Output::error(format!("{trailer}\nThe subagent failed: {error:#}")),
         };
+        output.duration = started.elapsed();
         SubagentReport { output, cost }
     }
+}
+
+/// Makes the agent, and gives it its `task`.
+async fn brief(
+    parent: &Agent,
+    workplace: &Workplace,
+    provider: Rc<Provider>,
+    role: Role,
+    task: &str,
+) -> Result<Agent> {
+    let shared = Rc::clone(&workplace.shared);
+    let host = &shared.host;
+    let kind = role.kind.clone().unwrap_or_default();
+    let home = sessions::agents_home(parent.transcript.dir());
+    let mut transcript = Transcript::create(&home, &host.dirs.cwd, host.secrets.clone())?;
+    shared.guard.open_for_reading(transcript.dir());
+    if kind == FORK {
+        transcript.inherit(parent.context().fork());
+        transcript.record(Event::Model(parent.context().model().clone()))?;
+    }
+
+    let mut agent = Agent::new(Rc::clone(&shared), transcript, provider, role)?;
+    agent.set_fact(Fact::DelegatedCost(None))?;
+    setup::set_up(&mut agent)?;
+    agent.pin_and_show(Note::reminder(
+        "subagent",
+        include_str!("../prompts/subagent.md"),
+    ))?;
+    agent.record(Event::User(Message::new(quote(task))))?;
+
+    let caller = hooking::caller(&agent);
+    let hooks = shared.hooks.subagent_start(&caller, &kind);
+    let report = shared.interrupt.unless_raised(hooks).await?;
+    hooking::pass_on(&mut agent, report)?;
+    Ok(agent)
 }
 
 impl SubagentReport {

@@ -76,6 +76,17 @@ impl Dirs {
         })
     }
 
+    /// The same user's places, for work in `dir`.
+    pub fn moved_to(&self, dir: &Path) -> Result<Self> {
+        let cwd = real_directory(dir)?;
+        Ok(Self {
+            root: repository_root(&cwd).to_owned(),
+            project: project_root(&cwd, &self.home).to_owned(),
+            cwd,
+            ..self.clone()
+        })
+    }
+
     /// Our directory for what belongs to `project`.
     pub fn project_data(&self, project: &Path) -> PathBuf {
         let name = project.file_name().unwrap_or_default().to_string_lossy();
@@ -95,6 +106,27 @@ impl Dirs {
         self.project_data(&self.repository()).join("memory")
     }
 
+    /// The tokens for the MCP servers that the user has signed in to.
+    pub fn mcp_tokens(&self) -> PathBuf {
+        self.data.join("mcp-tokens")
+    }
+
+    /// The file in which Claude Code keeps the user's MCP servers. Never written.
+    pub fn claude_state(&self) -> PathBuf {
+        let is_moved = self.claude != self.home.join(".claude");
+        let dir = if is_moved { &self.claude } else { &self.home };
+        dir.join(".claude.json")
+    }
+
+    /// `CLAUDE_PROJECT_DIR`: the directory whose `.claude` holds the settings.
+    pub fn claude_project(&self) -> &Path {
+        if self.root.join(".claude").is_dir() && !self.cwd.join(".claude").is_dir() {
+            &self.root
+        } else {
+            &self.cwd
+        }
+    }
+
     /// Claude Code's auto memory for this repository. Never written.
     pub fn claude_memory(&self) -> PathBuf {
         let name = self
@@ -105,7 +137,7 @@ impl Dirs {
     }
 
     /// `root`, or the checkout that it is a linked worktree of.
-    fn repository(&self) -> PathBuf {
+    pub fn repository(&self) -> PathBuf {
         match common_git_dir(&self.root) {
             Some(common) if common.ends_with(".git") => resolve(&common.join("..")),
             Some(bare) => bare,
@@ -151,6 +183,13 @@ fn project_root<'a>(cwd: &'a Path, home: &Path) -> &'a Path {
     } else {
         root
     }
+}
+
+/// The nearest linked worktree that `path` is inside of.
+pub fn worktree_around(path: &Path) -> Option<&Path> {
+    path.ancestors()
+        .skip(1)
+        .find(|dir| common_git_dir(dir).is_some())
 }
 
 /// The git directory that the linked worktree at `root` shares with the others, if it is one.

@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 use crate::base::dirs::Dirs;
 use crate::base::print::{print_json, print_line};
 use crate::base::secrets::{REDACTED, Secrets};
-use crate::base::text::one_line;
-use crate::host::Options;
+use crate::base::text::{self, one_line};
+use crate::host::{Options, inert};
 use crate::project::settings::{Settings, SettingsLayer, plain_text};
 use crate::project::{catalogue, window};
 use crate::transport::ModelTable;
@@ -73,11 +73,12 @@ impl SettingRow {
 
 pub fn run(args: &ConfigArgs, options: &Options) -> Result<()> {
     let dirs = Dirs::from_env()?;
+    let trusted = super::is_trusted(&dirs, options);
     let settings = Settings::load(
         &dirs,
         options.as_settings(),
         options.extra_settings.as_deref(),
-        super::is_trusted(&dirs, options),
+        trusted,
     )?;
     let mut rows = all_rows(&settings, options)?;
     // People paste this output into bug reports.
@@ -88,10 +89,27 @@ pub fn run(args: &ConfigArgs, options: &Options) -> Result<()> {
         }
     }
     rows.sort_by(|a, b| a.key.cmp(&b.key));
+    // The settings are most wanted when they are what stops a launch.
+    let mut inert = inert::find(&dirs, &settings, options, trusted)
+        .unwrap_or_else(|error| vec![format!("{error:#}")]);
+    for sentence in &mut inert {
+        *sentence = secrets.scrub(sentence).into_owned();
+    }
     if args.json {
+        for sentence in inert {
+            let row = SettingRow::new("(ignored)", json!(sentence), "the configuration");
+            rows.push(SettingRow {
+                ignored: Some("it has no effect"),
+                ..row
+            });
+        }
         print_json(&json!(rows))?;
     } else {
         print_line(&table(&rows))?;
+        if !inert.is_empty() {
+            let list = format!("\nWithout effect:\n  {}", inert.join("\n  "));
+            print_line(&text::inert(&list))?;
+        }
     }
     Ok(())
 }

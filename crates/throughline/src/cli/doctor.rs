@@ -8,13 +8,15 @@ use std::time::Duration;
 use anyhow::{Context as _, Result, bail, ensure};
 use throughline_context::{Context, Event, Kind, Message, Purpose, Setup};
 
+use crate::base::dirs::Dirs;
 use crate::base::now;
 use crate::base::print::print_line;
 use crate::base::secrets::Secrets;
 use crate::base::text::counted;
 use crate::frontends::SessionLink;
 use crate::guard::{Guard, sandbox};
-use crate::host::{Host, Options};
+use crate::host::{Host, Options, inert};
+use crate::project::settings::Settings;
 use crate::session;
 use crate::session::protocol::{
     Command, Notice, Opening, Place, Report, Start, TurnEnd, Update, UserInput, WindowMap,
@@ -30,6 +32,8 @@ const PROBE_TIMEOUT: Duration = Duration::from_secs(60);
 #[derive(Default)]
 struct Checkup {
     failures: usize,
+    /// What of the configuration has no effect.
+    inert: Vec<String>,
     secrets: Secrets,
 }
 
@@ -63,12 +67,11 @@ impl Checkup {
     }
 }
 
-pub async fn run(mut options: Options) -> Result<ExitCode> {
-    // No conversation takes place, so nothing that waits for one should run.
-    options.disable_hooks = true;
+pub async fn run(options: Options) -> Result<ExitCode> {
     let mut checkup = Checkup::default();
-    match super::load_host(options).await {
-        Ok(host) => {
+    match load(options).await {
+        Ok((host, inert)) => {
+            checkup.inert = inert;
             checkup.secrets = host.secrets.clone();
             check_all(&host, &mut checkup).await;
             host.shut_down().await;
@@ -79,8 +82,29 @@ pub async fn run(mut options: Options) -> Result<ExitCode> {
         let _ = print_line(&format!("\n{} failed.", counted(checkup.failures, "check")));
         return Ok(ExitCode::FAILURE);
     }
-    let _ = print_line("\nReady.");
+    let verdict = if checkup.inert.is_empty() {
+        "Ready."
+    } else {
+        "It will run, but not all of the configuration has an effect: see `ignored` above."
+    };
+    let _ = print_line(&format!("\n{verdict}"));
     Ok(ExitCode::SUCCESS)
+}
+
+/// A host with its hooks off, since no conversation takes place, and what a launch with them on
+/// would leave out.
+async fn load(mut options: Options) -> Result<(Rc<Host>, Vec<String>)> {
+    let dirs = Dirs::from_env()?;
+    let trusted = super::is_trusted(&dirs, &options);
+    let settings = Settings::load(
+        &dirs,
+        options.as_settings(),
+        options.extra_settings.as_deref(),
+        trusted,
+    )?;
+    let inert = inert::find(&dirs, &settings, &options, trusted)?;
+    options.disable_hooks = true;
+    Ok((Host::load(dirs, options, trusted).await?, inert))
 }
 
 async fn check_all(host: &Rc<Host>, checkup: &mut Checkup) {
@@ -107,12 +131,15 @@ async fn check_all(host: &Rc<Host>, checkup: &mut Checkup) {
     check_sandbox(&guard, checkup);
     checkup.pass_or_fail("shell", bash_version(&guard));
 
+    for sentence in &checkup.inert {
+        checkup.warn("ignored", sentence);
+    }
     for warning in &warnings {
         let servers = host.servers.all();
         let is_reported = servers
             .iter()
             .any(|server| warning.ends_with(&server.describe()));
-        if !is_reported {
+        if !is_reported && !checkup.inert.contains(warning) {
             checkup.warn("note", warning);
         }
     }
@@ -140,7 +167,7 @@ async fn check_servers(host: &Host, checkup: &mut Checkup) {
         let state = server.wait_until_started().await;
         let finding = format!("{}: {}", server.name, server.describe());
         match state {
-            ServerState::Failed(_) => checkup.fail("mcp", &finding),
+            ServerState::Failed(_) | ServerState::NeedsLogin(_) => checkup.fail("mcp", &finding),
             ServerState::Untrusted => checkup.warn("mcp", &finding),
             _ => checkup.pass("mcp", &finding),
         }

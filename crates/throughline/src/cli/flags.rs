@@ -8,8 +8,10 @@ use throughline_context::{Dollars, Tokens};
 
 use super::config::ConfigArgs;
 use super::context::ContextArgs;
+use super::mcp::McpArgs;
 use super::sessions::SessionsArgs;
 use super::stats::StatsArgs;
+use crate::base::dirs::Dirs;
 use crate::frontends::FrontEndOptions;
 use crate::frontends::headless::OutputFormat;
 use crate::host::{EFFORTS, Options, parse_window};
@@ -79,7 +81,8 @@ pub struct Cli {
         help_heading = "Conversation"
     )]
     continue_: bool,
-    /// Go on with a conversation, by its id or the start of it. Without an id, pick one from a list
+    /// Go on with a conversation, by its id or the start of it. Without an id, pick one from a
+    /// list. One of Claude Code, Codex or pi, given by its id or its log, is copied
     #[arg(
         short,
         long,
@@ -91,6 +94,9 @@ pub struct Cli {
     /// With --continue or --resume: work on a copy, and leave the original as it is
     #[arg(long, help_heading = "Conversation")]
     pub fork_session: bool,
+    /// Work in the git worktree .claude/worktrees/NAME, which is made if need be
+    #[arg(short, long, value_name = "NAME", help_heading = "Conversation")]
+    pub worktree: Option<String>,
     /// Add to the system prompt
     #[arg(
         long,
@@ -221,6 +227,8 @@ pub enum Subcommand {
     /// Show where a conversation's tokens and dollars went; also reads Claude Code's, Codex's and
     /// pi's logs
     Inspect(inspect::Args),
+    /// Add, list or remove MCP servers, or sign in to one
+    Mcp(McpArgs),
     /// List, export or prune conversations
     Sessions(SessionsArgs),
     /// Show cost, hit rate and cache misses, by conversation and overall
@@ -234,6 +242,28 @@ pub enum Subcommand {
 impl Cli {
     pub fn is_headless(&self) -> bool {
         self.print || !io::stdin().is_terminal() || !io::stdout().is_terminal()
+    }
+
+    /// Keeps the meaning that the flags have in `dirs`, for a launch that moves to a worktree.
+    pub fn carry_over_from(&mut self, dirs: &Dirs) {
+        self.trust |= guard::trust::is_remembered(dirs);
+        let paths = self
+            .add_dir
+            .iter_mut()
+            .chain(&mut self.settings)
+            .chain(self.resume.iter_mut().flatten());
+        for path in paths {
+            let absolute = dirs.absolute(path);
+            if absolute.exists() {
+                *path = absolute.to_string_lossy().into_owned();
+            }
+        }
+        for path in &mut self.mcp_config {
+            let absolute = dirs.cwd.join(&path);
+            if absolute.exists() {
+                *path = absolute;
+            }
+        }
     }
 
     pub fn front_end_options(&self) -> FrontEndOptions {

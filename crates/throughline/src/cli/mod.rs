@@ -5,6 +5,7 @@ mod config;
 mod context;
 mod doctor;
 mod flags;
+mod mcp;
 mod parsing;
 mod sessions;
 mod stats;
@@ -19,13 +20,30 @@ pub use flags::{Cli, Subcommand};
 pub use parsing::parse;
 
 use crate::base::dirs::Dirs;
+use crate::base::print::print_to_stderr;
 use crate::frontends::{headless, terminal};
 use crate::guard::trust;
 use crate::host::{Host, Options};
+use crate::project::worktree::Worktree;
 use crate::{demo, inspect};
 
 /// Does what the command line asks for.
 pub async fn run(mut cli: Cli) -> Result<ExitCode> {
+    let Some(name) = cli.worktree.take() else {
+        return run_here(cli).await;
+    };
+    let dirs = Dirs::from_env()?;
+    let worktree = Worktree::open(&dirs, &name)?;
+    cli.carry_over_from(&dirs);
+    std::env::set_current_dir(worktree.counterpart(&dirs))?;
+    let outcome = run_here(cli).await;
+    if let Some(kept) = worktree.close() {
+        print_to_stderr(&kept);
+    }
+    outcome
+}
+
+async fn run_here(mut cli: Cli) -> Result<ExitCode> {
     let Some(subcommand) = cli.subcommand.take() else {
         return if cli.is_headless() {
             headless::run(cli.front_end_options(), cli.output_format).await
@@ -39,6 +57,7 @@ pub async fn run(mut cli: Cli) -> Result<ExitCode> {
         Subcommand::Config(args) => config::run(&args, &cli.host_options())?,
         Subcommand::Context(args) => context::run(&args, cli.host_options(), cli.start()).await?,
         Subcommand::Inspect(args) => inspect::run(args)?,
+        Subcommand::Mcp(args) => mcp::run(args, cli.host_options()).await?,
         Subcommand::Sessions(args) => sessions::run(args)?,
         Subcommand::Stats(args) => stats::run(&args)?,
         Subcommand::Completions { shell } => print_completions(shell)?,

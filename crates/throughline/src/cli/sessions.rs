@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use crate::base::dirs::Dirs;
 use crate::base::print::{print_json, print_line};
 use crate::base::timestamp;
+use crate::inspect::foreign;
 use crate::store::export;
 use crate::store::sessions::{self, StoredSession};
 
@@ -32,7 +33,8 @@ enum SessionsAction {
     List,
     /// Print a conversation as Markdown
     Export {
-        /// Its id or the start of it; the latest here if left out
+        /// Its id or the start of it, or a log of Claude Code, Codex or pi; the latest here if left
+        /// out
         id: Option<String>,
     },
     /// Delete conversations that have not been used for a while
@@ -86,6 +88,11 @@ fn list(sessions: &[StoredSession], args: &SessionsArgs) -> Result<()> {
 }
 
 fn print_as_markdown(dirs: &Dirs, id: Option<&str>) -> Result<()> {
+    if let Some(id) = id
+        && let Some(log) = foreign::locate(dirs, id)?
+    {
+        return foreign::export(&log, &mut std::io::stdout().lock());
+    }
     let session = match id {
         Some(id) => sessions::find(dirs, id)?,
         None => sessions::latest(dirs)?,

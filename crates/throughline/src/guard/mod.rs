@@ -83,6 +83,17 @@ impl Guard {
         }
     }
 
+    /// What this conversation may do now, under the rules of another directory.
+    pub fn under(&self, config: Rc<GuardConfig>) -> Self {
+        Self {
+            mode: self.mode.clone(),
+            grants: self.grants.clone(),
+            approvals: self.approvals.clone(),
+            prelude: self.prelude.clone(),
+            ..Self::new(config)
+        }
+    }
+
     /// The verdict on a call. With `read_only`, the caller is held to plan mode's limits whatever
     /// the mode.
     ///

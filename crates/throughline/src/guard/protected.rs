@@ -3,7 +3,8 @@
 use std::path::Path;
 
 use super::rulebook::{Located, Rulebook};
-use crate::base::dirs::{Dirs, resolve};
+use crate::base::dirs::{Dirs, resolve, worktree_around};
+use crate::project::worktree;
 
 /// These are protected at any depth in a project. So is `.git`, for its hooks and settings.
 const IN_A_PROJECT: [&str; 4] = [".agents", ".claude", ".mcp.json", ".throughline"];
@@ -33,7 +34,15 @@ fn has_protected_name(path: &Path, rulebook: &Rulebook, may_run_git: bool) -> bo
     // Names above the project do not count: it may itself be kept inside a `.claude`.
     let mut projects = rulebook.working.iter();
     let inside = projects.find_map(|dir| path.strip_prefix(dir).ok());
-    let mut names = inside.unwrap_or(path).iter().peekable();
+    let mut relevant = inside.unwrap_or(path);
+    // A worktree under `.claude/worktrees` is a project of its own.
+    if let Some(worktree) = worktree_around(path)
+        && worktree.starts_with(rulebook.dirs.project.join(worktree::HOME))
+        && !path.iter().any(|name| name == "..")
+    {
+        relevant = path.strip_prefix(worktree).unwrap_or(relevant);
+    }
+    let mut names = relevant.iter().peekable();
     while let Some(name) = names.next() {
         let next = names.peek();
         if name == ".claude" && next.is_some_and(|next| PROSE.iter().any(|prose| next == prose)) {

@@ -8,8 +8,8 @@ use super::pattern::{Anchors, tidy};
 use super::rule::{Rule, RuleKind, RuleOrigin};
 use super::{Verdict, saved};
 use crate::base::dirs::{Dirs, resolve};
-use crate::project::memory;
 use crate::project::settings::{Settings, SettingsLayer, SettingsScope};
+use crate::project::{agent_memory, memory};
 
 #[derive(Clone)]
 pub struct Rulebook {
@@ -79,6 +79,7 @@ impl Rulebook {
             dirs.home.join(".agents/skills"),
             dirs.managed.join(".claude/skills"),
             memory::claude_directory(dirs, settings)?,
+            agent_memory::claude_home(dirs),
         ];
         let mut rulebook = Self {
             dirs: dirs.clone(),
@@ -88,6 +89,8 @@ impl Rulebook {
             readable: readable.iter().map(|dir| resolve(dir)).collect(),
             writable: vec![resolve(&dirs.memory())],
         };
+        // These are not resolved, since a repository could link its own to anywhere.
+        rulebook.writable.extend(agent_memory::homes(dirs));
         for layer in settings.layers() {
             rulebook.add_layer(layer, warnings)?;
         }

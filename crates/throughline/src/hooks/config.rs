@@ -1,117 +1,40 @@
-//! The `hooks` setting, in Claude Code's shape.
+//! The `hooks` setting, in Claude Code's shape. Skills and agents have the same in their headers.
 
 use std::collections::BTreeSet;
-use std::fmt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::rc::Rc;
-use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
-use regex::Regex;
+use anyhow::{Context, Result};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
+use super::hook::{CommandHook, Hook, HookKind, Matcher};
+use super::moment::Moment;
 use crate::base::dirs::Dirs;
 use crate::guard::environment::Environment;
-use crate::guard::{Condition, managed_switch};
+use crate::guard::managed_switch;
 use crate::project::settings::{Settings, SettingsScope};
 
-/// When a hook runs. Claude Code calls these events, and they have its names.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Moment {
-    SessionStart,
-    UserPromptSubmit,
-    PreToolUse,
-    PostToolUse,
-    PreCompact,
-    PostCompact,
-    Stop,
-    SubagentStop,
-    SessionEnd,
-}
-
-impl Moment {
-    const ALL: [Self; 9] = [
-        Self::SessionStart,
-        Self::UserPromptSubmit,
-        Self::PreToolUse,
-        Self::PostToolUse,
-        Self::PreCompact,
-        Self::PostCompact,
-        Self::Stop,
-        Self::SubagentStop,
-        Self::SessionEnd,
-    ];
-
-    fn named(name: &str) -> Option<Self> {
-        let mut all = Self::ALL.into_iter();
-        all.find(|moment| moment.to_string().eq_ignore_ascii_case(name))
-    }
-
-    /// Whether output that is not JSON goes to the model.
-    pub fn takes_prose(self) -> bool {
-        matches!(self, Self::SessionStart | Self::UserPromptSubmit)
-    }
-
-    pub fn can_add_context(self) -> bool {
-        !matches!(self, Self::PreCompact | Self::PostCompact)
-    }
-
-    pub fn can_block(self) -> bool {
-        !matches!(
-            self,
-            Self::SessionStart | Self::PostCompact | Self::SessionEnd
-        )
-    }
-
-    /// Whether it is about a tool, source, trigger or kind of agent that a matcher could name.
-    fn has_subject(self) -> bool {
-        !matches!(self, Self::UserPromptSubmit | Self::Stop)
-    }
-
-    /// Claude Code's default timeouts, which are short where the user is kept waiting.
-    fn default_timeout_seconds(self) -> f64 {
-        match self {
-            Self::UserPromptSubmit => 30.0,
-            Self::SessionEnd => 1.5,
-            _ => 600.0,
-        }
-    }
-}
-
-impl fmt::Display for Moment {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Debug::fmt(self, f)
-    }
-}
-
 /// The hooks that may run in this launch.
+#[derive(Clone)]
 pub struct HookConfig {
-    hooks: Vec<Hook>,
-    pub(super) dirs: Dirs,
-    environment: Environment,
-    /// What will not run, and why.
-    pub warnings: Vec<String>,
+    pub(super) hooks: HookSet,
+    dirs: Dirs,
+    pub(super) settings: Settings,
+    /// Where the agent works, which for a subagent may be a worktree.
+    pub(super) workplace: Dirs,
+    environment: Rc<Environment>,
+    /// Whether hooks may come from anywhere but the managed settings.
+    allows_unmanaged: bool,
 }
 
-pub struct Hook {
-    pub moment: Moment,
-    matcher: Matcher,
-    /// It runs only for the calls that meet this.
-    pub condition: Option<Condition>,
-    pub command: String,
-    /// With these, `command` is a program and no shell is involved.
-    args: Option<Vec<String>>,
-    pub timeout: Duration,
-    pub in_background: bool,
-    pub blocks_on_failure: bool,
-}
-
-enum Matcher {
-    All,
-    Names(Vec<String>),
-    Pattern(Regex),
+/// Hooks that were read together.
+#[derive(Clone, Default)]
+pub struct HookSet {
+    pub(super) hooks: Vec<Rc<Hook>>,
+    /// The events, types and fields that were given and are not supported.
+    unsupported: BTreeSet<String>,
 }
 
 #[derive(Deserialize)]
@@ -121,95 +44,114 @@ struct GroupSetting {
     hooks: Vec<Value>,
 }
 
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct HookSetting {
-    command: String,
-    args: Option<Vec<String>>,
-    timeout: Option<f64>,
-    #[serde(rename = "if")]
-    condition: Option<String>,
-    #[serde(rename = "async", default)]
-    in_background: bool,
-    on_failure: Option<String>,
+/// What a set of hooks is written in.
+#[derive(Clone, Copy, PartialEq)]
+pub enum HookOwner {
+    Settings,
+    Skill,
+    Agent,
 }
 
 impl HookConfig {
     /// A malformed hook is an error, since it may be there to stop something.
     pub fn load(dirs: &Dirs, settings: &Settings) -> Result<Rc<Self>> {
-        let mut config = Self {
-            hooks: Vec::new(),
-            dirs: dirs.clone(),
-            environment: Environment::new(settings)?,
-            warnings: Vec::new(),
-        };
-        let mut unsupported = BTreeSet::new();
+        let mut hooks = HookSet::default();
         for layer in settings.trusted_layers() {
             if !may_have_hooks(layer.scope, settings)? {
                 continue;
             }
-            let moments: Map<String, Value> = layer.get("hooks")?.unwrap_or_default();
-            for (name, groups) in moments {
-                config
-                    .add(&name, groups, &mut unsupported)
-                    .with_context(|| format!("{}: the {name} hooks are not valid", layer.name()))?;
-            }
+            let moments = layer.get("hooks")?.unwrap_or_default();
+            let home = layer.directory_above(dirs);
+            hooks
+                .add_all(moments, HookOwner::Settings, home, dirs)
+                .with_context(|| layer.name())?;
         }
-        if !unsupported.is_empty() {
-            config.warnings.push(format!(
+        Ok(Rc::new(Self {
+            hooks,
+            dirs: dirs.clone(),
+            settings: settings.clone(),
+            workplace: dirs.clone(),
+            environment: Rc::new(Environment::new(settings)?),
+            allows_unmanaged: may_have_hooks(SettingsScope::User, settings)?,
+        }))
+    }
+
+    /// The same hooks for an agent that works in `workplace`. `CLAUDE_PROJECT_DIR` stays where it
+    /// was, since a worktree lacks the scripts that are not committed.
+    pub fn moved_to(&self, workplace: &Dirs) -> Rc<Self> {
+        Rc::new(Self {
+            workplace: workplace.clone(),
+            ..self.clone()
+        })
+    }
+
+    /// The hooks in the header of a skill or an agent that is trusted.
+    pub fn in_header(&self, written: &Value, owner: HookOwner) -> Result<HookSet> {
+        let mut hooks = HookSet::default();
+        if self.allows_unmanaged && !written.is_null() {
+            let moments = Map::deserialize(written).context("`hooks` is not valid")?;
+            hooks.add_all(moments, owner, None, &self.dirs)?;
+        }
+        Ok(hooks)
+    }
+
+    /// What of the settings' hooks will not run, and why. `tools` are the built-in tools' names.
+    pub fn problems(&self, tools: &[String]) -> Vec<String> {
+        self.problems_of(&self.hooks, tools)
+    }
+
+    pub fn problems_of(&self, set: &HookSet, tools: &[String]) -> Vec<String> {
+        let mut problems = Vec::new();
+        if !set.unsupported.is_empty() {
+            let names: Vec<&str> = set.unsupported.iter().map(String::as_str).collect();
+            problems.push(format!(
                 "some hooks will not run, as these are not supported: {}",
-                Vec::from_iter(unsupported).join(", ")
+                names.join(", ")
             ));
         }
-        Ok(Rc::new(config))
-    }
-
-    /// Adds the hooks that one settings file has for the moment called `name`.
-    fn add(&mut self, name: &str, groups: Value, unsupported: &mut BTreeSet<String>) -> Result<()> {
-        let Some(moment) = Moment::named(name) else {
-            unsupported.insert(format!("the event {name}"));
-            return Ok(());
-        };
-        for group in Vec::<GroupSetting>::deserialize(groups)? {
-            let matcher = group.matcher.unwrap_or_default();
-            for entry in group.hooks {
-                let kind = entry["type"].as_str().unwrap_or("command");
-                if kind == "command" {
-                    let setting = HookSetting::deserialize(entry)?;
-                    let hook = Hook::new(moment, &matcher, setting, &self.dirs)?;
-                    self.hooks.push(hook);
-                } else {
-                    unsupported.insert(format!("the type {kind}"));
-                }
+        for hook in &set.hooks {
+            let moment = hook.moment;
+            for field in &hook.ignored_fields {
+                problems.push(format!("`{field}` has no effect in a {moment} hook"));
+            }
+            if let Some(script) =
+                hook.missing_script(self.working_dir(hook), self.project_dir(hook))
+            {
+                let script = self.dirs.name(&script);
+                problems.push(format!(
+                    "a {moment} hook cannot run: {script} is missing or not executable"
+                ));
+            }
+            if let Matcher::Names(names) = &hook.matcher
+                && moment.is_about_a_call()
+                && !names.iter().any(|name| name.matches("__").count() > 1)
+                && !tools.iter().any(|tool| hook.matcher.matches(tool))
+            {
+                let names = names.join(" or ");
+                problems.push(format!(
+                    "a {moment} hook will never run: there is no tool named {names}"
+                ));
             }
         }
-        Ok(())
-    }
-
-    /// `subject` is the tool, source, trigger or kind of agent that the moment is about.
-    pub(super) fn matching(&self, moment: Moment, subject: &str) -> Vec<&Hook> {
-        self.hooks
-            .iter()
-            .filter(|hook| hook.moment == moment && hook.matcher.matches(subject))
-            .collect()
+        problems
     }
 
     /// The process to start for `hook`. A SessionStart hook may add exports to `env_file`.
-    pub(super) fn command(&self, hook: &Hook, env_file: &Path) -> Command {
-        let project = self.project_dir();
+    pub(super) fn command(&self, hook: &Hook, written: &CommandHook, env_file: &Path) -> Command {
+        let project = self.project_dir(hook);
         let mut command;
-        if let Some(args) = &hook.args {
+        if let Some(args) = &written.args {
             // There is no shell to expand the variable.
             let expand =
                 |text: &String| text.replace("${CLAUDE_PROJECT_DIR}", &project.to_string_lossy());
-            command = Command::new(expand(&hook.command));
+            command = Command::new(expand(&written.command));
             command.args(args.iter().map(expand));
         } else {
-            command = Command::new("sh");
-            command.args(["-c", &hook.command]);
+            command = Command::new(written.shell.as_deref().unwrap_or("sh"));
+            command.args(["-c", &written.command]);
         }
         self.environment.apply(&mut command);
-        command.current_dir(&self.dirs.cwd);
+        command.current_dir(self.working_dir(hook));
         command.env("CLAUDE_PROJECT_DIR", project);
         if hook.moment == Moment::SessionStart {
             command.env("CLAUDE_ENV_FILE", env_file);
@@ -217,14 +159,63 @@ impl HookConfig {
         command
     }
 
-    /// Claude Code's project directory is the one whose `.claude` holds the settings.
-    fn project_dir(&self) -> &Path {
-        let Dirs { cwd, root, .. } = &self.dirs;
-        if root.join(".claude").is_dir() && !cwd.join(".claude").is_dir() {
-            root
-        } else {
-            cwd
+    fn working_dir<'a>(&'a self, hook: &'a Hook) -> &'a Path {
+        hook.home.as_deref().unwrap_or(&self.workplace.cwd)
+    }
+
+    fn project_dir<'a>(&'a self, hook: &'a Hook) -> &'a Path {
+        hook.home.as_deref().unwrap_or(self.dirs.claude_project())
+    }
+}
+
+impl HookSet {
+    /// Adds the hooks of `other` to these.
+    pub fn extend(&mut self, other: &Self) {
+        self.hooks.extend(other.hooks.iter().cloned());
+    }
+
+    fn add_all(
+        &mut self,
+        moments: Map<String, Value>,
+        owner: HookOwner,
+        home: Option<PathBuf>,
+        dirs: &Dirs,
+    ) -> Result<()> {
+        for (name, groups) in moments {
+            let Some(moment) = Moment::named(&name) else {
+                self.unsupported.insert(format!("the event {name}"));
+                continue;
+            };
+            let hooks = self.parse(moment, groups, dirs);
+            for mut hook in hooks.with_context(|| format!("the {name} hooks are not valid"))? {
+                hook.home = home.clone();
+                // An agent's own stop is a subagent's stop.
+                if owner == HookOwner::Agent && moment == Moment::Stop {
+                    hook.moment = Moment::SubagentStop;
+                }
+                if hook.once && owner != HookOwner::Skill {
+                    hook.ignored_fields.push("once".to_owned());
+                }
+                self.hooks.push(Rc::new(hook));
+            }
         }
+        Ok(())
+    }
+
+    fn parse(&mut self, moment: Moment, groups: Value, dirs: &Dirs) -> Result<Vec<Hook>> {
+        let mut hooks = Vec::new();
+        for group in Vec::<GroupSetting>::deserialize(groups)? {
+            let matcher = group.matcher.unwrap_or_default();
+            for entry in group.hooks {
+                if let Some(kind) = HookKind::parse(&entry)? {
+                    hooks.push(Hook::new(moment, &matcher, kind, &entry, dirs)?);
+                } else {
+                    let kind = entry["type"].as_str().unwrap_or_default();
+                    self.unsupported.insert(format!("the type {kind}"));
+                }
+            }
+        }
+        Ok(hooks)
     }
 }
 
@@ -240,68 +231,4 @@ fn may_have_hooks(scope: SettingsScope, settings: &Settings) -> Result<bool> {
         return Ok(disabled_by != Some(SettingsScope::Managed));
     }
     Ok(disabled_by.is_none() && !managed_switch(settings, "allowManagedHooksOnly")?)
-}
-
-impl Hook {
-    fn new(moment: Moment, matcher: &str, setting: HookSetting, dirs: &Dirs) -> Result<Self> {
-        let seconds = setting.timeout.unwrap_or(moment.default_timeout_seconds());
-        ensure!(seconds > 0.0, "`timeout` is a number of seconds above zero");
-        let blocks_on_failure = match setting.on_failure.as_deref() {
-            None | Some("continue") => false,
-            Some("block") => true,
-            Some(other) => bail!("`onFailure` is continue or block, not {other}"),
-        };
-        let matcher = if moment.has_subject() {
-            Matcher::parse(matcher.trim())?
-        } else {
-            Matcher::All
-        };
-        let condition = match &setting.condition {
-            Some(rule) => Some(Condition::parse(rule, dirs).context("`if`")?),
-            None => None,
-        };
-        Ok(Self {
-            moment,
-            matcher,
-            condition,
-            command: setting.command,
-            args: setting.args,
-            timeout: Duration::try_from_secs_f64(seconds).context("`timeout`")?,
-            in_background: setting.in_background,
-            blocks_on_failure,
-        })
-    }
-
-    pub fn runs_same_as(&self, other: &Self) -> bool {
-        self.command == other.command && self.args == other.args
-    }
-}
-
-impl Matcher {
-    fn parse(text: &str) -> Result<Self> {
-        if text.is_empty() || text == "*" {
-            return Ok(Self::All);
-        }
-        let is_list = text
-            .chars()
-            .all(|c| c.is_alphanumeric() || "_- ,|".contains(c));
-        if !is_list {
-            let pattern = Regex::new(text).context("the matcher is not a regular expression")?;
-            return Ok(Self::Pattern(pattern));
-        }
-        let names = text.split([',', '|']).map(|name| match name.trim() {
-            // This is the Agent tool's earlier name in Claude Code.
-            "Task" => "Agent".to_owned(),
-            name => name.to_owned(),
-        });
-        Ok(Self::Names(names.collect()))
-    }
-
-    fn matches(&self, subject: &str) -> bool {
-        match self {
-            Self::All => true,
-            Self::Names(names) => names.iter().any(|name| name.eq_ignore_ascii_case(subject)),
-            Self::Pattern(pattern) => pattern.is_match(subject),
-        }
-    }
 }

@@ -1,5 +1,5 @@
-//! Commands that the user has set to run at given moments, with Claude Code's input, exit codes and
-//! output.
+//! Commands, URLs and prompts that the user has set to run at given moments, with Claude Code's
+//! input, exit codes and output.
 //!
 //! [`HookConfig`] lasts a launch, and each conversation has [`Hooks`] of its own, with one method
 //! for each moment. A method is told who is calling. It records and shows nothing itself: it
@@ -7,21 +7,30 @@
 
 mod calls;
 mod config;
+mod hook;
+mod http;
+mod moment;
 mod output;
 mod process;
+mod prompt;
 mod report;
+mod response;
 mod runner;
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::rc::Rc;
 
-pub use config::HookConfig;
-use config::Moment;
+pub use calls::FinishedCall;
+pub use config::{HookConfig, HookOwner, HookSet};
+use moment::Moment;
 use output::{block_reason, pass_on_objections};
+pub use prompt::{AskModel, ModelQuery};
 pub use report::{HookReport, Remark};
+pub use response::FileTexts;
 use runner::Runner;
 use serde_json::json;
-use throughline_context::Note;
+use throughline_context::{Note, Tokens};
 
 use crate::base::secrets::Secrets;
 use crate::guard::Guard;
@@ -30,12 +39,22 @@ use crate::guard::Guard;
 const MOST_OBJECTIONS: u32 = 8;
 
 /// The agent that hooks are run for.
+#[derive(Clone)]
 pub struct Caller {
     /// The directory of the main agent's transcript. Its name is the conversation's id.
     pub session_dir: PathBuf,
     pub subagent: Option<CallingSubagent>,
+    pub model: String,
+    pub effort: Option<String>,
+    pub window: Tokens,
+    /// The hooks in the header of its type of agent.
+    pub own_hooks: HookSet,
+    /// The scope that each MCP server is configured in, by the server's name.
+    pub server_sources: BTreeMap<String, &'static str>,
+    pub ask_model: AskModel,
 }
 
+#[derive(Clone)]
 pub struct CallingSubagent {
     pub id: String,
     pub kind: String,
@@ -65,22 +84,69 @@ pub struct Hooks {
 impl Hooks {
     pub fn new(config: Rc<HookConfig>, guard: Rc<Guard>, secrets: Secrets) -> Self {
         Self {
-            runner: Runner::new(config, guard, secrets),
+            runner: Runner {
+                config,
+                guard,
+                secrets,
+                state: Rc::default(),
+            },
         }
+    }
+
+    /// The same conversation's hooks, for a subagent that works in another directory.
+    pub fn elsewhere(&self, config: Rc<HookConfig>, guard: Rc<Guard>) -> Self {
+        Self {
+            runner: Runner {
+                config,
+                guard,
+                ..self.runner.clone()
+            },
+        }
+    }
+
+    /// Adds a skill's hooks for the rest of the conversation.
+    pub fn add_from_skill(&self, hooks: &HookSet) {
+        self.runner.state.from_skills.borrow_mut().extend(hooks);
+    }
+
+    /// What the hooks that run in the background have said since the last call.
+    pub fn take_finished(&self, caller: &Caller) -> HookReport {
+        let mut report = HookReport::default();
+        for (moment, output) in self.runner.state.finished.take() {
+            let mut outputs = [output];
+            pass_on_objections(&mut outputs, "A hook that ran in the background objects");
+            report.append(HookReport::new(caller, moment, &outputs));
+        }
+        report
+    }
+
+    /// Starts the hooks that tell the user that they are wanted. `kind` is one of Claude Code's.
+    pub async fn notification(&self, caller: &Caller, kind: &str, message: &str) {
+        let fields = json!({"notification_type": kind, "message": message});
+        self.runner
+            .fire(caller, Moment::Notification, kind, fields)
+            .await;
+    }
+
+    /// The report's events belong in the subagent's own transcript.
+    pub async fn subagent_start(&self, caller: &Caller, kind: &str) -> HookReport {
+        let moment = Moment::SubagentStart;
+        let outputs = self.runner.fire(caller, moment, kind, json!({})).await;
+        HookReport::new(caller, moment, &outputs)
     }
 
     /// Whether a hook has stopped all work, and the main agent has yet to heed it.
     pub fn is_halted(&self) -> bool {
-        self.runner.halt.borrow().is_some()
+        self.runner.state.halt.borrow().is_some()
     }
 
     /// Why a hook has stopped all work, if one has. The main agent clears it, whereas a
     /// subagent leaves it for the main agent to see too.
     pub fn take_halt(&self, caller: &Caller) -> Option<String> {
         if caller.subagent.is_none() {
-            self.runner.halt.take()
+            self.runner.state.halt.take()
         } else {
-            self.runner.halt.borrow().clone()
+            self.runner.state.halt.borrow().clone()
         }
     }
 
@@ -88,6 +154,8 @@ impl Hooks {
     pub async fn session_start(&self, caller: &Caller, source: &str, model: &str) -> HookReport {
         // What an earlier launch's hooks exported must not outlive those hooks.
         let _ = std::fs::remove_file(caller.env_file());
+        self.runner.state.from_skills.take();
+        self.runner.state.finished.take();
         self.run_session_start(caller, source, model).await
     }
 
@@ -112,10 +180,12 @@ impl Hooks {
     pub async fn before_prompt(&self, caller: &Caller, prompt: &str) -> Gate {
         let moment = Moment::UserPromptSubmit;
         let fields = json!({"prompt": prompt});
+        let id = uuid::Uuid::new_v4().to_string();
+        self.runner.state.prompt_id.replace(Some(id));
         let mut outputs = self.runner.fire(caller, moment, "", fields).await;
         let refusal =
             block_reason(&outputs).map(|reason| format!("a hook blocked the prompt: {reason}"));
-        let blocked = self.runner.halt.take().or(refusal);
+        let blocked = self.runner.state.halt.take().or(refusal);
         if blocked.is_some() {
             for output in &mut outputs {
                 output.context = None;
@@ -181,9 +251,11 @@ impl Hooks {
             remark = Some(Remark::Info(reason));
         } else if times < MOST_OBJECTIONS {
             pass_on_objections(&mut outputs, "Do not stop yet");
-            for output in outputs.iter_mut().filter(|output| output.block.is_some()) {
-                let text = output.context.take().unwrap_or_default();
-                objections.push(report::note(caller, moment, &text));
+            // Whatever a hook has for the model is of use only if the model gets to answer it.
+            for output in &mut outputs {
+                if let Some(text) = output.context.take() {
+                    objections.push(report::note(caller, moment, &text));
+                }
             }
         } else if block_reason(&outputs).is_some() {
             remark = Some(Remark::Warning(format!(

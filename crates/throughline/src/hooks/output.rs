@@ -3,7 +3,8 @@
 use anyhow::Result;
 use serde_json::Value;
 
-use super::config::{Hook, Moment};
+use super::hook::Hook;
+use super::moment::Moment;
 use super::process::HookExit;
 use crate::base::json;
 use crate::base::secrets::Secrets;
@@ -43,7 +44,7 @@ pub struct HookOutput {
 impl HookOutput {
     pub fn new(hook: &Hook, exit: Result<HookExit>, secrets: &Secrets) -> Self {
         let mut output = Self {
-            hook: one_line(&secrets.scrub(&hook.command), NAME_CHARS),
+            hook: one_line(&secrets.scrub(hook.kind.name()), NAME_CHARS),
             ..Self::default()
         };
         match exit {
@@ -96,10 +97,17 @@ impl HookOutput {
         } else {
             stderr
         };
+        // A PermissionRequest hook answers in an object of its own.
+        let answer = &specific["decision"];
         let reason = text(&specific["permissionDecisionReason"])
+            .or(text(&answer["message"]))
             .or(text(&printed["reason"]))
             .unwrap_or(fallback.to_owned());
-        let decisions = [&specific["permissionDecision"], &printed["decision"]];
+        let decisions = [
+            &specific["permissionDecision"],
+            &printed["decision"],
+            &answer["behavior"],
+        ];
         let says = |word: &str| {
             let mut decisions = decisions.iter().filter_map(|decision| decision.as_str());
             decisions.any(|decision| decision.eq_ignore_ascii_case(word))
@@ -111,16 +119,20 @@ impl HookOutput {
         if says("ask") || says("defer") {
             self.ask = Some(reason.clone());
         }
-        if printed["continue"] == false {
+        if printed["continue"] == false || answer["interrupt"] == true {
             self.halt = Some(text(&printed["stopReason"]).unwrap_or(reason));
         }
         self.allows = says("allow") || says("approve");
-        if specific["updatedInput"].is_object() {
-            self.new_input = Some(specific["updatedInput"].clone());
-        }
-        if !specific["updatedToolOutput"].is_null() {
-            self.new_output = Some(tool_output(&specific["updatedToolOutput"]));
-        }
+        let inputs = [&specific["updatedInput"], &answer["updatedInput"]];
+        self.new_input = inputs.into_iter().find(|input| input.is_object()).cloned();
+        let outputs = [
+            &specific["updatedToolOutput"],
+            &specific["updatedMCPToolOutput"],
+        ];
+        self.new_output = outputs
+            .into_iter()
+            .find(|output| !output.is_null())
+            .map(tool_output);
         self.context = text(&specific["additionalContext"]);
         self.message = text(&printed["systemMessage"]);
     }
@@ -163,7 +175,10 @@ fn tool_output(output: &Value) -> String {
         &output["file"]["content"],
         &output["content"],
     ];
-    let texts: Vec<_> = parts.into_iter().filter_map(Value::as_str).collect();
+    let mut texts: Vec<_> = parts.into_iter().filter_map(Value::as_str).collect();
+    if let Some(blocks) = output.as_array().or(output["content"].as_array()) {
+        texts.extend(blocks.iter().filter_map(|block| block["text"].as_str()));
+    }
     if texts.is_empty() {
         output.to_string()
     } else {

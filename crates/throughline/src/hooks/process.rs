@@ -1,10 +1,10 @@
-//! Runs one hook, within limits of time and output.
+//! Runs one hook, within a limit on its output.
 
 use std::pin::pin;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use futures_util::future::{FutureExt, try_join};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::time::timeout;
@@ -12,7 +12,7 @@ use tokio::time::timeout;
 use crate::base::process::Group;
 
 /// Far more than any hook has to say, and little enough to hold in memory.
-const MOST_BYTES: u64 = 16 << 20;
+pub const MOST_BYTES: u64 = 16 << 20;
 /// A daemon that the hook has started may hold its pipes open for ever.
 const LAST_OUTPUT_PATIENCE: Duration = Duration::from_millis(200);
 
@@ -22,8 +22,19 @@ pub struct HookExit {
     pub stderr: String,
 }
 
-/// The error completes the sentence "the hook ...".
-pub async fn run(mut command: Command, input: String, limit: Duration) -> Result<HookExit> {
+impl HookExit {
+    /// The answer of a hook that is no process, as if one had printed it.
+    pub fn printing(stdout: &str) -> Self {
+        Self {
+            code: 0,
+            stdout: text(stdout.as_bytes()),
+            stderr: String::new(),
+        }
+    }
+}
+
+/// Dropping the future ends the process. The error completes the sentence "the hook ...".
+pub async fn run(mut command: Command, input: String) -> Result<HookExit> {
     command
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
@@ -31,12 +42,9 @@ pub async fn run(mut command: Command, input: String, limit: Duration) -> Result
     let group = Group::spawn(command).context("could not be started")?;
     let mut stdout = Vec::new();
     let mut stderr = Vec::new();
-    let finished = communicate(group, input, &mut stdout, &mut stderr);
-    let Ok(code) = timeout(limit, finished).await else {
-        bail!("timed out after {limit:?}");
-    };
+    let code = communicate(group, input, &mut stdout, &mut stderr).await?;
     Ok(HookExit {
-        code: code?,
+        code,
         stdout: text(&stdout),
         stderr: text(&stderr),
     })

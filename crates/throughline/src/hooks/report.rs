@@ -4,7 +4,7 @@ use serde_json::json;
 use throughline_context::{Event, Kind, Note, Origin};
 
 use super::Caller;
-use super::config::Moment;
+use super::moment::Moment;
 use super::output::{HookOutput, MOST_CHARS};
 use crate::base::digest;
 use crate::base::text::clip;

@@ -1,6 +1,7 @@
 //! One launch in one directory: what is loaded once, and is the same for every conversation in it.
 
 pub mod autocompact;
+pub mod inert;
 mod models;
 mod options;
 mod telemetry;
@@ -35,7 +36,7 @@ pub struct Host {
     pub hooks: Rc<HookConfig>,
     pub servers: Servers,
     pub secrets: Secrets,
-    pub telemetry: Telemetry,
+    pub telemetry: Rc<Telemetry>,
     pub models: ModelTable,
     warnings: Vec<String>,
 }
@@ -55,8 +56,8 @@ impl Host {
         let project = Project::load(&dirs, &settings, trusted)?;
         let guard = GuardConfig::load(&dirs, &settings)?;
         let hooks = HookConfig::load(&dirs, &settings)?;
+        let mut warnings = inert::find(&dirs, &settings, &options, trusted)?;
         let servers = Servers::start(&dirs, &settings, &options.mcp_config, trusted).await?;
-        let mut warnings = [&guard.warnings[..], &hooks.warnings].concat();
         let telemetry = match Telemetry::start(&settings) {
             Ok(telemetry) => telemetry,
             Err(error) => {
@@ -75,12 +76,37 @@ impl Host {
             guard,
             hooks,
             servers,
-            telemetry,
+            telemetry: Rc::new(telemetry),
             models,
         }))
     }
 
-    /// What was ignored while loading, and why.
+    /// This launch as a subagent sees it that has more `servers`, or works in a worktree. It owns
+    /// nothing, so it is not shut down.
+    pub fn for_subagent(&self, dirs: Dirs, servers: Servers) -> Result<Rc<Self>> {
+        let mut settings = self.settings.clone();
+        let mut guard = Rc::clone(&self.guard);
+        if dirs.root != self.dirs.root {
+            settings = settings.moved(&self.dirs.root, &dirs.root);
+            guard = GuardConfig::load(&dirs, &settings)?;
+        }
+        Ok(Rc::new(Self {
+            options: self.options.clone(),
+            trusted: self.trusted,
+            project: Project::load(&dirs, &settings, self.trusted)?,
+            guard,
+            hooks: self.hooks.moved_to(&dirs),
+            servers,
+            secrets: self.secrets.clone(),
+            telemetry: Rc::clone(&self.telemetry),
+            models: ModelTable::new(settings.trusted_layers().map(|layer| &layer.values))?,
+            warnings: Vec::new(),
+            settings,
+            dirs,
+        }))
+    }
+
+    /// What of the configuration has no effect, and why.
     pub fn warnings(&self) -> &[String] {
         &self.warnings
     }

@@ -9,7 +9,7 @@ use opentelemetry::KeyValue;
 use opentelemetry::metrics::{Counter, Gauge, MeterProvider};
 use opentelemetry_otlp::{MetricExporter, Protocol, WithExportConfig, WithHttpConfig};
 use opentelemetry_sdk::Resource;
-use opentelemetry_sdk::metrics::{PeriodicReader, SdkMeterProvider};
+use opentelemetry_sdk::metrics::{PeriodicReader, SdkMeterProvider, Temporality};
 use percent_encoding::percent_decode_str;
 use reqwest::Url;
 use serde_json::json;
@@ -177,6 +177,20 @@ fn meter_provider(endpoint: &str, settings: &Settings) -> Result<SdkMeterProvide
     Ok(builder.with_resource(resource(settings)).build())
 }
 
+fn temporality(preference: Option<String>) -> Result<Temporality> {
+    match preference
+        .map(|name| name.trim().to_ascii_lowercase())
+        .as_deref()
+    {
+        None | Some("cumulative") => Ok(Temporality::Cumulative),
+        Some("delta") => Ok(Temporality::Delta),
+        Some("lowmemory") => Ok(Temporality::LowMemory),
+        Some(other) => {
+            bail!("the OTLP temporality {other:?} is not cumulative, delta or lowmemory")
+        }
+    }
+}
+
 fn exporter(endpoint: &str, settings: &Settings) -> Result<MetricExporter> {
     let option = |name| {
         let for_metrics = settings.var(&format!("OTEL_EXPORTER_OTLP_METRICS_{name}"));
@@ -198,6 +212,7 @@ fn exporter(endpoint: &str, settings: &Settings) -> Result<MetricExporter> {
     // The exporter builds a client of its own, and needs TLS to have been set up for the process.
     drop(crate::base::http_client(&url));
     let builder = MetricExporter::builder()
+        .with_temporality(temporality(option("TEMPORALITY_PREFERENCE"))?)
         .with_http()
         .with_endpoint(url)
         .with_protocol(protocol)

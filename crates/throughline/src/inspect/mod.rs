@@ -10,6 +10,7 @@ mod bill;
 mod cache;
 mod figures;
 pub mod find;
+pub mod foreign;
 mod glossary;
 pub mod import;
 mod labels;

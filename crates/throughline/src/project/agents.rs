@@ -1,13 +1,22 @@
 //! Subagents defined in `.claude/agents`.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
+use serde_json::{Map, Value};
+use throughline_context::Origin;
+
+use super::agent_memory::AgentMemory;
 use super::frontmatter::Document;
 use super::loader::{ConfigPlace, Loader};
 use super::{rule_list, skills};
 
 /// Keys that Claude Code reads in an agent's header, and we do not.
-const UNSUPPORTED_KEYS: [&str; 4] = ["hooks", "mcpServers", "memory", "isolation"];
+const UNSUPPORTED_KEYS: [&str; 4] = [
+    "background",
+    "initialPrompt",
+    "omitClaudeMd",
+    "autoCompactWindow",
+];
 
 #[derive(Clone, Debug, Default)]
 pub struct AgentDefinition {
@@ -22,6 +31,41 @@ pub struct AgentDefinition {
     pub effort: Option<String>,
     pub max_turns: Option<u64>,
     pub read_only: bool,
+    /// The file that defines it, if one does.
+    pub path: Option<PathBuf>,
+    pub is_repositorys: bool,
+    /// As written, or null.
+    pub hooks: Value,
+    /// The entries of the servers that start and end with it, by name.
+    pub own_servers: Map<String, Value>,
+    /// The names of the conversation's servers that it counts on.
+    pub shared_servers: Vec<String>,
+    pub memory: Option<AgentMemory>,
+    /// Whether it works in a worktree of its own.
+    pub is_isolated: bool,
+}
+
+impl AgentDefinition {
+    /// Whether it runs anything, which a repository's agent needs trust for.
+    pub fn has_powers(&self) -> bool {
+        !self.hooks.is_null() || !self.own_servers.is_empty()
+    }
+
+    /// Takes in `mcpServers`: a list of names and of entries, or a map of entries.
+    fn add_servers(&mut self, written: Value) {
+        match written {
+            Value::String(names) => self
+                .shared_servers
+                .extend(names.split(',').map(|name| name.trim().to_owned())),
+            Value::Object(entries) => self.own_servers.extend(entries),
+            Value::Array(items) => {
+                for item in items {
+                    self.add_servers(item);
+                }
+            }
+            _ => {}
+        }
+    }
 }
 
 /// On a clash of names, policy wins, then the nearest project, then the user.
@@ -67,7 +111,32 @@ fn read(loader: &Loader, path: &Path, place: &ConfigPlace) -> Option<AgentDefini
         }
     }
     let mode = file.text("permissionMode").unwrap_or_default();
-    Some(AgentDefinition {
+    if !["", "plan", "default"].contains(&mode.to_lowercase().as_str()) {
+        loader.warn(
+            path,
+            format_args!("`permissionMode: {mode}` is ignored; the conversation's mode holds"),
+        );
+    }
+    let isolation = file.text("isolation");
+    // Without its isolation it would change the checkout, which its author meant to prevent.
+    if isolation
+        .as_ref()
+        .is_some_and(|kind| !kind.eq_ignore_ascii_case("worktree"))
+    {
+        loader.warn_skipped(path, "the only `isolation` is worktree");
+        return None;
+    }
+    let mut memory = None;
+    if let Some(scope) = file.text("memory") {
+        memory = AgentMemory::new(&scope, &name);
+        if memory.is_none() {
+            loader.warn(
+                path,
+                format_args!("`memory` is user, project or local, so {scope} is ignored"),
+            );
+        }
+    }
+    let mut agent = AgentDefinition {
         name,
         description,
         prompt: prompt_with_skills(loader, path, &file),
@@ -77,7 +146,15 @@ fn read(loader: &Loader, path: &Path, place: &ConfigPlace) -> Option<AgentDefini
         effort: file.text("effort").map(|level| level.to_lowercase()),
         max_turns,
         read_only: mode.eq_ignore_ascii_case("plan"),
-    })
+        path: Some(path.to_owned()),
+        is_repositorys: place.origin == Origin::Project,
+        hooks: file.structure("hooks"),
+        memory,
+        is_isolated: isolation.is_some(),
+        ..AgentDefinition::default()
+    };
+    agent.add_servers(file.structure("mcpServers"));
+    Some(agent)
 }
 
 /// The tools that the agent is limited to, or `None` if it may use them all.

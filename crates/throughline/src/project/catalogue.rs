@@ -13,7 +13,7 @@ use super::config::SkillVisibility;
 use super::settings::{SettingsLayer, SettingsScope};
 
 const DEFAULT_MODE: &str = "permissions.defaultMode";
-const NOT_TRUSTED: &str = "this folder is not trusted";
+pub const NOT_TRUSTED: &str = "this folder is not trusted";
 
 /// Who may set a key.
 #[derive(Clone, Copy, PartialEq)]
@@ -215,6 +215,31 @@ pub fn defaults() -> [(&'static str, Value); 6] {
     ]
 }
 
+/// Each dotted key that `layer` sets, down to the depth at which keys are known, with its value.
+pub fn keys_set(layer: &SettingsLayer) -> Vec<(String, &Value)> {
+    let mut found = Vec::new();
+    add_keys(&mut found, "", &layer.values);
+    found
+}
+
+fn add_keys<'a>(found: &mut Vec<(String, &'a Value)>, prefix: &str, object: &'a Value) {
+    for (name, value) in object.as_object().into_iter().flatten() {
+        // These are for editors and for people.
+        let is_remark = name.starts_with(['$', '/']);
+        let is_empty = value.is_null() || [json!([]), json!({})].contains(value);
+        if is_remark || is_empty {
+            continue;
+        }
+        let key = format!("{prefix}{name}");
+        let as_group = format!("{key}.");
+        if KEYS.iter().any(|known| known.name.starts_with(&as_group)) {
+            add_keys(found, &as_group, value);
+        } else {
+            found.push((key, value));
+        }
+    }
+}
+
 /// Why `layer` setting the dotted `key` to `value` has no effect, if it has none.
 pub fn why_ignored(key: &str, value: &Value, layer: &SettingsLayer) -> Option<&'static str> {
     if key == DEFAULT_MODE && value == "plan" {
@@ -225,6 +250,10 @@ pub fn why_ignored(key: &str, value: &Value, layer: &SettingsLayer) -> Option<&'
     }
     if key == "sandbox.enabled" && value == false && !layer.trusted {
         return Some(NOT_TRUSTED);
+    }
+    if key == "enableAllProjectMcpServers" && value == true {
+        // A trusted folder's servers all start, which is what this asks for.
+        return (!layer.trusted).then_some(NOT_TRUSTED);
     }
     let Some(known) = KEYS.iter().find(|known| known.covers(key)) else {
         return Some("Throughline does not read it");

@@ -110,6 +110,21 @@ impl Document {
         self.fields.contains_key(&normalised(key))
     }
 
+    /// A value with lists and maps in it, which has to be valid YAML. It is null if the key is
+    /// missing, and the text as written if that is not valid, for the reader to refuse.
+    pub fn structure(&self, key: &str) -> Value {
+        let Some(written) = self.fields.get(&normalised(key)) else {
+            return Value::Null;
+        };
+        match serde_saphyr::from_str::<Value>(&format!("value: {written}\n")) {
+            Ok(mut document) => document
+                .get_mut("value")
+                .map(Value::take)
+                .unwrap_or_default(),
+            Err(_) => Value::String(written.clone()),
+        }
+    }
+
     /// `None` if the key is missing or blank.
     pub fn text(&self, key: &str) -> Option<String> {
         let written = self.fields.get(&normalised(key))?;

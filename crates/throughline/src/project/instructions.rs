@@ -11,7 +11,7 @@ use super::loader::{ConfigPlace, Loader, Stamps};
 use super::markdown::{mentions, readings, without_comments};
 use super::patterns::{self, Pattern};
 use crate::base::digest;
-use crate::base::dirs::resolve;
+use crate::base::dirs::{resolve, worktree_around};
 
 /// How far a chain of imports is followed. Claude Code stops at the same depth.
 const MOST_HOPS: u32 = 4;
@@ -54,8 +54,13 @@ impl Instructions {
         collector.add_file(&dirs.claude.join("CLAUDE.md"), &loader.user_place());
         collector.add_rules(&loader.user_place(), &dirs.root);
         let ancestors: Vec<&Path> = dirs.cwd.ancestors().collect();
+        let checkout = dirs.repository();
         for dir in ancestors.into_iter().rev() {
-            collector.add_directory(dir);
+            // A worktree inside its checkout has its own version of the checkout's files.
+            let is_checkouts = dir.starts_with(&checkout) && !dir.starts_with(&dirs.root);
+            if !is_checkouts {
+                collector.add_directory(dir);
+            }
         }
         let Collected {
             always,
@@ -82,13 +87,27 @@ impl Instructions {
     /// whatever is in the directories that lead to it.
     pub fn for_file(&self, loader: &Loader, path: &Path) -> Result<Vec<Note>> {
         let mut collector = Collector::new(loader, self.loaded.clone())?;
-        for dir in loader.nested_directories(path) {
+        let mut directories = loader.nested_directories(path);
+        // A worktree inside this checkout is a project of its own.
+        let worktree = worktree_around(path).filter(|root| directories.contains(root));
+        if let Some(root) = worktree {
+            directories.retain(|dir| dir.starts_with(root));
+        }
+        for dir in directories {
             collector.add_directory(dir);
         }
-        let nested = collector.finish();
+        let mut nested = collector.finish();
 
+        let mut rules: Vec<&ScopedRule> = self.scoped.iter().collect();
+        if worktree.is_some() {
+            rules.retain(|rule| rule.notes.iter().all(|note| note.origin != Origin::Project));
+            nested
+                .always
+                .retain(|note| !self.always.iter().any(|shown| shown.text == note.text));
+        }
+        rules.extend(&nested.scoped);
         let mut notes = Vec::new();
-        for rule in self.scoped.iter().chain(&nested.scoped) {
+        for rule in rules {
             if patterns::select(&rule.patterns, path) {
                 notes.extend(rule.notes.iter().cloned());
             }

@@ -3,7 +3,7 @@
 
 use std::borrow::Cow;
 use std::cell::RefCell;
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::fmt::Display;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -45,6 +45,8 @@ pub struct Loader<'a> {
     denies: Box<dyn Fn(&Path) -> bool + 'a>,
     warn: Box<dyn Fn(String) + 'a>,
     looked_at: RefCell<Stamps>,
+    /// The paths that were left out because the folder is not trusted.
+    withheld: RefCell<BTreeSet<PathBuf>>,
 }
 
 impl<'a> Loader<'a> {
@@ -63,6 +65,7 @@ impl<'a> Loader<'a> {
             denies: Box::new(denies),
             warn: Box::new(warn),
             looked_at: RefCell::default(),
+            withheld: RefCell::default(),
         }
     }
 
@@ -146,6 +149,11 @@ impl<'a> Loader<'a> {
         (self.denies)(path)
     }
 
+    /// The imports and links that were not followed because the folder is not trusted.
+    pub fn take_withheld(&self) -> BTreeSet<PathBuf> {
+        self.withheld.take()
+    }
+
     /// Every path looked at since the last call.
     pub fn take_stamps(&self) -> Stamps {
         self.looked_at.take()
@@ -198,6 +206,7 @@ impl<'a> Loader<'a> {
         let boundary = place.boundary.as_ref()?;
         let target = resolve(path);
         if !self.trusted && !target.starts_with(boundary) {
+            self.withheld.borrow_mut().insert(path.to_owned());
             return Some(
                 "it leads outside the project and this folder is not trusted (see --trust)",
             );

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use throughline_context::{Kind, Note, Origin};
 
-use super::loader::Loader;
+use super::loader::{ConfigPlace, Loader};
 use super::markdown::without_comments;
 use super::settings::Settings;
 use crate::base::dirs::{Dirs, resolve};
@@ -24,8 +24,11 @@ struct Index {
 
 /// Tells the model how and where to save notes.
 pub fn guidance(dirs: &Dirs) -> Note {
-    let text =
-        include_str!("../prompts/memory.md").replace("{dir}", &dirs.memory().to_string_lossy());
+    guidance_for(&dirs.memory())
+}
+
+pub(super) fn guidance_for(dir: &Path) -> Note {
+    let text = include_str!("../prompts/memory.md").replace("{dir}", &dir.to_string_lossy());
     Note::new(Kind::Memory, Origin::Engine, "how to keep memory", text)
 }
 
@@ -41,24 +44,27 @@ pub fn claude_directory(dirs: &Dirs, settings: &Settings) -> Result<PathBuf> {
 pub fn indexes(loader: &Loader) -> Vec<Note> {
     let mut notes = Vec::new();
     for dir in [&loader.config.claude_memory, &loader.dirs.memory()] {
-        let path = dir.join(INDEX);
-        let Some(Index { mut text, excess }) = read(loader, &path) else {
-            continue;
-        };
-        if let Some(excess) = excess {
-            loader.warn(&path, &excess);
-            text += &format!("\n(This index is too long: {excess}.)");
-        }
-        if !text.is_empty() {
-            notes.push(Note::new(
-                Kind::Memory,
-                Origin::Assistant,
-                path.to_string_lossy(),
-                text,
-            ));
-        }
+        notes.extend(index_in(loader, dir, &loader.user_place()));
     }
     notes
+}
+
+pub(super) fn index_in(loader: &Loader, dir: &Path, place: &ConfigPlace) -> Option<Note> {
+    let path = dir.join(INDEX);
+    let Index { mut text, excess } = read(loader, &path, place)?;
+    if let Some(excess) = excess {
+        loader.warn(&path, &excess);
+        text += &format!("\n(This index is too long: {excess}.)");
+    }
+    if text.is_empty() {
+        return None;
+    }
+    Some(Note::new(
+        Kind::Memory,
+        Origin::Assistant,
+        path.to_string_lossy(),
+        text,
+    ))
 }
 
 /// What to tell a model that has touched the file at `path`, if that is our index and has outgrown
@@ -68,15 +74,15 @@ pub fn overflow(loader: &Loader, path: &Path) -> Option<Note> {
     if !is_index {
         return None;
     }
-    let excess = read(loader, path)?.excess?;
+    let excess = read(loader, path, &loader.user_place())?.excess?;
     let text =
         format!("{INDEX} is too long: {excess}. Shorten it, and move detail into topic files.");
     Some(Note::new(Kind::Rule, Origin::Engine, "memory cap", text))
 }
 
 /// The whole lines of the index at `path` that are within the cap.
-fn read(loader: &Loader, path: &Path) -> Option<Index> {
-    let document = loader.read(path, &loader.user_place())?;
+fn read(loader: &Loader, path: &Path, place: &ConfigPlace) -> Option<Index> {
+    let document = loader.read(path, place)?;
     let text = without_comments(&document.body);
     let mut kept = Vec::new();
     let mut bytes = 0;

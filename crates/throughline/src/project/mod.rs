@@ -1,7 +1,8 @@
 //! What a repository and its user have set up: instructions, rules, memory, skills, agents and
 //! settings.
 
-mod agents;
+pub mod agent_memory;
+pub mod agents;
 pub mod catalogue;
 pub mod config;
 mod frontmatter;
@@ -18,6 +19,7 @@ pub mod skills;
 pub mod style;
 pub mod template;
 pub mod window;
+pub mod worktree;
 
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -36,7 +38,6 @@ use crate::base::dirs::Dirs;
 pub struct Project {
     config: Config,
     agents: Vec<AgentDefinition>,
-    warnings: Vec<String>,
     instructions: RefCell<Option<Rc<Instructions>>>,
     /// What `/autocompact` has saved since the settings were read.
     pub saved_window: RefCell<Option<window::WindowChoice>>,
@@ -45,13 +46,11 @@ pub struct Project {
 impl Project {
     pub fn load(dirs: &Dirs, settings: &Settings, trusted: bool) -> Result<Self> {
         let config = Config::resolve(dirs, settings)?;
-        let warnings = RefCell::new(Vec::new());
-        let collect = |warning| warnings.borrow_mut().push(warning);
-        let agents = agents::load(&Loader::new(dirs, &config, trusted, |_| false, collect));
+        // What is left out is reported with the rest of what has no effect.
+        let agents = agents::load(&Loader::new(dirs, &config, trusted, |_| false, |_| {}));
         Ok(Self {
             config,
             agents,
-            warnings: warnings.into_inner(),
             instructions: RefCell::default(),
             saved_window: RefCell::default(),
         })
@@ -63,11 +62,6 @@ impl Project {
 
     pub fn agents(&self) -> &[AgentDefinition] {
         &self.agents
-    }
-
-    /// What [`load`](Self::load) left out.
-    pub fn warnings(&self) -> &[String] {
-        &self.warnings
     }
 
     /// The instructions as they are on disk. They are read again only if one of their files has

@@ -1,6 +1,6 @@
 //! Settings files and flags, kept as layers so that each value's origin is known.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use serde::de::{Deserialize, DeserializeOwned};
@@ -39,6 +39,14 @@ impl SettingsLayer {
             values,
             trusted: true,
         }
+    }
+
+    /// For a project's file that is in a directory above the working one, that directory.
+    pub fn directory_above(&self, dirs: &Dirs) -> Option<PathBuf> {
+        let dir = self.path.as_ref()?.parent()?.parent()?;
+        let is_above =
+            self.scope == SettingsScope::Project && dir != dirs.cwd && dirs.cwd.starts_with(dir);
+        is_above.then(|| dir.to_owned())
     }
 
     /// What to call it in a message.
@@ -93,12 +101,19 @@ fn have_same_letters(one: &str, other: &str) -> bool {
 #[derive(Clone, Debug, Default)]
 pub struct Settings {
     layers: Vec<SettingsLayer>,
+    /// What the files above the working directory set that does not reach down to it.
+    left_above: Vec<SettingsLayer>,
 }
 
 impl Settings {
     /// `extra` is the value of `--settings`: a file, or JSON text.
     pub fn load(dirs: &Dirs, flags: Value, extra: Option<&str>, trusted: bool) -> Result<Self> {
-        let mut layers = restrictions_at_root(dirs)?;
+        let mut layers = Vec::new();
+        let mut left_above = Vec::new();
+        for mut layer in layers_above(dirs, trusted)? {
+            layers.push(take_inherited(&mut layer, dirs));
+            left_above.push(layer);
+        }
         for (scope, path) in files(dirs)? {
             // In the home directory, the project's file is the user's.
             let is_loaded = layers
@@ -107,7 +122,7 @@ impl Settings {
             if is_loaded {
                 continue;
             }
-            let Some(values) = json_file::read_found(&path)? else {
+            let Some(values) = json_file::read_found(&stored_at(&path, scope, dirs))? else {
                 continue;
             };
             let is_repositorys = matches!(scope, SettingsScope::Project | SettingsScope::Local);
@@ -126,7 +141,36 @@ impl Settings {
         for layer in &layers {
             catalogue::check(layer)?;
         }
-        Ok(Self { layers })
+        Ok(Self { layers, left_above })
+    }
+
+    /// The same settings for work in a worktree, which may lack some of their files. `from` and
+    /// `to` are the two roots. Rules that forbid hold in both, and all else in the worktree alone.
+    pub fn moved(&self, from: &Path, to: &Path) -> Self {
+        let mut layers = Vec::new();
+        for layer in &self.layers {
+            let mut moved = layer.clone();
+            if matches!(layer.scope, SettingsScope::Project | SettingsScope::Local)
+                && let Some(Ok(inside)) = layer.path.as_ref().map(|path| path.strip_prefix(from))
+            {
+                moved.path = Some(to.join(inside));
+                let rules = &layer.values["permissions"];
+                let values = json!({"permissions": {"deny": rules["deny"], "ask": rules["ask"]}});
+                layers.push(SettingsLayer {
+                    values,
+                    ..layer.clone()
+                });
+            }
+            layers.push(moved);
+        }
+        Self {
+            layers,
+            ..self.clone()
+        }
+    }
+
+    pub fn left_above(&self) -> &[SettingsLayer] {
+        &self.left_above
     }
 
     /// Lowest first.
@@ -292,33 +336,58 @@ fn extra_layer(dirs: &Dirs, given: &str) -> Result<SettingsLayer> {
     Ok(SettingsLayer::from_flags(Some(path), values))
 }
 
-/// Project settings are those of the working directory, but starting in a subdirectory must not
-/// shed the repository's deny and ask rules. The rest would not work from there: hooks name scripts
-/// by relative paths.
-fn restrictions_at_root(dirs: &Dirs) -> Result<Vec<SettingsLayer>> {
-    let mut layers = Vec::new();
-    if dirs.root == dirs.cwd {
-        return Ok(layers);
+/// Where the file that belongs at `path` is read from. Local settings are not committed, so a
+/// worktree inside its checkout that has none of its own gets the checkout's.
+fn stored_at(path: &Path, scope: SettingsScope, dirs: &Dirs) -> PathBuf {
+    if scope == SettingsScope::Local
+        && !path.exists()
+        && let Ok(inside) = path.strip_prefix(&dirs.root)
+        && dirs.root.starts_with(dirs.repository())
+    {
+        return dirs.repository().join(inside);
     }
-    for name in [".claude", ".throughline"] {
-        let dir = dirs.root.join(name);
-        if dir == dirs.claude {
-            continue;
+    path.to_owned()
+}
+
+/// The project settings of the repository's directories above the working one, outermost first.
+fn layers_above(dirs: &Dirs, trusted: bool) -> Result<Vec<SettingsLayer>> {
+    let mut above: Vec<&Path> = dirs.cwd.ancestors().skip(1).collect();
+    above.retain(|dir| dir.starts_with(&dirs.root));
+    let mut layers = Vec::new();
+    for dir in above.into_iter().rev() {
+        for folder in [dir.join(".claude"), dir.join(".throughline")] {
+            if folder == dirs.claude {
+                continue;
+            }
+            let path = folder.join("settings.json");
+            let Some(values) = json_file::read_found(&path)? else {
+                continue;
+            };
+            let layer = SettingsLayer {
+                scope: SettingsScope::Project,
+                path: Some(path),
+                values,
+                trusted,
+            };
+            catalogue::check(&layer)?;
+            layers.push(layer);
         }
-        let path = dir.join("settings.json");
-        let Some(values) = json_file::read_found(&path)? else {
-            continue;
-        };
-        let whole = SettingsLayer {
-            scope: SettingsScope::Project,
-            path: Some(path),
-            values,
-            trusted: true,
-        };
-        catalogue::check(&whole)?;
-        let rules = &whole.values["permissions"];
-        let values = json!({"permissions": {"deny": rules["deny"], "ask": rules["ask"]}});
-        layers.push(SettingsLayer { values, ..whole });
     }
     Ok(layers)
+}
+
+/// Project settings are those of the working directory, but starting in a subdirectory must not
+/// shed what the repository forbids. So this takes the deny and ask rules and the hooks out of a
+/// layer from above.
+fn take_inherited(above: &mut SettingsLayer, dirs: &Dirs) -> SettingsLayer {
+    let mut take = |pointer| above.values.pointer_mut(pointer).map(Value::take);
+    let mut values = json!({"permissions": {"deny": take("/permissions/deny"), "ask": take("/permissions/ask")}});
+    // Trust is given to a project, and a home directory under git is none.
+    if dirs.project == dirs.root {
+        values["hooks"] = json!(take("/hooks"));
+    }
+    SettingsLayer {
+        values,
+        ..above.clone()
+    }
 }

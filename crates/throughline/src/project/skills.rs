@@ -9,6 +9,7 @@ use super::frontmatter::Document;
 use super::loader::{ConfigPlace, Loader};
 use super::markdown::first_paragraph;
 use super::rule_list;
+use super::template::{self, Piece};
 use crate::base::dirs::resolve;
 use crate::base::text::one_line;
 
@@ -17,7 +18,7 @@ const SKILL_FILE_SPELLINGS: [&str; 4] = [SKILL_FILE, "skill.md", "Skill.md", "SK
 /// Markdown files that may lie among the skills without being meant as one.
 const NOT_SKILLS: [&str; 3] = ["README.md", "CLAUDE.md", "AGENTS.md"];
 /// Keys that Claude Code reads in a skill's header, and we do not.
-const UNSUPPORTED_KEYS: [&str; 2] = ["hooks", "disallowed-tools"];
+const UNSUPPORTED_KEYS: [&str; 4] = ["disallowed-tools", "paths", "shell", "background"];
 
 pub struct Skill {
     pub name: String,
@@ -29,6 +30,8 @@ pub struct Skill {
     /// What the body calls its positional arguments.
     pub argument_names: Vec<String>,
     pub allowed_tools: Vec<String>,
+    /// As written, or null.
+    pub hooks: serde_json::Value,
     pub for_model: bool,
     pub for_user: bool,
     /// Set if it runs in a subagent.
@@ -184,6 +187,7 @@ impl Skill {
             hint: file.text("argument-hint"),
             argument_names: arguments.split_whitespace().map(str::to_owned).collect(),
             allowed_tools: rule_list::in_header(&file, "allowed-tools"),
+            hooks: file.structure("hooks"),
             for_model: !hidden_from_model,
             for_user: loader.flag(&path, &file, "user-invocable").unwrap_or(true),
             subagent: forks.then_some(subagent),
@@ -194,6 +198,15 @@ impl Skill {
             name,
             path,
         })
+    }
+
+    /// Whether it runs anything or allows anything, which a repository's skill needs trust for.
+    pub fn has_powers(&self) -> bool {
+        let pieces = template::fill(self, "", &[]);
+        let has_commands = pieces
+            .iter()
+            .any(|piece| matches!(piece, Piece::Command { .. }));
+        has_commands || !self.allowed_tools.is_empty() || !self.hooks.is_null()
     }
 
     pub fn dir(&self) -> &Path {

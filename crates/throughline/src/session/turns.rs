@@ -11,7 +11,7 @@ use super::lookout::{Lookout, UnrecordedAsides};
 use super::protocol::{Report, SlashCommand, TurnEnd, Update, UserInput};
 use super::queue::{self, Queue};
 use super::{Outlet, opened};
-use crate::agent::{Agent, End, Interrupted, Notice, Shared, Start};
+use crate::agent::{Agent, End, IdleAlarm, Interrupted, Notice, Shared, Start};
 use crate::host::Host;
 use crate::store::labels;
 
@@ -25,6 +25,8 @@ pub struct Session {
     commands: Vec<SlashCommand>,
     asides: UnrecordedAsides,
     outlet: Outlet,
+    /// Set between turns, if there is a user to notify.
+    idle_alarm: Option<IdleAlarm>,
 }
 
 pub enum TurnCause {
@@ -57,6 +59,7 @@ impl Session {
             commands: Vec::new(),
             asides: Rc::default(),
             outlet,
+            idle_alarm: None,
         };
         session.announce_conversation(true);
         Ok(session)
@@ -91,6 +94,7 @@ impl Session {
             TurnCause::Input(input) => Update::Started(input.clone()),
             TurnCause::TaskEnded => Update::Woke,
         });
+        self.idle_alarm = None;
         self.agent.set_inbox(queue);
         let first_record = self.agent.context().next_id();
         match self.perform(&cause).await {
@@ -122,6 +126,9 @@ impl Session {
                 }
             }
             Err(error) => self.fail(&error),
+        }
+        if self.shared.can_ask() {
+            self.idle_alarm = Some(IdleAlarm::set(&self.agent));
         }
         Next::Stay
     }

@@ -1,10 +1,10 @@
 //! A conversation as Markdown.
 
 use std::fs;
-use std::io::Write;
+use std::io::{self, Write};
 
 use anyhow::Result;
-use throughline_context::{Event, Part};
+use throughline_context::{Event, Message, Part};
 
 use super::reader::Reader;
 use super::sessions::StoredSession;
@@ -12,49 +12,72 @@ use super::transcript::output_path;
 use crate::base::text::inert;
 
 pub fn markdown(session: &StoredSession, out: &mut impl Write) -> Result<()> {
-    let mut write = |text: String| writeln!(out, "{}\n", inert(&text));
-    write(format!("# Conversation {}", session.id))?;
+    let mut page = Page::start(out, &session.id)?;
     let mut reader = Reader::open(&session.transcript())?;
     for record in &mut reader {
         let record = record?;
         match record.event {
-            Event::User(message) => write(format!("## User\n\n{}", fenced(&message.text)))?,
-            Event::Reply(reply) => {
-                write("## Assistant".to_owned())?;
-                for part in reply.parts {
-                    match part {
-                        Part::Text(text) => write(contained(&inert(&text)))?,
-                        Part::Call(call) => write(format!(
-                            "**{}**\n\n{}",
-                            call.name,
-                            fenced(&format!("{:#}", call.input))
-                        ))?,
-                        _ => {}
-                    }
-                }
-            }
+            Event::User(message) => page.user(&message)?,
+            Event::Reply(reply) => page.reply(&reply.parts)?,
             Event::Result(outcome) => {
-                let text = fs::read_to_string(output_path(&session.dir, record.id))
-                    .unwrap_or(outcome.text);
-                write(format!(
-                    "{}:\n\n{}",
-                    if outcome.is_error { "Error" } else { "Result" },
-                    fenced(&text)
-                ))?;
+                let whole = fs::read_to_string(output_path(&session.dir, record.id));
+                page.result(&whole.unwrap_or(outcome.text), outcome.is_error)?;
             }
-            Event::Cut(cut) => {
-                write(format!("## Cut\n\n{}", cut.decision()))?;
-                if let Some(memo) = cut.new_memo() {
-                    write(fenced(memo))?;
-                }
-            }
+            Event::Cut(cut) => page.cut(&cut.decision().to_string(), cut.new_memo())?,
             _ => {}
         }
     }
     if let Some(damage) = reader.damage() {
-        write(format!("The transcript is damaged: {damage}."))?;
+        page.write(&format!("The transcript is damaged: {damage}."))?;
     }
     Ok(())
+}
+
+/// Writes the parts of a conversation as they are given.
+pub struct Page<W>(W);
+
+impl<W: Write> Page<W> {
+    pub fn start(out: W, name: &str) -> io::Result<Self> {
+        let mut page = Self(out);
+        page.write(&format!("# Conversation {name}"))?;
+        Ok(page)
+    }
+
+    pub fn user(&mut self, message: &Message) -> io::Result<()> {
+        self.write(&format!("## User\n\n{}", fenced(&message.text)))
+    }
+
+    pub fn reply(&mut self, parts: &[Part]) -> io::Result<()> {
+        self.write("## Assistant")?;
+        for part in parts {
+            match part {
+                Part::Text(text) => self.write(&contained(&inert(text)))?,
+                Part::Call(call) => {
+                    let input = fenced(&format!("{:#}", call.input));
+                    self.write(&format!("**{}**\n\n{input}", call.name))?;
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    pub fn result(&mut self, text: &str, is_error: bool) -> io::Result<()> {
+        let heading = if is_error { "Error" } else { "Result" };
+        self.write(&format!("{heading}:\n\n{}", fenced(text)))
+    }
+
+    pub fn cut(&mut self, description: &str, memo: Option<&str>) -> io::Result<()> {
+        self.write(&format!("## Cut\n\n{description}"))?;
+        match memo {
+            Some(memo) => self.write(&fenced(memo)),
+            None => Ok(()),
+        }
+    }
+
+    fn write(&mut self, text: &str) -> io::Result<()> {
+        writeln!(self.0, "{}\n", inert(text))
+    }
 }
 
 /// The model's Markdown as a quotation, which ends whatever it leaves open. With HTML in it, it is

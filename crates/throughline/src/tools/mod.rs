@@ -18,6 +18,7 @@ pub mod web_fetch;
 pub mod write;
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::{Context as _, Result, bail};
 use serde::de::DeserializeOwned;
@@ -208,8 +209,8 @@ pub struct Output {
     pub diff: Option<String>,
     /// The same change, as whole texts.
     pub edit: Option<files::FileEdit>,
-    /// Whether the file that it wrote is new.
-    pub created: bool,
+    /// How long it took, for hooks.
+    pub duration: Duration,
 }
 
 impl Output {

@@ -64,9 +64,6 @@ impl<'a> Guidance<'a> {
     /// What precedes the conversation: instructions, the list of skills, and memory.
     pub fn standing(self) -> Result<Vec<Note>> {
         let host = &self.shared.host;
-        for warning in host.project.warnings() {
-            self.shared.warn(warning);
-        }
         let mut notes = self.instructions()?.always.clone();
         notes.extend(self.skill_listing());
         let is_fork = !self.role.inherited.is_empty();
@@ -75,6 +72,11 @@ impl<'a> Guidance<'a> {
                 notes.push(memory::guidance(&host.dirs));
             }
             notes.extend(memory::indexes(&self.loader()));
+        }
+        if let Some(memory) = &self.role.memory
+            && host.project.config().auto_memory
+        {
+            notes.extend(memory.notes(&self.loader()));
         }
         Ok(notes)
     }

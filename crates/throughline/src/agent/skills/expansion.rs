@@ -12,6 +12,7 @@ use crate::agent::{Agent, ChoiceAnswer, ChoiceQuestion};
 use crate::base::process::{Capture, Running};
 use crate::base::text::clip;
 use crate::guard::{Access, Verdict};
+use crate::hooks::HookOwner;
 use crate::project::markdown::{mentions, readings};
 use crate::project::skills::Skill;
 use crate::project::template::{self, Piece};
@@ -39,14 +40,18 @@ impl Expansion {
     ) -> Result<Self> {
         let shared = agent.shared();
         let file = shared.host.dirs.name(&skill.path);
-        for key in &skill.ignored_keys {
-            shared.warn(format!("{file}: `{key}` has no effect in this skill"));
-        }
         let trusted = shared.host.trusted || skill.origin != Origin::Project;
         if trusted {
             shared.guard.grant(&skill.allowed_tools);
             shared.guard.open_for_reading(skill.dir());
-        } else if !skill.allowed_tools.is_empty() {
+            let hooks = shared.host.hooks.in_header(&skill.hooks, HookOwner::Skill);
+            shared
+                .hooks
+                .add_from_skill(&hooks.with_context(|| file.clone())?);
+        } else if !skill.hooks.is_null() {
+            shared.warn(format!("{file}: its `hooks` are skipped, {NOT_TRUSTED}"));
+        }
+        if !trusted && !skill.allowed_tools.is_empty() {
             shared.warn(format!(
                 "{file}: its `allowed-tools` are skipped, {NOT_TRUSTED}"
             ));

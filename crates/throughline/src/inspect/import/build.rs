@@ -281,8 +281,15 @@ fn images(content: &Value) -> Vec<Image> {
         .iter()
         .filter(|block| matches!(string(&block["type"]), "image" | "input_image"));
     pictures
-        .map(|_| Image::new("image/png", "", IMAGE_PIXELS, IMAGE_PIXELS))
+        .map(|block| Image::new("image/png", image_data(block), IMAGE_PIXELS, IMAGE_PIXELS))
         .collect()
+}
+
+/// A picture's base64, wherever the three agents keep it.
+fn image_data(block: &Value) -> &str {
+    let in_url = string(&block["image_url"]).split_once(";base64,");
+    let data = block["source"]["data"].as_str().or(block["data"].as_str());
+    data.or(in_url.map(|(_, data)| data)).unwrap_or_default()
 }
 
 /// The engine's estimate, before any provider has corrected it.

@@ -289,6 +289,17 @@ fn usage(mut counts: Value) -> Option<Usage> {
 /// Only newer versions log the text that an attachment became.
 fn add_attachment(builder: &mut Builder, line: &ClaudeLine) {
     let name = string(&line.attachment["type"]);
+    // This is how a message is logged that the user typed while the agent was working.
+    let attachment = &line.attachment;
+    let is_typed = attachment["commandMode"] == "prompt"
+        && attachment["isMeta"] != true
+        && attachment["origin"]["kind"]
+            .as_str()
+            .is_none_or(|kind| kind == "human");
+    if name == "queued_command" && is_typed {
+        builder.user(&attachment["prompt"]);
+        return;
+    }
     let (kind, origin) = match name {
         "instructions" | "nested_memory" => (Kind::Instructions, Origin::Project),
         "file" => (Kind::File, Origin::Tool),

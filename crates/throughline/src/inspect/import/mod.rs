@@ -48,6 +48,14 @@ impl<'a> LogReader<'a> {
 
     /// The conversation at `path`, with its subagents.
     pub fn read(&self, path: &Path) -> Result<Log> {
+        let mut log = self.read_with_unanswered(path)?;
+        log.threads
+            .retain(|thread| thread.steps.iter().any(|step| step.response().is_some()));
+        Ok(log)
+    }
+
+    /// The same, with the threads in which no model ever answered.
+    pub fn read_with_unanswered(&self, path: &Path) -> Result<Log> {
         let mut importer = Importer {
             table: self.table,
             keep: self.keep,
@@ -56,13 +64,12 @@ impl<'a> LogReader<'a> {
             subagent_files: Vec::new(),
         };
         let agent = identify(path)?;
-        let mut threads = match agent {
+        let threads = match agent {
             LogWriter::Throughline => own::read(&mut importer, path)?,
             LogWriter::ClaudeCode => claude::read(&mut importer, path)?,
             LogWriter::Codex => codex::read(&mut importer, path, &self.rollouts.near(path))?,
             LogWriter::Pi => vec![pi::read(&mut importer, path)?],
         };
-        threads.retain(|thread| thread.steps.iter().any(|step| step.response().is_some()));
         Ok(Log {
             agent,
             threads,

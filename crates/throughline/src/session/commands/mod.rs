@@ -23,7 +23,7 @@ use super::lookout::Lookout;
 use super::off_thread;
 use super::protocol::{Report, SlashCommand};
 use crate::agent::guidance::{Guidance, memory_report};
-use crate::agent::{Agent, Finish, Notice, SideRequest, skills, sync_plan_mode};
+use crate::agent::{Agent, Finish, Notice, SideRequest, server_offers, skills, sync_plan_mode};
 use crate::base::text::one_line;
 use crate::guard::Mode;
 use crate::store::recall;
@@ -83,11 +83,22 @@ pub fn all(agent: &Agent) -> Vec<SlashCommand> {
             });
         }
     }
+    for prompt in agent.host().servers.prompts() {
+        commands.push(SlashCommand {
+            arguments: one_line(&prompt.usage(), SKILL_ARGUMENTS_CHARS),
+            summary: one_line(prompt.description(), SKILL_SUMMARY_CHARS),
+            name: prompt.command,
+            is_skill: true,
+        });
+    }
     commands
 }
 
 pub async fn run(agent: &mut Agent, name: &str, arguments: &str) -> Result<Done> {
     let Some(action) = table::find(name) else {
+        if let Some(finish) = server_offers::run_prompt(agent, name, arguments).await? {
+            return Ok(Done::Worked(finish));
+        }
         let finish = skills::run_for_user(agent, name, arguments).await?;
         let unknown = || format!("there is no command /{name}; /help lists them");
         return Ok(Done::Worked(finish.with_context(unknown)?));
@@ -111,7 +122,10 @@ pub async fn run(agent: &mut Agent, name: &str, arguments: &str) -> Result<Done>
             };
             Done::Report(look.run(&Lookout::of(agent), agent.context()).await?)
         }
-        Action::Mcp => Done::text(mcp::command(&agent.host().servers, arguments).await?),
+        Action::Mcp => {
+            let show = |text| agent.notify(Notice::Info(text));
+            Done::text(mcp::command(&agent.host().servers, arguments, &show).await?)
+        }
         Action::Memo => Done::Report(memo::run(agent, arguments).await?),
         Action::Memory => Done::text(memory_report(Guidance::of(agent))?),
         Action::Model => Done::Report(model::set_model(agent, arguments).await?),

@@ -33,7 +33,7 @@ const SHORT_ID_CHARS: usize = 8;
 /// The conversation that a command has chosen to go on in.
 pub enum Destination {
     New,
-    /// The stored conversation with this id.
+    /// The stored conversation with this id, or another agent's with this log.
     Stored(String),
     Rewound(rewind::Rewind),
     Uncompacted(uncompact::Uncompact),

@@ -5,7 +5,9 @@ use chrono::{DateTime, Local};
 
 use super::{Destination, Moved, pick, replace_agent};
 use crate::agent::{Agent, PickItem, reopen};
+use crate::base::dirs::Dirs;
 use crate::base::text::{counted, one_line};
+use crate::inspect::foreign::{self, ForeignSession};
 use crate::session::commands::Done;
 use crate::session::off_thread;
 use crate::store::labels;
@@ -24,11 +26,7 @@ pub async fn choose(agent: &Agent, given_id: &str) -> Result<Done> {
     } else {
         let dirs = agent.host().dirs.clone();
         let given_id = given_id.to_owned();
-        Some(
-            off_thread(move || sessions::find(&dirs, &given_id))
-                .await?
-                .id,
-        )
+        Some(off_thread(move || full_id(&dirs, &given_id)).await?)
     };
     Ok(match id {
         Some(id) if id != agent.id() => Done::Move(Destination::Stored(id)),
@@ -36,8 +34,16 @@ pub async fn choose(agent: &Agent, given_id: &str) -> Result<Done> {
     })
 }
 
+/// The id of the conversation that the user means or, if that is another agent's, its log.
+fn full_id(dirs: &Dirs, given: &str) -> Result<String> {
+    match foreign::locate(dirs, given)? {
+        Some(log) => Ok(log.to_string_lossy().into_owned()),
+        None => Ok(sessions::find(dirs, given)?.id),
+    }
+}
+
 pub async fn go(agent: &mut Agent, id: &str) -> Result<Moved> {
-    let transcript = reopen(agent.shared(), Some(id), false)?;
+    let transcript = reopen(agent.shared(), Some(id), false).await?;
     let provider = agent
         .host()
         .provider_for(Some(transcript.context()))
@@ -61,6 +67,12 @@ async fn pick_another(agent: &Agent) -> Result<Option<String>> {
                 others.push((item(&stored), stored.id));
             }
         }
+        for session in foreign::claude_sessions_here(&dirs) {
+            others.push((
+                claude_item(&session),
+                session.path.to_string_lossy().into_owned(),
+            ));
+        }
         Ok(others)
     })
     .await?;
@@ -69,6 +81,15 @@ async fn pick_another(agent: &Agent) -> Result<Option<String>> {
         "there is no other conversation in this directory"
     );
     Ok(pick(agent, "Resume which conversation?", others).await)
+}
+
+fn claude_item(session: &ForeignSession) -> PickItem {
+    let last_used = DateTime::<Local>::from(session.modified).format("%b %-d %H:%M");
+    PickItem {
+        label: session.title.clone(),
+        about: format!("{last_used} · from Claude Code"),
+        searchable: format!("Claude Code\n{}", session.title),
+    }
 }
 
 fn item(stored: &StoredSession) -> PickItem {

@@ -188,7 +188,6 @@ impl Target {
                 digest: replaced.after,
             });
         output.diff = Some(text::diff(old_text, &content));
-        output.created = old.is_none();
         output.edit = Some(FileEdit {
             path: self.path.clone(),
             old: old.clone(),

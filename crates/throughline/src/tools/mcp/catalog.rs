@@ -30,6 +30,9 @@ pub struct Catalog {
     pub instructions: String,
     /// By the name that the model uses.
     pub tools: BTreeMap<String, Offer>,
+    /// By the name of the slash command.
+    pub prompts: BTreeMap<String, rmcp::model::Prompt>,
+    pub has_resources: bool,
 }
 
 pub struct Offer {
@@ -70,6 +73,14 @@ impl Catalog {
         Self {
             instructions: clip(instructions.trim(), MOST_PROSE_CHARS).into_owned(),
             tools,
+            ..Self::default()
+        }
+    }
+
+    pub fn add_prompts(&mut self, server: &str, listed: Vec<rmcp::model::Prompt>) {
+        for prompt in listed {
+            let name = format!("mcp__{server}__{}", identifier(&prompt.name));
+            self.prompts.entry(name).or_insert(prompt);
         }
     }
 }

@@ -6,25 +6,29 @@ use std::process::Command;
 use std::sync::LazyLock;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use regex::{Captures, Regex};
 use reqwest::Url;
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::catalog::identifier;
-use crate::base::dirs::Dirs;
+use super::oauth::{Login, WrittenLogin};
+use super::sources::{self, ClaudeServers, Entries, ServerScope, server_name};
+use crate::base::dirs::{Dirs, resolve};
 use crate::base::secrets::KEY_VARIABLES;
-use crate::project::json_file;
 use crate::project::settings::{Settings, plain_text};
 
 /// For a server that sets none. Some tools run whole builds.
 const CALL_TIMEOUT: Duration = Duration::from_secs(600);
+/// Fields that people add to an entry for each other.
+const REMARK_FIELDS: [&str; 4] = ["description", "comment", "$comment", "//"];
+const PROJECT_VARIABLE: &str = "CLAUDE_PROJECT_DIR";
 
-#[derive(Default)]
-pub struct ServerConfig {
-    pub servers: BTreeMap<String, ServerPlan>,
+pub struct ServerConfig<'a> {
+    dirs: &'a Dirs,
+    settings: &'a Settings,
+    pub servers: BTreeMap<String, (ServerScope, ServerPlan)>,
     pub warnings: Vec<String>,
 }
 
@@ -41,11 +45,20 @@ pub struct Launch {
     pub transport: Connector,
     /// How long one call may take.
     pub timeout: Duration,
+    /// The directories that the server is told it may work in.
+    pub roots: Vec<PathBuf>,
 }
 
 pub enum Connector {
     Stdio(Program),
-    Http { url: Url, headers: HeaderMap },
+    Http(Endpoint),
+}
+
+pub struct Endpoint {
+    pub url: Url,
+    pub headers: HeaderMap,
+    /// `None` if the headers hold a credential of their own.
+    pub login: Option<Login>,
 }
 
 pub struct Program {
@@ -80,116 +93,128 @@ struct WrittenServer {
     url: Option<String>,
     headers: BTreeMap<String, String>,
     timeout: Option<u64>,
+    oauth: WrittenLogin,
+    #[serde(flatten)]
+    others: BTreeMap<String, Value>,
 }
 
-impl ServerConfig {
-    /// The user's servers, then the repository's, then those of `--mcp-config`. A later entry
-    /// replaces an earlier one.
+impl<'a> ServerConfig<'a> {
+    pub fn new(dirs: &'a Dirs, settings: &'a Settings) -> Self {
+        Self {
+            dirs,
+            settings,
+            servers: BTreeMap::new(),
+            warnings: Vec::new(),
+        }
+    }
+
+    /// The user's servers, then the repository's, then the user's for this project, then those of
+    /// `--mcp-config`. A later entry replaces an earlier one, and ours come after Claude Code's.
     pub fn load(
-        dirs: &Dirs,
-        settings: &Settings,
+        dirs: &'a Dirs,
+        settings: &'a Settings,
         extra: &[PathBuf],
         trusted: bool,
     ) -> Result<Self> {
-        let mut config = Self::default();
-        for (name, entry) in in_file(&dirs.config.join("mcp.json"))? {
-            config.add(name, &entry, &dirs.cwd, settings);
-        }
-        let mut disabled = Vec::new();
+        let mut config = Self::new(dirs, settings);
+        // That file is Claude Code's to keep in order, so a fault in it stops nothing here.
+        let claude = match ClaudeServers::read(dirs) {
+            Ok(servers) => servers,
+            Err(error) => {
+                config
+                    .warnings
+                    .push(format!("Claude Code's MCP servers are not used: {error:#}"));
+                ClaudeServers::default()
+            }
+        };
+        let mut disabled = claude.disabled;
+        config.add_all(claude.user, ServerScope::User, &dirs.cwd, &disabled);
+        let users = sources::in_file(&ServerScope::User.file(dirs))?;
+        config.add_all(users, ServerScope::User, &dirs.cwd, &[]);
+
+        let claude_disabled = disabled.clone();
         for layer in settings.layers() {
-            disabled.extend(layer.list("disabledMcpjsonServers")?);
+            let names = layer.list("disabledMcpjsonServers")?;
+            disabled.extend(names.iter().map(|name| server_name(name)));
         }
-        let mut repository_dirs = vec![&dirs.root, &dirs.cwd];
-        repository_dirs.dedup();
-        for dir in repository_dirs {
-            let entries = match in_file(&dir.join(".mcp.json")) {
-                Err(error) if !trusted => {
-                    config.warnings.push(format!("{error:#}"));
-                    continue;
-                }
-                entries => entries?,
-            };
-            for (name, entry) in entries {
-                // An entry that is not to run must not displace the user's server of that name.
-                if disabled.iter().any(|off| server_name(off) == name) {
-                    config.servers.entry(name).or_insert(ServerPlan::Disabled);
-                } else if !trusted {
-                    config.servers.entry(name).or_insert(ServerPlan::Untrusted);
-                } else {
-                    config.add(name, &entry, dir, settings);
-                }
-            }
-        }
+        config.add_repositorys(&disabled, trusted)?;
+
+        config.add_all(
+            claude.local,
+            ServerScope::Local,
+            &dirs.cwd,
+            &claude_disabled,
+        );
+        let locals = sources::in_file(&ServerScope::Local.file(dirs))?;
+        config.add_all(locals, ServerScope::Local, &dirs.cwd, &[]);
         for given in extra {
-            for (name, entry) in in_flag(&given.to_string_lossy(), dirs)? {
-                config.add(name, &entry, &dirs.cwd, settings);
-            }
+            let entries = sources::in_flag(&given.to_string_lossy(), dirs)?;
+            config.add_all(entries, ServerScope::Dynamic, &dirs.cwd, &[]);
         }
         Ok(config)
     }
 
-    fn add(&mut self, name: String, entry: &Value, cwd: &Path, settings: &Settings) {
-        let mut variables = Variables {
-            settings,
-            problems: Vec::new(),
-        };
-        let plan = match launch(entry, cwd, &mut variables) {
-            Ok(launch) => ServerPlan::Connect(launch),
-            Err(error) => ServerPlan::Invalid(format!("{error:#}")),
-        };
-        for problem in variables.problems {
-            self.warnings
-                .push(format!("the MCP server {name}: {problem}"));
+    fn add_repositorys(&mut self, disabled: &[String], trusted: bool) -> Result<()> {
+        let mut repository_dirs = vec![&self.dirs.root, &self.dirs.cwd];
+        repository_dirs.dedup();
+        for dir in repository_dirs {
+            let entries = match sources::in_file(&dir.join(".mcp.json")) {
+                Err(error) if !trusted => {
+                    self.warnings.push(format!("{error:#}"));
+                    continue;
+                }
+                entries => entries?,
+            };
+            if trusted {
+                self.add_all(entries, ServerScope::Project, dir, disabled);
+                continue;
+            }
+            for name in entries.into_keys() {
+                let plan = if disabled.contains(&name) {
+                    ServerPlan::Disabled
+                } else {
+                    ServerPlan::Untrusted
+                };
+                self.servers
+                    .entry(name)
+                    .or_insert((ServerScope::Project, plan));
+            }
         }
-        self.servers.insert(name, plan);
+        Ok(())
     }
-}
 
-fn in_file(path: &Path) -> Result<BTreeMap<String, Value>> {
-    entries(&json_file::read_found(path)?.unwrap_or_default())
-        .with_context(|| format!("{} is not an MCP configuration", path.display()))
-}
-
-fn in_flag(given: &str, dirs: &Dirs) -> Result<BTreeMap<String, Value>> {
-    if given.trim_start().starts_with('{') {
-        return entries(&serde_json::from_str(given).context("--mcp-config is not valid JSON")?)
-            .context("--mcp-config");
+    /// Adds `entries`, whose programs run in `cwd`.
+    pub fn add_all(
+        &mut self,
+        entries: Entries,
+        scope: ServerScope,
+        cwd: &Path,
+        disabled: &[String],
+    ) {
+        for (name, entry) in entries {
+            if disabled.contains(&name) {
+                // An entry that is not to run must not displace another server of that name.
+                self.servers
+                    .entry(name)
+                    .or_insert((scope, ServerPlan::Disabled));
+                continue;
+            }
+            let mut variables = Variables {
+                dirs: self.dirs,
+                settings: self.settings,
+                problems: Vec::new(),
+            };
+            let plan = match launch(&entry, cwd, &mut variables) {
+                Ok(launch) => ServerPlan::Connect(launch),
+                Err(error) => ServerPlan::Invalid(format!("{error:#}")),
+            };
+            for problem in variables.problems {
+                self.warnings
+                    .push(format!("the MCP server {name}: {problem}"));
+            }
+            self.servers.insert(name, (scope, plan));
+        }
     }
-    let file = json_file::read(&dirs.absolute(given))?;
-    entries(&file.with_context(|| format!("--mcp-config: {given} does not exist"))?)
-        .with_context(|| format!("{given} is not an MCP configuration"))
-}
-
-fn entries(file: &Value) -> Result<BTreeMap<String, Value>> {
-    let mut entries = BTreeMap::new();
-    if file.as_object().is_none_or(|fields| fields.is_empty()) {
-        return Ok(entries);
-    }
-    for (written, entry) in file["mcpServers"]
-        .as_object()
-        .context("it needs an object named `mcpServers`")?
-    {
-        let name = server_name(written);
-        ensure!(
-            !name.is_empty(),
-            "the server name {written:?} needs an ASCII letter or digit"
-        );
-        ensure!(
-            entries.insert(name.clone(), entry.clone()).is_none(),
-            "two servers would both be called {name}"
-        );
-    }
-    Ok(entries)
-}
-
-/// `__` ends the server's part of a tool's name. If a name held one, a rule for one server could
-/// cover another.
-fn server_name(written: &str) -> String {
-    identifier(written)
-        .split('_')
-        .filter(|part| !part.is_empty())
-        .collect::<Vec<_>>()
-        .join("_")
 }
 
 fn launch(entry: &Value, cwd: &Path, variables: &mut Variables) -> Result<Launch> {
@@ -211,11 +236,32 @@ fn launch(entry: &Value, cwd: &Path, variables: &mut Variables) -> Result<Launch
         None | Some(0) => CALL_TIMEOUT,
         Some(milliseconds) => Duration::from_millis(milliseconds),
     };
-    Ok(Launch { transport, timeout })
+    let unread = entry.others.keys().chain(entry.oauth.others.keys());
+    for field in unread.filter(|field| !REMARK_FIELDS.contains(&field.as_str())) {
+        variables
+            .problems
+            .push(format!("`{field}` is not supported, so it is ignored"));
+    }
+    Ok(Launch {
+        transport,
+        timeout,
+        roots: roots(variables.dirs, variables.settings)?,
+    })
+}
+
+/// The working directory, and those that have been added to the project.
+fn roots(dirs: &Dirs, settings: &Settings) -> Result<Vec<PathBuf>> {
+    let mut roots = vec![dirs.cwd.clone()];
+    for layer in settings.trusted_layers() {
+        for name in layer.list("permissions.additionalDirectories")? {
+            roots.push(resolve(&dirs.absolute(&name)));
+        }
+    }
+    Ok(roots)
 }
 
 fn program(command: &str, entry: &WrittenServer, cwd: &Path, variables: &mut Variables) -> Program {
-    let mut env = Vec::new();
+    let mut env = vec![(PROJECT_VARIABLE.to_owned(), variables.project_dir())];
     for (name, value) in variables.settings.env() {
         if !KEY_VARIABLES.contains(&name) {
             env.push((name.to_owned(), value));
@@ -253,16 +299,29 @@ fn http(written_url: &str, entry: &WrittenServer, variables: &mut Variables) -> 
         };
         headers.append(header, value);
     }
-    Ok(Connector::Http { url, headers })
+    let mut login = None;
+    if !headers.contains_key(reqwest::header::AUTHORIZATION) {
+        login = Some(Login::new(&url, &entry.oauth, variables.dirs));
+    }
+    Ok(Connector::Http(Endpoint {
+        url,
+        headers,
+        login,
+    }))
 }
 
 /// Fills in `${NAME}` and `${NAME:-default}`, and keeps a list of what could not be filled in.
 struct Variables<'a> {
+    dirs: &'a Dirs,
     settings: &'a Settings,
     problems: Vec<String>,
 }
 
 impl Variables<'_> {
+    fn project_dir(&self) -> String {
+        self.dirs.claude_project().to_string_lossy().into_owned()
+    }
+
     /// What cannot be filled in stays as written.
     fn expand(&mut self, text: &str) -> String {
         static REFERENCE: LazyLock<Regex> = LazyLock::new(|| {
@@ -275,6 +334,9 @@ impl Variables<'_> {
 
     fn fill(&mut self, reference: &Captures) -> String {
         let name = &reference[1];
+        if name == PROJECT_VARIABLE {
+            return self.project_dir();
+        }
         let is_key = KEY_VARIABLES.contains(&name);
         if !is_key && let Some(value) = self.settings.var(name) {
             return value;

@@ -1,26 +1,27 @@
 //! One live connection to a server, over either transport.
 
 use std::process::Stdio;
-use std::sync::Arc;
+use std::rc::{Rc, Weak};
 use std::time::Duration;
 
 use anyhow::{Context, Error, Result, anyhow};
-use reqwest::Url;
-use reqwest::header::HeaderMap;
-use rmcp::model::{ClientConfig, Implementation, ProtocolVersion};
-use rmcp::service::{ClientInitializeError, NotificationContext, RunningService};
+use rmcp::model::{ProtocolVersion, SubscriptionFilter};
+use rmcp::service::{
+    ClientInitializeError, ClientLifecycleMode, ClientServiceExt, RunningService, Subscription,
+};
+use rmcp::transport::auth::AuthClient;
 use rmcp::transport::streamable_http_client::{
     StreamableHttpClientTransportConfig, StreamableHttpError,
 };
 use rmcp::transport::{DynamicTransportError, StreamableHttpClientTransport};
-use rmcp::{ClientHandler, Peer, RoleClient, ServiceError, ServiceExt};
+use rmcp::{RoleClient, ServiceError};
 use tokio::io::{AsyncRead, AsyncReadExt};
-use tokio::sync::Notify;
 use tokio::task::JoinHandle;
 use tokio::time::timeout;
 
 use super::catalog::Catalog;
-use super::config::{Connector, Program};
+use super::client::Client;
+use super::config::{Connector, Endpoint, Launch, Program};
 use crate::base::process::Group;
 use crate::base::text::one_line;
 
@@ -30,55 +31,87 @@ const GRACE: Duration = Duration::from_millis(500);
 const STDERR_BYTES_KEPT: usize = 400;
 const MOST_REDIRECTS: usize = 5;
 
+/// What requests are sent through.
+pub type Service = RunningService<RoleClient, Client>;
+
 /// Dropping it kills the server's processes.
 pub struct Connection {
-    service: RunningService<RoleClient, Client>,
+    service: Rc<Service>,
     process: Option<ServerProcess>,
+    /// How a server of the newest protocol tells of changes. Older ones tell unasked.
+    subscription: Option<Subscription>,
 }
 
 pub enum ServerChange {
-    Tools,
+    /// Its tools or its prompts.
+    Offer,
     /// The server has gone, for this reason.
     Ended(String),
 }
 
-#[derive(Default)]
-struct Client {
-    tools_changed: Arc<Notify>,
+/// The server wants the user to sign in.
+#[derive(Debug, thiserror::Error)]
+#[error("it wants authorization")]
+pub struct Unauthorized {
+    /// Its `WWW-Authenticate` header.
+    pub challenge: Option<String>,
 }
 
-impl ClientHandler for Client {
-    fn get_info(&self) -> ClientConfig {
-        ClientConfig::new(
-            Default::default(),
-            Implementation::new("throughline", env!("CARGO_PKG_VERSION")),
-        )
-        .with_protocol_version(ProtocolVersion::LATEST_WITH_INITIALIZE)
-    }
-
-    async fn on_tool_list_changed(&self, _: NotificationContext<RoleClient>) {
-        self.tools_changed.notify_one();
-    }
-}
+/// The server is there, and answered the first request with this error.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+struct HandshakeRefused(String);
 
 impl Connection {
-    pub async fn open(transport: &Connector) -> Result<Self> {
-        match transport {
-            Connector::Stdio(program) => Self::open_stdio(program).await,
-            Connector::Http { url, headers } => Self::open_http(url, headers).await,
+    /// The older handshake comes first. Nearly every server has it, and some of those hang or exit
+    /// on any other first request.
+    pub async fn open(launch: &Launch) -> Result<Self> {
+        let refusal = match Self::open_with(launch, ClientLifecycleMode::Initialize).await {
+            Err(error) if error.is::<HandshakeRefused>() => error,
+            outcome => return outcome,
+        };
+        let newest = ClientLifecycleMode::Discover {
+            preferred_versions: vec![ProtocolVersion::LATEST],
+        };
+        let mut connection = match Self::open_with(launch, newest).await {
+            Ok(connection) => connection,
+            Err(error) if error.is::<Unauthorized>() => return Err(error),
+            Err(_) => return Err(refusal),
+        };
+        connection.subscription = connection.subscribe().await;
+        Ok(connection)
+    }
+
+    async fn open_with(launch: &Launch, lifecycle: ClientLifecycleMode) -> Result<Self> {
+        let client = Client::new(&launch.roots);
+        match &launch.transport {
+            Connector::Stdio(program) => Self::open_stdio(program, client, lifecycle).await,
+            Connector::Http(endpoint) => Self::open_http(endpoint, client, lifecycle).await,
         }
     }
 
-    async fn open_stdio(program: &Program) -> Result<Self> {
+    fn new(service: Service, process: Option<ServerProcess>) -> Self {
+        Self {
+            service: Rc::new(service),
+            process,
+            subscription: None,
+        }
+    }
+
+    async fn open_stdio(
+        program: &Program,
+        client: Client,
+        lifecycle: ClientLifecycleMode,
+    ) -> Result<Self> {
         let mut process = ServerProcess::spawn(program)?;
         let child = &mut process.group.child;
         let output = child.stdout.take().context("the server has no pipes")?;
         let input = child.stdin.take().context("the server has no pipes")?;
-        match Client::default().serve((output, input)).await {
-            Ok(service) => Ok(Self {
-                service,
-                process: Some(process),
-            }),
+        match client
+            .serve_with_lifecycle((output, input), lifecycle)
+            .await
+        {
+            Ok(service) => Ok(Self::new(service, Some(process))),
             Err(
                 ClientInitializeError::ConnectionClosed(_)
                 | ClientInitializeError::TransportError { .. },
@@ -89,42 +122,65 @@ impl Connection {
                     ending.unwrap_or("it closed its output".to_owned()),
                 ))
             }
-            Err(error) => Err(error.into()),
+            Err(error) => Err(HandshakeRefused(error.to_string()).into()),
         }
     }
 
-    async fn open_http(url: &Url, headers: &HeaderMap) -> Result<Self> {
-        // The headers often hold a token, which a redirect must not carry to another host.
-        let origin = url.origin();
-        let redirects = reqwest::redirect::Policy::custom(move |next| {
-            if next.url().origin() == origin && next.previous().len() < MOST_REDIRECTS {
-                next.follow()
-            } else {
-                next.stop()
+    async fn open_http(
+        endpoint: &Endpoint,
+        client: Client,
+        lifecycle: ClientLifecycleMode,
+    ) -> Result<Self> {
+        let http = http_client(endpoint)?;
+        let config = StreamableHttpClientTransportConfig::with_uri(endpoint.url.as_str());
+        let mut tokens = None;
+        if let Some(login) = &endpoint.login {
+            tokens = login.signed_in().await?;
+        }
+        let served = if let Some(tokens) = tokens {
+            let transport =
+                StreamableHttpClientTransport::with_client(AuthClient::new(http, tokens), config);
+            client.serve_with_lifecycle(transport, lifecycle).await
+        } else {
+            let transport = StreamableHttpClientTransport::with_client(http, config);
+            client.serve_with_lifecycle(transport, lifecycle).await
+        };
+        match served {
+            Ok(service) => Ok(Self::new(service, None)),
+            Err(error) if error.is_authorization_required() => {
+                let challenge = error.auth_challenge().map(str::to_owned);
+                Err(Unauthorized { challenge }.into())
             }
-        });
-        let client = crate::base::http_client(url)
-            .default_headers(headers.clone())
-            .redirect(redirects);
-        let config = StreamableHttpClientTransportConfig::with_uri(url.as_str());
-        let transport = StreamableHttpClientTransport::with_client(client.build()?, config);
-        match Client::default().serve(transport).await {
-            Ok(service) => Ok(Self {
-                service,
-                process: None,
-            }),
-            Err(error) if error.is_authorization_required() => Err(anyhow!(
-                "it wants authorization: put a token in its `headers` (OAuth is not supported)"
-            )),
             Err(ClientInitializeError::TransportError { error, .. }) => {
-                Err(transport_failure(error))
+                Err(HandshakeRefused(transport_failure(error).to_string()).into())
             }
-            Err(error) => Err(error.into()),
+            Err(error) => Err(HandshakeRefused(error.to_string()).into()),
         }
     }
 
-    pub fn peer(&self) -> Peer<RoleClient> {
-        self.service.peer().clone()
+    /// `None` if the server tells of no changes.
+    async fn subscribe(&self) -> Option<Subscription> {
+        let info = self.service.peer_info()?;
+        let mut filter = SubscriptionFilter::default();
+        filter.tools_list_changed = info
+            .capabilities
+            .tools
+            .as_ref()
+            .and_then(|tools| tools.list_changed);
+        filter.prompts_list_changed = info
+            .capabilities
+            .prompts
+            .as_ref()
+            .and_then(|prompts| prompts.list_changed);
+        if filter.tools_list_changed != Some(true) && filter.prompts_list_changed != Some(true) {
+            return None;
+        }
+        self.service.listen(filter).await.ok()
+    }
+
+    /// It lasts as long as this connection.
+    pub fn service(&self) -> Weak<Service> {
+        Rc::downgrade(&self.service)
     }
 
     pub async fn catalog(&self, server: &str) -> Result<Catalog> {
@@ -132,38 +188,66 @@ impl Connection {
             .service
             .peer_info()
             .context("it did not introduce itself")?;
-        let tools = match info.capabilities.tools {
-            Some(_) => self
-                .service
-                .list_all_tools()
-                .await
+        let mut tools = Vec::new();
+        if info.capabilities.tools.is_some() {
+            let listed = self.service.list_all_tools().await;
+            tools = listed
                 .map_err(failure)
-                .context("it did not list its tools")?,
-            None => Vec::new(),
-        };
-        Ok(Catalog::new(
+                .context("it did not list its tools")?;
+        }
+        let mut catalog = Catalog::new(
             server,
             info.instructions.as_deref().unwrap_or_default(),
             tools,
-        ))
+        );
+        catalog.has_resources = info.capabilities.resources.is_some();
+        if info.capabilities.prompts.is_some() {
+            // Some servers claim prompts and cannot list them. Their tools work all the same.
+            catalog.add_prompts(
+                server,
+                self.service.list_all_prompts().await.unwrap_or_default(),
+            );
+        }
+        Ok(catalog)
     }
 
     pub async fn next_change(&mut self) -> ServerChange {
-        let tools_changed = self.service.service().tools_changed.notified();
+        let told = self.service.service().offer_changed.notified();
+        let published = async { self.subscription.as_mut()?.next().await.ok()? };
+        let ended = async { Some(self.process.as_mut()?.ending().await) };
         tokio::select! {
-            () = tools_changed => ServerChange::Tools,
-            Some(reason) = async { Some(self.process.as_mut()?.ending().await) } => ServerChange::Ended(reason),
+            () = told => ServerChange::Offer,
+            Some(_) = published => ServerChange::Offer,
+            Some(reason) = ended => ServerChange::Ended(reason),
         }
     }
 
     /// Ends the session or closes the server's input, and gives it a moment to tidy up.
     pub async fn close(mut self) {
-        let closed = async {
-            let _ = self.service.close().await;
+        let closed = async move {
+            match Rc::try_unwrap(self.service) {
+                Ok(mut service) => drop(service.close().await),
+                // A call is still waiting on it.
+                Err(service) => service.cancellation_token().cancel(),
+            }
             self.process.as_mut()?.group.child.wait().await.ok()
         };
         let _ = timeout(GRACE, closed).await;
     }
+}
+
+fn http_client(endpoint: &Endpoint) -> Result<reqwest::Client> {
+    // The headers often hold a token, which a redirect must not carry to another host.
+    let origin = endpoint.url.origin();
+    let redirects = reqwest::redirect::Policy::custom(move |next| {
+        if next.url().origin() == origin && next.previous().len() < MOST_REDIRECTS {
+            next.follow()
+        } else {
+            next.stop()
+        }
+    });
+    let builder = crate::base::http_client(&endpoint.url).default_headers(endpoint.headers.clone());
+    Ok(builder.redirect(redirects).build()?)
 }
 
 struct ServerProcess {

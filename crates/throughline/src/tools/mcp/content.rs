@@ -3,22 +3,36 @@
 use anyhow::{Context, Result};
 use base64::Engine;
 use rmcp::model::{CallToolResult, ContentBlock, ResourceContents};
+use serde_json::Value;
 use throughline_context::Image;
 
 use crate::tools::{Output, read};
 
 pub fn output(result: CallToolResult) -> Output {
+    let mut output = from_blocks(result.content);
+    // A server that gives structured content is meant to repeat it as text, but not all do.
+    if let Some(structured) = result.structured_content
+        && !repeats(&output.outcome.text, &structured)
+    {
+        let text = format!("{}\n{structured}", output.outcome.text);
+        output.outcome.text = text.trim_start().to_owned();
+    }
+    output.outcome.is_error = result.is_error.unwrap_or_default();
+    output
+}
+
+/// Whether `text` says all that `structured` does. Servers wrap a plain result in one field.
+fn repeats(text: &str, structured: &Value) -> bool {
+    let parsed: Option<Value> = serde_json::from_str(text).ok();
+    let is_the_text = |value: &Value| value == text || parsed.as_ref() == Some(value);
+    let only_field = structured.as_object().filter(|fields| fields.len() == 1);
+    is_the_text(structured) || only_field.is_some_and(|fields| fields.values().any(is_the_text))
+}
+
+pub fn from_blocks(blocks: Vec<ContentBlock>) -> Output {
     let mut parts = Vec::new();
     let mut images = Vec::new();
-    // A server that gives structured content is meant to repeat it as text, but not all do.
-    let has_text = result
-        .content
-        .iter()
-        .any(|block| matches!(block, ContentBlock::Text(_)));
-    if !has_text && let Some(structured) = result.structured_content {
-        parts.push(structured.to_string());
-    }
-    for block in result.content {
+    for block in blocks {
         let part = match block {
             ContentBlock::Text(text) => text.text,
             ContentBlock::Image(image) => add_picture(&mut images, "an image", &image.data),
@@ -37,7 +51,6 @@ pub fn output(result: CallToolResult) -> Output {
         parts.push(part);
     }
     let mut output = Output::text(parts.join("\n"));
-    output.outcome.is_error = result.is_error.unwrap_or_default();
     output.outcome.images = images;
     output
 }

@@ -1,17 +1,22 @@
-//! Tools from MCP servers.
+//! Tools, prompts and resources from MCP servers.
 //!
-//! None of them is ever in a request's tool list, which is the start of the cached prefix. The
+//! No such tool is ever in a request's tool list, which is the start of the cached prefix. The
 //! model is told their names, loads definitions with one fixed tool, and calls them through
 //! another. So no provider is ever asked to accept a server's schema.
 
 mod catalog;
+mod client;
 mod config;
 mod connection;
 mod content;
+mod oauth;
+mod offers;
 mod report;
 mod search;
 mod server;
+mod sources;
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::rc::Rc;
 use std::time::Duration;
@@ -19,10 +24,12 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use config::ServerConfig;
 use futures_util::future::join_all;
+pub use offers::{ServerPrompt, read_resource};
 pub use report::command;
 pub use search::Search;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 pub use server::{Server, ServerState};
+pub use sources::{ClaudeServers, ServerScope, server_name};
 use throughline_context::{Call, Tool};
 
 use super::{Output, define};
@@ -68,9 +75,22 @@ pub fn unwrap_dispatch(mut call: Call) -> Call {
     call
 }
 
+#[derive(Clone)]
 pub struct Servers {
     servers: Vec<Rc<Server>>,
-    warnings: Vec<String>,
+}
+
+/// What is amiss in the configuration, short of stopping a server. It starts none.
+pub fn problems(
+    dirs: &Dirs,
+    settings: &Settings,
+    configs: &[PathBuf],
+    trusted: bool,
+) -> Vec<String> {
+    match ServerConfig::load(dirs, settings, configs, trusted) {
+        Ok(config) => config.warnings,
+        Err(error) => vec![format!("{error:#}")],
+    }
 }
 
 impl Servers {
@@ -82,17 +102,64 @@ impl Servers {
         trusted: bool,
     ) -> Result<Self> {
         let config = ServerConfig::load(dirs, settings, configs, trusted)?;
+        Ok(Self::connect(config).await)
+    }
+
+    /// Starts the servers of one subagent, which `written` has by name. Also returns what is amiss.
+    pub async fn start_for_agent(
+        dirs: &Dirs,
+        settings: &Settings,
+        written: &Map<String, Value>,
+    ) -> Result<(Self, Vec<String>)> {
+        let mut config = ServerConfig::new(dirs, settings);
+        let entries = sources::entries(&json!({"mcpServers": written}))?;
+        config.add_all(entries, ServerScope::Dynamic, &dirs.cwd, &[]);
+        let warnings = std::mem::take(&mut config.warnings);
+        Ok((Self::connect(config).await, warnings))
+    }
+
+    async fn connect(config: ServerConfig<'_>) -> Self {
         let mut servers = Vec::new();
-        for (name, plan) in config.servers {
-            servers.push(Server::start(name, plan));
+        for (name, (scope, plan)) in config.servers {
+            servers.push(Server::start(name, scope, plan));
         }
-        let started = Self {
-            servers,
-            warnings: config.warnings,
-        };
+        let started = Self { servers };
         // A slow server is left to connect in the background.
         let _ = tokio::time::timeout(START_PATIENCE, started.wait_until_started()).await;
-        Ok(started)
+        started
+    }
+
+    /// These and `more`, which take the place of any with the same name.
+    pub fn with(&self, more: &Self) -> Self {
+        let mut servers = self.servers.clone();
+        servers.retain(|server| more.named(&server.name).is_none());
+        servers.extend(more.servers.iter().cloned());
+        servers.sort_by(|a, b| a.name.cmp(&b.name));
+        Self { servers }
+    }
+
+    /// The server that the user means by `name`.
+    pub fn named(&self, name: &str) -> Option<&Rc<Server>> {
+        let name = server_name(name);
+        let exactly = self.servers.iter().find(|server| server.name == name);
+        exactly.or_else(|| {
+            self.servers
+                .iter()
+                .find(|server| server.name.eq_ignore_ascii_case(&name))
+        })
+    }
+
+    /// The name of the scope that each is configured in.
+    pub fn sources(&self) -> BTreeMap<String, &'static str> {
+        self.servers
+            .iter()
+            .map(|server| (server.name.clone(), server.scope.name()))
+            .collect()
+    }
+
+    /// The prompts that are known by now.
+    pub fn prompts(&self) -> Vec<ServerPrompt> {
+        self.servers.iter().flat_map(ServerPrompt::all_of).collect()
     }
 
     /// Waits until each server has connected or failed.
@@ -116,11 +183,6 @@ impl Servers {
             .iter()
             .map(|server| (server.name.clone(), server.state().name().to_owned()))
             .collect()
-    }
-
-    /// What is amiss in the configuration, short of stopping a server.
-    pub fn warnings(&self) -> &[String] {
-        &self.warnings
     }
 
     pub async fn call(&self, name: &str, arguments: Value) -> Result<Output> {

@@ -1,19 +1,21 @@
 //! One configured server: a task keeps its connection, and its state is there for anyone to read.
 
 use std::cell::RefCell;
-use std::rc::Rc;
+use std::rc::{Rc, Weak};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
+use rmcp::ServiceError;
 use rmcp::model::{CallToolRequestParams, CallToolResult, JsonObject};
-use rmcp::{Peer, RoleClient, ServiceError};
 use tokio::sync::{oneshot, watch};
 use tokio::task::JoinHandle;
 use tokio::time::timeout;
 
 use super::catalog::Catalog;
-use super::config::{Launch, ServerPlan};
-use super::connection::{Connection, ServerChange, failure};
+use super::config::{Connector, Launch, ServerPlan};
+use super::connection::{Connection, ServerChange, Service, Unauthorized, failure};
+use super::oauth::Login;
+use super::sources::ServerScope;
 use crate::base::text::counted;
 
 /// Long enough for a package runner to install the server first.
@@ -22,7 +24,9 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(60);
 #[derive(Clone)]
 pub enum ServerState {
     Pending,
-    Connected(Peer<RoleClient>),
+    Connected(Weak<Service>),
+    /// With the server's `WWW-Authenticate` header.
+    NeedsLogin(Option<String>),
     Failed(String),
     Untrusted,
     Disabled,
@@ -33,6 +37,7 @@ impl ServerState {
         match self {
             Self::Pending => "pending",
             Self::Connected(_) => "connected",
+            Self::NeedsLogin(_) => "needs-auth",
             Self::Failed(_) => "failed",
             Self::Untrusted => "untrusted",
             Self::Disabled => "disabled",
@@ -42,6 +47,7 @@ impl ServerState {
 
 pub struct Server {
     pub name: String,
+    pub scope: ServerScope,
     launch: Option<Launch>,
     state: watch::Sender<ServerState>,
     /// Outlasts a lost connection, so that a restart changes nothing for the model.
@@ -64,7 +70,7 @@ impl ConnectionTask {
 }
 
 impl Server {
-    pub fn start(name: String, plan: ServerPlan) -> Rc<Self> {
+    pub fn start(name: String, scope: ServerScope, plan: ServerPlan) -> Rc<Self> {
         let (launch, state) = match plan {
             ServerPlan::Connect(launch) => (Some(launch), ServerState::Pending),
             ServerPlan::Invalid(problem) => (None, ServerState::Failed(problem)),
@@ -73,6 +79,7 @@ impl Server {
         };
         let server = Rc::new(Self {
             name,
+            scope,
             launch,
             state: watch::Sender::new(state),
             catalog: RefCell::default(),
@@ -95,8 +102,18 @@ impl Server {
     pub fn describe(&self) -> String {
         match self.state() {
             ServerState::Connected(_) => {
-                let tools = self.catalog().map_or(0, |catalog| catalog.tools.len());
-                format!("connected, {}", counted(tools, "tool"))
+                let catalog = self.catalog().unwrap_or_default();
+                let mut text = format!("connected, {}", counted(catalog.tools.len(), "tool"));
+                if !catalog.prompts.is_empty() {
+                    text += &format!(", {}", counted(catalog.prompts.len(), "prompt"));
+                }
+                text
+            }
+            ServerState::NeedsLogin(_) => {
+                format!(
+                    "wants authorization: sign in with `throughline mcp login {0}` or `/mcp login {0}`",
+                    self.name
+                )
             }
             ServerState::Pending => "still starting".to_owned(),
             ServerState::Failed(reason) => format!("failed: {reason}"),
@@ -104,7 +121,7 @@ impl Server {
                 "not started: this folder is not trusted (see --trust)".to_owned()
             }
             ServerState::Disabled => {
-                "turned off by the setting `disabledMcpjsonServers`".to_owned()
+                "turned off by `disabledMcpjsonServers`, or in Claude Code".to_owned()
             }
         }
     }
@@ -142,7 +159,7 @@ impl Server {
                 biased;
                 _ = stopped => {}
                 Err(error) = server.serve(&mut connection) => {
-                    server.state.send_replace(ServerState::Failed(format!("{error:#}")));
+                    server.state.send_replace(server.state_after(&error));
                 }
             }
             if let Some(connection) = connection {
@@ -158,50 +175,111 @@ impl Server {
         }
     }
 
+    fn state_after(&self, error: &anyhow::Error) -> ServerState {
+        match error.downcast_ref::<Unauthorized>() {
+            Some(refusal) if self.login().is_ok() => {
+                ServerState::NeedsLogin(refusal.challenge.clone())
+            }
+            Some(refusal) => {
+                ServerState::Failed(format!("{refusal}, and refuses the one in its `headers`"))
+            }
+            None => ServerState::Failed(format!("{error:#}")),
+        }
+    }
+
+    pub fn login(&self) -> Result<&Login> {
+        let launch = self.launch.as_ref().with_context(|| self.status_line())?;
+        if let Connector::Http(endpoint) = &launch.transport
+            && let Some(login) = &endpoint.login
+        {
+            return Ok(login);
+        }
+        bail!(
+            "there is no signing in to {}: that is for an HTTP server without an Authorization header",
+            self.name
+        )
+    }
+
+    /// Takes the user through the browser, and connects again. `show` tells them where to go.
+    pub async fn sign_in(self: &Rc<Self>, show: &dyn Fn(String)) -> Result<()> {
+        let login = self.login()?;
+        let challenge = match self.wait_until_started().await {
+            ServerState::NeedsLogin(challenge) => challenge,
+            _ => None,
+        };
+        let signing_in = login.sign_in(challenge, show);
+        signing_in
+            .await
+            .with_context(|| format!("cannot sign in to {}", self.name))?;
+        self.reconnect();
+        self.wait_until_started().await;
+        Ok(())
+    }
+
     /// Connects, and follows the server's changes until it is lost.
     async fn serve(&self, slot: &mut Option<Connection>) -> Result<std::convert::Infallible> {
         let launch = self.launch.as_ref().context("it cannot be started")?;
-        let connection = slot.insert(in_time(Connection::open(&launch.transport)).await?);
+        let connection = slot.insert(in_time(Connection::open(launch)).await?);
         loop {
             let catalog = in_time(connection.catalog(&self.name)).await?;
             self.catalog.replace(Some(Rc::new(catalog)));
             self.state
-                .send_replace(ServerState::Connected(connection.peer()));
+                .send_replace(ServerState::Connected(connection.service()));
             if let ServerChange::Ended(reason) = connection.next_change().await {
                 bail!(reason);
             }
         }
     }
 
-    /// Calls the tool that the model knows as `name`. A lost server is started again first, but a
-    /// call that may have reached it is never repeated.
+    /// Calls the tool that the model knows as `name`.
     pub async fn call(
         self: &Rc<Self>,
         name: &str,
         arguments: JsonObject,
     ) -> Result<CallToolResult> {
-        match self.state() {
-            ServerState::Failed(_) => self.reconnect(),
-            ServerState::Connected(peer) if peer.is_transport_closed() => self.reconnect(),
-            _ => {}
-        }
-        let state = self.wait_until_started().await;
-        let (ServerState::Connected(peer), Some(catalog), Some(launch)) =
-            (state, self.catalog(), &self.launch)
-        else {
-            bail!(
-                "the MCP server {} is not available; {}",
-                self.name,
-                self.describe()
-            );
-        };
+        let service = self.service().await?;
+        let catalog = self.catalog().unwrap_or_default();
         let offer = catalog
             .tools
             .get(name)
             .with_context(|| super::unknown_tool(name))?;
         let request = CallToolRequestParams::new(offer.remote.clone()).with_arguments(arguments);
+        self.answer_to(service.call_tool(request)).await
+    }
+
+    /// What to send a request through. A lost server is started again first, and so is one that
+    /// the user may have signed in to meanwhile.
+    pub async fn service(self: &Rc<Self>) -> Result<Rc<Service>> {
+        let is_lost = match self.state() {
+            ServerState::Failed(_) | ServerState::NeedsLogin(_) => true,
+            ServerState::Connected(service) => service
+                .upgrade()
+                .is_none_or(|service| service.is_transport_closed()),
+            _ => false,
+        };
+        if is_lost {
+            self.reconnect();
+        }
+        if let ServerState::Connected(service) = self.wait_until_started().await
+            && let Some(service) = service.upgrade()
+        {
+            return Ok(service);
+        }
+        bail!(
+            "the MCP server {} is not available; {}",
+            self.name,
+            self.describe()
+        )
+    }
+
+    /// Waits for the answer to `request`. One that may have reached the server is never repeated.
+    pub async fn answer_to<T>(
+        &self,
+        request: impl Future<Output = Result<T, ServiceError>>,
+    ) -> Result<T> {
+        let launch = self.launch.as_ref().with_context(|| self.status_line())?;
         let unknown = "The call may or may not have taken effect";
-        match timeout(launch.timeout, peer.call_tool(request)).await {
+        match timeout(launch.timeout, request).await {
             Ok(Ok(result)) => Ok(result),
             Ok(Err(error @ (ServiceError::TransportClosed | ServiceError::TransportSend(_)))) => {
                 let reason = failure(error).to_string();
