@@ -27,8 +27,12 @@ pub(crate) struct Budgets {
     pub(crate) pin: Weight,
     /// All pins.
     pub(crate) pins: Weight,
-    /// The file contents carried through a cut.
+    /// The output of the latest test or build run, as a fold restates it.
+    pub(crate) run: Weight,
+    /// The file contents and scripts carried through a cut.
     pub(crate) files: Weight,
+    /// The same when the model has named the ranges that it needs.
+    pub(crate) needed: Weight,
     /// The newest rounds, which a cut leaves as they are.
     pub(crate) tail: Weight,
     /// One skill restored after a summary.
@@ -54,7 +58,9 @@ impl Budgets {
             changed_files: share(0.02, 4_000),
             pin: share(0.04, 8_000),
             pins: share(0.25, 250_000),
+            run: share(0.04, 2_000),
             files: share(0.10, 10_000),
+            needed: share(0.20, 24_000),
             tail: share(0.06, 3_000),
             skill: share(0.04, 5_000),
             skills: share(0.125, 25_000),
@@ -68,7 +74,9 @@ impl Budgets {
             notes: self.notes.times(factor),
             lasting: self.lasting.times(factor),
             ledger: self.ledger.times(factor),
+            run: self.run.times(factor),
             files: self.files.times(factor),
+            needed: self.needed.times(factor),
             tail: self.tail.times(factor),
             skills: self.skills.times(factor),
             // Nothing else tells the model what it has changed, so this shrinks more slowly.
@@ -86,7 +94,9 @@ impl Budgets {
             pin: self.pin.min(room.times(0.1)),
             notes: self.notes.min(room.times(0.1)),
             changed_files: self.changed_files.min(room.times(0.05)),
+            run: Weight::ZERO,
             files: Weight::ZERO,
+            needed: Weight::ZERO,
             skills: Weight::ZERO,
             ..self
         }

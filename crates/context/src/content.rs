@@ -3,6 +3,9 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::ChangedFile;
+use crate::printed::Printed;
+
 /// Who a piece of context comes from, which fixes its authority.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -212,6 +215,11 @@ pub struct Note {
     /// The lines it shows, if it is a file.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub file: Option<FileView>,
+    /// The files that the work which it reports has changed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub changed: Vec<ChangedFile>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) reports_change: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) lasting: Option<Lasting>,
     /// What the model is shown of a text that is over its budget. Empty if there was no room at
@@ -242,6 +250,8 @@ impl Note {
             source: source.into(),
             text: text.into(),
             file: None,
+            changed: Vec::new(),
+            reports_change: false,
             lasting: None,
             excerpt: None,
         }
@@ -256,6 +266,14 @@ impl Note {
     #[must_use]
     pub fn with_file(mut self, file: FileView) -> Self {
         self.file = Some(file);
+        self
+    }
+
+    /// Says that the note tells of a change to a file, as a diff does. Once the model has replied
+    /// to it, any cut removes it.
+    #[must_use]
+    pub fn reporting_change(mut self) -> Self {
+        self.reports_change = true;
         self
     }
 
@@ -359,6 +377,12 @@ pub struct Outcome {
     /// defer tools.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub tools: Vec<Tool>,
+    /// Files that the call changed, besides that of an [`Effect::Wrote`]: those that a command or
+    /// a subagent did. They are listed after every fold, and earlier reads of them are stale.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub changed: Vec<ChangedFile>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) printed: Vec<Printed>,
     #[serde(default)]
     pub(crate) shape: Shape,
 }
@@ -393,6 +417,15 @@ impl Outcome {
     #[must_use]
     pub fn with_effect(mut self, effect: Effect) -> Self {
         self.effect = effect;
+        self
+    }
+
+    /// Says that the text shows `file` line for line, from its own line `at`, counting from 1. Use
+    /// it for what a command such as `cat` printed, in the order of the text. Those lines are then
+    /// paged, kept and restored as a read is.
+    #[must_use]
+    pub fn with_printed(mut self, file: FileView, at: u64) -> Self {
+        self.printed.push(Printed { file, at });
         self
     }
 
@@ -505,6 +538,25 @@ impl FileView {
     pub fn with_rule(mut self, source: impl Into<String>) -> Self {
         self.rules.push(source.into());
         self
+    }
+
+    /// Other lines of the same version.
+    pub(crate) fn with_range(&self, first: u64, last: u64) -> Self {
+        Self {
+            first,
+            last,
+            ..self.clone()
+        }
+    }
+
+    pub(crate) fn line_count(&self) -> u64 {
+        self.last.saturating_add(1).saturating_sub(self.first)
+    }
+
+    /// The range in words, on one line and with no live tag in its path.
+    pub(crate) fn describe(&self) -> String {
+        let path = crate::quote(&self.path).replace('\n', " ");
+        format!("lines {}-{} of {path}", self.first, self.last)
     }
 
     pub(crate) fn covers(&self, other: &Self) -> bool {

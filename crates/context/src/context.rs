@@ -13,7 +13,7 @@ use crate::{
 
 /// Snapshots are a cache, so they carry no promise of compatibility: raise this with any change to
 /// the state.
-const SNAPSHOT_VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "/2");
+const SNAPSHOT_VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "/3");
 /// The longest call id that every provider accepts.
 const LONGEST_CALL_ID: usize = 64;
 

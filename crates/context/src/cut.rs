@@ -7,7 +7,9 @@ use serde_json::Value;
 
 use crate::archive::Segment;
 use crate::pins::PinnedRule;
+use crate::printed::{Printed, Reprint};
 use crate::quoting::marker;
+use crate::refresh::Refresh;
 use crate::view::{Answer, Body, Entry, Round, View, wrap_shown};
 use crate::weight::Weight;
 use crate::{Call, Dollars, Id, Image, Kind, Note, Part, Shape, Tokens};
@@ -19,6 +21,9 @@ pub struct Cut {
     pub(crate) decision: Decision,
     pub(crate) edits: Vec<Edit>,
     pub(crate) fold: Option<Fold>,
+    /// Only in a cut that does not fold.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) refresh: Option<Refresh>,
     pub(crate) strip: Strip,
     /// Reasoning removed since the last memo.
     pub(crate) unrecorded: Weight,
@@ -33,12 +38,12 @@ impl Cut {
 
     /// The memo that was written for this cut, if one was.
     pub fn new_memo(&self) -> Option<&str> {
-        let memo = self
-            .fold
-            .as_ref()?
-            .notes
-            .iter()
-            .find(|note| self.memo_written && note.kind == Kind::Memo)?;
+        let notes = match &self.fold {
+            Some(fold) => &fold.notes,
+            None => &self.refresh.as_ref()?.notes,
+        };
+        let is_new_memo = |note: &&Note| self.memo_written && note.kind == Kind::Memo;
+        let memo = notes.iter().find(is_new_memo)?;
         Some(&memo.text)
     }
 }
@@ -151,6 +156,9 @@ pub(crate) struct Edit {
     /// How many of its last images a changed message or result keeps.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     images_kept: Option<usize>,
+    /// The file text that a changed result keeps.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    printed: Vec<Printed>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -200,6 +208,7 @@ impl Edit {
             entry,
             change,
             images_kept: None,
+            printed: Vec::new(),
         }
     }
 
@@ -215,6 +224,14 @@ impl Edit {
     pub(crate) fn result(entry: Id, answer: &Answer, text: String, shape: Shape) -> Self {
         let call = answer.outcome.call.clone();
         Self::new(entry, Change::Result { call, text, shape })
+    }
+
+    /// Takes some of the file text out of a command's output.
+    pub(crate) fn reprint(entry: Id, answer: &Answer, reprint: Reprint) -> Self {
+        Self {
+            printed: reprint.printed,
+            ..Self::result(entry, answer, reprint.text, Shape::Excerpt)
+        }
     }
 
     /// Replaces a result by a marker that says `what` it was.
@@ -279,6 +296,7 @@ impl Edit {
                     outcome.text = text.clone();
                     outcome.shape = *shape;
                     outcome.tools.clear();
+                    outcome.printed = self.printed.clone();
                     self.trim(&mut outcome.images);
                     *answer = Answer::new(answer.id, outcome);
                 }
@@ -299,6 +317,7 @@ impl View {
         id: Id,
         edits: &[Edit],
         fold: Option<Fold>,
+        refresh: Option<&Refresh>,
         strip: Strip,
     ) -> usize {
         let before: Vec<u64> = self.entries.iter().map(|entry| entry.digest).collect();
@@ -321,6 +340,9 @@ impl View {
         if let Some(fold) = fold {
             self.fold(id, fold);
         }
+        if let Some(refresh) = refresh {
+            refresh.apply(id, self);
+        }
         let from = match strip {
             Strip::None => self.entries.len(),
             Strip::AfterChange => intact(self),
@@ -334,7 +356,7 @@ impl View {
     }
 
     fn fold(&mut self, id: Id, fold: Fold) {
-        let entries = |notes: Vec<Note>| notes.into_iter().map(move |note| Entry::note(id, note));
+        let entries = |notes: Vec<Note>| notes.into_iter().map(move |note| Entry::left_by_cut(id, note));
         let mut live = self.entries.split_off(self.archive_end);
         live.retain(|entry| fold.kept.contains(&entry.id));
         if !fold.appends {

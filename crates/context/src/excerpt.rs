@@ -1,7 +1,8 @@
 //! Ways to show less of a text.
 
 use crate::Id;
-use crate::quoting::marker;
+use crate::quoting::{holds_marker, marker};
+use crate::runs::tally;
 use crate::weight::{Weight, fits, head, tail, weigh};
 
 /// A shortened text keeps these shares of its budget from its start and its end. The rest is for
@@ -20,8 +21,10 @@ const ONE_LINE_SHARE: f64 = 0.12;
 const LONGEST_LINE: Weight = Weight(600);
 /// A line clipped to less than this says nothing.
 const SHORTEST_LINE: Weight = Weight(8);
-/// Room for the marker and the line numbers.
-const EXCERPT_OVERHEAD: Weight = Weight(40);
+/// Room for the marker of one gap.
+const GAP: Weight = Weight(20);
+/// Room for the gap before the last lines, and for the marker after them.
+const EXCERPT_OVERHEAD: Weight = Weight(45);
 const NEWLINE: Weight = Weight(1);
 /// Enough of a line to recognise it by.
 pub(crate) const GIST: Weight = Weight(24);
@@ -66,9 +69,53 @@ fn ends(text: &str, budget: Weight) -> (&str, &str) {
     (start, end)
 }
 
+/// Where the whole of an excerpted text can be recalled from.
+#[derive(Clone, Copy)]
+pub(crate) struct Original {
+    id: Id,
+    /// The line of the record that the text starts at, if it is an unbroken part of the record.
+    first_line: Option<u64>,
+    /// How many more bytes there were than the text holds.
+    uncaptured: u64,
+}
+
+impl Original {
+    pub(crate) fn whole(id: Id, uncaptured: u64) -> Self {
+        Self {
+            uncaptured,
+            ..Self::from_line(id, 1)
+        }
+    }
+
+    pub(crate) fn from_line(id: Id, line: u64) -> Self {
+        Self {
+            first_line: Some(line),
+            ..Self::somewhere_in(id)
+        }
+    }
+
+    /// For a text that may have gaps already.
+    pub(crate) fn somewhere_in(id: Id) -> Self {
+        Self {
+            id,
+            first_line: None,
+            uncaptured: 0,
+        }
+    }
+
+    /// The marker for the text's lines with these indices.
+    fn gap(self, lines: std::ops::Range<usize>) -> String {
+        let count = lines.len();
+        let mut what = format!("{count} line{}", if count == 1 { "" } else { "s" });
+        if let Some(first) = self.first_line {
+            what += &format!(" from offset={}", first + lines.start as u64);
+        }
+        marker(&what, self.id)
+    }
+}
+
 /// The first lines of a tool's output, its last, and those between them that report errors.
-/// `uncaptured` is how many more bytes there were than `text` holds.
-pub(crate) fn of_output(text: &str, budget: Weight, original: Id, uncaptured: u64) -> String {
+pub(crate) fn of_output(text: &str, budget: Weight, original: Original) -> String {
     let room = budget.saturating_sub(EXCERPT_OVERHEAD);
     let line_cap = room
         .times(ONE_LINE_SHARE)
@@ -90,28 +137,34 @@ pub(crate) fn of_output(text: &str, budget: Weight, original: Id, uncaptured: u6
     let mut shown_bytes = 0;
     for (index, line) in first.iter().chain(&errors).chain(&last) {
         if *index != expected_index {
-            out += &format!("… (line {})\n", index + 1);
+            out += &original.gap(expected_index..*index);
+            out += "\n";
         }
         out += line;
         out += "\n";
         expected_index = index + 1;
         shown_bytes += line.len() as u64 + 1;
     }
-    let total = (text.len() as u64).saturating_add(uncaptured);
+    let total = (text.len() as u64).saturating_add(original.uncaptured);
     let omitted = total.saturating_sub(shown_bytes);
-    out + &marker(&format!("{omitted} of {total} bytes"), original)
+    out + &marker(&format!("{omitted} of {total} bytes"), original.id)
 }
 
-/// Takes numbered lines, each clipped to `line_cap`, until `budget` is spent.
+/// Takes numbered lines, each clipped to `line_cap`, until `budget` is spent on them and on the
+/// gaps between them.
 fn take_lines<'a>(
     lines: impl Iterator<Item = (usize, &'a str)>,
     line_cap: Weight,
     mut budget: Weight,
 ) -> Vec<(usize, String)> {
-    let mut taken = Vec::new();
+    let mut taken: Vec<(usize, String)> = Vec::new();
     for (index, line) in lines {
         let line = clip(line, line_cap);
-        if !budget.try_spend(weigh(&line) + NEWLINE) {
+        let mut cost = weigh(&line) + NEWLINE;
+        if taken.last().is_some_and(|(last, _)| last.abs_diff(index) > 1) {
+            cost += GAP;
+        }
+        if !budget.try_spend(cost) {
             break;
         }
         taken.push((index, line));
@@ -127,10 +180,6 @@ fn clip(line: &str, cap: Weight) -> String {
     format!("{start} … {end}")
 }
 
-pub(crate) fn error_lines(text: &str) -> impl Iterator<Item = &str> {
-    text.lines().filter(|line| reports_error(line))
-}
-
 fn reports_error(line: &str) -> bool {
     let line = head(line, LONGEST_LINE).to_ascii_lowercase();
     // Test names such as `test_error_paths ... ok` are not reports.
@@ -142,8 +191,43 @@ fn reports_error(line: &str) -> bool {
         .any(|word| line.match_indices(word).any(in_prose))
 }
 
+/// The lines of `text` that say something: neither blank nor a marker.
+fn telling_lines(text: &str) -> impl DoubleEndedIterator<Item = &str> {
+    let lines = text.lines();
+    lines.filter(|line| !line.trim().is_empty() && !holds_marker(line))
+}
+
+/// The few lines that best say why a command failed: its first reports of errors, its last, and
+/// its last lines, since many programs give their reason there in words of their own.
+pub(crate) fn failure_lines(text: &str) -> Vec<&str> {
+    const FIRST_REPORTS: usize = 2;
+    /// The very last is often only the exit status.
+    const LAST_LINES: usize = 3;
+    let mut reports = telling_lines(text).filter(|line| reports_error(line));
+    let mut chosen: Vec<&str> = reports.by_ref().take(FIRST_REPORTS).collect();
+    chosen.extend(reports.next_back());
+    let mut last: Vec<&str> = telling_lines(text).rev().take(LAST_LINES).collect();
+    last.reverse();
+    chosen.retain(|line| !last.contains(line));
+    chosen.extend(last);
+    chosen
+}
+
 /// One line on how a call failed.
 pub(crate) fn failure_gist(text: &str) -> String {
-    let line = error_lines(text).next().or(text.lines().last());
+    match telling_lines(text).find(|line| reports_error(line)) {
+        Some(report) => gist(report, GIST),
+        None => {
+            // The reason and the exit status, or a message that has only one line.
+            let mut last: Vec<&str> = telling_lines(text).rev().take(2).collect();
+            last.reverse();
+            gist(&last.join(" | "), GIST)
+        }
+    }
+}
+
+/// What an output comes to: its tally of tests, or else its last line.
+pub(crate) fn upshot(text: &str) -> String {
+    let line = tally(text).or_else(|| telling_lines(text).next_back());
     gist(line.unwrap_or_default(), GIST)
 }

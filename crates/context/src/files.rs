@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::view::{Entry, View};
+use crate::view::{Answer, Entry, View};
 use crate::weight::Weight;
 use crate::{Effect, FileView, Id};
 
@@ -19,10 +19,37 @@ const LOOK_AHEAD_STEPS: f64 = 25.0;
 const EVICTIONS_REMEMBERED: usize = 64;
 /// Each read of evicted lines raises the budget for files by this share of the usual one.
 const RAISE_PER_REFETCH: f64 = 0.1;
-/// The share of that raise that outlasts each cut.
-const RAISE_KEPT: f64 = 0.7;
+/// The share of that raise, and of what was learnt about re-reading, that outlasts each cut.
+const KEPT_BY_EACH_CUT: f64 = 0.7;
 /// Beyond this, carrying the files costs more than fetching them again.
 const HIGHEST_BUDGET_FACTOR: f64 = 2.0;
+/// The curve above counts for as much as this weight of observed re-reading: about two reads.
+const TRUST_IN_CURVE: Weight = Weight(4_000);
+/// A call that changes more files than this is a formatter or a checkout, and says nothing of which
+/// files the model is working on.
+const MOST_CHANGED_ON_PURPOSE: usize = 12;
+/// What a read adds to each line that a command printed bare.
+const LINE_NUMBER: Weight = Weight(2);
+
+/// A file that was changed, made or removed.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ChangedFile {
+    /// The file, spelled as in a [`FileView`].
+    pub path: String,
+    /// The digest of what it holds afterwards. `None` if it is gone.
+    pub digest: Option<String>,
+}
+
+impl ChangedFile {
+    /// A change from its two parts.
+    pub fn new(path: impl Into<String>, digest: Option<String>) -> Self {
+        Self {
+            path: path.into(),
+            digest,
+        }
+    }
+}
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Files {
@@ -32,12 +59,19 @@ pub(crate) struct Files {
     refetches: u32,
     /// How much more than the usual budget to keep: 0 is the usual, 1 twice as much.
     raise: f64,
+    /// How much of what recent cuts dropped the curve expected to be read again.
+    expected_rereads: Weight,
+    /// How much of it was.
+    rereads: Weight,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Known {
     /// The version that the model last read or wrote.
-    pub(crate) digest: String,
+    pub(crate) seen: Option<String>,
+    /// The newest version that the log knows of. `None` if a call removed the file.
+    pub(crate) latest: Option<String>,
+    /// Whether something outside has changed the file since that one.
     pub(crate) stale: bool,
     used_at: u64,
 }
@@ -49,98 +83,135 @@ pub(crate) struct Held {
     pub(crate) weight: Weight,
     /// The chance that the model needs them soon.
     pub(crate) chance: f64,
+    /// Whether the file is still as they show it.
+    pub(crate) is_current: bool,
 }
 
 impl Files {
-    pub(crate) fn observe(&mut self, effect: &Effect, step: u64) {
-        let (path, digest) = match effect {
+    pub(crate) fn observe_result(&mut self, answer: &Answer, step: u64) {
+        let outcome = &answer.outcome;
+        self.observe_changes(&outcome.changed, step);
+        match &outcome.effect {
             Effect::Read(file) | Effect::Unchanged(file) => {
-                let before = self.evicted.len();
-                self.evicted.retain(|gone| !gone.overlaps(file));
-                self.refetches += u32::from(self.evicted.len() < before);
-                (&file.path, &file.digest)
+                self.observe_read(file, answer.weight, step);
             }
-            Effect::Wrote { path, digest } => (path, digest),
-            _ => return,
-        };
-        self.known.insert(
-            path.clone(),
-            Known {
-                digest: digest.clone(),
-                stale: false,
-                used_at: step,
-            },
-        );
+            Effect::Wrote { path, digest } => self.see(path, digest).used_at = step,
+            _ => {
+                for (file, weight) in answer.files() {
+                    self.observe_read(file, weight, step);
+                }
+            }
+        }
     }
 
-    /// Takes note of the cut `id`, which left `view` of a prompt that showed `before`.
-    pub(crate) fn observe_cut(&mut self, id: Id, before: Vec<FileView>, view: &View) {
+    pub(crate) fn observe_changes(&mut self, changed: &[ChangedFile], step: u64) {
+        for change in changed {
+            let known = self.known.entry(change.path.clone()).or_default();
+            known.latest = change.digest.clone();
+            known.stale = false;
+            if changed.len() <= MOST_CHANGED_ON_PURPOSE {
+                known.used_at = step;
+            }
+        }
+    }
+
+    pub(crate) fn observe_read(&mut self, file: &FileView, weight: Weight, step: u64) {
+        let overlapping = self.evicted.extract_if(.., |gone| gone.overlaps(file));
+        let mut lines_again: u64 = 0;
+        for gone in overlapping {
+            let shared = file.with_range(file.first.max(gone.first), file.last.min(gone.last));
+            lines_again = lines_again.saturating_add(shared.line_count());
+        }
+        if lines_again > 0 {
+            self.refetches += 1;
+            let share = lines_again as f64 / file.line_count().max(1) as f64;
+            self.rereads += weight.times(share.min(1.0));
+        }
+        self.see(&file.path, &file.digest).used_at = step;
+    }
+
+    fn see(&mut self, path: &str, digest: &str) -> &mut Known {
+        let known = self.known.entry(path.to_owned()).or_default();
+        known.seen = Some(digest.to_owned());
+        known.latest = Some(digest.to_owned());
+        known.stale = false;
+        known
+    }
+
+    /// Takes note of the cut `id`, which left `view` of a prompt that held `before`.
+    pub(crate) fn observe_cut(&mut self, id: Id, before: Vec<Held>, view: &View) {
         let restored = view.live().iter().filter(|entry| entry.id == id);
         for (file, _) in restored.flat_map(Entry::files) {
-            let known = self.known.entry(file.path.clone()).or_default();
-            known.digest = file.digest.clone();
-            known.stale = false;
+            self.see(&file.path, &file.digest);
         }
         self.raise = self.budget_factor() - 1.0;
         self.refetches = 0;
-        for file in before {
-            if !view.files().any(|kept| kept.overlaps(&file)) {
-                self.evicted.push(file);
+        self.rereads = self.rereads.times(KEPT_BY_EACH_CUT);
+        self.expected_rereads = self.expected_rereads.times(KEPT_BY_EACH_CUT);
+        for held in before {
+            if !view.files().any(|kept| kept.overlaps(&held.file)) {
+                self.expected_rereads += held.weight.times(held.chance);
+                self.evicted.push(held.file);
             }
         }
         let forgotten = self.evicted.len().saturating_sub(EVICTIONS_REMEMBERED);
         self.evicted.drain(..forgotten);
     }
 
+    /// Whether the file is still as `file` shows it, for all that the log knows.
+    pub(crate) fn is_current(&self, file: &FileView) -> bool {
+        let known = self.known.get(&file.path);
+        known.is_none_or(|known| !known.stale && known.latest.as_ref() == Some(&file.digest))
+    }
+
     /// The factor on the budget for files. It rises with each re-fetch, and settles back when there
     /// are none.
     pub(crate) fn budget_factor(&self) -> f64 {
-        let factor = 1.0 + self.raise * RAISE_KEPT + f64::from(self.refetches) * RAISE_PER_REFETCH;
-        factor.min(HIGHEST_BUDGET_FACTOR)
+        let raised = self.raise * KEPT_BY_EACH_CUT + f64::from(self.refetches) * RAISE_PER_REFETCH;
+        (1.0 + raised).min(HIGHEST_BUDGET_FACTOR)
     }
 
-    /// The contents in `older` that `newer` does not show again, likeliest use per token first.
-    pub(crate) fn rank(&self, older: &[Entry], newer: &[Entry], step: u64) -> Vec<Held> {
-        let mut seen: Vec<&FileView> = newer
-            .iter()
-            .flat_map(Entry::files)
-            .map(|(file, _)| file)
-            .collect();
+    /// How much this model has read again after recent cuts, for each token that it was expected to.
+    pub(crate) fn reread_rate(&self) -> f64 {
+        let observed = self.rereads + TRUST_IN_CURVE;
+        let expected = self.expected_rereads + TRUST_IN_CURVE;
+        observed.0 as f64 / expected.0 as f64
+    }
+
+    /// The file text that a cut has to decide on, newest first: what is stale in `tail`, and all in
+    /// `older`, unless the same lines come again later.
+    pub(crate) fn held(&self, older: &[Entry], tail: &[Entry], step: u64) -> Vec<Held> {
+        let mut later: Vec<&FileView> = Vec::new();
         let mut held = Vec::new();
-        for (file, weight) in older.iter().rev().flat_map(Entry::files) {
-            if !seen.iter().any(|later| later.covers(file)) {
-                let age = step
-                    .saturating_sub(self.known.get(&file.path).map_or(0, |known| known.used_at))
-                    as f64;
-                let chance = used_later_than(age) - used_later_than(age + LOOK_AHEAD_STEPS);
+        for (index, entry) in older.iter().chain(tail).rev().enumerate() {
+            let files: Vec<_> = entry.files().collect();
+            for (file, mut weight) in files.into_iter().rev() {
+                if later.iter().any(|shown| shown.covers(file)) {
+                    continue;
+                }
+                later.push(file);
+                let is_current = self.is_current(file);
+                if is_current && index < tail.len() {
+                    continue;
+                }
+                if entry.has_printed(file) {
+                    weight += LINE_NUMBER.times(file.line_count() as f64);
+                }
+                let used_at = self.known.get(&file.path).map_or(0, |known| known.used_at);
                 held.push(Held {
                     file: file.clone(),
                     weight,
-                    chance,
+                    chance: chance_of_use(step.saturating_sub(used_at)),
+                    is_current,
                 });
-                seen.push(file);
             }
         }
-        let worth = |held: &Held| held.chance / (held.weight.0 as f64 + 1.0);
-        held.sort_by(|a, b| worth(b).total_cmp(&worth(a)));
         held
     }
 }
 
-fn used_later_than(steps: f64) -> f64 {
-    1.0 / (1.0 + (steps / MEDIAN_REUSE_STEPS).powf(REUSE_SHAPE))
-}
-
-/// Splits ranked contents into those that fit `budget` and the rest.
-pub(crate) fn choose(ranked: Vec<Held>, mut budget: Weight) -> (Vec<Held>, Vec<Held>) {
-    let mut kept = Vec::new();
-    let mut evicted = Vec::new();
-    for held in ranked {
-        if budget.try_spend(held.weight) {
-            kept.push(held);
-        } else {
-            evicted.push(held);
-        }
-    }
-    (kept, evicted)
+/// The chance that something last used `age` steps ago is needed before the next cut.
+pub(crate) fn chance_of_use(age: u64) -> f64 {
+    let used_later_than = |steps: f64| 1.0 / (1.0 + (steps / MEDIAN_REUSE_STEPS).powf(REUSE_SHAPE));
+    used_later_than(age as f64) - used_later_than(age as f64 + LOOK_AHEAD_STEPS)
 }

@@ -159,17 +159,28 @@ impl Context {
     /// Whether the next request shows these very lines of this very version, so that a read may say
     /// "unchanged".
     pub fn holds(&self, wanted: &FileView) -> bool {
-        self.files()
-            .any(|file| file.digest == wanted.digest && file.covers(wanted))
+        // What a command printed does not count, since a read adds the numbers of the lines.
+        self.0.view.live().iter().any(|entry| {
+            entry.files().any(|(file, _)| {
+                file.digest == wanted.digest && file.covers(wanted) && !entry.has_printed(file)
+            })
+        })
     }
 
     /// The digest of the version of `path` that the model last read or wrote.
     pub fn known_digest(&self, path: &str) -> Option<&str> {
-        self.0
-            .files
-            .known
-            .get(path)
-            .map(|known| known.digest.as_str())
+        self.0.files.known.get(path)?.seen.as_deref()
+    }
+
+    /// The digest of the newest version of `path` that the log knows of. After a command has changed
+    /// the file, it is not the [`known_digest`](Self::known_digest). `None` if one has removed it.
+    pub fn latest_digest(&self, path: &str) -> Option<&str> {
+        self.0.files.known.get(path)?.latest.as_deref()
+    }
+
+    /// The files that the model's calls have changed, the most recent last.
+    pub fn changed_files(&self) -> impl Iterator<Item = &str> {
+        self.0.pins.changed.iter().map(String::as_str)
     }
 
     /// Whether the model has been told that `path` changed, and has not seen it since.
@@ -191,9 +202,9 @@ impl Context {
                 continue;
             };
             for (call, answer) in round.calls() {
-                if let Some(file) = answer.file().filter(|file| file.path == path) {
-                    sightings.push(Sighting::Lines(file));
-                } else if let Effect::Wrote {
+                let shown = answer.files().filter(|(file, _)| file.path == path);
+                sightings.extend(shown.map(|(file, _)| Sighting::Lines(file)));
+                if let Effect::Wrote {
                     path: written,
                     digest,
                 } = &answer.outcome.effect

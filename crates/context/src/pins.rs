@@ -3,17 +3,17 @@
 use serde::{Deserialize, Serialize};
 
 use crate::budgets::Budgets;
-use crate::excerpt::{error_lines, gist, shorten};
+use crate::excerpt::{failure_lines, gist, shorten};
 use crate::layers::shrink;
+use crate::runs::LatestRun;
 use crate::view::{Entry, View};
 use crate::weight::{Weight, weigh};
-use crate::{Effect, Id, Kind, Note, Origin, Outcome};
+use crate::{Effect, Id, Kind, Note, Origin, Outcome, printed};
 
 /// Older failures are mostly attempts that the model has since given up.
 const FAILURES_KEPT: usize = 3;
 /// How much of a failing command, and of its errors, is restated.
 const COMMAND: Weight = Weight(80);
-const ERROR_LINES: usize = 3;
 const ERROR_LINE: Weight = Weight(40);
 const NEWLINE: Weight = Weight(1);
 /// The id and punctuation around a rule.
@@ -24,8 +24,9 @@ pub(crate) struct Pins {
     /// The host's pins, with the records that set them.
     pub(crate) notes: Vec<(Id, Note)>,
     /// Most recently changed last.
-    changed: Vec<String>,
+    pub(crate) changed: Vec<String>,
     failing: Vec<Failure>,
+    pub(crate) run: Option<LatestRun>,
     /// Most recently nominated last.
     rules: Vec<PinnedRule>,
 }
@@ -59,24 +60,35 @@ impl Pins {
     }
 
     pub(crate) fn observe(&mut self, id: Id, outcome: &Outcome) {
+        for change in &outcome.changed {
+            self.observe_change(&change.path);
+        }
         match &outcome.effect {
-            Effect::Wrote { path, .. } => {
-                self.changed.retain(|known| known != path);
-                self.changed.push(path.clone());
-            }
+            Effect::Wrote { path, .. } => self.observe_change(path),
             Effect::Ran { command, .. } => {
+                if let Some(run) = LatestRun::of(id, command, outcome) {
+                    self.run = Some(run);
+                }
                 let command = gist(command, COMMAND);
                 self.failing.retain(|failure| failure.command != command);
                 if outcome.is_error {
-                    self.add_failure(id, command, &outcome.text);
+                    self.add_failure(id, command, &printed::other_output(outcome));
                 }
             }
             _ => {}
         }
     }
 
+    pub(crate) fn observe_change(&mut self, path: &str) {
+        self.changed.retain(|known| known != path);
+        self.changed.push(path.to_owned());
+        if let Some(run) = &mut self.run {
+            run.is_outdated = true;
+        }
+    }
+
     fn add_failure(&mut self, id: Id, command: String, output: &str) {
-        let lines = error_lines(output).take(ERROR_LINES);
+        let lines = failure_lines(output).into_iter();
         let lines: Vec<String> = lines.map(|line| gist(line, ERROR_LINE)).collect();
         self.failing.push(Failure {
             id,
@@ -118,8 +130,15 @@ impl Pins {
         (!text.is_empty()).then(|| Note::new(Kind::Pin, Origin::User, source, text))
     }
 
-    pub(crate) fn restate(&self, budgets: &Budgets) -> Vec<Note> {
+    /// The notes for a fold that leaves `tail` verbatim.
+    pub(crate) fn restate(&self, budgets: &Budgets, tail: &[Entry]) -> Vec<Note> {
         let mut notes = Vec::new();
+        // It comes first, so that it is the first to go if there are too many.
+        if let Some(run) = &self.run
+            && !tail.iter().flat_map(Entry::answers).any(|a| a.id == Some(run.id))
+        {
+            notes.push((run.id, run.note(budgets.run)));
+        }
         for (id, pin) in &self.notes {
             let mut pin = pin.clone();
             pin.text = shorten(&pin.text, budgets.pin, *id);

@@ -18,7 +18,7 @@ use crate::view::{Entry, INTERRUPTED, View, readable_thinking, weigh_part};
 use crate::weight::{Weight, weigh};
 use crate::window::{self, LearnedLimit};
 use crate::{
-    Cut, Decision, Dollars, Effect, Event, FileView, Id, Layer, Message, Model, Note, Outcome,
+    Cut, Decision, Dollars, Event, Id, Layer, Message, Model, Note, Outcome,
     Part, Record, Reply, Setup, Tokens, Usage,
 };
 
@@ -47,8 +47,6 @@ pub(crate) struct State {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct CutHistory {
     pub(crate) last: Option<Decision>,
-    /// The record of the last fold. Live entries with this id are the notes it left.
-    pub(crate) last_fold: Option<Id>,
     /// The memo accounts for reasoning recorded before this.
     pub(crate) memo_covers: Id,
     /// Reasoning that cuts have removed since the last memo.
@@ -209,7 +207,7 @@ impl State {
         let is_another = model.id != self.model.id || has_moved;
         if is_another {
             // One model cannot read another's thinking.
-            self.view.rewrite(id, &[], None, Strip::All);
+            self.view.rewrite(id, &[], None, None, Strip::All);
             self.meter = Meter::default();
             self.cuts.memo_failures = 0;
             self.cache.lose_all(Cause::ModelChanged);
@@ -239,7 +237,11 @@ impl State {
     fn add_note(&mut self, id: Id, note: Note) {
         if let Some(file) = &note.file {
             self.files
-                .observe(&Effect::Read(file.clone()), self.totals.steps);
+                .observe_read(file, weigh(&note.text), self.totals.steps);
+        }
+        self.files.observe_changes(&note.changed, self.totals.steps);
+        for change in &note.changed {
+            self.pins.observe_change(&change.path);
         }
         if note.lasting == Some(Lasting::Objection) {
             self.turns.reopen();
@@ -252,9 +254,8 @@ impl State {
 
     fn add_result(&mut self, id: Id, outcome: Outcome) {
         self.pins.observe(id, &outcome);
-        let effect = outcome.effect.clone();
-        if self.view.answer(id, outcome) {
-            self.files.observe(&effect, self.totals.steps);
+        if let Some(answer) = self.view.answer(id, outcome) {
+            self.files.observe_result(answer, self.totals.steps);
         }
     }
 
@@ -333,12 +334,12 @@ impl State {
 
     fn make_cut(&mut self, id: Id, cut: Cut) {
         if let Some(fold) = &cut.fold {
-            self.cuts.last_fold = Some(id);
             self.pins.add_rules(&fold.rules, &self.budgets());
         }
-        let shown_before: Vec<FileView> = self.view.files().cloned().collect();
-        let intact = self.view.rewrite(id, &cut.edits, cut.fold, cut.strip);
-        self.files.observe_cut(id, shown_before, &self.view);
+        let held_before = self.files.held(self.view.live(), &[], self.totals.steps);
+        let refresh = cut.refresh.as_ref();
+        let intact = self.view.rewrite(id, &cut.edits, cut.fold, refresh, cut.strip);
+        self.files.observe_cut(id, held_before, &self.view);
         self.cache
             .lose_after(intact, Cause::Cut, self.model.caching);
         self.meter.forget_anchor();

@@ -1,11 +1,11 @@
 //! Layer 1: caps what enters the history. It acts before anything is cached, so it costs no cache.
 
-use crate::excerpt::{self, shorten};
 use crate::pager::REMAINDER_SHARE;
+use crate::excerpt::{self, Original, shorten};
 use crate::state::State;
 use crate::view::weigh_note;
 use crate::weight::{Weight, fits, weigh};
-use crate::{Context, Effect, Kind, Message, Note, Origin, Outcome, Shape, Tokens};
+use crate::{Context, Effect, Kind, Message, Note, Origin, Outcome, Shape, Tokens, printed};
 
 /// Room for a marker and an exit status, however many calls share a round.
 const LEAST_RESULT: Weight = Weight(60);
@@ -66,11 +66,24 @@ impl Context {
         if outcome.shape != Shape::Verbatim || fits(&outcome.text, allowance) {
             return None;
         }
+        if !outcome.printed.is_empty() {
+            let for_page = self::allowance(&self.0, budgets.read);
+            if printed::is_one_page(outcome, for_page, allowance) {
+                return None;
+            }
+            if let Some(page) = printed::page(outcome, for_page, allowance, self.next_id()) {
+                outcome.shape = Shape::Excerpt;
+                outcome.printed = page.printed;
+                return Some(std::mem::replace(&mut outcome.text, page.text));
+            }
+            outcome.printed.clear();
+        }
         let uncaptured = match outcome.effect {
             Effect::Ran { uncaptured, .. } => uncaptured,
             _ => 0,
         };
-        let shown = excerpt::of_output(&outcome.text, allowance, self.next_id(), uncaptured);
+        let original = Original::whole(self.next_id(), uncaptured);
+        let shown = excerpt::of_output(&outcome.text, allowance, original);
         outcome.shape = Shape::Excerpt;
         Some(std::mem::replace(&mut outcome.text, shown))
     }

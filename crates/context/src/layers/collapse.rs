@@ -7,6 +7,7 @@ use super::words::Words;
 use crate::archive::{LedgerLine, LineKind, Segment};
 use crate::budgets::Budgets;
 use crate::excerpt::{GIST, failure_gist, gist, shorten};
+use crate::runs::tally;
 use crate::state::State;
 use crate::view::{Answer, Body, Entry, View};
 use crate::weight::{Weight, weigh};
@@ -172,6 +173,16 @@ fn describe(call: &Call, answer: &Answer) -> String {
     if answer.outcome.is_error {
         let failure = failure_gist(&answer.outcome.text);
         format!("{} {target} → failed: {failure}", call.name)
+    } else if matches!(answer.outcome.effect, Effect::Ran { .. })
+        && let Some(tally) = tally(&answer.outcome.text)
+    {
+        format!("{} {target} → {}", call.name, gist(tally, GIST))
+    } else if let [first, others @ ..] = &answer.outcome.changed[..] {
+        let more = match others.len() {
+            0 => String::new(),
+            count => format!(" and {count} more"),
+        };
+        format!("{} {target} → changed {}{more}", call.name, first.path)
     } else {
         format!("{} {target}", call.name)
     }

@@ -9,7 +9,9 @@ pub(crate) mod micro_compact;
 pub(crate) mod snip;
 pub(crate) mod summary;
 
+pub(crate) mod markers;
 pub(crate) mod media;
 pub(crate) mod nominations;
+pub(crate) mod outdated;
 pub(crate) mod shrink;
 pub(crate) mod words;

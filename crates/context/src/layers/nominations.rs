@@ -1,5 +1,5 @@
 //! What a memo may ask for, and how code checks it. The model knows which of the user's words still
-//! matter, but it cannot be trusted to quote them.
+//! matter and which lines it needs next, but it cannot be trusted to quote or to name them.
 
 use std::cmp::Reverse;
 
@@ -7,12 +7,16 @@ use super::words::{self, NAME, STUB};
 use crate::archive::Said;
 use crate::excerpt::{gist, shorten};
 use crate::pins::PinnedRule;
+use crate::state::State;
 use crate::view::View;
 use crate::weight::{Weight, fits};
-use crate::{Abridged, Id};
+use crate::{Abridged, FileView, Id};
 
 const KEEP: &str = "KEEP-RULE:";
 const RELEASE: &str = "RELEASE-MESSAGE:";
+const NEED: &str = "NEED-LINES:";
+/// More ranges than this would each be too short to work from.
+const MOST_NEEDS: usize = 20;
 /// A rule is a sentence or two. Anything longer is a paste, which the user can pin.
 const LONGEST_RULE: Weight = Weight(200);
 /// Releasing a shorter message would free too little to be worth the risk.
@@ -25,6 +29,7 @@ const MOST_OFFERED: usize = 5;
 pub(crate) struct Nominations {
     quotes: Vec<String>,
     released: Vec<Id>,
+    needs: Vec<String>,
 }
 
 impl Nominations {
@@ -41,6 +46,8 @@ impl Nominations {
                 let mut numbers = id.split(|c: char| !c.is_ascii_digit());
                 let id = numbers.find_map(|number| number.parse().ok());
                 nominations.released.extend(id.map(Id));
+            } else if let Some(need) = bare.strip_prefix(NEED) {
+                nominations.needs.push(need.to_owned());
             } else {
                 lines.push(line);
             }
@@ -66,6 +73,12 @@ impl Nominations {
         rules
     }
 
+    /// The ranges that are in files which the model has read or changed.
+    pub(crate) fn verified_ranges(&self, state: &State) -> Vec<FileView> {
+        let needs = self.needs.iter().take(MOST_NEEDS);
+        needs.filter_map(|need| range_in(need, state)).collect()
+    }
+
     pub(crate) fn releases(&self, said: &Said) -> bool {
         self.released.contains(&said.id) && is_releasable(said)
     }
@@ -79,6 +92,33 @@ impl Nominations {
         }
         abridged
     }
+}
+
+/// The lines that `need` names, in the version of the file that the model last saw. With no numbers
+/// it names the whole file.
+fn range_in(need: &str, state: &State) -> Option<FileView> {
+    let is_in_name = |c: char| c.is_alphanumeric() || "._-".contains(c);
+    let mut named = Vec::new();
+    for (path, known) in &state.files.known {
+        if let Some((before, after)) = need.split_once(path.as_str())
+            && !before.ends_with(is_in_name)
+            && !after.starts_with(is_in_name)
+        {
+            named.push((path, known, after));
+        }
+    }
+    let (path, known, after) = named.into_iter().max_by_key(|(path, ..)| path.len())?;
+
+    let digits = after.split(|c: char| !c.is_ascii_digit());
+    let mut numbers = digits.filter_map(|number| number.parse::<u32>().ok());
+    let first = numbers.next().unwrap_or(1).max(1);
+    let last = numbers.next().unwrap_or(u32::MAX).max(first);
+    let last_seen = state.view.files().filter(|file| file.path == *path).last();
+    let version = match last_seen {
+        Some(file) => file.clone(),
+        None => FileView::new(path, known.latest.as_ref()?, 0..=0, 0),
+    };
+    Some(version.with_range(first.into(), last.into()))
 }
 
 fn is_releasable(said: &Said) -> bool {

@@ -4,11 +4,11 @@ use serde_json::{Value, json};
 
 use super::{media, snip};
 use crate::cut::Edit;
-use crate::excerpt::{self, shorten};
+use crate::excerpt::{self, Original, shorten};
 use crate::quoting::marker;
 use crate::view::{Body, Entry, weigh_note};
 use crate::weight::{Weight, fits, weigh, weigh_image};
-use crate::{Call, Id, Image, Note, log};
+use crate::{Call, Id, Image, Note, Shape, log};
 
 /// An image cannot be shortened, so images have first call on this share of an entry's budget.
 const IMAGES_SHARE: f64 = 0.8;
@@ -52,8 +52,12 @@ pub(crate) fn entry(entry: &Entry, budget: Weight) -> Vec<Edit> {
                 edits.extend(input(entry.id, call, share));
                 let outcome = &answer.outcome;
                 if !fits(&outcome.text, share) {
-                    let original = answer.id.unwrap_or(entry.id);
-                    let text = excerpt::of_output(&outcome.text, share, original, 0);
+                    let id = answer.id.unwrap_or(entry.id);
+                    let original = match outcome.shape {
+                        Shape::Verbatim => Original::whole(id, 0),
+                        _ => Original::somewhere_in(id),
+                    };
+                    let text = excerpt::of_output(&outcome.text, share, original);
                     edits.push(media::trim_result(entry.id, answer, &text, kept));
                 } else if kept < outcome.images.len() {
                     edits.push(media::trim_result(entry.id, answer, &outcome.text, kept));

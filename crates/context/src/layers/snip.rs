@@ -4,22 +4,53 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
-use super::media;
+use super::{markers, media};
 use crate::cut::Edit;
-use crate::quoting::marker;
 use crate::view::Entry;
-use crate::weight::{Weight, weigh};
-use crate::{Call, Effect, Id};
+use crate::weight::{Weight, fits, weigh};
+use crate::{Call, Effect, Id, Kind, Note, Origin};
 
 /// A marker saves too little on anything smaller.
 pub(crate) const WORTH_REPLACING: Weight = Weight(100);
 
-/// Snips `older`: the inputs of writes and failed calls, results that come again later, and the
-/// images in results.
-///
-/// Edits to the files in `in_use` stay, since they are how the model knows what those files now
-/// hold.
-pub(crate) fn snip(older: &[Entry], newer: &[Entry], in_use: &HashSet<&str>) -> Vec<Edit> {
+/// A shorter command is no script: it stays until a fold gives it a line in the ledger.
+const LEAST_SCRIPT: Weight = Weight(300);
+
+/// A long command that has been run.
+#[derive(Clone, Debug)]
+pub(crate) struct SpentScript {
+    entry: Id,
+    call: String,
+    text: String,
+    pub(crate) weight: Weight,
+}
+
+impl SpentScript {
+    /// The script as a fold restates it.
+    pub(crate) fn note(&self) -> Note {
+        let source = format!("a script that you have run, #{}", self.entry);
+        Note::new(Kind::Reminder, Origin::Assistant, source, &self.text)
+    }
+}
+
+/// The script in a call that ran a command, if it is long and no cut has taken it out.
+pub(crate) fn script(entry: Id, call: &Call) -> Option<SpentScript> {
+    let strings = call.input.as_object()?.values().filter_map(Value::as_str);
+    let text = strings.max_by_key(|text| text.len())?;
+    if fits(text, LEAST_SCRIPT) {
+        return None;
+    }
+    Some(SpentScript {
+        entry,
+        call: call.id.clone(),
+        text: text.to_owned(),
+        weight: weigh(text),
+    })
+}
+
+/// Snips `older`: the inputs of writes and failed calls, the scripts that are not in `kept`, results
+/// that come again later, and the images in results.
+pub(crate) fn snip(older: &[Entry], newer: &[Entry], kept: &[SpentScript]) -> Vec<Edit> {
     let newer_answers = newer.iter().flat_map(Entry::answers);
     let mut later_texts: HashSet<&str> = newer_answers.map(|a| &*a.outcome.text).collect();
     let mut edits = Vec::new();
@@ -30,7 +61,10 @@ pub(crate) fn snip(older: &[Entry], newer: &[Entry], in_use: &HashSet<&str>) -> 
         for (call, answer) in round.calls() {
             let outcome = &answer.outcome;
             let input_is_spent = match &outcome.effect {
-                Effect::Wrote { path, .. } => !in_use.contains(path.as_str()),
+                Effect::Wrote { .. } => true,
+                Effect::Ran { .. } if script(entry.id, call).is_some() => {
+                    !kept.iter().any(|script| script.call == call.id)
+                }
                 _ => outcome.is_error,
             };
             if input_is_spent {
@@ -59,8 +93,8 @@ fn input(entry: Id, call: &Call) -> Option<Edit> {
 
 pub(super) fn elide_strings(value: &mut Value, original: Id) {
     match value {
-        Value::String(text) if weigh(text) > WORTH_REPLACING => {
-            *text = marker(&format!("{} bytes", text.len()), original);
+        Value::String(text) if !fits(text, WORTH_REPLACING) => {
+            *text = markers::for_argument(text, original);
         }
         Value::Array(items) => {
             for item in items {

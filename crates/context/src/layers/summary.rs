@@ -1,8 +1,6 @@
 //! Layer 5: the hand-off memo, how it is asked for and checked, and what stands in when it cannot
 //! be had.
 
-use std::collections::HashSet;
-
 use super::nominations::Nominations;
 use super::{media, micro_compact, snip};
 use crate::budgets::Budgets;
@@ -18,6 +16,8 @@ pub(crate) const MEMO_ATTEMPTS: u32 = 3;
 const WORDS_PER_TOKEN: f64 = 0.25;
 /// A longer memo costs more in output than it adds.
 const MOST_WORDS: u64 = 900;
+/// A numbered line of source code, for telling the model how many it may ask for.
+const TYPICAL_LINE: Weight = Weight(13);
 
 const DIGEST_SOURCE: &str = "mechanical digest";
 const DIGEST_LABEL: &str = "Mechanical digest: no summary could be had from the model, so this was \
@@ -95,8 +95,9 @@ impl Context {
 
     /// The memo in a reply to the [`memo_request`](Self::memo_request).
     ///
-    /// The reply may also quote rules of the user's to keep, and release long messages that are no
-    /// longer needed. [`cut`](Self::cut) checks each of those against the conversation.
+    /// The reply may also quote rules of the user's to keep, release long messages that are no
+    /// longer needed, and name lines of files to restore. [`cut`](Self::cut) checks each of those
+    /// against the conversation.
     ///
     /// # Errors
     /// If it must not be committed. Record an [`Event::MemoFailed`](crate::Event::MemoFailed) and
@@ -128,6 +129,10 @@ fn question(context: &Context, plan: &Plan) -> String {
     let words = context.memo_allowance().times(WORDS_PER_TOKEN).0;
     let words = words.min(MOST_WORDS).to_string();
     let mut question = include_str!("../prompts/memo.md").replace("{words}", &words);
+    if context.files().next().is_some() {
+        let lines = context.0.budgets().needed.0 / TYPICAL_LINE.0;
+        question += &include_str!("../prompts/needs.md").replace("{lines}", &lines.to_string());
+    }
     question += &plan.release_offer(&context.0.view);
     if let Some(focus) = plan.focus() {
         let focus = head(focus, context.0.budgets().pin);
@@ -142,9 +147,9 @@ fn shrunken(state: &State, end: usize, question: &str) -> Vec<Entry> {
     let mut view = state.view.clone();
     view.truncate(end);
     let mut edits = media::remove_oldest(view.live(), 0);
-    edits.extend(snip::snip(view.live(), &[], &HashSet::new()));
-    edits.extend(micro_compact::clear(view.live(), &[]));
-    view.rewrite(state.last_id, &edits, None, Strip::All);
+    edits.extend(snip::snip(view.live(), &[], &[]));
+    edits.extend(micro_compact::clear(state, view.live(), &[]));
+    view.rewrite(state.last_id, &edits, None, None, Strip::All);
 
     let weight = state.frame_weight() + view.weight + weigh(question);
     let mut excess = weight.saturating_sub(state.meter.weight(state.ceiling()));

@@ -2,25 +2,24 @@
 
 use super::Plan;
 use super::draft::Draft;
-use super::fold::{boundary, latest};
+use super::fold::boundary;
+use super::restore::Restorer;
 use crate::archive::Segment;
 use crate::cut::Fold;
 use crate::excerpt::shorten;
 use crate::layers::summary;
+use crate::refresh::NoteName;
 use crate::state::State;
-use crate::view::{Entry, weigh_note};
-use crate::weight::{Weight, weigh};
-use crate::{Abridged, Cut, FileView, Kind, Layer, Memo, Note, Origin, Tokens, Trigger};
-
-/// Files are restored only while the prompt stays under this share of its limit.
-const FILL_WITH_FILES: f64 = 0.85;
-/// How much the files may have grown since they were read, and still all be restored.
-const FILE_GROWTH: f64 = 1.3;
+use crate::view::{Entry, View};
+use crate::weight::Weight;
+use crate::{Abridged, Cut, FileView, Kind, Layer, Memo, Note, Trigger};
 
 /// What a cut reads again from outside the log. `()` supplies nothing.
 pub trait Sources {
-    /// The current text of about the lines in `file`, as a read would show it, and which lines
-    /// those are. `None` leaves the file out.
+    /// The current text of the lines in `file`, as a read would show it, and which lines those are.
+    /// If the file has changed, they may have moved. `None` leaves the file out.
+    ///
+    /// A range that the model named may run past the end, and its [`FileView::lines`] may be 0.
     fn file(&mut self, _file: &FileView) -> Option<(FileView, String)> {
         None
     }
@@ -67,27 +66,47 @@ pub(super) fn cut(
         notes.extend(standing_rules(state, &draft, fold));
         notes.append(&mut fold.notes);
         fold.notes = notes;
-        restore_files(state, &draft, fold, limit, sources);
-        if memo.is_some() || draft.needs_memo {
-            draft.unrecorded = Weight::ZERO;
-        }
+    } else if memo.is_some() {
+        let is_memo = |entry: &&Entry| entry.as_note().is_some_and(|n| n.kind == Kind::Memo);
+        let old_memos = state.view.live().iter().filter(is_memo);
+        let new_memo = memo_note(state, &draft, memo.as_ref());
+        draft.refresh.removed.extend(old_memos.filter_map(NoteName::of));
+        draft.refresh.notes.extend(new_memo);
     }
-    let after = weight_after(state, &draft, fold.as_ref());
-    decision.after = state.meter.tokens(after);
+    let has_digest = fold.is_some() && draft.needs_memo;
+    if memo.is_some() || has_digest {
+        draft.unrecorded = Weight::ZERO;
+    }
+
+    let needed = match &memo {
+        Some(memo) => memo.nominations.verified_ranges(state),
+        None => Vec::new(),
+    };
+    let without_files = view_after(state, &draft, fold.as_ref());
+    let files = Restorer::new(state, &draft, &without_files, limit, sources).restore(&needed, &draft);
+    match &mut fold {
+        Some(fold) => fold.notes.extend(files),
+        None => draft.refresh.notes.extend(files),
+    }
+
+    let after = view_after(state, &draft, fold.as_ref());
+    decision.after = state.meter.tokens(state.frame_weight() + after.weight);
     Cut {
         decision,
         edits: draft.edits,
         fold,
+        refresh: Some(draft.refresh).filter(|refresh| !refresh.is_empty()),
         strip: draft.strip,
         unrecorded: draft.unrecorded,
         memo_written: memo.is_some(),
     }
 }
 
-fn weight_after(state: &State, draft: &Draft, fold: Option<&Fold>) -> Weight {
-    let mut trial = state.view.clone();
-    trial.rewrite(state.next_id(), &draft.edits, fold.cloned(), draft.strip);
-    state.frame_weight() + trial.weight
+fn view_after(state: &State, draft: &Draft, fold: Option<&Fold>) -> View {
+    let mut view = state.view.clone();
+    let refresh = Some(&draft.refresh);
+    view.rewrite(state.next_id(), &draft.edits, fold.cloned(), refresh, draft.strip);
+    view
 }
 
 /// The new memo, or a digest in its place, or the old memo if no new one was needed.
@@ -122,64 +141,8 @@ fn standing_rules(state: &State, draft: &Draft, fold: &Fold) -> Option<Note> {
     if state.pins.rules_weight() == Weight::ZERO && fold.rules.is_empty() {
         return None;
     }
-    let mut after = state.view.clone();
-    after.rewrite(
-        state.next_id(),
-        &draft.edits,
-        Some(fold.clone()),
-        draft.strip,
-    );
+    let after = view_after(state, draft, Some(fold));
     let mut pins = state.pins.clone();
     pins.add_rules(&fold.rules, &draft.recipe.budgets);
     pins.restate_rules(&after)
-}
-
-/// Adds the files that the draft chose to `fold`, read afresh and each with its rules, while there
-/// is room. They come last because the memo and the preamble may be larger than was planned.
-fn restore_files(
-    state: &State,
-    draft: &Draft,
-    fold: &mut Fold,
-    limit: Tokens,
-    sources: &mut impl Sources,
-) {
-    let most = state.meter.weight(limit).times(FILL_WITH_FILES);
-    let mut room = most.saturating_sub(weight_after(state, draft, Some(fold)));
-    let planned: Weight = draft.files.iter().map(|held| held.weight).sum();
-    let mut for_contents = planned.times(FILE_GROWTH);
-
-    let (older, tail) = state.view.split_live(draft.tail_start);
-    let known_rules = latest(older, tail, Kind::Rule);
-    for held in &draft.files {
-        let Some((file, text)) = sources.file(&held.file) else {
-            continue;
-        };
-        let contents = weigh(&text);
-        let mut notes = Vec::new();
-        for (_, rule) in &known_rules {
-            let is_this_rule = |note: &Note| note.kind == Kind::Rule && note.source == rule.source;
-            if file.rules.contains(&rule.source) && !fold.notes.iter().any(is_this_rule) {
-                notes.push(rule.clone());
-            }
-        }
-        notes.push(file_note(file, text));
-        if contents <= for_contents && room.try_spend(notes.iter().map(weigh_note).sum()) {
-            for_contents = for_contents.saturating_sub(contents);
-            fold.notes.extend(notes);
-        }
-    }
-}
-
-fn file_note(file: FileView, text: String) -> Note {
-    let FileView {
-        path,
-        first,
-        last,
-        lines,
-        ..
-    } = &file;
-    let source = format!("{path}, lines {first}-{last} of {lines}");
-    let mut note = Note::new(Kind::File, Origin::Tool, source, text);
-    note.file = Some(file);
-    note
 }

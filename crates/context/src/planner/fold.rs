@@ -2,12 +2,14 @@
 
 use std::collections::HashSet;
 
+use super::carry::Carried;
 use super::draft::{Draft, Recipe, THINKING_WORTH, counted, thinking_in};
 use crate::budgets::Budgets;
 use crate::content::Lasting;
 use crate::cut::{Edit, Fold, Strip};
 use crate::files::Held;
-use crate::layers::{collapse, micro_compact, shrink, summary, words};
+use crate::layers::{collapse, micro_compact, outdated, shrink, summary, words};
+use crate::refresh::Refresh;
 use crate::state::State;
 use crate::view::{Entry, weigh_note};
 use crate::weight::Weight;
@@ -16,15 +18,18 @@ use crate::{Id, Kind, Layer, Note, Origin};
 /// A round holds its calls and prose as well as its results, so it may pass their budget this far.
 const ROUND_ALLOWANCE: f64 = 1.2;
 
-pub(super) fn draft(state: &State, recipe: Recipe, tail_start: usize, files: Vec<Held>) -> Draft {
+pub(super) fn draft(state: &State, recipe: Recipe, tail_start: usize, carried: Carried) -> Draft {
     let view = &state.view;
     let budgets = &recipe.budgets;
     let (older, tail) = view.split_live(tail_start);
 
     let words = words::fold(state, older, tail, recipe.room);
     let mut kept = Kept::new(&words);
-    kept.add_rounds(tail, budgets);
-    kept.add_notes(lasting_notes(state, older, budgets), tail, budgets);
+    kept.add_rounds(state, tail, budgets);
+    let outdated = outdated::notes(&state.files, tail);
+    let mut staying_notes = lasting_notes(state, older, budgets);
+    staying_notes.extend(tail.iter().filter(|entry| !outdated.iter().any(|name| name.is_of(entry))));
+    kept.add_notes(staying_notes, budgets);
     let (staying, folded): (Vec<&Entry>, Vec<&Entry>) =
         view.live().iter().partition(|e| kept.ids.contains(&e.id));
 
@@ -33,9 +38,10 @@ pub(super) fn draft(state: &State, recipe: Recipe, tail_start: usize, files: Vec
     } else {
         collapse::with_ledger(state, &folded, &words, budgets)
     };
-    let mut notes = state.pins.restate(budgets);
+    let mut notes = state.pins.restate(budgets, tail);
     notes.extend(carried_instructions(&recipe, older, tail));
     notes.extend(notice_of_images(state, older, &kept));
+    notes.extend(carried.scripts.iter().map(|script| script.note()));
 
     let kept_thinking = thinking_in(staying.iter().copied());
     let strip = if state.model.binds_thinking {
@@ -63,7 +69,7 @@ pub(super) fn draft(state: &State, recipe: Recipe, tail_start: usize, files: Vec
         + written.map(|note| weigh_note(&note)).sum()
         + notes.iter().map(weigh_note).sum()
         + state.pins.rules_weight().min(budgets.pin)
-        + files.iter().map(|held| held.weight).sum()
+        + carried.files.iter().map(|held| held.weight).sum()
         + staying_weight.saturating_sub(voided);
 
     let folded_rounds = folded.iter().filter_map(|entry| entry.as_round()).count();
@@ -79,7 +85,7 @@ pub(super) fn draft(state: &State, recipe: Recipe, tail_start: usize, files: Vec
             rules: Vec::new(),
         }),
         strip,
-        evicted: Vec::new(),
+        refresh: Refresh::default(),
         tail_start,
         intact,
         weight,
@@ -89,9 +95,9 @@ pub(super) fn draft(state: &State, recipe: Recipe, tail_start: usize, files: Vec
             + lost_thinking.times(THINKING_WORTH),
         needs_memo: false,
         abridged: words.abridged(),
-        kept: describe_kept(tail, &files),
+        kept: describe_kept(tail, &carried.files),
         dropped: counted(folded_rounds, "finished round"),
-        files,
+        carried,
     }
 }
 
@@ -109,22 +115,24 @@ impl Kept {
         }
     }
 
-    fn add_rounds(&mut self, tail: &[Entry], budgets: &Budgets) {
+    fn add_rounds(&mut self, state: &State, tail: &[Entry], budgets: &Budgets) {
         self.edits.extend(micro_compact::withdraw_unchanged(tail));
+        self.edits.extend(outdated::results(&state.files, tail));
         for entry in tail {
             if let Some(round) = entry.as_round() {
                 self.ids.insert(entry.id);
+                let entry = entry.after(&self.edits);
                 let budget = budgets.round.times(ROUND_ALLOWANCE);
                 if entry.weight.saturating_sub(round.thinking) > budget {
-                    self.edits.extend(shrink::entry(entry, budget));
+                    self.edits.extend(shrink::entry(&entry, budget));
                 }
             }
         }
     }
 
-    fn add_notes(&mut self, lasting: Vec<&Entry>, tail: &[Entry], budgets: &Budgets) {
-        let entries = lasting.into_iter().chain(tail);
+    fn add_notes(&mut self, entries: Vec<&Entry>, budgets: &Budgets) {
         let mut notes: Vec<(Id, Note)> = entries
+            .into_iter()
             .filter_map(|entry| Some((entry.id, entry.as_note()?.clone())))
             .collect();
         // If any must go, the first do: hooks' output before rules, and reports last of all.

@@ -2,11 +2,13 @@
 //! [`Cut`](crate::Cut)s.
 
 mod cannot_fit;
+mod carry;
 mod commit;
 mod draft;
 mod fold;
 mod pressure;
 mod price;
+mod restore;
 
 pub use cannot_fit::{CannotFit, Obstacle};
 pub use commit::Sources;
@@ -245,6 +247,17 @@ impl Context {
     pub fn compaction_point(&self, policy: &Policy) -> Tokens {
         let chosen = policy.auto_compact_window.filter(|_| policy.auto_compact);
         chosen.map_or(self.0.ceiling(), |window| window.min(self.0.ceiling()))
+    }
+
+    /// A cheap estimate of the prompt size at which the next cut comes, for a meter. It is never over
+    /// the [`compaction_point`](Self::compaction_point). A cut for price may come later than this.
+    pub fn expected_cut(&self, now: Timestamp, policy: &Policy) -> Tokens {
+        let forced = self.compaction_point(policy);
+        if policy.economy {
+            price::earliest_cut(&self.0, now).min(forced)
+        } else {
+            forced
+        }
     }
 
     /// In words, what the planner would do now or what it is waiting for.

@@ -92,10 +92,25 @@ fn light_cut(state: &State, limit: Tokens, room: Room) -> Option<Draft> {
         recipe.room = Some(room);
         let draft = Draft::new(state, recipe);
         if draft.weight <= target && draft.weight < state.weight() {
-            return Some(draft);
+            return Some(with_text_in_hand(state, draft, target));
         }
     }
     None
+}
+
+/// Gives the room that `draft` leaves under `target` to the file text that the model is working on.
+fn with_text_in_hand(state: &State, draft: Draft, target: Weight) -> Draft {
+    if !draft.carried.evicts_text_in_hand() {
+        return draft;
+    }
+    let mut recipe = draft.recipe;
+    recipe.spare = target.saturating_sub(draft.weight);
+    let fuller = Draft::new(state, recipe);
+    if fuller.weight <= target && fuller.weight < state.weight() {
+        fuller
+    } else {
+        draft
+    }
 }
 
 /// A fold that leaves as much as it can while still freeing enough room.

@@ -69,7 +69,7 @@ pub(crate) fn prices(state: &State) -> Prices {
 /// The cut that saves most, if it is time for it. It never touches the user's words.
 pub(super) fn cut_for_price(state: &State, now: Timestamp) -> Result<Plan, Waiting> {
     let is_warm = state.cache.is_warm(now);
-    let floor = if is_warm { WARM_FLOOR } else { COLD_FLOOR };
+    let floor = floor(state, now);
     if state.tokens() < floor {
         return Err(Waiting::UnderFloor(floor));
     }
@@ -81,7 +81,7 @@ pub(super) fn cut_for_price(state: &State, now: Timestamp) -> Result<Plan, Waiti
     for layer in [Layer::Snip, Layer::MicroCompact, Layer::Collapse] {
         let draft = Draft::new(state, Recipe::new(state, layer));
         let gains_enough = draft.weight <= state.weight().times(1.0 - LEAST_GAIN);
-        let can_have_memo = draft.fold.is_some() && state.cuts.memo_failures < MEMO_ATTEMPTS;
+        let can_have_memo = state.cuts.memo_failures < MEMO_ATTEMPTS;
         if gains_enough && (!draft.needs_memo || can_have_memo) {
             candidates.push((appraise(state, now, &draft), draft));
         }
@@ -106,6 +106,21 @@ pub(super) fn cut_for_price(state: &State, now: Timestamp) -> Result<Plan, Waiti
         format!("the cache is {cache}, and at typical prices cutting is cheaper than keeping")
     };
     Ok(Plan::new(state, now, draft, Trigger::Price, &why))
+}
+
+/// The least size at which a cut for price can come, if the prompt goes on growing as it has.
+pub(super) fn earliest_cut(state: &State, now: Timestamp) -> Tokens {
+    let steps_to_wait = SHORT_JOB_STEPS.saturating_sub(state.totals.steps);
+    let growth = state.cache.growth_per_step(state.totals.steps) * steps_to_wait as f64;
+    floor(state, now).max(state.tokens() + Tokens(growth as u64))
+}
+
+fn floor(state: &State, now: Timestamp) -> Tokens {
+    if state.cache.is_warm(now) {
+        WARM_FLOOR
+    } else {
+        COLD_FLOOR
+    }
 }
 
 fn steps_left(state: &State) -> u64 {
@@ -140,11 +155,11 @@ pub(super) fn appraise(state: &State, now: Timestamp, draft: &Draft) -> Appraisa
 
     let extra_step = charge(after, prices.read) + charge(REFETCH_OUTPUT, prices.output);
     let mut refetches = 0.0;
-    for held in &draft.evicted {
+    for held in &draft.carried.evicted {
         let refetch = extra_step + charge(state.meter.tokens(held.weight), write);
         refetches += held.chance * refetch.0;
     }
-    let refetches = Dollars(refetches * state.files.budget_factor());
+    let refetches = Dollars(refetches * state.files.reread_rate());
 
     let outlay = cutting + memo + refetches - keeping;
     let per_step = charge(before - after, prices.read);

@@ -9,7 +9,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 use crate::cut::Edit;
 use crate::quoting::wrap;
 use crate::weight::{Weight, weigh, weigh_image};
-use crate::{Call, Effect, FileView, Id, Image, Message, Note, Outcome, Part, Shape, Tool, log};
+use crate::{Call, Effect, FileView, Id, Image, Message, Note, Outcome, Part, Shape, Tool, log, printed};
 
 /// Follows what there is of a reply that was broken off.
 pub(crate) const INTERRUPTED: &str = "[This reply was interrupted here.]";
@@ -22,6 +22,8 @@ pub(crate) struct Entry {
     pub(crate) body: Body,
     pub(crate) weight: Weight,
     pub(crate) digest: u64,
+    /// Whether a cut put it here. All such notes share the id of their cut.
+    pub(crate) is_from_cut: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -53,6 +55,8 @@ pub(crate) struct Answer {
     pub(crate) id: Option<Id>,
     pub(crate) outcome: Outcome,
     pub(crate) weight: Weight,
+    /// The file contents that it shows in full, with their weights.
+    files: Vec<(FileView, Weight)>,
 }
 
 /// The smallest unit of a request, the same for every wire format.
@@ -103,13 +107,29 @@ impl Answer {
     pub(crate) fn new(id: Option<Id>, outcome: Outcome) -> Self {
         let weight =
             weigh(&outcome.text) + outcome.images.iter().map(weigh_image).sum() + BLOCK_WEIGHT;
+        let mut files = Vec::new();
+        if let Effect::Read(file) = &outcome.effect {
+            if outcome.shape == Shape::Verbatim {
+                files.push((file.clone(), weight));
+            }
+        } else {
+            for piece in printed::pieces(&outcome) {
+                files.extend(piece.file.map(|file| (file.clone(), weigh(piece.text))));
+            }
+        }
         Self {
             id,
             outcome,
             weight,
+            files,
         }
     }
 
+    pub(crate) fn files(&self) -> impl Iterator<Item = (&FileView, Weight)> {
+        self.files.iter().map(|(file, weight)| (file, *weight))
+    }
+
+    /// The lines that it shows in full, if it is a read.
     pub(crate) fn file(&self) -> Option<&FileView> {
         match &self.outcome.effect {
             Effect::Read(file) if self.outcome.shape == Shape::Verbatim => Some(file),
@@ -147,6 +167,7 @@ impl Entry {
             body,
             weight: Weight::ZERO,
             digest: 0,
+            is_from_cut: false,
         };
         entry.measure();
         entry
@@ -176,6 +197,13 @@ impl Entry {
                 note,
             },
         )
+    }
+
+    pub(crate) fn left_by_cut(cut: Id, note: Note) -> Self {
+        Self {
+            is_from_cut: true,
+            ..Self::note(cut, note)
+        }
     }
 
     pub(crate) fn round(id: Id, parts: Vec<Part>, thinking: Weight) -> Self {
@@ -220,11 +248,15 @@ impl Entry {
 
     /// What it would weigh after those of `edits` that are for it.
     pub(crate) fn weight_after(&self, edits: &[Edit]) -> Weight {
+        self.after(edits).weight
+    }
+
+    pub(crate) fn after(&self, edits: &[Edit]) -> Cow<'_, Self> {
         let mut edited = Cow::Borrowed(self);
         for edit in edits.iter().filter(|edit| edit.entry == self.id) {
             edit.apply(edited.to_mut());
         }
-        edited.weight
+        edited
     }
 
     /// The newest record that is part of it.
@@ -306,11 +338,14 @@ impl Entry {
             .as_note()
             .and_then(|note| note.file.as_ref())
             .map(|file| (file, self.weight));
-        restored.into_iter().chain(
-            self.answers()
-                .iter()
-                .filter_map(|answer| Some((answer.file()?, answer.weight))),
-        )
+        let in_results = self.answers().iter().flat_map(Answer::files);
+        restored.into_iter().chain(in_results)
+    }
+
+    /// Whether it shows `file` as a command printed it, and not as a read does.
+    pub(crate) fn has_printed(&self, file: &FileView) -> bool {
+        let mut printed = self.answers().iter().flat_map(|a| &a.outcome.printed);
+        printed.any(|printed| printed.file == *file)
     }
 
     pub(crate) fn strip_thinking(&mut self) {

@@ -115,34 +115,23 @@ impl View {
         self.entries.iter().rev().find_map(Entry::as_round)
     }
 
-    /// Puts a result beside its call. Returns false for a stray or repeated result, which is
+    /// Puts a result beside its call. Returns `None` for a stray or repeated result, which is
     /// dropped.
-    pub(crate) fn answer(&mut self, id: Id, mut outcome: Outcome) -> bool {
-        let Some(entry) = self
-            .entries
-            .iter_mut()
-            .rev()
-            .find(|entry| entry.as_round().is_some())
-        else {
-            return false;
-        };
+    pub(crate) fn answer(&mut self, id: Id, mut outcome: Outcome) -> Option<&Answer> {
+        let mut newest_first = self.entries.iter_mut().rev();
+        let entry = newest_first.find(|entry| entry.as_round().is_some())?;
         let Body::Round(round) = &mut entry.body else {
-            return false;
+            return None;
         };
-        let Some(slot) = round
-            .answers
-            .iter_mut()
-            .find(|a| a.id.is_none() && a.outcome.call == outcome.call)
-        else {
-            return false;
-        };
+        let is_waiting = |a: &Answer| a.id.is_none() && a.outcome.call == outcome.call;
+        let slot = round.answers.iter().position(is_waiting)?;
         if let Cow::Owned(quoted) = quote(&outcome.text) {
             outcome.text = quoted;
         }
-        *slot = Answer::new(Some(id), outcome);
+        round.answers[slot] = Answer::new(Some(id), outcome);
         let before = entry.weight;
         entry.measure();
         self.weight = (self.weight + entry.weight).saturating_sub(before);
-        true
+        entry.answers().get(slot)
     }
 }
