@@ -356,7 +356,11 @@ impl View {
     }
 
     fn fold(&mut self, id: Id, fold: Fold) {
-        let entries = |notes: Vec<Note>| notes.into_iter().map(move |note| Entry::left_by_cut(id, note));
+        let entries = |notes: Vec<Note>| {
+            notes
+                .into_iter()
+                .map(move |note| Entry::left_by_cut(id, note))
+        };
         let mut live = self.entries.split_off(self.archive_end);
         live.retain(|entry| fold.kept.contains(&entry.id));
         if !fold.appends {

@@ -161,7 +161,10 @@ fn take_lines<'a>(
     for (index, line) in lines {
         let line = clip(line, line_cap);
         let mut cost = weigh(&line) + NEWLINE;
-        if taken.last().is_some_and(|(last, _)| last.abs_diff(index) > 1) {
+        if taken
+            .last()
+            .is_some_and(|(last, _)| last.abs_diff(index) > 1)
+        {
             cost += GAP;
         }
         if !budget.try_spend(cost) {

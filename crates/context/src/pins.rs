@@ -135,7 +135,10 @@ impl Pins {
         let mut notes = Vec::new();
         // It comes first, so that it is the first to go if there are too many.
         if let Some(run) = &self.run
-            && !tail.iter().flat_map(Entry::answers).any(|a| a.id == Some(run.id))
+            && !tail
+                .iter()
+                .flat_map(Entry::answers)
+                .any(|a| a.id == Some(run.id))
         {
             notes.push((run.id, run.note(budgets.run)));
         }

@@ -18,8 +18,8 @@ use crate::view::{Entry, INTERRUPTED, View, readable_thinking, weigh_part};
 use crate::weight::{Weight, weigh};
 use crate::window::{self, LearnedLimit};
 use crate::{
-    Cut, Decision, Dollars, Event, Id, Layer, Message, Model, Note, Outcome,
-    Part, Record, Reply, Setup, Tokens, Usage,
+    Cut, Decision, Dollars, Event, Id, Layer, Message, Model, Note, Outcome, Part, Record, Reply,
+    Setup, Tokens, Usage,
 };
 
 /// A prompt above this share of the ceiling has no room to work in.
@@ -338,7 +338,9 @@ impl State {
         }
         let held_before = self.files.held(self.view.live(), &[], self.totals.steps);
         let refresh = cut.refresh.as_ref();
-        let intact = self.view.rewrite(id, &cut.edits, cut.fold, refresh, cut.strip);
+        let intact = self
+            .view
+            .rewrite(id, &cut.edits, cut.fold, refresh, cut.strip);
         self.files.observe_cut(id, held_before, &self.view);
         self.cache
             .lose_after(intact, Cause::Cut, self.model.caching);

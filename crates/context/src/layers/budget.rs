@@ -1,7 +1,7 @@
 //! Layer 1: caps what enters the history. It acts before anything is cached, so it costs no cache.
 
-use crate::pager::REMAINDER_SHARE;
 use crate::excerpt::{self, Original, shorten};
+use crate::pager::REMAINDER_SHARE;
 use crate::state::State;
 use crate::view::weigh_note;
 use crate::weight::{Weight, fits, weigh};

@@ -70,7 +70,10 @@ pub(super) fn cut(
         let is_memo = |entry: &&Entry| entry.as_note().is_some_and(|n| n.kind == Kind::Memo);
         let old_memos = state.view.live().iter().filter(is_memo);
         let new_memo = memo_note(state, &draft, memo.as_ref());
-        draft.refresh.removed.extend(old_memos.filter_map(NoteName::of));
+        draft
+            .refresh
+            .removed
+            .extend(old_memos.filter_map(NoteName::of));
         draft.refresh.notes.extend(new_memo);
     }
     let has_digest = fold.is_some() && draft.needs_memo;
@@ -83,7 +86,8 @@ pub(super) fn cut(
         None => Vec::new(),
     };
     let without_files = view_after(state, &draft, fold.as_ref());
-    let files = Restorer::new(state, &draft, &without_files, limit, sources).restore(&needed, &draft);
+    let files =
+        Restorer::new(state, &draft, &without_files, limit, sources).restore(&needed, &draft);
     match &mut fold {
         Some(fold) => fold.notes.extend(files),
         None => draft.refresh.notes.extend(files),
@@ -105,7 +109,13 @@ pub(super) fn cut(
 fn view_after(state: &State, draft: &Draft, fold: Option<&Fold>) -> View {
     let mut view = state.view.clone();
     let refresh = Some(&draft.refresh);
-    view.rewrite(state.next_id(), &draft.edits, fold.cloned(), refresh, draft.strip);
+    view.rewrite(
+        state.next_id(),
+        &draft.edits,
+        fold.cloned(),
+        refresh,
+        draft.strip,
+    );
     view
 }
 

@@ -186,7 +186,13 @@ impl Draft {
     }
 
     /// A cut that only edits entries where they stand.
-    fn in_place(state: &State, recipe: Recipe, edits: Vec<Edit>, refresh: Refresh, what: &str) -> Self {
+    fn in_place(
+        state: &State,
+        recipe: Recipe,
+        edits: Vec<Edit>,
+        refresh: Refresh,
+        what: &str,
+    ) -> Self {
         let entries = &state.view.entries;
         let edited: HashSet<Id> = edits.iter().map(|edit| edit.entry).collect();
         let is_changed = |entry: &Entry| edited.contains(&entry.id) || refresh.removes(entry);

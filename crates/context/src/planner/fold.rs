@@ -28,7 +28,10 @@ pub(super) fn draft(state: &State, recipe: Recipe, tail_start: usize, carried: C
     kept.add_rounds(state, tail, budgets);
     let outdated = outdated::notes(&state.files, tail);
     let mut staying_notes = lasting_notes(state, older, budgets);
-    staying_notes.extend(tail.iter().filter(|entry| !outdated.iter().any(|name| name.is_of(entry))));
+    staying_notes.extend(
+        tail.iter()
+            .filter(|entry| !outdated.iter().any(|name| name.is_of(entry))),
+    );
     kept.add_notes(staying_notes, budgets);
     let (staying, folded): (Vec<&Entry>, Vec<&Entry>) =
         view.live().iter().partition(|e| kept.ids.contains(&e.id));

@@ -9,7 +9,9 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 use crate::cut::Edit;
 use crate::quoting::wrap;
 use crate::weight::{Weight, weigh, weigh_image};
-use crate::{Call, Effect, FileView, Id, Image, Message, Note, Outcome, Part, Shape, Tool, log, printed};
+use crate::{
+    Call, Effect, FileView, Id, Image, Message, Note, Outcome, Part, Shape, Tool, log, printed,
+};
 
 /// Follows what there is of a reply that was broken off.
 pub(crate) const INTERRUPTED: &str = "[This reply was interrupted here.]";

@@ -21,8 +21,8 @@ pub fn work(job: &mut Job, steps: usize, lines: usize) {
     }
 }
 
-fn job_with_economy(economy: bool) -> Job {
-    let mut job = Job::new(model(200_000, 0.1));
+fn job_with_economy(window: u64, economy: bool) -> Job {
+    let mut job = Job::new(model(window, 0.1));
     job.policy.economy = economy;
     job
 }
@@ -53,8 +53,8 @@ fn cheaper_reads_put_the_cut_off() {
 #[test]
 fn a_cut_for_price_loses_little_if_the_job_ends_at_once_and_soon_pays_for_itself() {
     for lines in [150, 400] {
-        let mut economy = job_with_economy(true);
-        let mut keep = job_with_economy(false);
+        let mut economy = job_with_economy(400_000, true);
+        let mut keep = job_with_economy(400_000, false);
         let mut steps_since_cut = 0;
         let mut ratio = 1.0;
         while steps_since_cut < 8 {
@@ -72,7 +72,7 @@ fn a_cut_for_price_loses_little_if_the_job_ends_at_once_and_soon_pays_for_itself
 #[test]
 fn economy_costs_less_on_a_long_job() {
     let [economy, keep] = [true, false].map(|economy| {
-        let mut job = job_with_economy(economy);
+        let mut job = job_with_economy(200_000, economy);
         work(&mut job, 120, 120);
         job.context.totals().cost
     });

@@ -15,7 +15,7 @@ use super::guidance::{self, Guidance};
 use super::permission::{self, Admission};
 use super::servers::ServerTools;
 use super::subagent::{self, Subagent};
-use super::{Agent, Notice, hooking, keep_alive, plan_mode, skills, user_questions};
+use super::{Agent, Notice, effects, hooking, keep_alive, plan_mode, skills, user_questions};
 use crate::guard::Access;
 use crate::tools::conversation::Delegation;
 use crate::tools::{self, Invocation, Output, Scope, mcp, near_miss};
@@ -67,6 +67,9 @@ impl Agent {
         // After a crash, the log must know of every call that may have changed something.
         if !delegations.is_empty() || tools.iter().any(|(_, tool)| !tool.is_read_only()) {
             self.transcript.sync()?;
+        }
+        for (_, invocation) in &tools {
+            effects::before(self, invocation).await?;
         }
         self.shared.interrupt.check()?;
         self.run_tools(tools).await?;
@@ -171,11 +174,13 @@ impl Agent {
     /// Lets the PostToolUse hooks see a call's output, and records it.
     async fn finish_call(&mut self, admitted: Admitted, mut output: Output) -> Result<()> {
         let Admitted { call, access } = admitted;
+        let remark = effects::add_changes(self, &mut output);
         // Facts, such as how to undo an edit, are no part of the prompt and need wait for no hook.
         let is_fact = |event: &mut Event| matches!(event, Event::Fact { .. });
         self.record_all(output.events.extract_if(.., is_fact).collect())?;
 
         hooking::check_output(self, &call, &access, &mut output).await;
+        effects::describe(self, &mut output.outcome, &remark);
         self.record_result(&call.id, output)
     }
 

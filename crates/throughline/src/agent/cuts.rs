@@ -1,18 +1,25 @@
 //! What the agent adds to a cut: the hooks around it, what it reads again from disk, and what the
 //! user is told.
 
+use std::fs;
+use std::path::Path;
+
 use anyhow::{Result, bail, ensure};
 use throughline_context::{
     Abridged, FileView, Goal, Kind, Layer, Note, Policy, Sources, Tokens, Trigger,
 };
 
 use super::guidance::{self, Guidance};
-use super::{Agent, Notice, hooking, setup};
+use super::{Agent, Notice, hooking, moved_lines, setup};
+use crate::base::digest;
+use crate::base::dirs::resolve;
 use crate::tools::read;
 
 /// The share of the window that reloaded instructions may take. No cut could shrink them once they
 /// were in the prompt.
 const LARGEST_PREAMBLE: f64 = 0.5;
+/// Lines are not followed through a larger file, since no copy of one is kept.
+const LARGEST_FOLLOWED_BYTES: u64 = 1 << 20;
 /// How many shortened messages are named after one cut. The rest are counted.
 const MOST_MESSAGES_NAMED: usize = 10;
 
@@ -105,11 +112,12 @@ impl Sources for Disk<'_> {
         if !agent.shared.guard.read_filter().allows(&path) {
             return None;
         }
-        let (mut file, text) = read::again(old, &agent.host.dirs)?;
         // A path that leads elsewhere by now is not the file that the model was allowed to read.
-        if file.path != old.path {
+        if agent.host.dirs.name(&resolve(&path)) != old.path {
             return None;
         }
+        let wanted = where_now(agent, old, &path)?;
+        let (mut file, text) = read::again(&wanted, &agent.host.dirs)?;
         let rules = Guidance::of(agent).rules_for(&path);
         file.rules = rules.into_iter().map(|rule| rule.source).collect();
         Some((file, text))
@@ -125,6 +133,35 @@ impl Sources for Disk<'_> {
             }
         }
     }
+}
+
+/// The lines that those of `old` have become. `None` if they are gone. Without a copy of the old
+/// version that cannot be told, and `old` is returned as it is.
+fn where_now(agent: &Agent, old: &FileView, path: &Path) -> Option<FileView> {
+    let metadata = path.metadata().ok().filter(|found| found.is_file())?;
+    let mut wanted = old.clone();
+    if metadata.len() > LARGEST_FOLLOWED_BYTES {
+        return Some(wanted);
+    }
+    let bytes = fs::read(path).ok()?;
+    let text = String::from_utf8_lossy(&bytes);
+    let versions = agent.transcript.versions();
+    // The next cut follows the lines on from this version.
+    let digest = versions.keep(&bytes).unwrap_or_else(|_| digest(&bytes));
+    if digest != old.digest {
+        let Some(before) = versions.get(&old.digest) else {
+            return Some(wanted);
+        };
+        let range = old.first.saturating_sub(1) as usize..old.last as usize;
+        let moved = moved_lines::follow(&String::from_utf8_lossy(&before), &text, range);
+        if moved.is_empty() {
+            return None;
+        }
+        wanted.first = moved.start as u64 + 1;
+        wanted.last = moved.end as u64;
+    }
+    wanted.lines = text.lines().count() as u64;
+    Some(wanted)
 }
 
 fn reloaded_preamble(agent: &Agent) -> Result<Vec<Note>> {

@@ -1,4 +1,4 @@
-//! Notices when a file that the model has seen changes on disk.
+//! Notices when a file that the model has seen changes on disk, other than by its own calls.
 
 use std::collections::BTreeMap;
 
@@ -13,7 +13,9 @@ use crate::store::{Transcript, Versions};
 use crate::tools::files::{Loaded, digest_on_disk};
 
 /// Enough to show a small change. For a larger one the model has to read the file anyway.
-const MOST_DIFF_CHARS: usize = 1500;
+const MOST_DIFF_BYTES: usize = 1500;
+/// A longer line is data, and would leave no room for the others.
+const MOST_DIFF_LINE_CHARS: usize = 300;
 
 /// The time and size that each file in the context had when it was last compared, so that it need
 /// not be read again.
@@ -25,7 +27,8 @@ pub struct FileWatch {
 /// All that is needed to compare one file with what the model knows of it, on another thread.
 struct Comparison {
     path: String,
-    known_digest: String,
+    /// `None` if a command of the model's has removed the file.
+    known_digest: Option<String>,
     dirs: Dirs,
     versions: Versions,
     readable: ReadFilter,
@@ -54,7 +57,7 @@ impl FileWatch {
             }
             let comparison = Comparison {
                 path: path.clone(),
-                known_digest: context.known_digest(path).unwrap_or_default().to_owned(),
+                known_digest: context.latest_digest(path).map(str::to_owned),
                 dirs: dirs.clone(),
                 versions: transcript.versions(),
                 readable: shared.guard.read_filter(),
@@ -72,7 +75,7 @@ impl Comparison {
     /// What to record if the file is not as the model knows it.
     fn run(self) -> Vec<Event> {
         let path = &self.path;
-        if digest_on_disk(&self.dirs, path).is_some_and(|digest| digest == self.known_digest) {
+        if digest_on_disk(&self.dirs, path) == self.known_digest {
             return Vec::new();
         }
         let file = Loaded::new(&self.dirs, path).ok();
@@ -84,15 +87,12 @@ impl Comparison {
             "{path:?} {what} since you read it, so what you saw of it is stale. Read it before \
              you edit it."
         );
-        let mut events = vec![Event::Note(Note::reminder("changed file", reminder))];
+        let reminder = Note::reminder("changed file", reminder);
+        let mut events = vec![Event::Note(reminder.reporting_change())];
         if let Some(diff) = file.and_then(|file| self.diff(&file)) {
             let source = format!("diff of {path}");
-            events.push(Event::Note(Note::new(
-                Kind::Reminder,
-                Origin::Tool,
-                source,
-                diff,
-            )));
+            let note = Note::new(Kind::Reminder, Origin::Tool, source, diff);
+            events.push(Event::Note(note.reporting_change()));
         }
         events.push(Event::Stale { path: self.path });
         events
@@ -104,12 +104,27 @@ impl Comparison {
         if file.name != self.path || !self.readable.allows(&file.path) {
             return None;
         }
-        let old = self.versions.get(&self.known_digest)?;
+        let old = self.versions.get(self.known_digest.as_ref()?)?;
         let new = file.bytes.as_deref()?;
         let diff = text::diff(
             &String::from_utf8_lossy(&old),
             &String::from_utf8_lossy(new),
         );
-        Some(text::clip(&diff, MOST_DIFF_CHARS).into_owned())
+        Some(first_lines(&diff))
     }
+}
+
+/// As many whole lines of `diff` as there is room for, and how many more there are.
+fn first_lines(diff: &str) -> String {
+    let mut shown = String::new();
+    for (index, line) in diff.lines().enumerate() {
+        let line = text::clip(line, MOST_DIFF_LINE_CHARS);
+        if shown.len() + line.len() > MOST_DIFF_BYTES {
+            let rest = text::counted(diff.lines().count() - index, "more line");
+            return format!("{shown}(The diff has {rest}. Read the file for the rest.)");
+        }
+        shown += &line;
+        shown.push('\n');
+    }
+    shown
 }

@@ -77,6 +77,7 @@ impl Agent {
             inbox: None,
             repeats: Default::default(),
             watch: Default::default(),
+            commands: Default::default(),
         };
         model::record_provider_model(&mut agent)?;
         Ok(agent)

@@ -7,6 +7,7 @@
 mod agent_types;
 mod calls;
 mod cuts;
+mod effects;
 mod file_watch;
 pub mod guidance;
 mod hooking;
@@ -16,6 +17,7 @@ mod lifecycle;
 mod mentions;
 pub mod model;
 mod monitor;
+mod moved_lines;
 mod notice;
 mod permission;
 mod plan_mode;
@@ -82,6 +84,7 @@ pub struct Agent {
     jobs: Jobs,
     repeats: repeats::Repeats,
     watch: file_watch::FileWatch,
+    commands: effects::CommandWatch,
     hit_rate_alarm: monitor::HitRateAlarm,
 }
 

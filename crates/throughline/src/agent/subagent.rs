@@ -5,11 +5,11 @@ use std::rc::Rc;
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
-use throughline_context::{Dollars, Effect, Event, Message, Note, Outcome, quote};
+use throughline_context::{ChangedFile, Dollars, Effect, Event, Message, Note, Outcome, quote};
 
 use super::agent_types::{self, FORK};
 use super::workplace::Workplace;
-use super::{Agent, End, Interrupted, Notice, Role, Source, hooking, setup};
+use super::{Agent, End, Interrupted, Notice, Role, Source, effects, hooking, setup};
 use crate::project::AgentDefinition;
 use crate::store::facts::Fact;
 use crate::store::{Transcript, sessions};
@@ -29,6 +29,7 @@ pub(super) struct SubagentReport {
     output: Output,
     /// Including that of its own subagents.
     cost: Dollars,
+    changed: Vec<ChangedFile>,
 }
 
 /// Runs one subagent to its end. `call` is the id that its notices are shown under.
@@ -95,7 +96,14 @@ impl Subagent {
             Err(error) => Output::error(format!("{trailer}\nThe subagent failed: {error:#}")),
         };
         output.duration = started.elapsed();
-        SubagentReport { output, cost }
+        let context = agent.context();
+        let as_left = |path| ChangedFile::new(path, context.latest_digest(path).map(str::to_owned));
+        let changed = context.changed_files().map(as_left).collect();
+        SubagentReport {
+            output,
+            cost,
+            changed,
+        }
     }
 }
 
@@ -140,7 +148,24 @@ impl SubagentReport {
     pub fn into_output(self, parent: &Agent) -> Output {
         let sum = parent.facts().delegated_cost() + self.cost;
         let spent = Fact::DelegatedCost(Some(sum));
-        self.output
+        let mut output = self.output;
+        output.outcome.changed = self.changed;
+        // A fork starts out with its parent's changes.
+        let context = parent.context();
+        output.outcome.changed.retain(|file| {
+            context.latest_digest(&file.path) != file.digest.as_deref()
+                || !context.changed_files().any(|path| path == file.path)
+        });
+        let names: Vec<String> = output
+            .outcome
+            .changed
+            .iter()
+            .map(|file| file.path.clone())
+            .collect();
+        if !names.is_empty() {
+            output.outcome.text += &format!("\n(It changed {}.)", effects::list(&names));
+        }
+        output
             .with_effect(Effect::Report)
             .with_events([spent.into()])
     }

@@ -3,11 +3,11 @@
 use std::rc::Rc;
 
 use anyhow::Result;
-use throughline_context::{Event, Message, Note, Outcome, Stop};
+use throughline_context::{Event, Message, Note, Stop};
 
 use super::mentions::Attachments;
 use super::repeats::{Circling, Repeats};
-use super::{Agent, End, Finish, Notice, hooking, reminders};
+use super::{Agent, End, Finish, Notice, effects, hooking, reminders};
 
 /// Replies in a row that are cut off or empty before the agent stops asking the model to go on.
 const MOST_UNFINISHED_REPLIES: u32 = 3;
@@ -144,7 +144,7 @@ impl Agent {
     /// Answers the calls that an interrupt or a crash left open. They are never run again.
     pub fn answer_open_calls(&mut self) -> Result<()> {
         for call in self.context().pending_calls() {
-            self.record(Event::Result(Outcome::interrupted(call.id)))?;
+            effects::record_interrupted(self, &call.id)?;
         }
         Ok(())
     }

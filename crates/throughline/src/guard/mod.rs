@@ -11,6 +11,7 @@ mod condition;
 mod config;
 pub mod environment;
 mod file_set;
+mod footprint;
 mod mode;
 mod offer;
 mod pattern;
@@ -28,25 +29,31 @@ pub mod trust;
 mod verdict;
 
 use std::cell::{Cell, RefCell};
+use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::rc::Rc;
+use std::sync::Arc;
 
 pub use access::Access;
 use access::Attempt;
 use anyhow::{Result, ensure};
 pub use condition::Condition;
 pub use config::{GuardConfig, managed_switch};
+pub use footprint::Footprint;
 pub use mode::Mode;
 use permissions::Permissions;
 pub use permissions::ReadFilter;
 use reqwest::Url;
 pub use rule::{Rule, RuleKind, RuleOrigin};
 use serde_json::{Value, json};
+use shell::ParsedScript;
 pub use verdict::Verdict;
 
 use crate::base::dirs::resolve;
 
+/// Subagents that work side by side check their commands while another's is still running.
+const COMMANDS_REMEMBERED: usize = 32;
 const READ_ONLY: &str = "nothing may be changed in plan mode, or by a read-only agent";
 
 /// One conversation's permissions. Its subagents share them; other conversations do not.
@@ -64,8 +71,8 @@ pub struct Guard {
     approved: RefCell<Vec<PathBuf>>,
     /// A script that each shell reads first.
     prelude: RefCell<Option<PathBuf>>,
-    /// The command that was checked last and the paths that it names, so it is parsed only once.
-    last_command: RefCell<Option<(String, Vec<PathBuf>)>>,
+    /// The commands that were checked last, the newest first, so that each is parsed only once.
+    recent_commands: RefCell<VecDeque<Arc<ParsedScript>>>,
 }
 
 impl Guard {
@@ -79,7 +86,7 @@ impl Guard {
             opened: RefCell::default(),
             approved: RefCell::default(),
             prelude: RefCell::default(),
-            last_command: RefCell::default(),
+            recent_commands: RefCell::default(),
         }
     }
 
@@ -107,8 +114,9 @@ impl Guard {
     ) -> Verdict {
         let attempt = Attempt::new(tool, input, access, &self.config.rulebook().dirs).await;
         if let Some(script) = &attempt.script {
-            let named = (script.text.clone(), script.named_paths());
-            self.last_command.replace(Some(named));
+            let mut recent = self.recent_commands.borrow_mut();
+            recent.push_front(Arc::clone(script));
+            recent.truncate(COMMANDS_REMEMBERED);
         }
         attempt.verdict(self.permissions(), read_only).await
     }
@@ -156,17 +164,28 @@ impl Guard {
         self.config.denies_read(path)
     }
 
-    /// The files that `script` plainly read or wrote, with links resolved. It must be the command
-    /// that was checked last; of any other, nothing is known.
+    /// The files that `script` plainly read or wrote, with links resolved. It must have been
+    /// checked lately; of any other command, nothing is known.
     pub fn files_named(&self, script: &str) -> Vec<PathBuf> {
-        match &*self.last_command.borrow() {
-            Some((text, paths)) if text == script => paths
-                .iter()
-                .filter(|path| path.is_file())
-                .map(|path| resolve(path))
-                .collect(),
-            _ => Vec::new(),
-        }
+        let Some(parsed) = self.recently_checked(script) else {
+            return Vec::new();
+        };
+        let files = parsed
+            .named_paths()
+            .into_iter()
+            .filter(|path| path.is_file());
+        files.map(|path| resolve(&path)).collect()
+    }
+
+    /// What `script` may show and change, on the same condition.
+    pub fn footprint(&self, script: &str) -> Footprint {
+        let parsed = self.recently_checked(script);
+        parsed.map_or_else(Footprint::default, |parsed| Footprint::of(&parsed))
+    }
+
+    fn recently_checked(&self, script: &str) -> Option<Arc<ParsedScript>> {
+        let recent = self.recent_commands.borrow();
+        recent.iter().find(|parsed| parsed.text == script).cloned()
     }
 
     pub fn read_filter(&self) -> ReadFilter {

@@ -30,6 +30,8 @@ pub enum Fact {
     HookRun(Value),
     /// What one write replaced, for `/rewind`. These too are read from the records.
     ReplacedFile(Value),
+    /// The same for the files that one command changed.
+    CommandChanges(Value),
     /// The line of the log with this number was torn by a crash, and is known to be.
     TornLineClosed(u64),
     /// A branch left records out here on purpose, so the gap in ids is not damage.
@@ -48,6 +50,7 @@ const USER_PINS: &str = "user-pins";
 const CUTS_AFTER_UNCOMPACT: &str = "cuts-after-uncompact";
 const HOOK_RUN: &str = "hook";
 const REPLACED_FILE: &str = "replaced-file";
+const COMMAND_CHANGES: &str = "command-changes";
 const TORN_LINE_CLOSED: &str = "torn-line-closed";
 const RECORDS_LEFT_OUT: &str = "records-left-out";
 
@@ -68,6 +71,7 @@ impl Fact {
             Self::CutsAfterUncompact(count) => (CUTS_AFTER_UNCOMPACT, count.to_string()),
             Self::HookRun(run) => (HOOK_RUN, run.to_string()),
             Self::ReplacedFile(file) => (REPLACED_FILE, file.to_string()),
+            Self::CommandChanges(files) => (COMMAND_CHANGES, files.to_string()),
             Self::TornLineClosed(line) => (TORN_LINE_CLOSED, line.to_string()),
             Self::RecordsLeftOut => (RECORDS_LEFT_OUT, String::new()),
         }
@@ -81,6 +85,7 @@ impl Fact {
         match key.as_str() {
             HOOK_RUN => serde_json::from_str(value).ok().map(Self::HookRun),
             REPLACED_FILE => serde_json::from_str(value).ok().map(Self::ReplacedFile),
+            COMMAND_CHANGES => serde_json::from_str(value).ok().map(Self::CommandChanges),
             TORN_LINE_CLOSED => value.parse().ok().map(Self::TornLineClosed),
             RECORDS_LEFT_OUT => Some(Self::RecordsLeftOut),
             _ => None,

@@ -1,6 +1,7 @@
 //! Conversations on disk. Each is a directory: its transcript, and beside it the things too large
 //! for one.
 
+mod changes;
 pub mod export;
 pub mod facts;
 pub mod labels;
@@ -17,6 +18,7 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
 use throughline_context::Context;
+pub use changes::{Former, RecordedChange};
 pub use transcript::Transcript;
 pub use versions::Versions;
 

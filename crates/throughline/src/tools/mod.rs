@@ -13,7 +13,7 @@ pub mod read;
 pub mod recall;
 pub mod skill;
 pub mod todo;
-mod walk;
+pub mod walk;
 pub mod web_fetch;
 pub mod write;
 

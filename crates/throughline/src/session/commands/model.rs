@@ -163,7 +163,9 @@ async fn brief_and_delegate(
     let report = output.outcome.text;
     let task = one_line(task, TASK_LABEL_CHARS);
     let source = format!("report of a subagent on {model}, to which the user handed: {task}");
-    agent.note(Note::report(source, &report))?;
+    let mut note = Note::report(source, &report);
+    note.changed = output.outcome.changed;
+    agent.note(note)?;
     agent.shared().interrupt.check()?;
     ensure!(!output.outcome.is_error, "{report}");
     Ok(Report::Markdown(report))

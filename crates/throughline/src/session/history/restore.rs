@@ -1,68 +1,83 @@
-//! Undoes what Write and Edit did to files, from the versions kept beside the transcript.
+//! Undoes what Write, Edit and commands did to files, from the versions kept beside the transcript.
 
 use std::collections::BTreeMap;
-use std::fs;
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context as _, Result, ensure};
-use throughline_context::{Id, Timestamp};
+use anyhow::{Context as _, Result, bail, ensure};
+use throughline_context::{Event, Id, Timestamp};
 
 use crate::base::dirs::resolve;
 use crate::base::{digest, write_private};
 use crate::store::facts::Fact;
 use crate::store::reader::Reader;
-use crate::store::{TRANSCRIPT_FILE, sessions};
+use crate::store::{Former, RecordedChange, TRANSCRIPT_FILE, sessions};
 use crate::tools::files::{Replaced, write_atomically};
 
 /// All that was done to one file since some moment.
 pub struct FileChange {
     pub path: PathBuf,
-    /// The kept copy of what it held at first; `None` if it did not exist.
-    original: Option<PathBuf>,
-    /// The digest of what was last written.
-    written: String,
+    original: Former,
+    /// Where the copy of the original is, if one was kept.
+    versions: PathBuf,
+    /// The digest of what was last written; `None` if it was removed.
+    written: Option<String>,
     /// Whether each write started from what the one before had left.
     is_unbroken: bool,
+    /// Whether one of the writes may not have been the agent's.
+    pub is_doubtful: bool,
 }
 
-/// One call of Write or Edit, by the main agent or by a subagent.
+/// What one call did to one file, for the main agent or for a subagent.
 struct FileWrite {
     at: Timestamp,
-    replaced: Replaced,
+    change: RecordedChange,
     /// Where the agent that made it keeps the versions of files.
     versions: PathBuf,
 }
 
 impl FileChange {
     fn starting_with(write: FileWrite) -> Self {
-        // The digest comes from the log, so it must not be able to name a file anywhere else.
-        let before = write.replaced.before.as_ref().map(Path::new);
-        let version = before.and_then(Path::file_name);
         Self {
-            original: version.map(|name| write.versions.join(name)),
-            path: write.replaced.path,
-            written: write.replaced.after,
+            path: write.change.path,
+            original: write.change.before,
+            versions: write.versions,
+            written: write.change.after,
             is_unbroken: true,
+            is_doubtful: write.change.is_doubtful,
         }
     }
 
     fn add(&mut self, write: FileWrite) {
-        if write.replaced.before.as_ref() != Some(&self.written) {
-            self.is_unbroken = false;
+        let change = write.change;
+        // A command also notices what a subagent writes beside it.
+        if change.after == self.written {
+            return;
         }
-        self.written = write.replaced.after;
+        let follows_on = match &change.before {
+            Former::Absent => self.written.is_none(),
+            Former::Kept { digest, .. } => self.written.as_ref() == Some(digest),
+            Former::Unknown => false,
+        };
+        self.is_unbroken &= follows_on;
+        self.is_doubtful |= change.is_doubtful;
+        self.written = change.after;
     }
 
-    /// Whether undoing it would also undo work by the user or by a command.
+    /// Whether undoing it might also undo someone else's work.
     pub fn is_disturbed(&self) -> bool {
-        let is_as_written = self
-            .current()
-            .is_some_and(|bytes| digest(&bytes) == self.written);
-        !self.is_unbroken || !is_as_written
+        let is_as_written = self.current().map(|bytes| digest(&bytes)) == self.written;
+        self.is_doubtful || !self.is_unbroken || !is_as_written
     }
 
     pub fn created_the_file(&self) -> bool {
-        self.original.is_none()
+        self.original == Former::Absent
+    }
+
+    /// Whether a command changed it unforeseen, so that there is nothing to put back.
+    pub fn has_no_copy(&self) -> bool {
+        self.original == Former::Unknown
     }
 
     /// Puts the file back as it was. If it holds others' work, that is first saved in the
@@ -72,15 +87,26 @@ impl FileChange {
             resolve(&self.path) == self.path,
             "its path now leads somewhere else"
         );
-        let original = match &self.original {
-            Some(kept) => Some(fs::read(kept).context("its old content was not kept")?),
-            None => None,
+        let (digest, mode) = match &self.original {
+            Former::Kept { digest, mode } => (digest, *mode),
+            Former::Unknown => bail!("a command changed it, and its old content was not kept"),
+            Former::Absent => {
+                let copy = self.save_if_disturbed(conversation_dir)?;
+                if self.path.exists() {
+                    fs::remove_file(&self.path)?;
+                }
+                return Ok(copy);
+            }
         };
+        // The digest comes from the log, so it must not be able to name a file anywhere else.
+        let name = Path::new(digest).file_name().unwrap_or_default();
+        let original =
+            fs::read(self.versions.join(name)).context("its old content was not kept")?;
         let copy = self.save_if_disturbed(conversation_dir)?;
-        match original {
-            Some(bytes) => write_atomically(&self.path, &bytes)?,
-            None if self.path.exists() => fs::remove_file(&self.path)?,
-            None => {}
+        let was_removed = !self.path.exists();
+        write_atomically(&self.path, &original)?;
+        if was_removed && let Some(mode) = mode {
+            fs::set_permissions(&self.path, Permissions::from_mode(mode & 0o777))?;
         }
         Ok(copy)
     }
@@ -117,7 +143,7 @@ pub fn changes(dir: &Path, first: Id, since: Timestamp) -> Result<Vec<FileChange
     writes.sort_by_key(|write| write.at);
     let mut changes = BTreeMap::<PathBuf, FileChange>::new();
     for write in writes {
-        match changes.get_mut(&write.replaced.path) {
+        match changes.get_mut(&write.change.path) {
             Some(change) => change.add(write),
             None => {
                 let change = FileChange::starting_with(write);
@@ -132,14 +158,13 @@ fn writes_since(dir: &Path, first: Id, since: Timestamp) -> Result<Vec<FileWrite
     let mut writes = Vec::new();
     for record in Reader::open(&dir.join(TRANSCRIPT_FILE))? {
         let record = record?;
-        if record.id >= first
-            && record.at >= since
-            && let Some(Fact::ReplacedFile(value)) = Fact::in_event(&record.event)
-            && let Ok(replaced) = serde_json::from_value(value)
-        {
+        if record.id < first || record.at < since {
+            continue;
+        }
+        for change in changes_in(&record.event) {
             writes.push(FileWrite {
                 at: record.at,
-                replaced,
+                change,
                 versions: dir.join("files"),
             });
         }
@@ -149,4 +174,26 @@ fn writes_since(dir: &Path, first: Id, since: Timestamp) -> Result<Vec<FileWrite
         writes.extend(writes_since(&subagent.dir, Id(0), since)?);
     }
     Ok(writes)
+}
+
+fn changes_in(event: &Event) -> Vec<RecordedChange> {
+    match Fact::in_event(event) {
+        Some(Fact::CommandChanges(changes)) => serde_json::from_value(changes).unwrap_or_default(),
+        Some(Fact::ReplacedFile(replaced)) => {
+            Vec::from_iter(serde_json::from_value(replaced).ok().map(by_a_tool))
+        }
+        _ => Vec::new(),
+    }
+}
+
+fn by_a_tool(replaced: Replaced) -> RecordedChange {
+    RecordedChange {
+        path: replaced.path,
+        before: match replaced.before {
+            Some(digest) => Former::Kept { digest, mode: None },
+            None => Former::Absent,
+        },
+        after: Some(replaced.after),
+        is_doubtful: false,
+    }
 }

@@ -123,7 +123,7 @@ impl Rewind {
             return format!("Left {name} as it is.");
         }
         if self.files == FilesToRestore::Undisturbed && change.is_disturbed() {
-            return format!("Left {name} as it is: something else changed it too.");
+            return format!("Left {name} as it is: {}.", disturbance(change));
         }
         let verb = if change.created_the_file() {
             "Removed"
@@ -135,6 +135,14 @@ impl Rewind {
             Ok(Some(copy)) => format!("{verb} {name}; what it held is in {}", copy.display()),
             Err(error) => format!("Could not put back {name}: {error:#}"),
         }
+    }
+}
+
+fn disturbance(change: &FileChange) -> &'static str {
+    if change.is_doubtful {
+        "it changed while a command ran, perhaps not by that command"
+    } else {
+        "something else changed it too"
     }
 }
 
@@ -206,8 +214,10 @@ async fn ask_which_files(agent: &Agent, changes: &[FileChange]) -> Option<FilesT
     let mut any_is_disturbed = false;
     for change in changes {
         detail += &agent.host().dirs.name(&change.path);
-        if change.is_disturbed() {
-            detail += " (something else changed it too)";
+        if change.has_no_copy() {
+            detail += " (cannot be put back: no copy was kept)";
+        } else if change.is_disturbed() {
+            detail += &format!(" ({})", disturbance(change));
             any_is_disturbed = true;
         }
         detail += "\n";
