@@ -240,6 +240,14 @@ impl Edit {
         Self::result(entry, answer, text, Shape::Marker)
     }
 
+    /// Whether it gives a new text to the result that `other` does.
+    pub(crate) fn replaces_same_result(&self, other: &Self) -> bool {
+        match (&self.change, &other.change) {
+            (Change::Result { call, .. }, Change::Result { call: others, .. }) => call == others,
+            _ => false,
+        }
+    }
+
     pub(crate) fn keeping_images(mut self, count: usize) -> Self {
         self.images_kept = Some(count).filter(|&count| count > 0);
         self

@@ -12,6 +12,9 @@ use crate::{Effect, Layer};
 const SCRIPT_WORTH: f64 = 0.5;
 /// A shorter script tells less, so it is ranked as if it were this long: a typical read.
 const TYPICAL_READ: Weight = Weight(2_000);
+/// A few lines are less likely to be the ones that are needed. Every range is ranked as this much
+/// longer, so that snippets from long ago do not crowd out the code in use.
+const SNIPPET: Weight = Weight(400);
 /// Current text with this chance of being needed is still being worked on. That is the chance for
 /// a file that was used about five steps ago.
 const IN_HAND: f64 = 0.24;
@@ -36,7 +39,7 @@ impl Carried {
         for held in state.files.held(older, tail, state.totals.steps) {
             // Snipping leaves all current text where it is.
             if recipe.layer != Layer::Snip || !held.is_current {
-                let worth = held.chance / (held.weight.0 as f64 + 1.0);
+                let worth = held.chance / (held.weight + SNIPPET).0 as f64;
                 candidates.push((worth, CarryCandidate::File(held)));
             }
         }

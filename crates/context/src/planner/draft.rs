@@ -124,7 +124,9 @@ impl Draft {
         if recipe.layer == Layer::MicroCompact {
             let current = carried.files.iter().filter(|held| held.is_current);
             let kept: Vec<&FileView> = current.map(|held| &held.file).collect();
-            edits.extend(micro_compact::clear(state, older, &kept));
+            let cleared = micro_compact::clear(state, older, &kept);
+            edits.retain(|edit| !cleared.iter().any(|new| new.replaces_same_result(edit)));
+            edits.extend(cleared);
             edits.extend(micro_compact::withdraw_unchanged(live));
             for entry in older.iter().filter(|entry| entry.is_from_cut) {
                 if entry.files().any(|(file, _)| !kept.contains(&file)) {

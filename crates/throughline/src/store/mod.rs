@@ -17,8 +17,8 @@ use std::io;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
-use throughline_context::Context;
 pub use changes::{Former, RecordedChange};
+use throughline_context::Context;
 pub use transcript::Transcript;
 pub use versions::Versions;
 

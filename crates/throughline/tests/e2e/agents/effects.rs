@@ -1,0 +1,195 @@
+//! A command is judged by what it showed and changed.
+
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
+
+use rustix::process::{Pid, Signal, kill_process};
+use serde_json::json;
+
+use crate::support::*;
+
+fn rewind(world: &World) -> String {
+    world.ask("/rewind 1 files", &["--continue"]).stdout
+}
+
+/// The list of changed files that a compaction leaves.
+fn listed_as_changed(world: &World) -> String {
+    world.ask("/compact", &["--continue"]);
+    world.ask("go on", &["--continue"]);
+    let mut notes = world.last().texts("user").into_iter();
+    let list = notes.find(|text| text.contains("files you changed"));
+    list.unwrap_or_default()
+}
+
+#[test]
+fn a_file_that_a_command_printed_counts_as_read() {
+    let world = World::new();
+    world.write("a.txt", "one\ntwo\n");
+    world.script([bash("cat a.txt"), write("a.txt", "new\n")]);
+    world.ask("go", &[]);
+    assert_eq!(world.read("a.txt"), "new\n");
+}
+
+#[test]
+fn a_read_after_a_command_still_gives_the_line_numbers() {
+    let world = World::new();
+    world.write("a.txt", "one\ntwo\n");
+    world.script([bash("cat a.txt"), read("a.txt")]);
+    world.ask("go", &[]);
+    assert_eq!(world.last().results()[1], "1\tone\n2\ttwo\n");
+}
+
+#[test]
+fn a_change_by_a_command_gets_one_line_and_no_diff() {
+    let world = World::new();
+    world.write("a.txt", "one\ntwo\n");
+    world.script([read("a.txt"), bash("echo three >> a.txt")]);
+    world.ask("go", &[]);
+    let request = world.last();
+    assert_eq!(request.results()[1].trim(), "(This changed a.txt.)");
+    assert!(!request.has("@@ -"));
+    assert!(!request.has("since you read it"));
+}
+
+#[test]
+fn the_users_change_after_a_commands_is_still_shown() {
+    let world = World::new();
+    world.write("a.txt", "one\n");
+    world.script([read("a.txt"), bash("echo two >> a.txt")]);
+    world.ask("go", &[]);
+    world.write("a.txt", "one\ntwo\nthree\n");
+    world.ask("go on", &["--continue"]);
+    assert!(world.last().has(" two\n+three"));
+}
+
+#[test]
+fn what_scripts_and_subagents_change_is_listed_and_the_users_edits_are_not() {
+    let world = World::new();
+    world.write("fix.sh", "echo new > src/by_script.txt\n");
+    world.write("src/by_script.txt", "old\n");
+    world.write("by_user.txt", "old\n");
+    world.script([bash("sh fix.sh")]).ask("first", &[]);
+    world.write("by_user.txt", "the user's\n");
+    world.script([
+        call("Agent", json!({"description": "do", "prompt": "do it"})),
+        bash("echo x > by_subagent.txt"),
+        say("Done."),
+        bash("sh fix.sh"),
+    ]);
+    world.ask("second", &["--continue"]);
+    let list = listed_as_changed(&world);
+    assert!(list.contains("src/by_script.txt"), "{list}");
+    assert!(list.contains("by_subagent.txt"), "{list}");
+    assert!(!list.contains("by_user.txt"), "{list}");
+}
+
+#[test]
+fn a_file_that_the_user_saves_during_a_slow_command_is_not_rewound() {
+    let world = World::new();
+    world.write("mine.txt", "old\n");
+    let script = "touch started; until [ -e go ]; do sleep 0.1; done; sleep 1\n";
+    world.write("slow.sh", script).ask("first", &[]);
+    world.script([read("mine.txt"), bash("sh slow.sh")]);
+    let args = ["--allowedTools", "Bash", "--continue", "-p", "second"];
+    let mut child = world.command(&args).spawn().unwrap();
+    wait_until("the command runs", || world.exists("started"));
+    world.write("mine.txt", "the user's\n").write("go", "");
+    child.wait().unwrap();
+    assert!(rewind(&world).contains("Left mine.txt as it is"));
+    assert_eq!(world.read("mine.txt"), "the user's\n");
+}
+
+#[test]
+fn a_rewind_undoes_what_commands_changed_made_and_removed() {
+    let world = World::new();
+    world.write("a.txt", "a\n").write("bin/run", "run\n");
+    let program = world.repo.join("bin/run");
+    fs::set_permissions(&program, Permissions::from_mode(0o750)).unwrap();
+    world.ask("first", &[]);
+    world.script([
+        bash("echo more >> a.txt; mkdir made; echo x > made/b.txt"),
+        read("a.txt"),
+        edit("a.txt", "more", "less"),
+        bash("rm -r bin"),
+    ]);
+    world.ask("second", &["--continue"]);
+    rewind(&world);
+    assert_eq!(world.read("a.txt"), "a\n");
+    assert!(!world.exists("made/b.txt"));
+    assert_eq!(world.read("bin/run"), "run\n");
+    let mode = program.metadata().unwrap().permissions().mode();
+    assert_eq!(mode & 0o777, 0o750);
+}
+
+#[test]
+fn a_rewind_says_which_file_it_cannot_put_back() {
+    let world = World::new();
+    world.write("x.dat", "old\n").ask("first", &[]);
+    world.write("all.sh", "for f in *.dat; do echo newer > $f; done\n");
+    world.script([bash("sh all.sh")]);
+    world.ask("second", &["--continue"]);
+    let report = world.ask("/rewind 1 all-files", &["--continue"]).stdout;
+    assert!(report.contains("Could not put back x.dat"), "{report}");
+}
+
+#[test]
+fn what_an_interrupted_command_had_changed_can_be_rewound() {
+    let world = World::new();
+    world.write("a.txt", "a\n").ask("first", &[]);
+    world.script([bash("echo changed > a.txt; sleep 100")]);
+    let args = ["--allowedTools", "Bash", "--continue", "-p", "second"];
+    let mut child = world.command(&args).spawn().unwrap();
+    wait_until("the file changes", || world.read("a.txt") == "changed\n");
+    kill_process(Pid::from_child(&child), Signal::INT).unwrap();
+    child.wait().unwrap();
+    rewind(&world);
+    assert_eq!(world.read("a.txt"), "a\n");
+}
+
+#[test]
+fn in_a_project_too_large_to_list_the_files_that_a_script_names_are_found() {
+    let world = World::new();
+    for number in 0..5_100 {
+        world.write(format!("vendor/{number}"), "");
+    }
+    world.write("src/a.txt", "old\n").ask("first", &[]);
+    world.script([bash("awk 'BEGIN { print 1 > \"src/a.txt\" }'")]);
+    world.ask("second", &["--continue"]);
+    assert_eq!(world.read("src/a.txt"), "1\n");
+    rewind(&world);
+    assert_eq!(world.read("src/a.txt"), "old\n");
+}
+
+#[test]
+fn source_code_that_a_command_prints_is_paged_and_the_rest_of_its_output_stays() {
+    let world = World::new();
+    world.write("big.py", filler("raise Exception", 3000));
+    world.script([bash("cat big.py; echo 7 passed")]);
+    world.ask("go", &[]);
+    let result = world.last().results().remove(0);
+    let shown = result.matches("raise Exception").count();
+    assert!(result.starts_with(&filler("raise Exception", shown)));
+    let next = shown + 1;
+    let gap = format!("lines {next}-3000 of big.py, which Read shows from offset={next}");
+    assert!(result.contains(&gap));
+    assert!(result.trim_end().ends_with("7 passed"));
+}
+
+#[test]
+fn a_gap_in_other_output_says_how_to_get_just_those_lines() {
+    let world = World::new();
+    world.script([bash("seq 20000")]).ask("go", &[]);
+    let result = world.last().results().remove(0);
+    let lines: Vec<&str> = result.lines().collect();
+    let gap = lines
+        .iter()
+        .position(|line| line.contains("elided"))
+        .unwrap();
+    let next: usize = lines[gap + 1].parse().unwrap();
+    let expected = format!(
+        "{} lines from offset={}; Recall id=",
+        next - gap - 1,
+        gap + 1
+    );
+    assert!(lines[gap].contains(&expected), "{}", lines[gap]);
+}

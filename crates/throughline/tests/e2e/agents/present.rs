@@ -1,0 +1,117 @@
+//! A cut leaves the present: files as they are, the latest run, and what the model asks for.
+
+use serde_json::json;
+
+use crate::support::*;
+
+fn read_lines(path: &str, offset: usize, limit: usize) -> Turn {
+    call(
+        "Read",
+        json!({"file_path": path, "offset": offset, "limit": limit}),
+    )
+}
+
+/// A step long enough to push earlier ones out of the verbatim tail.
+fn padding(step: usize) -> Turn {
+    bash(&format!("seq {step}000 {step}900"))
+}
+
+fn after_compaction(world: &World) -> Seen {
+    world.ask("/compact", &["--continue"]);
+    world.ask("go on", &["--continue"]);
+    world.last()
+}
+
+#[test]
+fn lines_that_a_command_printed_come_back_from_where_they_have_moved() {
+    let world = World::new();
+    world.write("a.txt", filler("a", 300));
+    world.script([
+        bash("sed -n 100,120p a.txt"),
+        bash("(seq 50; cat a.txt; seq 500) > b.txt; mv b.txt a.txt"),
+        padding(1),
+    ]);
+    world.ask("go", &[]);
+    let request = after_compaction(&world);
+    assert!(request.has("a.txt, lines 150-170 of 850"));
+    assert!(request.has("150\ta line 100 holds"));
+}
+
+#[test]
+fn a_light_cut_swaps_stale_text_and_old_diffs_for_the_file_as_it_is() {
+    let world = World::new();
+    world.write("a.txt", "the OLD text\n");
+    let window = ["--context-window", "32000"];
+    world.script([read("a.txt")]).ask("go", &window);
+    world.write("a.txt", "the NEW text\n");
+    world.script((1..=9).map(|step| bash(&format!("seq {step}000 {step}600"))));
+    world.script((10..=22).map(|step| bash(&format!("seq {step}000 {step}400"))));
+    world.ask("go on", &[&window[..], &["--continue"]].concat());
+
+    assert_eq!(world.records("cut")[0]["fold"], json!(null));
+    let request = world.last();
+    assert!(!request.has("the OLD text"));
+    assert!(request.has("1\tthe NEW text"));
+    assert!(request.has("lines 1-1 of a.txt, from before the file changed"));
+    assert!(request.has("output of `seq 1000 1600`, 601 lines, ending `1600`"));
+}
+
+#[test]
+fn the_latest_test_run_outlasts_compactions_though_its_status_was_hidden() {
+    let world = World::new();
+    world.write(
+        "t.sh",
+        "echo FAILED test_x; echo 1 failed, 8 passed; exit 1\n",
+    );
+    world.script([bash("sh t.sh | tail"), padding(1)]);
+    world.ask("go", &[]);
+    after_compaction(&world);
+    world.script([padding(2)]).ask("more", &["--continue"]);
+    assert!(after_compaction(&world).has("FAILED test_x\n1 failed, 8 passed"));
+}
+
+#[test]
+fn a_failing_commands_pin_keeps_a_reason_that_has_no_error_word() {
+    let world = World::new();
+    world.write("deploy.sh", "seq 40; echo no such bucket: assets; exit 3\n");
+    world.script([bash("sh deploy.sh"), padding(1)]);
+    world.ask("go", &[]);
+    assert!(after_compaction(&world).has("no such bucket: assets | Exit code 3"));
+}
+
+#[test]
+fn the_ranges_that_a_memo_names_are_restored_if_the_model_has_read_their_files() {
+    let world = World::new();
+    world.write("a.txt", filler("a", 900));
+    world.write("unread.txt", filler("unread", 20));
+    world.script([read_lines("a.txt", 1, 20), padding(1)]);
+    world.ask("go", &[]);
+    world.server.on(|request| {
+        let memo = "Next: the end.\n- NEED-LINES: `a.txt`:800-830\nNEED-LINES: unread.txt:1-20";
+        request.has("NEED-LINES: path").then(|| say(memo))
+    });
+    let request = after_compaction(&world);
+    assert!(request.has("800\ta line 800 holds"));
+    assert!(request.has("830\ta line 830 holds"));
+    assert!(!request.has("a line 831 holds"));
+    assert!(!request.has("unread"));
+}
+
+#[test]
+fn before_much_current_text_is_dropped_the_model_is_asked_and_gets_no_more_than_the_budget() {
+    let world = World::new();
+    for file in 0..7 {
+        let name = format!("{file}.txt");
+        world.write(&name, filler(&format!("file {file}"), 2000));
+        world.script([read_lines(&name, 1, 500)]);
+    }
+    world.server.on(|request| {
+        let memo = "Next: the first file.\nNEED-LINES: 0.txt:1-2000";
+        request.has("NEED-LINES: path").then(|| say(memo))
+    });
+    world.ask("go", &["--context-window", "60000"]);
+    let request = world.last();
+    assert!(request.has("Next: the first file."));
+    assert!(request.has("file 0 line 1 holds"));
+    assert!(!request.has("file 0 line 2000 holds"));
+}
