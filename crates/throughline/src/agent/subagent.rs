@@ -1,6 +1,7 @@
 //! Subagents: a task run in a window of its own, or on a fork of its parent's. Only the report
 //! comes back.
 
+use std::path::Path;
 use std::rc::Rc;
 use std::time::Instant;
 
@@ -29,6 +30,7 @@ pub(super) struct SubagentReport {
     output: Output,
     /// Including that of its own subagents.
     cost: Dollars,
+    /// By their absolute paths, since it may have worked in a worktree.
     changed: Vec<ChangedFile>,
 }
 
@@ -74,6 +76,7 @@ impl Subagent {
         let cost = totals.cost + agent.facts().delegated_cost();
         let tokens = totals.usage.prompt() + totals.usage.output;
         let mut trailer = format!("(agent {}: {tokens} tokens, {cost})", agent.id());
+        let changed = changed_files(&agent);
         // This ends its background commands, so that none writes to a worktree that is gone.
         let source = Source::of(&agent);
         let shared = Rc::clone(&agent.shared);
@@ -96,15 +99,23 @@ impl Subagent {
             Err(error) => Output::error(format!("{trailer}\nThe subagent failed: {error:#}")),
         };
         output.duration = started.elapsed();
-        let context = agent.context();
-        let as_left = |path| ChangedFile::new(path, context.latest_digest(path).map(str::to_owned));
-        let changed = context.changed_files().map(as_left).collect();
         SubagentReport {
             output,
             cost,
             changed,
         }
     }
+}
+
+fn changed_files(agent: &Agent) -> Vec<ChangedFile> {
+    let context = agent.context();
+    let mut changed = Vec::new();
+    for name in context.changed_files() {
+        let path = agent.host.dirs.cwd.join(name);
+        let digest = context.latest_digest(name).map(str::to_owned);
+        changed.push(ChangedFile::new(path.to_string_lossy(), digest));
+    }
+    changed
 }
 
 /// Makes the agent, and gives it its `task`.
@@ -150,6 +161,9 @@ impl SubagentReport {
         let spent = Fact::DelegatedCost(Some(sum));
         let mut output = self.output;
         output.outcome.changed = self.changed;
+        for file in &mut output.outcome.changed {
+            file.path = parent.host.dirs.name(Path::new(&file.path));
+        }
         // A fork starts out with its parent's changes.
         let context = parent.context();
         output.outcome.changed.retain(|file| {
