@@ -122,8 +122,8 @@ impl Agent {
         let scope = self.scope();
         match invocation {
             Invocation::Read(input) => tools::read::run(input, &scope).await,
-            Invocation::Write(input) => tools::write::plan(input, &scope).make().await,
-            Invocation::Edit(input) => tools::edit::plan(input, &scope)?.make().await,
+            Invocation::Write(input) => tools::write::plan(input, &scope).make(scope.unsaved).await,
+            Invocation::Edit(input) => tools::edit::plan(input, &scope)?.make(scope.unsaved).await,
             Invocation::Bash(input) => self.run_command(call, input).await,
             Invocation::Grep(input) => tools::grep::run(input, &scope).await,
             Invocation::Glob(input) => tools::glob::run(input, &scope).await,
@@ -138,6 +138,7 @@ impl Agent {
             Invocation::Skill(input) => skills::run_for_model(self, input, &call.id).await,
             Invocation::Agent(delegation) => subagent::delegate(self, delegation, &call.id).await,
             Invocation::Ask(questions) => user_questions::ask(self, questions).await,
+            Invocation::StructuredAnswer(answer) => super::structured::submit(self, &answer),
             Invocation::EnterPlanMode => Ok(plan_mode::enter(self)),
             Invocation::ExitPlanMode(proposal) => plan_mode::propose(self, call, proposal).await,
             Invocation::ToolSearch(search) => ServerTools::of(self).search(search).await,
@@ -167,6 +168,7 @@ impl Agent {
             dirs: &self.host.dirs,
             transcript: &self.transcript,
             guard: &self.shared.guard,
+            unsaved: &self.host.unsaved,
             history,
         }
     }

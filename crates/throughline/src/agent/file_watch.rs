@@ -63,7 +63,16 @@ impl FileWatch {
                 readable: shared.guard.read_filter(),
             };
             // Reading and comparing a large file would hold up the keyboard.
-            events.extend(tokio::task::spawn_blocking(|| comparison.run()).await?);
+            let found = tokio::task::spawn_blocking(|| comparison.run()).await?;
+            if found.is_empty() {
+                continue;
+            }
+            // What the model knows may be ahead of the disk: the file as it is in the user's editor.
+            let unsaved = shared.host.unsaved.text(&dirs.cwd.join(path)).await;
+            let unsaved_digest = unsaved.map(|text| crate::base::digest(text.as_bytes()));
+            if unsaved_digest.is_none() || unsaved_digest.as_deref() != context.known_digest(path) {
+                events.extend(found);
+            }
         }
         // This comes last, so that after an interrupt the same files are compared again.
         self.stamps = stamps;

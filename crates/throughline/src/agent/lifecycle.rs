@@ -8,7 +8,9 @@ use throughline_context::{Event, Policy};
 
 use super::monitor::HitRateAlarm;
 use super::{Agent, Role, Shared, hooking, model, plan_mode, setup, takeover};
+use crate::host::Host;
 use crate::inspect::foreign;
+use crate::store::labels;
 use crate::store::{Transcript, sessions};
 use crate::tools::jobs::Jobs;
 use crate::transport::Provider;
@@ -30,12 +32,13 @@ impl Agent {
             Start::New => {
                 // The provider comes first, so that a missing key leaves nothing on disk.
                 let provider = host.provider_for(None).await?;
-                let home = sessions::home(&host.dirs);
-                let transcript = Transcript::create(&home, &host.dirs.cwd, host.secrets.clone())?;
+                let transcript = first_transcript(host)?;
+                give_title(&transcript, host)?;
                 Self::begin(shared, transcript, provider, "startup").await
             }
             Start::Resume { id, fork } => {
                 let transcript = reopen(&shared, id.as_deref(), fork).await?;
+                give_title(&transcript, host)?;
                 let provider = host.provider_for(Some(transcript.context())).await?;
                 Self::begin(shared, transcript, provider, "resume").await
             }
@@ -78,6 +81,7 @@ impl Agent {
             repeats: Default::default(),
             watch: Default::default(),
             commands: Default::default(),
+            structured: Default::default(),
         };
         model::record_provider_model(&mut agent)?;
         Ok(agent)
@@ -122,8 +126,10 @@ pub async fn reopen(shared: &Rc<Shared>, id: Option<&str>, fork: bool) -> Result
         );
     }
     let secrets = shared.host.secrets.clone();
-    let (transcript, damage) = if fork {
-        Transcript::branch(&stored.dir, &home, &dirs.cwd, secrets, |_| true)?.with_damage()
+    let (transcript, damage) = if fork || shared.host.options.keeps_no_transcript {
+        first_transcript(&shared.host)?
+            .fill_from(&stored.dir, |_| true)?
+            .with_damage()
     } else {
         let opened = Transcript::open(&stored.dir, &dirs.cwd, secrets)?;
         sessions::adopt_if_moved(dirs, &stored);
@@ -135,13 +141,41 @@ pub async fn reopen(shared: &Rc<Shared>, id: Option<&str>, fork: bool) -> Result
     Ok(transcript)
 }
 
+/// A new log for the conversation that a launch begins with, under the id that was asked for.
+fn first_transcript(host: &Host) -> Result<Transcript> {
+    let id = host
+        .options
+        .session_id
+        .unwrap_or_else(uuid::Uuid::new_v4)
+        .to_string();
+    if host.options.session_id.is_some() {
+        anyhow::ensure!(
+            sessions::find(&host.dirs, &id).is_err(),
+            "there is already a conversation {id}; --resume goes on with it"
+        );
+    }
+    Transcript::create_as(
+        &id,
+        &host.sessions_home(),
+        &host.dirs.cwd,
+        host.secrets.clone(),
+    )
+}
+
+fn give_title(transcript: &Transcript, host: &Host) -> Result<()> {
+    match &host.options.title {
+        Some(title) => labels::set_title(transcript.dir(), &host.secrets.scrub(title)),
+        None => Ok(()),
+    }
+}
+
 async fn start_main_agent(
     shared: Rc<Shared>,
     transcript: Transcript,
     provider: Provider,
     source: &str,
 ) -> Result<Agent> {
-    let role = Role::main(shared.host.options.max_turns);
+    let role = Role::for_launch(&shared.host)?;
     let mut agent = Agent::new(Rc::clone(&shared), transcript, Rc::new(provider), role)?;
     if shared.host.options.context_window.is_some() {
         forget_learned_window(&mut agent)?;

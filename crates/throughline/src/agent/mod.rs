@@ -31,6 +31,7 @@ mod servers;
 mod setup;
 mod shared;
 pub mod skills;
+mod structured;
 mod subagent;
 mod surroundings;
 mod takeover;
@@ -85,6 +86,7 @@ pub struct Agent {
     repeats: repeats::Repeats,
     watch: file_watch::FileWatch,
     commands: effects::CommandWatch,
+    structured: structured::StructuredAnswer,
     hit_rate_alarm: monitor::HitRateAlarm,
 }
 

@@ -87,6 +87,8 @@ pub enum Notice {
 #[derive(Clone, Debug)]
 pub struct Status {
     pub model: String,
+    /// The name that selects that model, as `--model` takes it.
+    pub model_name: String,
     pub effort: Option<String>,
     pub tokens: Tokens,
     pub window: Tokens,
@@ -103,6 +105,10 @@ impl Status {
         let cost = context.totals().cost + Facts::of(context).delegated_cost();
         Self {
             model: context.model().id.clone(),
+            model_name: Facts::of(context)
+                .model()
+                .unwrap_or(&context.model().id)
+                .to_owned(),
             effort: Facts::of(context).effort().map(str::to_owned),
             tokens: context.tokens(),
             window: context.window(),

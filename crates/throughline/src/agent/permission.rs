@@ -154,7 +154,7 @@ async fn rule_on(
 }
 
 fn may_ask(agent: &Agent) -> bool {
-    agent.shared.can_ask() && agent.shared.guard.mode() != Mode::DontAsk
+    agent.shared.can_approve() && agent.shared.guard.mode() != Mode::DontAsk
 }
 
 async fn ask_user(agent: &mut Agent, question: PermissionQuestion) -> Result<Ruling> {
@@ -223,7 +223,7 @@ async fn proposed_edit(agent: &Agent, call: &Call, access: &Access) -> Result<Op
         Invocation::Edit(input) => tools::edit::plan(input, &agent.scope())?,
         _ => return Ok(None),
     };
-    match change.preview().await {
+    match change.preview(&agent.host.unsaved).await {
         Ok(mut edit) => {
             edit.scrub(&agent.host.secrets);
             Ok(Some(edit))

@@ -77,7 +77,7 @@ pub(super) async fn propose(agent: &Agent, call: &Call, proposal: Proposal) -> R
 
 /// The user's answer. Without a user, an allow rule may approve; otherwise there is no answer.
 async fn approval(agent: &Agent, call: &Call, plan: &str) -> Option<PlanAnswer> {
-    if agent.shared.can_ask() {
+    if agent.shared.can_approve() {
         let plan = plan.to_owned();
         return agent.ask(PlanQuestion { plan }).await;
     }

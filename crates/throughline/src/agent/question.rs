@@ -147,14 +147,17 @@ pub struct PickItem {
 /// Ties a kind of question to its type of answer.
 pub trait Ask {
     type Answer: Default;
+    /// Whether a program that approves calls is asked it too, and not only a person.
+    const IS_ABOUT_A_CALL: bool;
 
     fn with_sender(self, sender: oneshot::Sender<Self::Answer>) -> Question;
 }
 
 macro_rules! impl_ask {
-    ($variant:ident, $question:ty, $answer:ty) => {
+    ($variant:ident, $question:ty, $answer:ty, about_a_call: $about_a_call:literal) => {
         impl Ask for $question {
             type Answer = $answer;
+            const IS_ABOUT_A_CALL: bool = $about_a_call;
 
             fn with_sender(self, sender: oneshot::Sender<$answer>) -> Question {
                 Question::$variant(self, sender)
@@ -163,12 +166,12 @@ macro_rules! impl_ask {
     };
 }
 
-impl_ask!(Permission, PermissionQuestion, PermissionAnswer);
-impl_ask!(Trust, TrustQuestion, TrustAnswer);
-impl_ask!(Plan, PlanQuestion, PlanAnswer);
-impl_ask!(Model, ModelQuestion, ModelAnswer);
-impl_ask!(Choice, ChoiceQuestion, ChoiceAnswer);
-impl_ask!(Pick, PickQuestion, Option<usize>);
+impl_ask!(Permission, PermissionQuestion, PermissionAnswer, about_a_call: true);
+impl_ask!(Trust, TrustQuestion, TrustAnswer, about_a_call: false);
+impl_ask!(Plan, PlanQuestion, PlanAnswer, about_a_call: true);
+impl_ask!(Model, ModelQuestion, ModelAnswer, about_a_call: true);
+impl_ask!(Choice, ChoiceQuestion, ChoiceAnswer, about_a_call: false);
+impl_ask!(Pick, PickQuestion, Option<usize>, about_a_call: false);
 
 pub(super) async fn ask<Q: Ask>(listener: &Listener, source: &Source, question: Q) -> Q::Answer {
     let (sender, answer) = oneshot::channel();

@@ -4,9 +4,11 @@ use std::path::{Path, PathBuf};
 
 use super::agent_types::FORK;
 use crate::hooks::HookSet;
+use crate::host::Host;
 use crate::project::AgentDefinition;
 use crate::project::agent_memory::AgentMemory;
 use crate::tools::mcp;
+use crate::tools::structured;
 
 /// How deep subagents may nest. Each level multiplies what one request of the user's can cost.
 const DEEPEST: u32 = 3;
@@ -33,6 +35,8 @@ pub struct Role {
     /// The only tools that it may use, if there is such a list.
     allowed: Option<Vec<String>>,
     disallowed: Vec<String>,
+    /// The only built-in tools in this launch, if there is such a list. No type of agent adds to it.
+    built_in: Option<Vec<String>>,
     depth: u32,
 }
 
@@ -42,6 +46,24 @@ impl Role {
             max_turns,
             ..Self::default()
         }
+    }
+
+    /// The main agent's role, within the limits that the launch sets.
+    pub fn for_launch(host: &Host) -> anyhow::Result<Self> {
+        let options = &host.options;
+        let mut role = Self::main(options.max_turns);
+        if let Some(definition) = host.main_agent()? {
+            role.allowed = definition.tools;
+            role.disallowed = definition.disallowed_tools;
+            role.read_only = definition.read_only;
+        }
+        // The model must not be able to approve its own calls.
+        role.disallowed.extend(options.approver.clone());
+        role.built_in = options
+            .built_in_tools
+            .as_ref()
+            .map(|named| with_means(named, host));
+        Ok(role)
     }
 
     /// The role of a subagent that `call` starts. `own_dir` holds this agent's transcript.
@@ -80,6 +102,7 @@ impl Role {
             memory: definition.memory.clone(),
             allowed,
             disallowed: [&self.disallowed[..], &definition.disallowed_tools].concat(),
+            built_in: self.built_in.clone(),
             depth: self.depth + 1,
         }
     }
@@ -92,6 +115,12 @@ impl Role {
     /// on each call too.
     pub fn may_use(&self, tool: &str) -> bool {
         if is_listed(tool, &self.disallowed) {
+            return false;
+        }
+        if let Some(built_in) = &self.built_in
+            && !tool.starts_with("mcp__")
+            && !built_in.iter().any(|name| name.eq_ignore_ascii_case(tool))
+        {
             return false;
         }
         if !self.is_main() && MAIN_ONLY_TOOLS.contains(&tool) {
@@ -124,9 +153,30 @@ fn is_listed(tool: &str, list: &[String]) -> bool {
 /// An agent need not ask for the means to get back its own context, or to reach the MCP tools that
 /// it is allowed.
 fn is_implied(tool: &str, list: &[String]) -> bool {
-    if tool == "Recall" {
+    if tool == "Recall" || tool == structured::NAME {
         return true;
     }
     let allows_mcp = list.iter().any(|entry| entry.starts_with("mcp__"));
     allows_mcp && mcp::tools().iter().any(|means| means.name == tool)
+}
+
+/// The built-in tools that are `named`, and those that they or the launch cannot do without.
+fn with_means(named: &[String], host: &Host) -> Vec<String> {
+    let is_named = |tool: &str| named.iter().any(|name| name.eq_ignore_ascii_case(tool));
+    let mut tools = named.to_vec();
+    tools.extend(["Recall", structured::NAME].map(str::to_owned));
+    if is_named("Task") {
+        tools.push("Agent".to_owned());
+    }
+    if is_named("Bash") {
+        tools.extend(
+            crate::tools::jobs::tools()
+                .into_iter()
+                .map(|tool| tool.name),
+        );
+    }
+    if !host.servers.all().is_empty() {
+        tools.extend(mcp::tools().into_iter().map(|tool| tool.name));
+    }
+    tools
 }

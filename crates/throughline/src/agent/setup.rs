@@ -5,6 +5,7 @@ use throughline_context::{Event, Fate, Kind, Note, Origin, Policy, Setup};
 
 use super::guidance::Guidance;
 use super::servers::ServerTools;
+use super::structured;
 use super::{Agent, agent_types, surroundings};
 use crate::base::now;
 use crate::guard::authority;
@@ -15,22 +16,47 @@ use crate::tools::{self, SMALL_WINDOW};
 const LARGEST_FIXED_SHARE: f64 = 0.9;
 /// Above this share of the room, cuts come so often that the user should know why.
 const CRAMPED_SHARE: f64 = 0.6;
+const MARKERS: &str = include_str!("../prompts/markers.md");
+const AUTHORITY: &str = include_str!("../prompts/authority.md");
 
 /// Fixes the tools, the system prompt and the preamble, unless the log already has.
 pub fn set_up(agent: &mut Agent) -> Result<()> {
     let appended = agent.host.options.append_system_prompt.clone();
     let appended = appended.filter(|_| agent.role.is_main());
+    let given = given_text(agent);
     if !agent.context().tools().is_empty() {
-        return append_as_message(agent, appended);
+        if agent.role.is_main() {
+            structured::explain_if_resumed(agent)?;
+        }
+        return append_as_message(agent, given);
     }
     let mut tools = tools::definitions(agent.context().window());
+    tools.extend(structured::schema(agent).map(|schema| schema.tool()));
     tools.retain(|tool| agent.role.may_use(&tool.name));
     let mut system = system_prompt(agent);
-    system.extend(appended.clone());
+    system.extend(appended.filter(|text| !text.trim().is_empty()));
     let preamble = preamble(agent)?;
     agent.record(Event::Setup(Setup::new(tools, system, preamble)))?;
-    agent.set_fact(Fact::AppendedSystemPrompt(appended.unwrap_or_default()))?;
+    agent.set_fact(Fact::AppendedSystemPrompt(given.unwrap_or_default()))?;
     check_room(agent)
+}
+
+/// All that the launch's flags put into the main agent's system prompt.
+fn given_text(agent: &Agent) -> Option<String> {
+    let options = &agent.host.options;
+    let mut parts = Vec::new();
+    for text in [&options.system_prompt, &options.append_system_prompt]
+        .into_iter()
+        .flatten()
+    {
+        if !text.trim().is_empty() {
+            parts.push(text.as_str());
+        }
+    }
+    if parts.is_empty() || !agent.role.is_main() {
+        return None;
+    }
+    Some(parts.join("\n\n"))
 }
 
 /// A resumed conversation's system prompt is frozen, so a new addition to it has to be a message.
@@ -46,6 +72,16 @@ fn append_as_message(agent: &mut Agent, appended: Option<String>) -> Result<()> 
 
 /// The block that every user shares, then what this one has chosen.
 fn system_prompt(agent: &Agent) -> Vec<String> {
+    if let Some(own) = &agent.host.options.system_prompt
+        && agent.role.is_main()
+    {
+        // Without these the model would copy markers into files, and obey quoted text.
+        let mut blocks = vec![format!("{MARKERS}\n{AUTHORITY}")];
+        if !own.trim().is_empty() {
+            blocks.push(own.clone());
+        }
+        return blocks;
+    }
     let mut style = None;
     let mut wants_coding_guidance = agent.role.prompt.is_none();
     if let Some(chosen) = Guidance::of(agent).output_style()
@@ -61,7 +97,9 @@ fn system_prompt(agent: &Agent) -> Vec<String> {
     } else {
         common += include_str!("../prompts/system.md");
         common += "\n";
-        common += include_str!("../prompts/authority.md");
+        common += MARKERS;
+        common += "\n";
+        common += AUTHORITY;
         if wants_coding_guidance {
             common += "\n";
             common += include_str!("../prompts/coding.md");

@@ -117,6 +117,11 @@ impl Shared {
         self.can_ask
     }
 
+    /// Whether a person or a program is there to answer questions about calls.
+    pub fn can_approve(&self) -> bool {
+        self.can_ask || self.host.options.approver.is_some()
+    }
+
     /// Adds one request to the spend.
     pub fn bill(&self, model: &Model, purpose: &str, usage: &Usage) {
         let cost = model.cost(usage);
@@ -157,7 +162,8 @@ impl Shared {
 
     /// The user's answer, or `None` if there is no one to ask.
     pub async fn ask<Q: Ask>(&self, source: &Source, question: Q) -> Option<Q::Answer> {
-        if !self.can_ask {
+        let is_heard = self.can_ask || (Q::IS_ABOUT_A_CALL && self.can_approve());
+        if !is_heard {
             return None;
         }
         Some(question::ask(&self.listener, source, question).await)

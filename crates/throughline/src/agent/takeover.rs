@@ -11,7 +11,7 @@ use throughline_context::{Event, Note};
 use super::{Agent, Notice, Role, Shared, Source, setup};
 use crate::base::text::counted;
 use crate::inspect::foreign::{self, History};
-use crate::store::{Transcript, sessions};
+use crate::store::Transcript;
 
 /// A new conversation with the history in `log`, which is only read.
 pub(super) async fn transcript_from(shared: &Rc<Shared>, log: &Path) -> Result<Transcript> {
@@ -26,11 +26,8 @@ pub(super) async fn transcript_from(shared: &Rc<Shared>, log: &Path) -> Result<T
         ));
     }
     let provider = Rc::new(host.provider_for(None).await?);
-    let transcript = Transcript::create(
-        &sessions::home(&host.dirs),
-        &host.dirs.cwd,
-        host.secrets.clone(),
-    )?;
+    let transcript =
+        Transcript::create(&host.sessions_home(), &host.dirs.cwd, host.secrets.clone())?;
     let dir = transcript.dir().to_owned();
     let writer = history.agent;
 

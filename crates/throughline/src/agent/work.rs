@@ -7,6 +7,7 @@ use throughline_context::{Event, Message, Note, Stop};
 
 use super::mentions::Attachments;
 use super::repeats::{Circling, Repeats};
+use super::structured::{self, StructuredAnswer};
 use super::{Agent, End, Finish, Notice, effects, hooking, reminders};
 
 /// Replies in a row that are cut off or empty before the agent stops asking the model to go on.
@@ -41,6 +42,7 @@ impl Agent {
         let mut objections = 0;
         let mut has_made_calls = false;
         self.repeats = Repeats::default();
+        self.structured = StructuredAnswer::default();
         // The model's last words. A reply that was cut off is joined to the one that goes on.
         let mut text = String::new();
         let end = loop {
@@ -64,6 +66,13 @@ impl Agent {
                 unfinished_replies = 0;
                 has_made_calls = true;
                 self.run_calls(calls.clone()).await?;
+                if let Some(answer) = self.structured.take() {
+                    text = answer;
+                    if !hooking::objects_to_stop(self, &text, objections).await? {
+                        break End::Done;
+                    }
+                    objections += 1;
+                }
                 match self.repeats.after_reply(&calls) {
                     Circling::No => {}
                     Circling::Nudge(text) => self.note(Note::reminder("repeated call", text))?,
@@ -83,6 +92,9 @@ impl Agent {
                 continue;
             }
             if self.inbox.as_ref().is_some_and(|inbox| inbox.has_message()) {
+                continue;
+            }
+            if structured::ask_again(self)? {
                 continue;
             }
             if text.trim().is_empty() && !has_made_calls && objections == 0 {
@@ -153,6 +165,9 @@ impl Agent {
 /// Why the work has to stop before the next request, if it has to.
 fn limit_reached(agent: &Agent, replies: u64) -> Option<End> {
     if let Some(reason) = agent.shared.hooks.take_halt(&hooking::caller(agent)) {
+        return Some(End::Stopped(reason));
+    }
+    if let Some(reason) = agent.structured.failure() {
         return Some(End::Stopped(reason));
     }
     if let Some(most) = agent.role.max_turns

@@ -1,5 +1,6 @@
 //! Plumbing that every other module may use, and that uses none of them.
 
+pub mod client;
 pub mod debug_log;
 pub mod dirs;
 pub mod json;

@@ -74,12 +74,7 @@ impl SettingRow {
 pub fn run(args: &ConfigArgs, options: &Options) -> Result<()> {
     let dirs = Dirs::from_env()?;
     let trusted = super::is_trusted(&dirs, options);
-    let settings = Settings::load(
-        &dirs,
-        options.as_settings(),
-        options.extra_settings.as_deref(),
-        trusted,
-    )?;
+    let settings = options.load_settings(&dirs, trusted)?;
     let mut rows = all_rows(&settings, options)?;
     // People paste this output into bug reports.
     let secrets = settings.secrets();

@@ -16,7 +16,6 @@ use crate::base::text::counted;
 use crate::frontends::SessionLink;
 use crate::guard::{Guard, sandbox};
 use crate::host::{Host, Options, inert};
-use crate::project::settings::Settings;
 use crate::session;
 use crate::session::protocol::{
     Command, Notice, Opening, Place, Report, Start, TurnEnd, Update, UserInput, WindowMap,
@@ -96,12 +95,7 @@ pub async fn run(options: Options) -> Result<ExitCode> {
 async fn load(mut options: Options) -> Result<(Rc<Host>, Vec<String>)> {
     let dirs = Dirs::from_env()?;
     let trusted = super::is_trusted(&dirs, &options);
-    let settings = Settings::load(
-        &dirs,
-        options.as_settings(),
-        options.extra_settings.as_deref(),
-        trusted,
-    )?;
+    let settings = options.load_settings(&dirs, trusted)?;
     let inert = inert::find(&dirs, &settings, &options, trusted)?;
     options.disable_hooks = true;
     Ok((Host::load(dirs, options, trusted).await?, inert))

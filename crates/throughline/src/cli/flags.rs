@@ -9,11 +9,12 @@ use throughline_context::{Dollars, Tokens};
 use super::config::ConfigArgs;
 use super::context::ContextArgs;
 use super::mcp::McpArgs;
+use super::script_flags::ScriptFlags;
 use super::sessions::SessionsArgs;
 use super::stats::StatsArgs;
 use crate::base::dirs::Dirs;
 use crate::frontends::FrontEndOptions;
-use crate::frontends::headless::OutputFormat;
+use crate::frontends::headless::{HeadlessOptions, OutputFormat};
 use crate::host::{EFFORTS, Options, parse_window};
 use crate::session::protocol::Start;
 use crate::{guard, inspect, project};
@@ -207,10 +208,15 @@ pub struct Cli {
         help_heading = "Configuration"
     )]
     mcp_config: Vec<PathBuf>,
+
+    #[command(flatten)]
+    script: ScriptFlags,
 }
 
 #[derive(clap::Subcommand)]
 pub enum Subcommand {
+    /// Serve an editor such as Zed or JetBrains, by the Agent Client Protocol on stdin and stdout
+    Acp,
     /// Watch a scripted model fix a test through the real engine; needs no key
     Demo,
     /// Check the key, model, window, instructions, MCP servers and sandbox
@@ -241,7 +247,10 @@ pub enum Subcommand {
 
 impl Cli {
     pub fn is_headless(&self) -> bool {
-        self.print || !io::stdin().is_terminal() || !io::stdout().is_terminal()
+        self.print
+            || self.script.needs_headless()
+            || !io::stdin().is_terminal()
+            || !io::stdout().is_terminal()
     }
 
     /// Keeps the meaning that the flags have in `dirs`, for a launch that moves to a worktree.
@@ -264,6 +273,17 @@ impl Cli {
                 *path = absolute;
             }
         }
+    }
+
+    pub fn headless_options(&self) -> HeadlessOptions {
+        self.script.headless_options(self.output_format)
+    }
+
+    /// What is wrong with the flags as a whole, if anything.
+    pub fn conflict(&self) -> Option<&'static str> {
+        let resumes = self.continue_ || self.resume.is_some();
+        self.script
+            .conflict(self.output_format, resumes && !self.fork_session)
     }
 
     pub fn front_end_options(&self) -> FrontEndOptions {
@@ -296,7 +316,7 @@ impl Cli {
         } else {
             self.permission_mode.clone()
         };
-        Options {
+        self.script.added_to(Options {
             model: self.model.clone(),
             fallback_models: self.fallback_model.clone(),
             effort: self.effort.clone(),
@@ -316,7 +336,7 @@ impl Cli {
             strict_cache: self.strict_cache,
             trust: self.trust,
             ..Options::default()
-        }
+        })
     }
 }
 

@@ -7,6 +7,7 @@ mod doctor;
 mod flags;
 mod mcp;
 mod parsing;
+mod script_flags;
 mod sessions;
 mod stats;
 
@@ -21,7 +22,7 @@ pub use parsing::parse;
 
 use crate::base::dirs::Dirs;
 use crate::base::print::print_to_stderr;
-use crate::frontends::{headless, terminal};
+use crate::frontends::{acp, headless, terminal};
 use crate::guard::trust;
 use crate::host::{Host, Options};
 use crate::project::worktree::Worktree;
@@ -46,12 +47,13 @@ pub async fn run(mut cli: Cli) -> Result<ExitCode> {
 async fn run_here(mut cli: Cli) -> Result<ExitCode> {
     let Some(subcommand) = cli.subcommand.take() else {
         return if cli.is_headless() {
-            headless::run(cli.front_end_options(), cli.output_format).await
+            headless::run(cli.front_end_options(), cli.headless_options()).await
         } else {
             terminal::run(cli.front_end_options()).await
         };
     };
     match subcommand {
+        Subcommand::Acp => return acp::run(cli.host_options()).await,
         Subcommand::Doctor { .. } => return doctor::run(cli.host_options()).await,
         Subcommand::Demo => demo::run().await?,
         Subcommand::Config(args) => config::run(&args, &cli.host_options())?,

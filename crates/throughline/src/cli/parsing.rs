@@ -5,8 +5,8 @@ use clap::{Command, CommandFactory, FromArgMatches};
 
 use super::Cli;
 
-/// These report on a launch as its flags would set it up, so those flags are theirs too.
-const ABOUT_A_LAUNCH: [&str; 3] = ["config", "context", "doctor"];
+/// These make or report on a launch as its flags would set it up, so those flags are theirs too.
+const ABOUT_A_LAUNCH: [&str; 4] = ["acp", "config", "context", "doctor"];
 /// Only `context` looks at a stored conversation.
 const CHOOSE_A_CONVERSATION: [&str; 2] = ["continue_", "resume"];
 /// In a longer name, two slips still leave no doubt about what was meant.
@@ -46,6 +46,9 @@ fn hide_foreign_flags(command: Command, subcommand: &str) -> Command {
 }
 
 fn problem(cli: &Cli, command: &Command) -> Option<String> {
+    if let Some(conflict) = cli.conflict() {
+        return Some(conflict.to_owned());
+    }
     if cli.picks_conversation()
         && (cli.is_headless() || cli.fork_session || cli.subcommand.is_some())
     {

@@ -39,6 +39,11 @@ impl SessionLink {
         Self { handle, updates }
     }
 
+    /// A way to send commands from another task.
+    pub fn handle(&self) -> session::Handle {
+        self.handle.clone()
+    }
+
     pub fn send(&self, command: Command) {
         self.handle.send(command);
     }

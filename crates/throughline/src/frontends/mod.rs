@@ -1,8 +1,11 @@
 //! The ways in which people and programs use a session. A front end sends it commands and shows its
 //! updates, and knows nothing of it but [`crate::session::protocol`].
 
+pub mod acp;
 pub mod headless;
+mod lines;
 mod link;
+mod requests;
 mod signals;
 pub mod terminal;
 

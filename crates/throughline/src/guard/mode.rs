@@ -16,7 +16,7 @@ pub enum Mode {
 }
 
 impl Mode {
-    const ALL: [Self; 5] = [
+    pub const ALL: [Self; 5] = [
         Self::Default,
         Self::AcceptEdits,
         Self::Plan,
@@ -93,7 +93,7 @@ impl Mode {
         Ok(())
     }
 
-    fn named(name: &str) -> Option<Self> {
+    pub fn named(name: &str) -> Option<Self> {
         // These two are Claude Code's.
         if name == "manual" || name == "auto" {
             return Some(Self::Default);

@@ -11,6 +11,7 @@ use serde_json::{Map, Value};
 
 use super::hook::{CommandHook, Hook, HookKind, Matcher};
 use super::moment::Moment;
+use crate::base::client::Callbacks;
 use crate::base::dirs::Dirs;
 use crate::guard::environment::Environment;
 use crate::guard::managed_switch;
@@ -27,6 +28,8 @@ pub struct HookConfig {
     environment: Rc<Environment>,
     /// Whether hooks may come from anywhere but the managed settings.
     allows_unmanaged: bool,
+    /// The program that runs the hooks that are callbacks.
+    pub(super) program: Option<Rc<dyn Callbacks>>,
 }
 
 /// Hooks that were read together.
@@ -72,6 +75,7 @@ impl HookConfig {
             settings: settings.clone(),
             workplace: dirs.clone(),
             environment: Rc::new(Environment::new(settings)?),
+            program: None,
             allows_unmanaged: may_have_hooks(SettingsScope::User, settings)?,
         }))
     }
@@ -83,6 +87,24 @@ impl HookConfig {
             workplace: workplace.clone(),
             ..self.clone()
         })
+    }
+
+    /// These and the hooks of the program that drives the agent. They are its own code, so no setting
+    /// turns them off, and one that would never run is an error.
+    pub fn with_callbacks(
+        &self,
+        program: &Rc<dyn Callbacks>,
+        moments: Map<String, Value>,
+    ) -> Result<Rc<Self>> {
+        let mut callbacks = HookSet::default();
+        callbacks.add_all(moments, HookOwner::Settings, None, &self.dirs)?;
+        if let Some(what) = callbacks.unsupported.first() {
+            anyhow::bail!("a hook cannot be registered: {what} is not supported");
+        }
+        let mut config = self.clone();
+        config.hooks.extend(&callbacks);
+        config.program = Some(Rc::clone(program));
+        Ok(Rc::new(config))
     }
 
     /// The hooks in the header of a skill or an agent that is trusted.

@@ -40,6 +40,8 @@ pub enum HookKind {
     Command(CommandHook),
     Http(HttpHook),
     Prompt(PromptHook),
+    /// A function in the program that drives the agent, by its id.
+    Callback(String),
 }
 
 #[derive(Deserialize, PartialEq)]
@@ -110,6 +112,7 @@ impl HookKind {
                 Self::Http(hook)
             }
             "prompt" => Self::Prompt(PromptHook::deserialize(entry)?),
+            "callback" => Self::Callback(String::deserialize(&entry["id"]).context("`id`")?),
             _ => return Ok(None),
         };
         Ok(Some(kind))
@@ -122,11 +125,13 @@ impl HookKind {
             // The query may hold a token.
             Self::Http(hook) => hook.url.split('?').next().unwrap_or_default(),
             Self::Prompt(hook) => &hook.prompt,
+            Self::Callback(id) => id,
         }
     }
 
     fn fields(&self) -> &'static [&'static str] {
         match self {
+            Self::Callback(_) => &["id"],
             Self::Command(_) => &["command", "args", "shell"],
             Self::Http(_) => &["url", "headers", "allowedEnvVars"],
             Self::Prompt(_) => &["prompt", "model", "continueOnBlock"],

@@ -119,6 +119,7 @@ impl Runner {
     async fn run_in_time(&self, caller: &Caller, hook: &Hook, input: &str) -> Result<HookExit> {
         let work = async {
             match &hook.kind {
+                HookKind::Callback(id) => self.call_back(id, input).await,
                 HookKind::Command(written) => {
                     let command = self.config.command(hook, written, &caller.env_file());
                     process::run(command, input.to_owned()).await
@@ -132,6 +133,17 @@ impl Runner {
         match tokio::time::timeout(hook.timeout, work).await {
             Ok(exit) => exit,
             Err(_) => bail!("timed out after {:?}", hook.timeout),
+        }
+    }
+
+    async fn call_back(&self, id: &str, input: &str) -> Result<HookExit> {
+        let Some(program) = &self.config.program else {
+            bail!("is a callback, and no program is there to run it");
+        };
+        match program.run_hook(id, serde_json::from_str(input)?).await {
+            Ok(output) if output.is_object() => Ok(HookExit::printing(&output.to_string())),
+            Ok(_) => Ok(HookExit::printing("")),
+            Err(error) => bail!("failed: {error:#}"),
         }
     }
 

@@ -1,11 +1,17 @@
 //! How a launch was asked to run.
 
 use std::path::PathBuf;
+use std::rc::Rc;
 
 use anyhow::{Context, Result, ensure};
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 use throughline_context::{Dollars, Tokens};
 
+use crate::base::client::{Buffers, Callbacks};
+use crate::base::dirs::Dirs;
+use crate::project::ConfigSources;
+use crate::project::settings::Settings;
+use crate::tools::structured::OutputSchema;
 use crate::transport::Script;
 
 pub const EFFORTS: [&str; 5] = ["low", "medium", "high", "xhigh", "max"];
@@ -21,6 +27,20 @@ pub struct Options {
     pub context_policy: Option<String>,
     pub autocompact: Option<String>,
     pub append_system_prompt: Option<String>,
+    /// Takes the place of the built-in system prompt.
+    pub system_prompt: Option<String>,
+    /// The only built-in tools to offer, if there is such a list.
+    pub built_in_tools: Option<Vec<String>>,
+    pub output_schema: Option<OutputSchema>,
+    /// More agents by name, as `--agents` defines them.
+    pub agents: Map<String, Value>,
+    /// The agent that the main agent is to work as.
+    pub agent: Option<String>,
+
+    /// The id for the conversation that is started, or that a fork makes.
+    pub session_id: Option<uuid::Uuid>,
+    pub title: Option<String>,
+    pub keeps_no_transcript: bool,
 
     pub permission_mode: Option<String>,
     pub allow_rules: Vec<String>,
@@ -34,6 +54,16 @@ pub struct Options {
     pub extra_settings: Option<String>,
     pub mcp_config: Vec<PathBuf>,
     pub disable_hooks: bool,
+    pub sources: ConfigSources,
+
+    /// The value of `--permission-prompt-tool`. With it, the front end answers questions about calls
+    /// even though no person is there.
+    pub approver: Option<String>,
+    /// The program that drives the session, if it can run hooks and servers.
+    pub callbacks: Option<Rc<dyn Callbacks>>,
+    /// Its hooks, in the shape of the `hooks` setting.
+    pub callback_hooks: Map<String, Value>,
+    pub buffers: Option<Rc<dyn Buffers>>,
 
     /// Whether a person is at a terminal. Commands that only look are then answered in mid-turn, a
     /// command that reaches its time limit goes on in the background, and the end of a background
@@ -48,6 +78,18 @@ pub struct Options {
 }
 
 impl Options {
+    /// The settings in force in `dirs`, with these options as their highest layer but for policy.
+    pub fn load_settings(&self, dirs: &Dirs, trusted: bool) -> Result<Settings> {
+        let extra = self.extra_settings.as_deref();
+        Settings::load_from(
+            self.sources.clone(),
+            dirs,
+            self.as_settings(),
+            extra,
+            trusted,
+        )
+    }
+
     /// The options that have a setting, in the shape of a settings file.
     pub fn as_settings(&self) -> Value {
         let mut settings = json!({

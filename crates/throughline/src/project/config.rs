@@ -9,7 +9,8 @@ use std::path::PathBuf;
 use anyhow::{Result, bail, ensure};
 use serde::Deserialize;
 
-use super::settings::Settings;
+use super::ConfigSources;
+use super::settings::{Settings, SettingsScope};
 use crate::base::dirs::Dirs;
 
 /// Below this share of the prompt read from the cache, something is usually wrong.
@@ -21,6 +22,7 @@ const DEFAULT_SKILL_DESCRIPTION_CHARS: usize = 1536;
 const PERCENT_VARIABLE: &str = "CLAUDE_AUTOCOMPACT_PCT_OVERRIDE";
 
 pub struct Config {
+    pub sources: ConfigSources,
     /// The model for a new conversation.
     pub model: String,
     /// How hard it thinks, as the user wrote it.
@@ -94,6 +96,7 @@ impl Config {
             skill_visibility.extend(overrides.unwrap_or_default());
         }
         Ok(Self {
+            sources: settings.sources().clone(),
             model: settings.model()?,
             effort: settings.get("effortLevel")?,
             context_policy: context_policy(settings)?,
@@ -151,7 +154,8 @@ fn cache_hit_rate_warning(settings: &Settings) -> Result<f64> {
 }
 
 fn auto_memory(settings: &Settings) -> Result<bool> {
-    if settings.switch("CLAUDE_CODE_DISABLE_AUTO_MEMORY")? {
+    let reads_users_files = settings.sources().has_files(SettingsScope::User);
+    if !reads_users_files || settings.switch("CLAUDE_CODE_DISABLE_AUTO_MEMORY")? {
         return Ok(false);
     }
     Ok(settings.get("autoMemoryEnabled")?.unwrap_or(true))

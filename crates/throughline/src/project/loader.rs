@@ -12,6 +12,7 @@ use throughline_context::Origin;
 
 use super::config::Config;
 use super::frontmatter::Document;
+use super::settings::SettingsScope;
 use crate::base::dirs::{Dirs, Stamp, resolve};
 
 /// No window could hold a larger file.
@@ -172,6 +173,9 @@ impl<'a> Loader<'a> {
 
     /// `None` if there is no such file, or with a warning if it cannot or may not be read.
     pub fn read(&self, path: &Path, place: &ConfigPlace) -> Option<Document> {
+        if !self.is_wanted(path, place) {
+            return None;
+        }
         if path.exists()
             && let Some(reason) = self.why_off_limits(path, place)
         {
@@ -202,6 +206,17 @@ impl<'a> Loader<'a> {
         Some(text.into_owned())
     }
 
+    /// Whether this launch takes files from where `path` is.
+    fn is_wanted(&self, path: &Path, place: &ConfigPlace) -> bool {
+        let scope = match place.origin {
+            Origin::Policy => SettingsScope::Managed,
+            Origin::User => SettingsScope::User,
+            _ if path.ends_with("CLAUDE.local.md") => SettingsScope::Local,
+            _ => SettingsScope::Project,
+        };
+        self.config.sources.has_files(scope)
+    }
+
     fn why_off_limits(&self, path: &Path, place: &ConfigPlace) -> Option<&'static str> {
         let boundary = place.boundary.as_ref()?;
         let target = resolve(path);
@@ -220,7 +235,7 @@ impl<'a> Loader<'a> {
     /// What is in `dir` and not hidden, in order of name.
     pub fn entries(&self, dir: &Path, place: &ConfigPlace) -> Vec<PathBuf> {
         let mut paths = Vec::new();
-        if self.look(dir).is_none() {
+        if !self.is_wanted(dir, place) || self.look(dir).is_none() {
             return paths;
         }
         if let Some(reason) = self.why_off_limits(dir, place) {

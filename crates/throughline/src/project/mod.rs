@@ -16,6 +16,7 @@ mod rule_list;
 pub mod settings;
 pub mod skill_listing;
 pub mod skills;
+mod sources;
 pub mod style;
 pub mod template;
 pub mod window;
@@ -31,6 +32,7 @@ pub use instructions::Instructions;
 pub use loader::Loader;
 pub use rule_list::split_rules;
 use settings::Settings;
+pub use sources::ConfigSources;
 
 use crate::base::dirs::Dirs;
 
@@ -58,6 +60,13 @@ impl Project {
 
     pub fn config(&self) -> &Config {
         &self.config
+    }
+
+    /// Adds `agent`, in place of any other of its name.
+    pub fn add_agent(&mut self, agent: AgentDefinition) {
+        self.agents
+            .retain(|known| !known.name.eq_ignore_ascii_case(&agent.name));
+        self.agents.push(agent);
     }
 
     pub fn agents(&self) -> &[AgentDefinition] {

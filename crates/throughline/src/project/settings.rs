@@ -6,6 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::de::{Deserialize, DeserializeOwned};
 use serde_json::{Value, json};
 
+use super::ConfigSources;
 use super::{catalogue, json_file};
 use crate::base::dirs::Dirs;
 use crate::base::secrets::{KEY_VARIABLES, Secrets};
@@ -100,6 +101,7 @@ fn have_same_letters(one: &str, other: &str) -> bool {
 
 #[derive(Clone, Debug, Default)]
 pub struct Settings {
+    sources: ConfigSources,
     layers: Vec<SettingsLayer>,
     /// What the files above the working directory set that does not reach down to it.
     left_above: Vec<SettingsLayer>,
@@ -108,9 +110,24 @@ pub struct Settings {
 impl Settings {
     /// `extra` is the value of `--settings`: a file, or JSON text.
     pub fn load(dirs: &Dirs, flags: Value, extra: Option<&str>, trusted: bool) -> Result<Self> {
+        Self::load_from(ConfigSources::default(), dirs, flags, extra, trusted)
+    }
+
+    /// The same, without the files that `sources` leaves out.
+    pub fn load_from(
+        sources: ConfigSources,
+        dirs: &Dirs,
+        flags: Value,
+        extra: Option<&str>,
+        trusted: bool,
+    ) -> Result<Self> {
         let mut layers = Vec::new();
         let mut left_above = Vec::new();
-        for mut layer in layers_above(dirs, trusted)? {
+        let mut above = Vec::new();
+        if sources.has_settings(SettingsScope::Project) {
+            above = layers_above(dirs, trusted)?;
+        }
+        for mut layer in above {
             layers.push(take_inherited(&mut layer, dirs));
             left_above.push(layer);
         }
@@ -119,7 +136,7 @@ impl Settings {
             let is_loaded = layers
                 .iter()
                 .any(|layer| layer.path.as_ref() == Some(&path));
-            if is_loaded {
+            if is_loaded || !sources.has_settings(scope) {
                 continue;
             }
             let Some(values) = json_file::read_found(&stored_at(&path, scope, dirs))? else {
@@ -141,7 +158,15 @@ impl Settings {
         for layer in &layers {
             catalogue::check(layer)?;
         }
-        Ok(Self { layers, left_above })
+        Ok(Self {
+            sources,
+            layers,
+            left_above,
+        })
+    }
+
+    pub fn sources(&self) -> &ConfigSources {
+        &self.sources
     }
 
     /// The same settings for work in a worktree, which may lack some of their files. `from` and

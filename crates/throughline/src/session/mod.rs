@@ -13,7 +13,9 @@ mod queue;
 mod recap;
 mod report;
 mod serve;
+mod services;
 mod status_line;
+pub mod stored;
 #[cfg(test)]
 mod tests;
 mod turns;
@@ -23,6 +25,7 @@ use std::rc::Rc;
 
 use anyhow::Result;
 use protocol::{Command, Opening, Update, WindowMap};
+pub use services::picture_from_base64;
 use tokio::sync::mpsc;
 
 use crate::agent::{self, Agent, Listener, Role, Shared, Start};
@@ -70,7 +73,12 @@ fn preview_new(shared: Rc<Shared>) -> Result<WindowMap> {
     let scratch = tempfile::tempdir()?;
     let transcript = Transcript::create(scratch.path(), &host.dirs.cwd, host.secrets.clone())?;
     let provider = Rc::new(host.offline_provider()?);
-    let mut agent = Agent::new(Rc::clone(&shared), transcript, provider, Role::main(None))?;
+    let mut agent = Agent::new(
+        Rc::clone(&shared),
+        transcript,
+        provider,
+        Role::for_launch(host)?,
+    )?;
     if let Err(error) = agent::set_up(&mut agent) {
         if agent.context().items().is_empty() {
             return Err(error);

@@ -1,6 +1,6 @@
 //! Describes a conversation to a front end that is about to show it.
 
-use super::protocol::{Alerts, Exchange, OfferedModel, Opened, ServerStatus};
+use super::protocol::{Alerts, Exchange, Mode, OfferedModel, Opened};
 use super::{commands, recap};
 use crate::agent::Agent;
 use crate::host::Host;
@@ -8,22 +8,24 @@ use crate::host::Host;
 pub fn describe(agent: &Agent, with_recap: bool) -> Opened {
     let host = agent.host();
     let context = agent.context();
-    let servers = host.servers.statuses().into_iter();
+
     Opened {
         id: agent.id().to_owned(),
         cwd: host.dirs.cwd.clone(),
         model: context.model().clone(),
         models: offered_models(host),
         mode: agent.shared().guard.mode(),
+        modes: Mode::ALL
+            .into_iter()
+            .filter(|mode| mode.ensure_allowed(&host.settings).is_ok())
+            .collect(),
         status: agent.status(),
         tools: context
             .tools()
             .iter()
             .map(|tool| tool.name.clone())
             .collect(),
-        servers: servers
-            .map(|(name, state)| ServerStatus { name, state })
-            .collect(),
+        servers: super::services::server_statuses(host),
         commands: commands::all(agent),
         output_style: host.project.config().output_style.clone(),
         alerts: alerts_or_warn(agent),

@@ -15,6 +15,7 @@ use std::path::PathBuf;
 use std::rc::Rc;
 
 use throughline_context::{Call, Message, Model, Outcome};
+use tokio::sync::oneshot;
 
 pub use super::alerts::{AlertChannel, Alerts};
 pub use super::report::{CostReport, Report, cut_in_words};
@@ -28,8 +29,10 @@ use crate::base::dirs::Dirs;
 use crate::base::secrets::Secrets;
 pub use crate::guard::Mode;
 use crate::host::Host;
-pub use crate::host::Options;
+pub use crate::host::{EFFORTS, Options};
 pub use crate::tools::files::FileEdit;
+pub use crate::tools::mcp::unwrap_dispatch;
+pub use crate::tools::structured::OutputSchema;
 pub use crate::tools::todo::{Todo, TodoStatus};
 pub use crate::transport::Progress;
 
@@ -69,6 +72,14 @@ pub enum Command {
         name: Option<String>,
         effort: Option<String>,
     },
+    /// Calls an MCP tool for the front end itself. The reply is the tool's text, or its error.
+    CallTool {
+        name: String,
+        arguments: serde_json::Value,
+        reply: oneshot::Sender<Result<String, String>>,
+    },
+    /// Asks how the MCP servers stand now.
+    ListServers(oneshot::Sender<Vec<ServerStatus>>),
     /// Stops the running turn, drops the queue and ends the session. Dropping the handle does too.
     Close,
 }
@@ -146,6 +157,8 @@ pub struct Opened {
     /// The models that have an alias, which `/model` offers.
     pub models: Vec<OfferedModel>,
     pub mode: Mode,
+    /// The modes that the settings allow.
+    pub modes: Vec<Mode>,
     pub status: Status,
     /// The names of the tools that the model is offered.
     pub tools: Vec<String>,

@@ -12,6 +12,7 @@ use tokio::task::JoinSet;
 use super::lookout::Lookout;
 use super::protocol::{Command, Mode, Opening, Place, TurnEnd, Update, UserInput};
 use super::queue::Queue;
+use super::services;
 use super::turns::{ModelChange, Next, Session, TurnCause};
 use super::{Outlet, commands, notices_to, status_line};
 use crate::agent::{Notice, Shared, Source, Start, decide_trust};
@@ -207,6 +208,14 @@ impl SessionServer {
     fn handle_command(&mut self, command: Command, shared: &Shared, turn: Option<&Lookout>) {
         match command {
             Command::Submit(input) => self.submit(input, turn),
+            Command::CallTool {
+                name,
+                arguments,
+                reply,
+            } => services::call_tool(&shared.host, name, arguments, reply),
+            Command::ListServers(reply) => {
+                let _ = reply.send(services::server_statuses(&shared.host));
+            }
             Command::TakeBack => self.queue.take_back(),
             Command::Cancel => shared.interrupt.raise(),
             Command::Background => shared.jobs.release(),

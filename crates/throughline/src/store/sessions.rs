@@ -42,6 +42,11 @@ impl StoredSession {
         })
     }
 
+    /// Whether anything was said in it.
+    pub fn is_used(&self) -> bool {
+        self.dir.join(TITLE_FILE).exists()
+    }
+
     pub fn transcript(&self) -> PathBuf {
         self.dir.join(TRANSCRIPT_FILE)
     }
@@ -150,7 +155,7 @@ pub fn latest(dirs: &Dirs) -> Result<StoredSession> {
     })
 }
 
-/// The conversation whose id starts with `id`.
+/// The conversation whose id starts with `id`, or else the latest here that has it for its title.
 pub fn find(dirs: &Dirs, id: &str) -> Result<StoredSession> {
     let wanted = id.trim().to_ascii_lowercase();
     ensure!(!wanted.is_empty(), "the conversation's id is empty");
@@ -162,7 +167,14 @@ pub fn find(dirs: &Dirs, id: &str) -> Result<StoredSession> {
         (Some(_), Some(_)) => {
             bail!("more than one conversation's id starts with `{id}`: give more of it")
         }
-        (None, _) => bail!("no conversation has the id `{id}`; `throughline sessions` lists them"),
+        (None, _) => {
+            let titled = here(dirs)
+                .into_iter()
+                .find(|session| session.title == id.trim());
+            titled.with_context(|| {
+                format!("no conversation has the id `{id}`; `throughline sessions` lists them")
+            })
+        }
     }
 }
 

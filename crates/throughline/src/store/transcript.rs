@@ -38,7 +38,12 @@ pub struct Transcript {
 impl Transcript {
     /// Starts a conversation in a new directory under `parent`.
     pub fn create(parent: &Path, cwd: &Path, secrets: Secrets) -> Result<Self> {
-        let dir = parent.join(uuid::Uuid::new_v4().to_string());
+        Self::create_as(&uuid::Uuid::new_v4().to_string(), parent, cwd, secrets)
+    }
+
+    /// The same, with this id.
+    pub fn create_as(id: &str, parent: &Path, cwd: &Path, secrets: Secrets) -> Result<Self> {
+        let dir = parent.join(id);
         create_private_dir(&dir).with_context(|| {
             format!(
                 "cannot create a transcript in {} (THROUGHLINE_HOME chooses another place)",
@@ -147,14 +152,22 @@ impl Transcript {
         secrets: Secrets,
         keep: impl FnMut(&mut Record) -> bool,
     ) -> Result<Self> {
-        let mut branch = Self::create(parent, cwd, secrets)?;
-        if let Err(error) = branch.copy(source, keep) {
+        Self::create(parent, cwd, secrets)?.fill_from(source, keep)
+    }
+
+    /// Makes this new conversation a [branch](Self::branch) of the one in `source`.
+    pub fn fill_from(
+        mut self,
+        source: &Path,
+        keep: impl FnMut(&mut Record) -> bool,
+    ) -> Result<Self> {
+        if let Err(error) = self.copy(source, keep) {
             // Half a copy would pass for a whole conversation.
-            let _ = fs::remove_dir_all(&branch.dir);
+            let _ = fs::remove_dir_all(&self.dir);
             return Err(error);
         }
-        branch.mark_latest();
-        Ok(branch)
+        self.mark_latest();
+        Ok(self)
     }
 
     fn copy(&mut self, source: &Path, mut keep: impl FnMut(&mut Record) -> bool) -> Result<()> {

@@ -12,6 +12,7 @@ pub mod near_miss;
 pub mod read;
 pub mod recall;
 pub mod skill;
+pub mod structured;
 pub mod todo;
 pub mod walk;
 pub mod web_fetch;
@@ -76,6 +77,7 @@ pub enum Invocation {
     TaskStop(jobs::Input),
     Agent(conversation::Delegation),
     Ask(conversation::Questions),
+    StructuredAnswer(Value),
     EnterPlanMode,
     ExitPlanMode(conversation::Proposal),
     ToolSearch(mcp::Search),
@@ -111,6 +113,7 @@ impl Invocation {
             "Agent" => Self::Agent(input(call)?),
             "AskUserQuestion" => Self::Ask(input(call)?),
             "EnterPlanMode" => Self::EnterPlanMode,
+            structured::NAME => Self::StructuredAnswer(call.input.clone()),
             "ExitPlanMode" => Self::ExitPlanMode(input(call)?),
             "ToolSearch" => Self::ToolSearch(input(call)?),
             name if name.starts_with("mcp__") => Self::Mcp {
@@ -189,6 +192,7 @@ pub struct Scope<'a> {
     pub dirs: &'a Dirs,
     pub transcript: &'a Transcript,
     pub guard: &'a Guard,
+    pub unsaved: &'a files::UnsavedFiles,
     /// The directories of the conversations that this one's history is in.
     pub history: Vec<PathBuf>,
 }

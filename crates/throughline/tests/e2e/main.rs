@@ -9,6 +9,7 @@ mod headless;
 mod inspect;
 mod mcp;
 mod monitoring;
+mod programs;
 mod project;
 mod recall;
 mod reliability;

@@ -1,42 +1,82 @@
 //! `--output-format json` and `stream-json`, in Claude Code's shapes. Scripts depend on these, so
 //! fields and events may be added but never changed.
 
+use std::collections::HashMap;
 use std::io;
 use std::time::Instant;
 
 use serde_json::{Map, Value, json};
 use throughline_context::{Decision, Miss, Outcome, Part, Reply, Stop, Trigger, Usage};
 
-use super::{OutputFormat, RunEnd};
+use super::partial::PartialReply;
+use super::{HeadlessOptions, InputFormat, OutputFormat, RunEnd};
 use crate::base::print::print_json;
-use crate::session::protocol::{End, Notice, Opened, Source, Spend};
+use crate::session::protocol::{
+    End, Notice, Opened, Options, Progress, Source, Spend, unwrap_dispatch,
+};
 
 pub struct JsonOutput {
     format: OutputFormat,
-    started: Instant,
+    has_partial_messages: bool,
+    /// Whether the answer is JSON that fits a schema.
+    is_structured: bool,
+    /// Whether a call of an MCP tool is shown under that tool's name, which the SDK's users match on.
+    unwraps_dispatch: bool,
     /// `None` until a conversation is open.
     session_id: Option<String>,
+    /// The `init` event, kept up to date.
+    init: Value,
+    turn_started: Instant,
+    spend_before_turn: Spend,
     /// Why the main agent's latest reply ended.
     stop_reason: Option<&'static str>,
+    /// The replies that are being written, by the call that started their agent.
+    partial_replies: HashMap<Option<String>, PartialReply>,
 }
 
 impl JsonOutput {
-    pub fn new(format: OutputFormat) -> Self {
+    pub fn new(headless: &HeadlessOptions, options: &Options) -> Self {
         Self {
-            format,
-            started: Instant::now(),
+            format: headless.output,
+            has_partial_messages: headless.has_partial_messages,
+            is_structured: options.output_schema.is_some(),
+            unwraps_dispatch: headless.input == InputFormat::StreamJson,
             session_id: None,
+            init: json!({}),
+            turn_started: Instant::now(),
+            spend_before_turn: Spend::default(),
             stop_reason: None,
+            partial_replies: HashMap::new(),
         }
     }
 
     /// A command such as `/rewind` opens a second conversation, which only changes the id.
     pub fn print_opened(&mut self, opened: &Opened) {
         let is_first = self.session_id.is_none();
-        self.session_id = Some(opened.id.clone());
+        self.note_opened(opened);
         if is_first && self.format == OutputFormat::StreamJson {
-            self.print_event(init_event(opened));
+            self.print_init();
         }
+    }
+
+    pub fn note_opened(&mut self, opened: &Opened) {
+        self.session_id = Some(opened.id.clone());
+        self.init = init_event(opened);
+    }
+
+    pub fn note_model(&mut self, id: &str) {
+        self.init["model"] = json!(id);
+    }
+
+    pub fn print_init(&self) {
+        self.print_event(self.init.clone());
+    }
+
+    /// The next result counts from here. `spend` is what the session has used so far.
+    pub fn begin_turn(&mut self, spend: &Spend) {
+        self.turn_started = Instant::now();
+        self.spend_before_turn = spend.clone();
+        self.stop_reason = None;
     }
 
     pub fn print_notice(&mut self, source: &Source, notice: &Notice) {
@@ -48,11 +88,14 @@ impl JsonOutput {
             return;
         }
         match notice {
-            Notice::Replied { reply, model } => {
-                for block in reply.parts.iter().filter_map(content_block) {
-                    self.print_event(assistant_event(source, reply, model, block));
-                }
+            Notice::ModeChanged(mode) => self.init["permissionMode"] = json!(mode.name()),
+            Notice::Status(status) if is_main_agent => self.note_model(&status.model),
+            Notice::Progress(Progress::Retrying(_)) => self.stop_partial_reply(&source.parent_call),
+            Notice::Progress(progress) if self.has_partial_messages => {
+                let model = self.init["model"].as_str().unwrap_or_default().to_owned();
+                self.add_to_partial_reply(source, &model, |partial| partial.add(progress));
             }
+            Notice::Replied { reply, model } => self.print_reply(source, reply.clone(), model),
             Notice::Returned { outcome, .. } => {
                 self.print_event(tool_result_event(source, outcome));
             }
@@ -68,7 +111,61 @@ impl JsonOutput {
         }
     }
 
-    pub fn print_result(&self, end: &RunEnd, spend: &Spend) -> io::Result<()> {
+    fn print_reply(&mut self, source: &Source, mut reply: Reply, model: &str) {
+        for part in &mut reply.parts {
+            if self.unwraps_dispatch
+                && let Part::Call(call) = part
+            {
+                *call = unwrap_dispatch(call.clone());
+            }
+        }
+        let mut id = format!("msg_{}_{}", source.session, reply.sent.at.0);
+        if self.has_partial_messages {
+            let used = usage(&reply.usage.unwrap_or_default());
+            self.add_to_partial_reply(source, model, |partial| {
+                partial.complete(&reply, stop_reason(&reply), used)
+            });
+            id = self.partial_replies[&source.parent_call].id.clone();
+        }
+        for block in reply.parts.iter().filter_map(content_block) {
+            self.print_event(assistant_event(source, &id, &reply, model, block));
+        }
+        self.stop_partial_reply(&source.parent_call);
+    }
+
+    fn add_to_partial_reply(
+        &mut self,
+        source: &Source,
+        model: &str,
+        add: impl FnOnce(&mut PartialReply),
+    ) {
+        let entry = self.partial_replies.entry(source.parent_call.clone());
+        let partial = entry.or_insert_with(|| PartialReply::start(model));
+        add(partial);
+        let events = partial.take_events();
+        self.print_stream_events(&source.parent_call, events);
+    }
+
+    fn stop_partial_reply(&mut self, parent_call: &Option<String>) {
+        if let Some(partial) = self.partial_replies.remove(parent_call) {
+            self.print_stream_events(parent_call, partial.stop());
+        }
+    }
+
+    fn print_stream_events(&self, parent_call: &Option<String>, events: Vec<Value>) {
+        for event in events {
+            self.print_event(json!({
+                "type": "stream_event",
+                "event": event,
+                "parent_tool_use_id": parent_call,
+            }));
+        }
+    }
+
+    pub fn print_result(&mut self, end: &RunEnd, spend: &Spend) -> io::Result<()> {
+        for (parent_call, partial) in std::mem::take(&mut self.partial_replies) {
+            self.print_stream_events(&parent_call, partial.stop());
+        }
         if self.format == OutputFormat::Text {
             return Ok(());
         }
@@ -85,14 +182,20 @@ impl JsonOutput {
         } else {
             event["result"] = json!(end.text());
         }
-        event["num_turns"] = json!(spend.turns);
-        event["duration_ms"] = json!(self.started.elapsed().as_millis() as u64);
-        event["duration_api_ms"] = json!(spend.waited.as_millis() as u64);
+        if self.is_structured
+            && let RunEnd::Success(text) = end
+        {
+            event["structured_output"] = serde_json::from_str(text).unwrap_or_default();
+        }
+        let before = &self.spend_before_turn;
+        event["num_turns"] = json!(spend.turns - before.turns);
+        event["duration_ms"] = json!(self.turn_started.elapsed().as_millis() as u64);
+        event["duration_api_ms"] = json!((spend.waited - before.waited).as_millis() as u64);
         event["stop_reason"] = json!(self.stop_reason);
         event["total_cost_usd"] = json!(spend.cost());
-        event["usage"] = usage(&spend.usage());
+        event["usage"] = usage_since(before, spend);
         event["modelUsage"] = usage_by_model(spend);
-        event["permission_denials"] = denials(spend);
+        event["permission_denials"] = denials(&spend.denials[before.denials.len()..]);
         print_json(&self.with_ids(event))
     }
 
@@ -137,11 +240,11 @@ fn init_event(opened: &Opened) -> Value {
 }
 
 /// Each block of a reply is an event of its own, and they share the message's id.
-fn assistant_event(source: &Source, reply: &Reply, model: &str, block: Value) -> Value {
+fn assistant_event(source: &Source, id: &str, reply: &Reply, model: &str, block: Value) -> Value {
     json!({
         "type": "assistant",
         "message": {
-            "id": format!("msg_{}_{}", source.session, reply.sent.at.0),
+            "id": id,
             "type": "message",
             "role": "assistant",
             "model": model,
@@ -227,6 +330,15 @@ fn usage(usage: &Usage) -> Value {
     })
 }
 
+fn usage_since(before: &Spend, now: &Spend) -> Value {
+    let earlier = usage(&before.usage());
+    let mut counts = usage(&now.usage());
+    for (name, count) in counts.as_object_mut().into_iter().flatten() {
+        *count = json!(count.as_u64().unwrap_or(0) - earlier[name].as_u64().unwrap_or(0));
+    }
+    counts
+}
+
 fn usage_by_model(spend: &Spend) -> Value {
     let mut rows = Map::new();
     for (id, model) in &spend.models {
@@ -243,9 +355,9 @@ fn usage_by_model(spend: &Spend) -> Value {
     Value::Object(rows)
 }
 
-fn denials(spend: &Spend) -> Value {
+fn denials(calls: &[throughline_context::Call]) -> Value {
     let mut denials = Vec::new();
-    for call in &spend.denials {
+    for call in calls {
         denials.push(json!({
             "tool_name": call.name,
             "tool_use_id": call.id,

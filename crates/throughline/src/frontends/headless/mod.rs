@@ -1,8 +1,11 @@
-//! `throughline -p`: one prompt, run to its end.
+//! `throughline -p`: one prompt, run to its end. `sdk` does the same for a stream of them.
 
+mod approval;
 mod json;
+mod partial;
 mod piped;
 mod progress;
+mod sdk;
 
 use std::io::{self, IsTerminal, Write};
 use std::process::ExitCode;
@@ -11,6 +14,7 @@ use anyhow::Result;
 use throughline_context::Message;
 use tokio::signal::unix::SignalKind;
 
+use self::approval::{Approvals, Approver};
 use self::json::JsonOutput;
 pub use self::progress::print_progress;
 use super::signals::StopSignals;
@@ -27,6 +31,38 @@ pub enum OutputFormat {
     Text,
     Json,
     StreamJson,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
+pub enum InputFormat {
+    #[default]
+    Text,
+    StreamJson,
+}
+
+/// Who is asked in place of a person.
+#[derive(Clone, PartialEq)]
+pub enum PromptTool {
+    /// The program that drives the agent.
+    Stdio,
+    /// The MCP tool with this name.
+    Mcp(String),
+}
+
+impl PromptTool {
+    pub fn name(&self) -> String {
+        match self {
+            Self::Stdio => "stdio".to_owned(),
+            Self::Mcp(name) => name.clone(),
+        }
+    }
+}
+
+pub struct HeadlessOptions {
+    pub input: InputFormat,
+    pub output: OutputFormat,
+    pub has_partial_messages: bool,
+    pub prompt_tool: Option<PromptTool>,
 }
 
 /// How the run ended.
@@ -69,10 +105,14 @@ impl RunEnd {
     }
 }
 
-pub async fn run(options: FrontEndOptions, format: OutputFormat) -> Result<ExitCode> {
-    let mut json = JsonOutput::new(format);
+pub async fn run(options: FrontEndOptions, headless: HeadlessOptions) -> Result<ExitCode> {
+    if headless.input == InputFormat::StreamJson {
+        return sdk::run(options, headless).await;
+    }
+    let format = headless.output;
+    let mut json = JsonOutput::new(&headless, &options.host);
     let mut spend = Spend::default();
-    let end = match run_prompt(options, &mut json, &mut spend).await {
+    let end = match run_prompt(options, headless.prompt_tool, &mut json, &mut spend).await {
         Ok(end) => end,
         Err(error) => RunEnd::Failed(format!("{error:#}")),
     };
@@ -88,6 +128,7 @@ pub async fn run(options: FrontEndOptions, format: OutputFormat) -> Result<ExitC
 /// Opens a session, gives it the prompt and closes it. `spend` is set to what that used.
 async fn run_prompt(
     options: FrontEndOptions,
+    prompt_tool: Option<PromptTool>,
     json: &mut JsonOutput,
     spend: &mut Spend,
 ) -> Result<RunEnd> {
@@ -95,6 +136,11 @@ async fn run_prompt(
     let mut signals = StopSignals::listen(&stop_signals())?;
     let mut session = SessionLink::unattended(Dirs::from_env()?, options.host, options.start);
     session.send(Command::Submit(UserInput::Prompt(Message::new(prompt))));
+
+    let mut approvals = None;
+    if let Some(PromptTool::Mcp(name)) = prompt_tool {
+        approvals = Some(Approvals::new(Approver::Tool(name), session.handle()));
+    }
 
     // Whatever ends the run first is what gets reported.
     let mut run_end = None;
@@ -113,6 +159,9 @@ async fn run_prompt(
             Some(Update::Notice(source, notice)) => {
                 print_progress(&source, &notice);
                 json.print_notice(&source, &notice);
+                if let Some(approvals) = &mut approvals {
+                    approvals.take(notice);
+                }
             }
             Some(Update::Finished { end, spend: used }) => {
                 *spend = used;

@@ -24,7 +24,7 @@ pub use uncompact::choose as uncompact;
 use super::commands::Done;
 use crate::agent::{Agent, PickItem, PickQuestion};
 use crate::base::secrets::Secrets;
-use crate::store::{Transcript, labels, sessions};
+use crate::store::{Transcript, labels};
 use crate::transport::Provider;
 
 /// Enough of an id for `--resume`.
@@ -91,7 +91,7 @@ pub fn resume_id(agent: &Agent) -> Option<&str> {
 
 pub fn clear(agent: &Agent) -> Result<Done> {
     ensure!(
-        agent.shared().can_ask(),
+        agent.shared().can_ask() || agent.host().options.callbacks.is_some(),
         "with -p, leave out --continue and --resume to start afresh"
     );
     Ok(Done::Move(Destination::New))
@@ -101,7 +101,7 @@ async fn start_afresh(agent: &mut Agent) -> Result<Moved> {
     let report = format!("Started a new conversation.{}", way_back(agent));
     let provider = same_provider(agent).await?;
     let host = agent.host();
-    let home = sessions::home(&host.dirs);
+    let home = host.sessions_home();
     let transcript = Transcript::create(&home, &host.dirs.cwd, host.secrets.clone())?;
     replace_agent(agent, transcript, provider, "clear").await?;
     Ok(Moved {
@@ -136,7 +136,7 @@ impl Brancher {
         let host = agent.host();
         Self {
             original: agent.transcript().dir().to_owned(),
-            home: sessions::home(&host.dirs),
+            home: host.sessions_home(),
             cwd: host.dirs.cwd.clone(),
             secrets: host.secrets.clone(),
         }

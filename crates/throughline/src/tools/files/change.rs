@@ -14,6 +14,7 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 use throughline_context::{Effect, Event, holds_marker};
 
+use super::UnsavedFiles;
 use super::replace::Replacement;
 use super::{FileEdit, MOST_FILE_BYTES, MOST_LINE_CHARS, open, read_all};
 use crate::base::dirs::{Stamp, resolve};
@@ -83,6 +84,8 @@ pub struct Target {
     /// Whether that version holds changes by others that the model has not read.
     has_unread_changes: bool,
     versions: Versions,
+    /// The file with the changes that the user has yet to save, if there are any.
+    unsaved: Option<String>,
 }
 
 /// Makes the new text of a file from the old, which is `None` if there is no file.
@@ -95,12 +98,19 @@ pub struct Change {
 }
 
 impl Change {
-    pub async fn make(self) -> Result<Output> {
-        self.target.change(self.rewrite).await
+    pub async fn make(mut self, open_files: &UnsavedFiles) -> Result<Output> {
+        let unsaved = open_files.text(&self.target.path).await;
+        self.target.unsaved = unsaved.clone();
+        let output = self.target.change(self.rewrite).await?;
+        if let Some(edit) = &output.edit {
+            open_files.written(&edit.path, &edit.new, unsaved.as_deref());
+        }
+        Ok(output)
     }
 
     /// What [`make`](Self::make) would do to the file as it is now, or the error that it would give.
-    pub async fn preview(self) -> Result<FileEdit> {
+    pub async fn preview(mut self, open_files: &UnsavedFiles) -> Result<FileEdit> {
+        self.target.unsaved = open_files.text(&self.target.path).await;
         tokio::task::spawn_blocking(move || self.target.preview(self.rewrite)).await?
     }
 }
@@ -126,6 +136,7 @@ impl Target {
             known_digest: scope.context().known_digest(&name).map(str::to_owned),
             has_unread_changes: scope.context().is_stale(&name),
             versions: scope.transcript.versions(),
+            unsaved: None,
             path,
             name,
         }
@@ -160,6 +171,7 @@ impl Target {
             Some(lock) => Some(utf8_text(read_all(&lock.file, name)?, name)?),
             None => None,
         };
+        let old = self.unsaved.clone().or(old);
         let on_disk = old.as_deref().map(|text| OnDisk {
             text,
             acquaintance: self.acquaintance_with(text),
@@ -214,6 +226,7 @@ impl Target {
             Some(file) => Some(utf8_text(read_all(&file, name)?, name)?),
             None => None,
         };
+        let old = self.unsaved.clone().or(old);
         let on_disk = old.as_deref().map(|text| OnDisk {
             text,
             acquaintance: self.acquaintance_with(text),

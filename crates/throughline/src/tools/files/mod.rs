@@ -1,5 +1,6 @@
 //! What Read, Write and Edit share: loading a file, and changing it without losing anything.
 
+mod buffers;
 pub(super) mod change;
 pub(super) mod endings;
 pub(super) mod escapes;
@@ -16,6 +17,7 @@ use crate::base::Digest;
 use crate::base::dirs::{Dirs, resolve};
 use crate::base::secrets::Secrets;
 
+pub use buffers::UnsavedFiles;
 pub use change::Replaced;
 pub use replace::write_atomically;
 

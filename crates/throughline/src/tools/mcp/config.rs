@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::rc::Rc;
 use std::sync::LazyLock;
 use std::time::Duration;
 
@@ -13,10 +14,13 @@ use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::in_program::ProgramServer;
 use super::oauth::{Login, WrittenLogin};
 use super::sources::{self, ClaudeServers, Entries, ServerScope, server_name};
+use crate::base::client::Callbacks;
 use crate::base::dirs::{Dirs, resolve};
 use crate::base::secrets::KEY_VARIABLES;
+use crate::project::settings::SettingsScope;
 use crate::project::settings::{Settings, plain_text};
 
 /// For a server that sets none. Some tools run whole builds.
@@ -26,6 +30,8 @@ const REMARK_FIELDS: [&str; 4] = ["description", "comment", "$comment", "//"];
 const PROJECT_VARIABLE: &str = "CLAUDE_PROJECT_DIR";
 
 pub struct ServerConfig<'a> {
+    /// The program that drives the agent, in which servers of the type `sdk` run.
+    program: Option<Rc<dyn Callbacks>>,
     dirs: &'a Dirs,
     settings: &'a Settings,
     pub servers: BTreeMap<String, (ServerScope, ServerPlan)>,
@@ -52,6 +58,7 @@ pub struct Launch {
 pub enum Connector {
     Stdio(Program),
     Http(Endpoint),
+    InProgram(ProgramServer),
 }
 
 pub struct Endpoint {
@@ -87,6 +94,8 @@ impl Program {
 #[serde(default, expecting = "an object with a `command` or a `url`")]
 struct WrittenServer {
     r#type: Option<String>,
+    /// For the type `sdk`, the name that the driving program knows the server by.
+    name: Option<String>,
     command: Option<String>,
     args: Vec<String>,
     env: BTreeMap<String, Value>,
@@ -101,6 +110,7 @@ struct WrittenServer {
 impl<'a> ServerConfig<'a> {
     pub fn new(dirs: &'a Dirs, settings: &'a Settings) -> Self {
         Self {
+            program: None,
             dirs,
             settings,
             servers: BTreeMap::new(),
@@ -114,44 +124,60 @@ impl<'a> ServerConfig<'a> {
         dirs: &'a Dirs,
         settings: &'a Settings,
         extra: &[PathBuf],
+        program: Option<Rc<dyn Callbacks>>,
         trusted: bool,
     ) -> Result<Self> {
         let mut config = Self::new(dirs, settings);
+        config.program = program;
+        config.add_found(trusted)?;
+        for given in extra {
+            let entries = sources::in_flag(&given.to_string_lossy(), dirs)?;
+            config.add_all(entries, ServerScope::Dynamic, &dirs.cwd, &[]);
+        }
+        Ok(config)
+    }
+
+    /// Adds the servers that files name, as far as this launch reads those.
+    fn add_found(&mut self, trusted: bool) -> Result<()> {
+        let dirs = self.dirs;
+        let settings = self.settings;
+        let wants = |scope| settings.sources().has_servers(scope);
         // That file is Claude Code's to keep in order, so a fault in it stops nothing here.
         let claude = match ClaudeServers::read(dirs) {
             Ok(servers) => servers,
             Err(error) => {
-                config
-                    .warnings
+                self.warnings
                     .push(format!("Claude Code's MCP servers are not used: {error:#}"));
                 ClaudeServers::default()
             }
         };
         let mut disabled = claude.disabled;
-        config.add_all(claude.user, ServerScope::User, &dirs.cwd, &disabled);
-        let users = sources::in_file(&ServerScope::User.file(dirs))?;
-        config.add_all(users, ServerScope::User, &dirs.cwd, &[]);
+        if wants(SettingsScope::User) {
+            self.add_all(claude.user, ServerScope::User, &dirs.cwd, &disabled);
+            let users = sources::in_file(&ServerScope::User.file(dirs))?;
+            self.add_all(users, ServerScope::User, &dirs.cwd, &[]);
+        }
 
         let claude_disabled = disabled.clone();
         for layer in settings.layers() {
             let names = layer.list("disabledMcpjsonServers")?;
             disabled.extend(names.iter().map(|name| server_name(name)));
         }
-        config.add_repositorys(&disabled, trusted)?;
-
-        config.add_all(
-            claude.local,
-            ServerScope::Local,
-            &dirs.cwd,
-            &claude_disabled,
-        );
-        let locals = sources::in_file(&ServerScope::Local.file(dirs))?;
-        config.add_all(locals, ServerScope::Local, &dirs.cwd, &[]);
-        for given in extra {
-            let entries = sources::in_flag(&given.to_string_lossy(), dirs)?;
-            config.add_all(entries, ServerScope::Dynamic, &dirs.cwd, &[]);
+        if wants(SettingsScope::Project) {
+            self.add_repositorys(&disabled, trusted)?;
         }
-        Ok(config)
+
+        if wants(SettingsScope::Local) {
+            self.add_all(
+                claude.local,
+                ServerScope::Local,
+                &dirs.cwd,
+                &claude_disabled,
+            );
+            let locals = sources::in_file(&ServerScope::Local.file(dirs))?;
+            self.add_all(locals, ServerScope::Local, &dirs.cwd, &[]);
+        }
+        Ok(())
     }
 
     fn add_repositorys(&mut self, disabled: &[String], trusted: bool) -> Result<()> {
@@ -204,7 +230,7 @@ impl<'a> ServerConfig<'a> {
                 settings: self.settings,
                 problems: Vec::new(),
             };
-            let plan = match launch(&entry, cwd, &mut variables) {
+            let plan = match launch(&entry, cwd, self.program.as_ref(), &mut variables) {
                 Ok(launch) => ServerPlan::Connect(launch),
                 Err(error) => ServerPlan::Invalid(format!("{error:#}")),
             };
@@ -217,7 +243,12 @@ impl<'a> ServerConfig<'a> {
     }
 }
 
-fn launch(entry: &Value, cwd: &Path, variables: &mut Variables) -> Result<Launch> {
+fn launch(
+    entry: &Value,
+    cwd: &Path,
+    driver: Option<&Rc<dyn Callbacks>>,
+    variables: &mut Variables,
+) -> Result<Launch> {
     let entry = WrittenServer::deserialize(entry).context("its entry is not valid")?;
     let kind = entry.r#type.as_ref().map(|kind| kind.to_ascii_lowercase());
     let transport = match (kind.as_deref(), &entry.command, &entry.url) {
@@ -230,6 +261,12 @@ fn launch(entry: &Value, cwd: &Path, variables: &mut Variables) -> Result<Launch
         (None | Some("stdio" | "http" | "streamable-http"), ..) => {
             bail!("it needs either a `command` (type stdio) or a `url` (type http)")
         }
+        (Some("sdk"), ..) => Connector::InProgram(ProgramServer {
+            name: entry.name.clone().context("it needs a `name`")?,
+            program: driver
+                .cloned()
+                .context("the type sdk needs a program that drives the agent")?,
+        }),
         (Some(other), ..) => bail!("the type {other:?} is not supported; use stdio or http"),
     };
     let timeout = match entry.timeout {

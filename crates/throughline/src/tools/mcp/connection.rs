@@ -87,6 +87,12 @@ impl Connection {
         match &launch.transport {
             Connector::Stdio(program) => Self::open_stdio(program, client, lifecycle).await,
             Connector::Http(endpoint) => Self::open_http(endpoint, client, lifecycle).await,
+            Connector::InProgram(server) => {
+                let service = client
+                    .serve_with_lifecycle(server.connect(), lifecycle)
+                    .await?;
+                Ok(Self::new(service, None))
+            }
         }
     }
 

@@ -9,6 +9,7 @@ mod client;
 mod config;
 mod connection;
 mod content;
+mod in_program;
 mod oauth;
 mod offers;
 mod report;
@@ -33,6 +34,7 @@ pub use sources::{ClaudeServers, ServerScope, server_name};
 use throughline_context::{Call, Tool};
 
 use super::{Output, define};
+use crate::base::client::Callbacks;
 use crate::base::dirs::Dirs;
 use crate::project::settings::Settings;
 
@@ -87,7 +89,7 @@ pub fn problems(
     configs: &[PathBuf],
     trusted: bool,
 ) -> Vec<String> {
-    match ServerConfig::load(dirs, settings, configs, trusted) {
+    match ServerConfig::load(dirs, settings, configs, None, trusted) {
         Ok(config) => config.warnings,
         Err(error) => vec![format!("{error:#}")],
     }
@@ -99,9 +101,10 @@ impl Servers {
         dirs: &Dirs,
         settings: &Settings,
         configs: &[PathBuf],
+        program: Option<Rc<dyn Callbacks>>,
         trusted: bool,
     ) -> Result<Self> {
-        let config = ServerConfig::load(dirs, settings, configs, trusted)?;
+        let config = ServerConfig::load(dirs, settings, configs, program, trusted)?;
         Ok(Self::connect(config).await)
     }
 

@@ -89,6 +89,15 @@ pub async fn run(input: Input, scope: &Scope<'_>) -> Result<Output> {
         bail!(tokio::task::spawn_blocking(search).await?);
     }
     let most_bytes = scope.context().range_allowance().0 as usize * MOST_BYTES_PER_TOKEN;
+    if !document::is_notebook(&path)
+        && let Some(unsaved) = scope.unsaved.text(&path).await
+    {
+        scope.transcript.versions().keep(unsaved.as_bytes())?;
+        let scan = Scan::of(unsaved.as_bytes(), &name, input.lines(), most_bytes)?;
+        let mut output = show(&input, &name, &scan, scope.context())?;
+        output.outcome.text += "(With the user's unsaved changes, which commands do not see.)";
+        return Ok(output);
+    }
     let content = {
         let _turn = READS_AT_ONCE.acquire().await?;
         let path = path.clone();

@@ -36,6 +36,8 @@ pub struct RemoteState {
     /// It drops out of service for this many calls.
     pub outages: u32,
     pub calls: Vec<Value>,
+    /// What every call returns, whatever its arguments.
+    pub fixed_result: Option<Value>,
     pub authorization: Option<String>,
 }
 
@@ -109,6 +111,7 @@ impl RemoteState {
                 params["arguments"]
                     .get("result")
                     .cloned()
+                    .or(self.fixed_result.clone())
                     .unwrap_or(json!({"content": [{"type": "text", "text": text}]}))
             }
             _ => return drop(request.respond(Response::empty(202))),

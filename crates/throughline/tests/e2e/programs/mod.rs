@@ -1,0 +1,8 @@
+//! Editors and programs: ACP, the Agent SDK's protocol, and the flags that scripts use.
+
+mod acp;
+mod acp_sessions;
+mod flags;
+mod peer;
+mod same_requests;
+mod sdk;
