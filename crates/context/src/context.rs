@@ -6,6 +6,7 @@ use crate::layers::budget;
 use crate::state::State;
 use crate::view::Entry;
 use crate::weight::weigh;
+use crate::wire::call_ids;
 use crate::{
     Call, Decision, Event, Id, Model, Part, Record, Reply, Request, Timestamp, Tokens, Totals,
     cache, layout,
@@ -14,8 +15,6 @@ use crate::{
 /// Snapshots are a cache, so they carry no promise of compatibility: raise this with any change to
 /// the state.
 const SNAPSHOT_VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "/3");
-/// The longest call id that every provider accepts.
-const LONGEST_CALL_ID: usize = 64;
 
 /// The state of a conversation: everything that its log implies about the next request.
 #[derive(Clone, Debug)]
@@ -204,17 +203,15 @@ impl Context {
             let mut answers = self.0.view.live().iter().flat_map(Entry::answers);
             answers.any(|answer| answer.outcome.call == id)
         };
-        let is_allowed = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
         let mut taken: HashSet<&str> = HashSet::new();
         for (index, part) in reply.parts.iter_mut().enumerate() {
             let Part::Call(call) = part else { continue };
-            let is_valid =
-                (1..=LONGEST_CALL_ID).contains(&call.id.len()) && call.id.chars().all(is_allowed);
-            if !is_valid || taken.contains(&*call.id) || in_view(&call.id) {
-                call.id = format!("call_r{}_{index}", self.next_id());
+            if !call_ids::is_portable(&call.id) || taken.contains(&*call.id) || in_view(&call.id) {
+                call_ids::replace(call, self.next_id(), index);
             }
-            if call.name.is_empty() || !call.name.chars().all(is_allowed) {
-                call.name = format!("_{}", call.name.replace(|c| !is_allowed(c), "_"));
+            if call.name.is_empty() || !call.name.chars().all(call_ids::is_allowed) {
+                let name = call.name.replace(|c| !call_ids::is_allowed(c), "_");
+                call.name = format!("_{name}");
             }
             taken.insert(&call.id);
         }

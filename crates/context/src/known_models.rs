@@ -83,6 +83,19 @@ pub struct ModelRow {
     /// How it is asked to think.
     pub thinking: ThinkingMode,
     binds_thinking: Option<bool>,
+    breakpoints: bool,
+    /// The effort to ask for when the user has chosen none.
+    pub effort: Option<String>,
+    /// Whether the Responses API takes the effort `max` for it.
+    pub takes_max_effort: bool,
+    /// Whether it takes an effort beside its thinking budget.
+    pub budget_and_effort: bool,
+    /// What to name in the `anthropic-beta` header.
+    pub betas: Vec<String>,
+    /// Whether it calls tools only on the Responses API.
+    pub needs_responses: bool,
+    /// Whether its maker has stopped serving it.
+    pub retired: bool,
     /// Settings may name it, and it changes nothing.
     #[serde(rename = "defersTools")]
     _defers_tools: bool,
@@ -95,10 +108,18 @@ impl ModelRow {
         let defaults = Defaults::of(wire);
         let mut model = Model::new(id, self.window.unwrap_or(defaults.window));
         model.max_output = self.max_output.unwrap_or(defaults.max_output);
-        model.caching = defaults.caching;
+        // Claude caches and thinks in its own way, whichever format a gateway speaks for it.
+        let is_behind_gateway = wire == Wire::Chat && id.to_ascii_lowercase().contains("claude");
+        let is_claude = wire == Wire::Anthropic || is_behind_gateway;
+        model.caching = if is_claude {
+            Caching::Markers
+        } else {
+            defaults.caching
+        };
+        model.breakpoints = wire == Wire::Responses && self.breakpoints;
         model.min_cached = self.min_cached.unwrap_or(model.min_cached);
-        model.binds_thinking = wire == Wire::Anthropic && self.binds_thinking.unwrap_or(true);
-        model.prices = self.prices(defaults.caching);
+        model.binds_thinking = self.binds_thinking.unwrap_or(is_claude);
+        model.prices = self.prices(model.caching);
         model
     }
 

@@ -189,6 +189,10 @@ pub struct Reply {
     /// Whether it was broken off before the provider had ended it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub interrupted: bool,
+    /// What the user should know of it, such as why the model declined or what was left out. The
+    /// model is not shown these.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub remarks: Vec<String>,
 }
 
 impl Reply {
@@ -201,6 +205,7 @@ impl Reply {
             sent,
             miss: None,
             interrupted: false,
+            remarks: Vec::new(),
         }
     }
 
@@ -283,6 +288,14 @@ pub struct Aside {
 }
 
 impl Aside {
+    /// The bill for a reply to a prompt that is not the conversation's, and renews none of its
+    /// cache entries.
+    pub fn unrelated(purpose: impl Into<String>, reply: &Reply) -> Self {
+        let mut aside = Self::new(purpose, reply);
+        aside.sent.markers.clear();
+        aside
+    }
+
     /// The bill for `reply`, without its content.
     pub fn new(purpose: impl Into<String>, reply: &Reply) -> Self {
         Self {

@@ -39,6 +39,10 @@ pub struct Model {
     pub prices: Option<Prices>,
     /// How its prompt cache is filled.
     pub caching: Caching,
+    /// Whether an [automatic](Caching::Automatic) cache writes entries only at a request's end and
+    /// at its breakpoints, as that of GPT-5.6 and later does. A Responses body then has them.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub breakpoints: bool,
     /// Shorter prefixes are never cached.
     pub min_cached: Tokens,
     /// Whether an edit to the history voids every later thinking block.
@@ -63,6 +67,7 @@ impl Model {
             max_output: USUAL_MAX_OUTPUT,
             prices: None,
             caching: Caching::Markers,
+            breakpoints: false,
             min_cached: USUAL_MIN_CACHED,
             binds_thinking: true,
             defers_tools: false,
@@ -99,6 +104,18 @@ impl Model {
         self
     }
 
+    /// Sets whether an automatic cache writes entries only at [breakpoints](Self::breakpoints).
+    #[must_use]
+    pub fn with_breakpoints(mut self, has_breakpoints: bool) -> Self {
+        self.breakpoints = has_breakpoints;
+        self
+    }
+
+    /// Whether any start of an earlier request can be read from the cache, marked or not.
+    pub(crate) fn caches_every_prefix(&self) -> bool {
+        self.caching != Caching::Markers && !self.breakpoints
+    }
+
     /// Sets the shortest prefix that is cached.
     #[must_use]
     pub fn with_min_cached(mut self, min_cached: Tokens) -> Self {
@@ -129,8 +146,8 @@ impl Model {
 
     /// What a request with this usage costs.
     pub fn cost(&self, usage: &Usage) -> Dollars {
-        self.prices
-            .map_or(Dollars(0.0), |prices| prices.cost(usage))
+        let listed = self.prices.map(|prices| prices.cost(usage));
+        usage.billed.or(listed).unwrap_or_default()
     }
 }
 
@@ -257,6 +274,10 @@ pub struct Usage {
     pub written_long: Tokens,
     /// Output, thinking included.
     pub output: Tokens,
+    /// What one request cost, where that is known better than from the model's prices. A sum of
+    /// several has none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub billed: Option<Dollars>,
 }
 
 impl Usage {
@@ -268,6 +289,7 @@ impl Usage {
             written,
             written_long: Tokens(0),
             output,
+            billed: None,
         }
     }
 
@@ -304,5 +326,6 @@ impl AddAssign for Usage {
         self.written += other.written;
         self.written_long += other.written_long;
         self.output += other.output;
+        self.billed = None;
     }
 }

@@ -212,8 +212,7 @@ impl State {
             self.cuts.memo_failures = 0;
             self.cache.lose_all(Cause::ModelChanged);
         } else if model.settings != self.model.settings {
-            self.cache
-                .lose_after(0, Cause::SettingChanged, model.caching);
+            self.cache.lose_after(0, Cause::SettingChanged, &model);
         }
         if is_another || model.window != self.model.window {
             self.limit = LearnedLimit::default();
@@ -342,8 +341,7 @@ impl State {
             .view
             .rewrite(id, &cut.edits, cut.fold, refresh, cut.strip);
         self.files.observe_cut(id, held_before, &self.view);
-        self.cache
-            .lose_after(intact, Cause::Cut, self.model.caching);
+        self.cache.lose_after(intact, Cause::Cut, &self.model);
         self.meter.forget_anchor();
         self.limit.just_refused = false;
         self.totals.cuts += 1;

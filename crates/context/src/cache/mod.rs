@@ -14,7 +14,7 @@ pub use expectation::CacheExpectation;
 pub(crate) use lifetime::{Lifetimes, lifetimes, renewal_due};
 
 use crate::state::State;
-use crate::{Caching, Reply, Timestamp, Tokens};
+use crate::{Caching, Model, Reply, Timestamp, Tokens};
 
 pub(crate) const SHORT_LIFETIME: Duration = Duration::from_secs(300);
 pub(crate) const LONG_LIFETIME: Duration = Duration::from_secs(3600);
@@ -105,6 +105,11 @@ impl Cache {
         self.last.map_or(0, |last| last.entries)
     }
 
+    /// The size of the last prompt that the provider took.
+    pub(crate) fn last_prompt(&self) -> Option<Tokens> {
+        self.last.map(|last| last.prompt)
+    }
+
     /// The position of the longest prefix still held.
     pub(crate) fn last_live(&self, now: Timestamp) -> usize {
         self.held(now).next_back().unwrap_or(0)
@@ -121,22 +126,27 @@ impl Cache {
     pub(crate) fn lose_all(&mut self, cause: Cause) {
         self.points.clear();
         self.short_lived = false;
-        self.lose_after(0, cause, Caching::Markers);
+        self.disturb(0, cause);
     }
 
-    /// Forgets the prefixes longer than `intact` entries. An automatic cache still holds what they
-    /// share with the new prompt.
-    pub(crate) fn lose_after(&mut self, intact: usize, cause: Cause, caching: Caching) {
+    /// Forgets the prefixes longer than `intact` entries. A cache of every prefix still holds what
+    /// they share with the new prompt.
+    pub(crate) fn lose_after(&mut self, intact: usize, cause: Cause, model: &Model) {
         let newest = self.points.last().copied();
         self.points.retain(|point| point.after <= intact);
-        if let Some(newest) =
-            newest.filter(|newest| caching != Caching::Markers && newest.after > intact)
+        if let Some(newest) = newest
+            && newest.after > intact
+            && model.caches_every_prefix()
         {
             self.points.push(Point {
                 after: intact,
                 ..newest
             });
         }
+        self.disturb(intact, cause);
+    }
+
+    fn disturb(&mut self, intact: usize, cause: Cause) {
         if let Some(last) = &mut self.last {
             last.entries = last.entries.min(intact);
             self.disturbed.get_or_insert(cause);
@@ -145,6 +155,9 @@ impl Cache {
 
     /// An aside renews the entries that it reads.
     pub(crate) fn renew(&mut self, sent: &Sent) {
+        if sent.markers.is_empty() {
+            return;
+        }
         self.renewals = self.renewals.saturating_add(1);
         for point in &mut self.points {
             if point.expires() > sent.at
@@ -235,9 +248,10 @@ pub(crate) fn note_request(state: &mut State, reply: &Reply) {
 /// The tokens in the longest held prefix that ends within the first `intact` entries.
 pub(crate) fn held_within(state: &State, now: Timestamp, intact: usize) -> Tokens {
     let mut held = state.cache.held(now);
-    let reached = match state.model.caching {
-        Caching::Markers => held.rfind(|&after| after <= intact),
-        Caching::Automatic { .. } => held.next_back().map(|after| after.min(intact)),
+    let reached = if state.model.caches_every_prefix() {
+        held.next_back().map(|after| after.min(intact))
+    } else {
+        held.rfind(|&after| after <= intact)
     };
     reached.map_or(Tokens(0), |after| cacheable(state, after))
 }

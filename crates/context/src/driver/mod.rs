@@ -6,11 +6,13 @@ mod outbox;
 mod repair;
 mod responses;
 mod step;
+mod trial;
 mod truncation;
 
 use outbox::Outbox;
 use responses::{Flight, ResponseReader};
 pub use step::{DriverError, Goal, Purpose, Step, Warning};
+use trial::Trial;
 pub use truncation::Truncation;
 
 use crate::{
@@ -66,6 +68,8 @@ enum Stage {
     Cut(Box<Plan>, Memo),
     /// Send the conversation's request, if this is still the context's next id.
     Send(Id),
+    /// Send this request, to find out whether a guess at a refusal's cause is right.
+    Try(Box<Request<'static>>, Trial),
     /// Nothing, until the host brings the response.
     Await(Flight),
     /// Act on the response.
@@ -198,6 +202,12 @@ impl Driver {
             }
             // The host has recorded something since the room was checked.
             Stage::Send(_) => {}
+            Stage::Try(request, trial) => {
+                let flight = Flight::for_trial(context, request.sent(), trial);
+                let purpose = flight.purpose.clone();
+                self.stage = Stage::Await(flight);
+                return Ok(Some(Step::Send(*request, purpose)));
+            }
             Stage::Cut(plan, memo) => self.cut(context, *plan, Some(memo), sources),
             Stage::Read(flight, response) => {
                 let outbox = &mut self.outbox;

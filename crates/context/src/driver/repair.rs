@@ -1,5 +1,6 @@
 //! Layer 6: what to change after the provider has refused a request.
 
+use super::outbox::Outbox;
 use super::{DriverError, Warning};
 use crate::{Context, Demand, Event, Refusal, RefusalKind, Timestamp};
 
@@ -7,6 +8,13 @@ use crate::{Context, Demand, Event, Refusal, RefusalKind, Timestamp};
 pub(super) struct Repair {
     pub(super) event: Event,
     pub(super) warning: Warning,
+}
+
+impl Repair {
+    pub(super) fn make(self, outbox: &mut Outbox) {
+        outbox.warn(self.warning);
+        outbox.record(self.event);
+    }
 }
 
 /// The repair for `refusal`, or `None` if no change to the history would help.

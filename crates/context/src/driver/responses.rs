@@ -1,9 +1,13 @@
 //! What follows from the response to each kind of request.
 
 use super::outbox::Outbox;
+use super::repair::Repair;
+use super::trial::{self, Guess, Trial};
 use super::truncation::Finding;
 use super::{DriverError, Goal, Purpose, Stage, Truncation, Warning, repair};
-use crate::{Context, Event, Id, Misuse, Plan, Refusal, Reply, Sent, Timestamp};
+use crate::{
+    Aside, Context, Event, Id, Misuse, Plan, Refusal, RefusalKind, Reply, Sent, Timestamp,
+};
 
 /// Refusals in a row that are answered by shrinking. Eight take a window with no stated limit to
 /// about a quarter.
@@ -15,8 +19,11 @@ const MOST_MEMO_ATTEMPTS: u32 = 3;
 /// A request that is out.
 #[derive(Debug)]
 pub(super) struct Flight {
-    purpose: Purpose,
+    pub(super) purpose: Purpose,
     pub(super) sent: Sent,
+    /// The digest of the conversation's prompt when the request was built.
+    digest: String,
+    trial: Option<Trial>,
     /// The cut that is waiting for this memo.
     plan: Option<Box<Plan>>,
     /// The context's next id when the request was built.
@@ -29,6 +36,8 @@ impl Flight {
     pub(super) fn new(context: &Context, sent: Sent, purpose: Purpose, plan: Option<Plan>) -> Self {
         Self {
             purpose,
+            digest: sent.digest.clone(),
+            trial: None,
             sent,
             plan: plan.map(Box::new),
             next_id: context.next_id(),
@@ -36,11 +45,23 @@ impl Flight {
         }
     }
 
+    pub(super) fn for_trial(context: &Context, sent: Sent, trial: Trial) -> Self {
+        let purpose = match trial.guess {
+            Guess::Images(_) => Purpose::Work,
+            Guess::Size => Purpose::Question(trial::PROBE_LABEL.to_owned()),
+        };
+        Self {
+            digest: context.request(sent.at).sent().digest,
+            trial: Some(trial),
+            ..Self::new(context, sent, purpose, None)
+        }
+    }
+
     /// Whether the conversation's prompt is another than the one that was sent. A fact or a bill
     /// may be recorded while a request is out, since neither changes the prompt.
     fn is_overtaken(&self, context: &Context) -> bool {
         context.next_id() != self.next_id
-            && context.request(self.sent.at).sent().digest != self.sent.digest
+            && context.request(self.sent.at).sent().digest != self.digest
     }
 }
 
@@ -52,6 +73,8 @@ pub(super) struct ResponseReader {
     failed_memos: u32,
     /// Whether the memo is the goal itself, so that no digest may stand in for it.
     needs_memo: bool,
+    /// Whether a trial has shown that this provider's unexplained refusals are overflows.
+    refuses_size_unexplained: bool,
 }
 
 impl ResponseReader {
@@ -60,6 +83,7 @@ impl ResponseReader {
             truncation: Truncation::default(),
             repairs: 0,
             failed_memos: 0,
+            refuses_size_unexplained: false,
             needs_memo: matches!(goal, Goal::Summary { .. }),
         }
     }
@@ -69,11 +93,23 @@ impl ResponseReader {
         &mut self,
         context: &Context,
         now: Timestamp,
-        flight: Flight,
-        response: Result<Reply, Refusal>,
+        mut flight: Flight,
+        mut response: Result<Reply, Refusal>,
         outbox: &mut Outbox,
     ) -> Result<Stage, DriverError> {
+        if let Err(refusal) = &mut response {
+            self.reinterpret(refusal);
+        }
+        if let Some(trial) = flight.trial.take()
+            && !flight.is_overtaken(context)
+        {
+            return self.judge(context, now, trial, response, outbox);
+        }
         match (&flight.purpose, response) {
+            (Purpose::Question(label), Ok(reply)) if label == trial::PROBE_LABEL => {
+                outbox.bill(label, &reply);
+                Ok(Stage::Plan)
+            }
             (Purpose::Work, Ok(reply)) if flight.is_overtaken(context) => {
                 outbox.bill("discarded", &reply);
                 Err(Misuse::ChangedInFlight.into())
@@ -85,8 +121,7 @@ impl ResponseReader {
             (Purpose::Summary, Err(refusal)) if repair::is_outage(&refusal) => Err(refusal.into()),
             (Purpose::Summary, Err(refusal)) => {
                 if let Some(repair) = repair::repair(context, now, &refusal) {
-                    outbox.warn(repair.warning);
-                    outbox.record(repair.event);
+                    repair.make(outbox);
                 }
                 self.count_failed_memo(refusal.to_string(), outbox)
             }
@@ -127,8 +162,49 @@ impl ResponseReader {
                 return self.repair(context, now, refusal, outbox);
             }
         }
-        outbox.record(Event::Reply(reply));
-        Ok(Stage::Finished)
+        Ok(finish_with(reply, outbox))
+    }
+
+    fn reinterpret(&self, refusal: &mut Refusal) {
+        if self.refuses_size_unexplained && refusal.kind == RefusalKind::Invalid {
+            refusal.kind = RefusalKind::Overflow {
+                limit: None,
+                counted: None,
+            };
+        }
+    }
+
+    /// Makes the repair that `trial` stands for, if `response` shows that it helps.
+    fn judge(
+        &mut self,
+        context: &Context,
+        now: Timestamp,
+        trial: Trial,
+        response: Result<Reply, Refusal>,
+        outbox: &mut Outbox,
+    ) -> Result<Stage, DriverError> {
+        let Trial { mut refusal, guess } = trial;
+        let removal = |cut: Box<Event>, refusal| Repair {
+            event: *cut,
+            warning: Warning::ContentRejected(refusal),
+        };
+        match (guess, response) {
+            (Guess::Images(cut), Ok(reply)) => {
+                removal(cut, refusal).make(outbox);
+                Ok(finish_with(reply, outbox))
+            }
+            (Guess::Images(cut), Err(second)) if trial::is_next_obstacle(&second) => {
+                removal(cut, refusal).make(outbox);
+                Ok(Stage::Plan)
+            }
+            (Guess::Size, Ok(reply)) => {
+                outbox.record(Event::Aside(Aside::unrelated(trial::PROBE_LABEL, &reply)));
+                self.refuses_size_unexplained = true;
+                self.reinterpret(&mut refusal);
+                self.repair(context, now, refusal, outbox)
+            }
+            (_, Err(_)) => Err(refusal.into()),
+        }
     }
 
     fn repair(
@@ -138,16 +214,35 @@ impl ResponseReader {
         refusal: Refusal,
         outbox: &mut Outbox,
     ) -> Result<Stage, DriverError> {
+        let is_first = self.repairs == 0;
         self.repairs += 1;
         if self.repairs > MOST_REPAIRS {
             return Err(refusal.into());
         }
+        if refusal.kind == RefusalKind::Invalid
+            && let Some(request) = trial::smaller_request(context, now)
+        {
+            // A refusal that does not come again says nothing of the size.
+            if is_first {
+                return Ok(Stage::Plan);
+            }
+            let guess = Guess::Size;
+            return Ok(Stage::Try(Box::new(request), Trial { refusal, guess }));
+        }
         let Some(repair) = repair::repair(context, now, &refusal) else {
             return Err(refusal.into());
         };
-        outbox.warn(repair.warning);
-        outbox.record(repair.event);
-        Ok(Stage::Plan)
+        if refusal.kind != RefusalKind::Media {
+            repair.make(outbox);
+            return Ok(Stage::Plan);
+        }
+        // Any mention of an image is taken for this kind, so it is only a guess.
+        if is_first && trial::were_images_accepted(context) {
+            return Ok(Stage::Plan);
+        }
+        let request = trial::request_after(context, now, &repair.event);
+        let guess = Guess::Images(Box::new(repair.event));
+        Ok(Stage::Try(Box::new(request), Trial { refusal, guess }))
     }
 
     fn take_memo(
@@ -184,4 +279,12 @@ impl ResponseReader {
         }
         Ok(Stage::Plan)
     }
+}
+
+fn finish_with(reply: Reply, outbox: &mut Outbox) -> Stage {
+    for remark in &reply.remarks {
+        outbox.warn(Warning::Remark(remark.clone()));
+    }
+    outbox.record(Event::Reply(reply));
+    Stage::Finished
 }

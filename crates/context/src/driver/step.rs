@@ -102,6 +102,8 @@ pub enum Warning {
         /// The window from here on.
         window: Tokens,
     },
+    /// One of a reply's [remarks](crate::Reply::remarks).
+    Remark(String),
     /// The reply that was just received will not be used, so whatever was shown of it is void.
     ReplyDiscarded,
     /// The server counted so few tokens that it may have dropped the start of the prompt.
@@ -121,6 +123,7 @@ impl fmt::Display for Warning {
             Self::WindowLowered { refusal, window } => {
                 write!(f, "{refusal}; working within {window} tokens from now on")
             }
+            Self::Remark(remark) => f.write_str(remark),
             Self::ReplyDiscarded => f.write_str("the reply is discarded"),
             Self::MaybeTruncated { counted, estimate } => write!(
                 f,

@@ -24,12 +24,26 @@ pub(super) enum Concession {
     /// Some chat templates allow no user message straight after a tool's.
     AlternatingRoles,
     NoDeferredTools,
+    /// Some servers that imitate the Responses API know no `developer` role.
+    SystemRole,
+    /// Mistral refuses the ids that other servers make.
+    StrictCallIds,
+    /// Gemini wants a signature on each call of the current turn, and has a stand-in for the calls
+    /// that have lost theirs.
+    PlaceholderSignatures,
 }
 
 /// Each concession with the words that call for it in a refusal. The narrower come first.
 #[rustfmt::skip]
-const OFFERS: [(Concession, &[&str]); 15] = [
+const OFFERS: [(Concession, &[&str]); 22] = [
     (Concession::RenamedOutputCap, &["max_completion_tokens"]),
+    (Concession::PlaceholderSignatures, &["thought_signature", "thought signature"]),
+    (Concession::StrictCallIds, &["call id", "call_id", "].id", "tool_use.id"]),
+    (Concession::Without("prompt_cache_breakpoint"), &["prompt_cache_breakpoint"]),
+    (Concession::Without("display"), &["display"]),
+    (Concession::Without("summary"), &["summary", "summaries"]),
+    (Concession::SystemRole, &["developer", "message role"]),
+    (Concession::Without("status"), &[".status"]),
     (Concession::Without("ttl"), &["ttl"]),
     (Concession::Without("cache_control"), &["cache_control"]),
     (Concession::Without("prompt_cache_key"), &["prompt_cache_key"]),
@@ -41,25 +55,68 @@ const OFFERS: [(Concession, &[&str]); 15] = [
     (Concession::Without("thinking"), &["thinking"]),
     (Concession::Without("include"), &["'include'", "encrypted_content"]),
     (Concession::Without("reasoning"), &["reasoning"]),
-    (Concession::NoPastReasoning, &["reasoning"]),
+    (Concession::NoPastReasoning, &["reasoning", "thinking"]),
     (Concession::AlternatingRoles, &["must alternate", "after role 'tool'"]),
     (Concession::NoDeferredTools, &["defer_loading", "tool_reference"]),
 ];
 
-/// The concessions that `refusal` calls for, in the order to try them. `asked` is the longest
-/// reply that the refused body allowed.
-pub(super) fn offers(refusal: &str, asked: Tokens) -> Vec<Concession> {
-    let refusal = refusal.to_lowercase();
-    let mut offers = Vec::new();
-    for (offer, words) in OFFERS {
-        if contains_any(&refusal, words) {
-            offers.push(offer);
+/// The search for what gets a body past one refusal.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Bargain {
+    /// In lower case.
+    refusal: String,
+    /// The offers that have been made, oldest first. Only the last is in force.
+    made: Vec<Vec<Concession>>,
+}
+
+impl Bargain {
+    pub(super) fn new(refusal: &str) -> Self {
+        Self {
+            refusal: refusal.to_lowercase(),
+            made: Vec::new(),
         }
     }
-    if contains_any(&refusal, &OUTPUT_CAP_FIELDS) && asked.0 > LEAST_OUTPUT_CAP {
-        offers.push(Concession::OutputCap(lower_cap(&refusal, asked)));
+
+    pub(super) fn is_about(&self, refusal: &str) -> bool {
+        self.refusal == refusal.to_lowercase()
     }
-    offers
+
+    /// The concessions to take back, now that the refusal has come again. A lower cap stays, since
+    /// the next one to try is half of it.
+    pub(super) fn withdraw(&self) -> Vec<Concession> {
+        let mut in_vain = self.made.last().cloned().unwrap_or_default();
+        in_vain.retain(|concession| !matches!(concession, Concession::OutputCap(_)));
+        in_vain
+    }
+
+    /// What is left to offer, in the order to try: each concession that the refusal calls for, then
+    /// all that changed the body together, then a cap below the `asked` one.
+    pub(super) fn offers(&self, asked: Tokens) -> Vec<Vec<Concession>> {
+        let mut offers = Vec::new();
+        let mut together = Vec::new();
+        for (concession, words) in OFFERS {
+            if self.made.contains(&vec![concession]) {
+                together.push(concession);
+            } else if contains_any(&self.refusal, words) {
+                offers.push(vec![concession]);
+            }
+        }
+        if !together.is_empty() && !self.made.contains(&together) {
+            offers.push(together);
+        }
+        if contains_any(&self.refusal, &OUTPUT_CAP_FIELDS) && asked.0 > LEAST_OUTPUT_CAP {
+            let cap = lower_cap(&self.refusal, asked);
+            offers.push(vec![Concession::OutputCap(cap)]);
+        }
+        offers
+    }
+
+    /// Notes that `offer` is in force, and returns it in words.
+    pub(super) fn make(&mut self, offer: Vec<Concession>) -> String {
+        let words: Vec<String> = offer.iter().map(Concession::to_string).collect();
+        self.made.push(offer);
+        words.join(" and ")
+    }
 }
 
 /// The cap that `refusal` names, or else half of the one refused.
@@ -85,6 +142,9 @@ impl fmt::Display for Concession {
             Self::NoPastReasoning => f.write_str("without the reasoning of earlier replies"),
             Self::AlternatingRoles => f.write_str("with what follows a tool's result joined to it"),
             Self::NoDeferredTools => f.write_str("with every loaded tool sent in full"),
+            Self::SystemRole => f.write_str("with the system prompt in the role `system`"),
+            Self::StrictCallIds => f.write_str("with call ids of nine letters and digits"),
+            Self::PlaceholderSignatures => f.write_str("with a stand-in for each lost signature"),
         }
     }
 }

@@ -1,9 +1,9 @@
-//! Calls, results and images, as far as every format treats them alike.
+//! Calls, results, images and markers, as far as every format treats them alike.
 
 use serde_json::{Value, json};
 
-use super::json;
-use crate::{Call, Image, Outcome};
+use super::{BodyOptions, json};
+use crate::{Caching, Call, Image, Outcome, Request};
 
 /// The log nests a call's input a few levels deeper, and has to stay within the parser's limit of
 /// 128.
@@ -25,6 +25,24 @@ pub(super) fn result_text(outcome: &Outcome) -> &str {
     } else {
         &outcome.text
     }
+}
+
+/// Anthropic's marker after the first `entries` entries, if the request has one there.
+pub(super) fn cache_marker(
+    request: &Request<'_>,
+    options: &BodyOptions,
+    entries: usize,
+) -> Option<Value> {
+    let markers = request.markers();
+    let marker = markers.iter().find(|marker| marker.after == entries)?;
+    if request.model.caching != Caching::Markers || options.is_refused("cache_control") {
+        return None;
+    }
+    let mut control = json!({"type": "ephemeral"});
+    if marker.long {
+        options.set_unless_refused(&mut control, "ttl", "1h".into());
+    }
+    Some(control)
 }
 
 pub(super) fn data_url(image: &Image) -> String {

@@ -4,6 +4,7 @@
 //! key.
 
 mod anthropic;
+pub(crate) mod call_ids;
 mod chat;
 mod concessions;
 mod content;

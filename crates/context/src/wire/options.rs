@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::concessions::{self, Concession};
+use super::concessions::{Bargain, Concession};
 use super::{Refusal, RefusalKind, Wire};
 use crate::{Request, Tokens};
 
@@ -31,10 +31,12 @@ pub struct BodyOptions {
     pub(super) effort: Option<String>,
     pub(super) cache_key: Option<String>,
     pub(super) stream: bool,
+    pub(super) chat_markers: bool,
     pub(super) extra_fields: Vec<(String, Value)>,
     output_cap: Option<Tokens>,
     /// In the order in which they were made.
     pub(super) concessions: Vec<Concession>,
+    bargain: Option<Bargain>,
 }
 
 impl Default for BodyOptions {
@@ -51,9 +53,11 @@ impl BodyOptions {
             effort: None,
             cache_key: None,
             stream: true,
+            chat_markers: false,
             extra_fields: Vec::new(),
             output_cap: None,
             concessions: Vec::new(),
+            bargain: None,
         }
     }
 
@@ -86,6 +90,14 @@ impl BodyOptions {
         self
     }
 
+    /// Puts Anthropic's cache markers in a Chat body too, for a gateway that passes them on to a
+    /// Claude model. Without them, nothing is cached there.
+    #[must_use]
+    pub fn with_chat_markers(mut self, has_markers: bool) -> Self {
+        self.chat_markers = has_markers;
+        self
+    }
+
     /// Allows no reply longer than `cap`, even if one would fit.
     #[must_use]
     pub fn with_output_cap(mut self, cap: Tokens) -> Self {
@@ -115,7 +127,8 @@ impl BodyOptions {
     }
 
     /// Gives way on whatever a [`RefusalKind::Invalid`] names, such as an optional field that a
-    /// proxy does not know. Every later body is encoded that way.
+    /// proxy does not know. Every later body is encoded that way, unless the same refusal comes
+    /// again: then the concession did not help, and is taken back.
     ///
     /// Returns words that complete "trying again …", or `None` if nothing that the refusal names
     /// would change the body.
@@ -128,18 +141,26 @@ impl BodyOptions {
         if refusal.kind != RefusalKind::Invalid {
             return None;
         }
+        let mut bargain = match self.bargain.take() {
+            Some(bargain) if bargain.is_about(&refusal.message) => bargain,
+            _ => Bargain::new(&refusal.message),
+        };
+        let in_vain = bargain.withdraw();
+        self.concessions.retain(|made| !in_vain.contains(made));
+
         let refused_body = wire.body(request, self);
-        for offer in concessions::offers(&refusal.message, self.output_cap(request)) {
-            if self.has_conceded(offer) {
-                continue;
-            }
-            self.concessions.push(offer);
+        let made_before = self.concessions.len();
+        let mut change = None;
+        for offer in bargain.offers(self.output_cap(request)) {
+            self.concessions.extend(&offer);
             if wire.body(request, self) != refused_body {
-                return Some(offer.to_string());
+                change = Some(bargain.make(offer));
+                break;
             }
-            self.concessions.pop();
+            self.concessions.truncate(made_before);
         }
-        None
+        self.bargain = Some(bargain);
+        change
     }
 
     pub(super) fn has_conceded(&self, concession: Concession) -> bool {

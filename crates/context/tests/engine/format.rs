@@ -47,7 +47,6 @@ impl Format {
                 let mut body = request.openai_responses();
                 assert_valid_items(body["input"].as_array().unwrap());
                 pieces.extend(take_list(&mut body["tools"]));
-                pieces.push(json!({"instructions": body["instructions"].take()}));
                 pieces.extend(take_list(&mut body["input"]));
             }
             Self::Chat => {

@@ -133,6 +133,7 @@ impl Agent {
                 Ok(tools::todo::run(&input))
             }
             Invocation::WebFetch(input) => tools::web_fetch::run(input, &scope).await,
+            Invocation::WebSearch(input) => self.search_web(input).await,
             Invocation::TaskOutput(input) => self.jobs.output(&input),
             Invocation::TaskStop(input) => self.jobs.stop(&input),
             Invocation::Skill(input) => skills::run_for_model(self, input, &call.id).await,
@@ -158,6 +159,19 @@ impl Agent {
             spares_overdue: self.host.options.interactive,
         };
         tools::bash::run(input, &self.scope(), waiter).await
+    }
+
+    async fn search_web(&self, input: tools::web_search::Input) -> Result<Output> {
+        let output = tools::web_search::run(input, &self.provider).await?;
+        for event in &output.events {
+            if let Event::Aside(bill) = event
+                && let Some(usage) = &bill.usage
+            {
+                self.shared
+                    .bill(self.context().model(), &bill.purpose, usage);
+            }
+        }
+        Ok(output)
     }
 
     /// What a tool may look at.

@@ -31,6 +31,7 @@ mod servers;
 mod setup;
 mod shared;
 pub mod skills;
+mod stand_in;
 mod structured;
 mod subagent;
 mod surroundings;

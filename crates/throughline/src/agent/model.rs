@@ -24,8 +24,12 @@ pub(super) fn record_provider_model(agent: &mut Agent) -> Result<()> {
     let name = &provider.choice.name;
     let mut model = provider.choice.model.clone();
     model.provider = prefix(name).to_owned();
+    for caution in provider.choice.cautions() {
+        agent.shared.warn(caution);
+    }
     // A user who can be asked has been shown the cost already.
     if !agent.shared.can_ask()
+        && provider.stands_for.is_none()
         && let Some(cost) = SwitchCost::of(agent.context(), &model)
     {
         let advice = "`/handoff MODEL TASK` would leave the cache as it is.";
@@ -42,7 +46,7 @@ pub(super) fn record_provider_model(agent: &mut Agent) -> Result<()> {
     if *agent.context().model() != model {
         agent.record(Event::Model(model))?;
     }
-    agent.set_fact(Fact::Model(name.clone()))?;
+    agent.set_fact(Fact::Model(provider.chosen_name().to_owned()))?;
     agent.set_fact(Fact::Effort(provider.effort.clone()))?;
     agent.policy = autocompact::policy(&agent.host, agent.context().model())?;
     Ok(())

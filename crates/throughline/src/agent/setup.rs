@@ -31,6 +31,9 @@ pub fn set_up(agent: &mut Agent) -> Result<()> {
         return append_as_message(agent, given);
     }
     let mut tools = tools::definitions(agent.context().window());
+    if agent.provider.choice.can_search() && agent.context().window() > SMALL_WINDOW {
+        tools.push(tools::web_search::tool());
+    }
     tools.extend(structured::schema(agent).map(|schema| schema.tool()));
     tools.retain(|tool| agent.role.may_use(&tool.name));
     let mut system = system_prompt(agent);

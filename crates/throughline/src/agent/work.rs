@@ -7,6 +7,7 @@ use throughline_context::{Event, Message, Note, Stop};
 
 use super::mentions::Attachments;
 use super::repeats::{Circling, Repeats};
+use super::stand_in::StandIns;
 use super::structured::{self, StructuredAnswer};
 use super::{Agent, End, Finish, Notice, effects, hooking, reminders};
 
@@ -37,6 +38,7 @@ impl Agent {
     }
 
     async fn run_loop(&mut self) -> Result<Finish> {
+        let mut stand_ins = StandIns::default();
         let mut replies = 0;
         let mut unfinished_replies = 0;
         let mut objections = 0;
@@ -51,7 +53,14 @@ impl Agent {
                 break end;
             }
             reminders::record_due(self).await?;
-            let reply = self.next_reply().await?;
+            stand_ins.choose(self).await?;
+            let reply = match self.next_reply().await {
+                Ok(reply) => reply,
+                Err(error) => {
+                    stand_ins.fall_back(self, error).await?;
+                    continue;
+                }
+            };
             replies += 1;
             if unfinished_replies == 0 {
                 text.clear();

@@ -4,20 +4,19 @@ pub mod client;
 pub mod debug_log;
 pub mod dirs;
 pub mod json;
+pub mod network;
 pub mod print;
 mod private;
 pub mod process;
 pub mod secrets;
 pub mod text;
 
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::{SystemTime, UNIX_EPOCH};
 
 use throughline_context::Timestamp;
 
+pub use network::http_client;
 pub use private::{create_private_dir, write_private};
-
-/// Long enough for several lost packets, and far shorter than the system would wait.
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
 
 pub fn now() -> Timestamp {
     timestamp(SystemTime::now())
@@ -55,29 +54,4 @@ impl std::io::Write for Digest {
     fn flush(&mut self) -> std::io::Result<()> {
         Ok(())
     }
-}
-
-/// An HTTP client builder with TLS set up. Reading the system's certificates is most of the
-/// start-up time, so it is skipped when `url` is plain HTTP.
-pub fn http_client(url: &reqwest::Url) -> reqwest::ClientBuilder {
-    #[expect(
-        deprecated,
-        reason = "ring lacks post-quantum key exchange, but builds far faster than aws-lc"
-    )]
-    let _ = rustls::crypto::ring::default_provider().install_default();
-    let mut builder = reqwest::Client::builder()
-        .user_agent(concat!("throughline/", env!("CARGO_PKG_VERSION")))
-        .connect_timeout(CONNECT_TIMEOUT);
-    // A company's HTTP_PROXY cannot reach a server on this machine.
-    let is_local = matches!(
-        url.host_str(),
-        Some("localhost" | "127.0.0.1" | "0.0.0.0" | "[::1]")
-    );
-    if is_local {
-        builder = builder.no_proxy();
-    }
-    if url.scheme() == "http" {
-        builder = builder.tls_certs_only([]);
-    }
-    builder
 }

@@ -2,11 +2,27 @@
 
 use std::borrow::Cow;
 use std::ops::Range;
+use std::sync::{Arc, Mutex, PoisonError, RwLock};
 
-pub const KEY_VARIABLES: [&str; 3] = [
+/// The variables that hold a key to a model and to nothing else.
+pub const KEY_VARIABLES: [&str; 9] = [
     "ANTHROPIC_API_KEY",
     "ANTHROPIC_AUTH_TOKEN",
+    "ANTHROPIC_CUSTOM_HEADERS",
+    "ANTHROPIC_FOUNDRY_API_KEY",
+    "ANTHROPIC_FOUNDRY_AUTH_TOKEN",
+    "AWS_BEARER_TOKEN_BEDROCK",
+    "AZURE_OPENAI_AD_TOKEN",
+    "AZURE_OPENAI_API_KEY",
     "OPENAI_API_KEY",
+];
+/// The variables that open a whole cloud account. People's own tools need them, so they count as
+/// keys only once they are [claimed](claim) for a model.
+pub const CLOUD_VARIABLES: [&str; 4] = [
+    "AWS_ACCESS_KEY_ID",
+    "AWS_SECRET_ACCESS_KEY",
+    "AWS_SESSION_TOKEN",
+    "CLOUDSDK_AUTH_ACCESS_TOKEN",
 ];
 /// Spelled in two parts, so that the tools will write this very file.
 pub const REDACTED: &str = concat!("[redacted", " key]");
@@ -28,33 +44,58 @@ const PLACEHOLDER_WORDS: &str = "a abc an ant anthropic any anything api apikey 
     placeholder proj proxy real replace required sample server sk some string studio test testing \
     testkey the this token unused used value vllm whatever with your";
 
-/// The keys to keep out.
+/// Like the environment that it speaks of, this belongs to the whole process.
+static CLAIMED: Mutex<Vec<&str>> = Mutex::new(Vec::new());
+
+/// Keeps `variable` from the commands that are started from here on.
+pub fn claim(variable: &'static str) {
+    let mut claimed = CLAIMED.lock().unwrap_or_else(PoisonError::into_inner);
+    if !claimed.contains(&variable) {
+        claimed.push(variable);
+    }
+}
+
+pub fn is_claimed(variable: &str) -> bool {
+    let claimed = CLAIMED.lock().unwrap_or_else(PoisonError::into_inner);
+    claimed.contains(&variable)
+}
+
+/// The keys to keep out. Clones share them, so a key that is fetched later reaches every one.
 #[derive(Clone, Default)]
-pub struct Secrets(Vec<String>);
+pub struct Secrets(Arc<RwLock<Vec<String>>>);
 
 impl Secrets {
-    /// Placeholders among `values` are left out, since redacting them would spoil ordinary text.
     pub fn new(values: impl IntoIterator<Item = String>) -> Self {
-        let mut keys: Vec<String> = values
-            .into_iter()
-            .map(|value| value.trim().to_owned())
-            .filter(|value| !is_placeholder(value))
-            .collect();
+        let secrets = Self::default();
+        for value in values {
+            secrets.add(&value);
+        }
+        secrets
+    }
+
+    /// A placeholder is left out, since redacting it would spoil ordinary text.
+    pub fn add(&self, value: &str) {
+        let value = value.trim();
+        if is_placeholder(value) {
+            return;
+        }
+        let mut keys = self.0.write().unwrap_or_else(PoisonError::into_inner);
+        keys.push(value.to_owned());
         // Where one key is the start of another, the longer has to go first.
         keys.sort_by(|a, b| b.cmp(a));
         keys.dedup();
-        Self(keys)
     }
 
     /// `text` without any key, nor the long start or end of one that is left where a line was cut
     /// short.
     pub fn scrub<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        let keys = self.0.read().unwrap_or_else(PoisonError::into_inner);
         let mut text = Cow::Borrowed(text);
         // Whole keys go first, since two of them may start alike.
-        for key in &self.0 {
+        for key in keys.iter() {
             text = redact(text, key, |_, at| at..at + key.len());
         }
-        for key in &self.0 {
+        for key in keys.iter() {
             text = redact_starts(text, key);
             text = redact_ends(text, key);
         }

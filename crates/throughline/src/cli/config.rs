@@ -11,7 +11,6 @@ use crate::base::text::{self, one_line};
 use crate::host::{Options, inert};
 use crate::project::settings::{Settings, SettingsLayer, plain_text};
 use crate::project::{catalogue, window};
-use crate::transport::ModelTable;
 
 /// A variable or header whose name has one of these words is never shown.
 const SECRET_WORDS: [&str; 5] = ["KEY", "TOKEN", "SECRET", "PASSWORD", "HEADERS"];
@@ -121,7 +120,7 @@ fn all_rows(settings: &Settings, options: &Options) -> Result<Vec<SettingRow>> {
     add_unless_set(&mut rows, SettingRow::new("model", json!(model), "default"));
 
     // The size that forces a cut has more sources than the layers, and depends on the model.
-    let models = ModelTable::new(settings.trusted_layers().map(|layer| &layer.values))?;
+    let models = crate::host::model_table(settings)?;
     let model_id = models
         .resolve(&model)
         .map(|listed| listed.model.id)

@@ -109,7 +109,7 @@ async fn check_all(host: &Rc<Host>, checkup: &mut Checkup) {
     let mut warnings = Vec::new();
     let window_map = match host.provider(&host.project.config().model, None).await {
         Ok(provider) => {
-            checkup.pass("key", &key_in_use(host, &provider));
+            checkup.pass("key", &key_in_use(&provider));
             checkup.pass_or_fail("model", probe(&provider).await);
             check_window(host, &provider, checkup);
             open_conversation(host, &mut warnings).await
@@ -168,15 +168,9 @@ async fn check_servers(host: &Host, checkup: &mut Checkup) {
     }
 }
 
-fn key_in_use(host: &Host, provider: &Provider) -> String {
-    let variables = provider.choice.service.key_variables();
-    match variables
-        .iter()
-        .find(|name| host.settings.var(name).is_some())
-    {
-        Some(name) => format!("{name} is set"),
-        None => "none, which a server of your own may allow".to_owned(),
-    }
+fn key_in_use(provider: &Provider) -> String {
+    let source = provider.key_source();
+    source.unwrap_or_else(|| "none, which a server of your own may allow".to_owned())
 }
 
 /// Only a real request shows that the address, the key and the model's name are all right.

@@ -5,6 +5,7 @@ mod config;
 mod context;
 mod doctor;
 mod flags;
+mod live_check;
 mod mcp;
 mod parsing;
 mod script_flags;
@@ -54,7 +55,13 @@ async fn run_here(mut cli: Cli) -> Result<ExitCode> {
     };
     match subcommand {
         Subcommand::Acp => return acp::run(cli.host_options()).await,
-        Subcommand::Doctor { .. } => return doctor::run(cli.host_options()).await,
+        Subcommand::Doctor { live } => {
+            let code = doctor::run(cli.host_options()).await?;
+            if !live || code != ExitCode::SUCCESS {
+                return Ok(code);
+            }
+            return live_check::run(cli.host_options()).await;
+        }
         Subcommand::Demo => demo::run().await?,
         Subcommand::Config(args) => config::run(&args, &cli.host_options())?,
         Subcommand::Context(args) => context::run(&args, cli.host_options(), cli.start()).await?,

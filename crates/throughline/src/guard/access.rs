@@ -26,6 +26,7 @@ pub enum Access {
         dir: PathBuf,
     },
     Fetch(String),
+    WebSearch,
     Skill {
         name: String,
         arguments: Option<String>,
@@ -108,8 +109,8 @@ impl Access {
                     format!("{tool}(domain:{host})"),
                 ),
             },
-            Self::Mcp | Self::PlanApproval if is_allowed => Verdict::Allow,
-            Self::Mcp | Self::PlanApproval => {
+            Self::Mcp | Self::WebSearch | Self::PlanApproval if is_allowed => Verdict::Allow,
+            Self::Mcp | Self::WebSearch | Self::PlanApproval => {
                 Verdict::ask(format!("{tool} needs permission"), tool)
             }
         };

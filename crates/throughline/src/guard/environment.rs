@@ -4,7 +4,7 @@ use std::process::Command;
 
 use anyhow::Result;
 
-use crate::base::secrets::KEY_VARIABLES;
+use crate::base::secrets::{CLOUD_VARIABLES, KEY_VARIABLES};
 use crate::project::settings::Settings;
 
 pub struct Environment {
@@ -15,11 +15,18 @@ pub struct Environment {
 impl Environment {
     pub fn new(settings: &Settings) -> Result<Self> {
         let passed: Vec<String> = super::config::trusted_lists(settings, "passKeys")?;
+        let mut set = Vec::new();
+        // A command inherits none of these once it is in use as a key, so it has to be given it.
+        for name in CLOUD_VARIABLES {
+            if passed.iter().any(|key| key == name)
+                && let Ok(value) = std::env::var(name)
+            {
+                set.push((name.to_owned(), value));
+            }
+        }
+        set.extend(settings.env().map(|(name, value)| (name.to_owned(), value)));
         Ok(Self {
-            set: settings
-                .env()
-                .map(|(name, value)| (name.to_owned(), value))
-                .collect(),
+            set,
             withheld: KEY_VARIABLES
                 .into_iter()
                 .filter(|name| !passed.iter().any(|key| key == name))

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::pattern::{Anchors, PathPattern, wildcard};
 
-const OWN_TOOLS: [&str; 18] = [
+const OWN_TOOLS: [&str; 19] = [
     "Agent",
     "AskUserQuestion",
     "Bash",
@@ -26,10 +26,11 @@ const OWN_TOOLS: [&str; 18] = [
     "TodoWrite",
     "ToolSearch",
     "WebFetch",
+    "WebSearch",
     "Write",
 ];
 /// Settings are shared with Claude Code, so a rule about a tool that only it has is no mistake.
-const CLAUDE_CODE_TOOLS: [&str; 25] = [
+const CLAUDE_CODE_TOOLS: [&str; 24] = [
     "BashOutput",
     "CronCreate",
     "CronDelete",
@@ -54,7 +55,6 @@ const CLAUDE_CODE_TOOLS: [&str; 25] = [
     "TaskList",
     "TaskUpdate",
     "TodoRead",
-    "WebSearch",
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -11,6 +11,7 @@ use std::path::PathBuf;
 use std::rc::Rc;
 
 use anyhow::{Context, Result, anyhow, ensure};
+pub use models::{OPUS_PLAN, model_table};
 pub use options::{EFFORTS, Options, parse_effort, parse_window};
 use serde_json::Value;
 use telemetry::Telemetry;
@@ -18,6 +19,7 @@ use tempfile::TempDir;
 
 use crate::base::debug_log;
 use crate::base::dirs::Dirs;
+use crate::base::network::Network;
 use crate::base::secrets::Secrets;
 use crate::guard::GuardConfig;
 use crate::hooks::HookConfig;
@@ -48,6 +50,7 @@ pub struct Host {
     pub unsaved: Rc<UnsavedFiles>,
     /// Where transcripts go if they are not to be kept.
     scratch: Option<TempDir>,
+    network: Network,
     warnings: Vec<String>,
 }
 
@@ -65,7 +68,15 @@ impl Host {
         }
         let secrets = settings.secrets();
         debug_log::withhold(&secrets);
-        let models = ModelTable::new(settings.trusted_layers().map(|layer| &layer.values))?;
+        let network = Network::new(&models::set_variables(&settings));
+        network.adopt();
+        let models = model_table(&settings)?;
+        // This comes before any command or server is started.
+        if let Ok(choice) = models.resolve(&settings.model()?) {
+            choice
+                .service
+                .guard_keys(&|name| settings.var(name), &secrets);
+        }
         let project = given_agents::load_project(&dirs, &settings, &options, trusted)?;
         let guard = GuardConfig::load(&dirs, &settings)?;
         let mut hooks = HookConfig::load(&dirs, &settings)?;
@@ -81,6 +92,7 @@ impl Host {
             trusted,
         )
         .await?;
+        warnings.extend_from_slice(&network.warnings);
         let telemetry = match Telemetry::start(&settings) {
             Ok(telemetry) => telemetry,
             Err(error) => {
@@ -103,6 +115,7 @@ impl Host {
             servers,
             telemetry: Rc::new(telemetry),
             models,
+            network,
         }))
     }
 
@@ -126,7 +139,8 @@ impl Host {
             servers,
             secrets: self.secrets.clone(),
             telemetry: Rc::clone(&self.telemetry),
-            models: ModelTable::new(settings.trusted_layers().map(|layer| &layer.values))?,
+            models: model_table(&settings)?,
+            network: self.network.clone(),
             warnings: Vec::new(),
             settings,
             dirs,

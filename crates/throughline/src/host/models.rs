@@ -7,10 +7,27 @@ use throughline_context::{Context, Refusal, Tokens};
 
 use super::{Host, parse_effort, parse_window};
 use crate::base::digest;
+use crate::project::settings::Settings;
 use crate::store::facts::Facts;
-use crate::transport::{Provider, Script};
+use crate::transport::{Launch, ModelTable, Provider, Script};
 
 const WINDOW_VARIABLE: &str = "CLAUDE_CODE_MAX_CONTEXT_TOKENS";
+/// The name for Opus while in plan mode, and Sonnet otherwise.
+pub const OPUS_PLAN: &str = "opusplan";
+
+/// The models as `settings` and Claude Code's variables name them.
+pub fn model_table(settings: &Settings) -> Result<ModelTable> {
+    let layers = settings.trusted_layers().map(|layer| &layer.values);
+    ModelTable::with_variables(layers, &|name| settings.var(name))
+}
+
+/// The variables that `settings` set, lowest first.
+pub(super) fn set_variables(settings: &Settings) -> Vec<(String, String)> {
+    settings
+        .env()
+        .map(|(name, value)| (name.to_owned(), value))
+        .collect()
+}
 
 impl Host {
     pub async fn provider(&self, model: &str, effort: Option<String>) -> Result<Provider> {
@@ -25,7 +42,34 @@ impl Host {
         let window = self.given_window()?;
         let cache_key = digest(self.dirs.cwd.as_os_str().as_encoded_bytes());
         let variable = |name: &str| self.settings.var(name);
-        Provider::connect(choice, effort, window, cache_key, &variable).await
+        let launch = Launch {
+            var: &variable,
+            env: set_variables(&self.settings),
+            cwd: &self.dirs.cwd,
+            network: &self.network,
+            secrets: &self.secrets,
+            key_helper: self.trusted_command("apiKeyHelper")?,
+            aws_helper: self.trusted_command("awsCredentialExport")?,
+        };
+        let mut provider = Provider::connect(choice, effort, window, cache_key, &launch).await?;
+        let name = model.trim().to_ascii_lowercase();
+        if name.trim_end_matches("[1m]") == OPUS_PLAN {
+            provider.stands_for = Some(name);
+        }
+        let fallbacks = &self.options.fallback_models;
+        if fallbacks.last().is_some_and(|last| last != model) {
+            provider.give_up_early();
+        }
+        Ok(provider)
+    }
+
+    /// The command in the setting `key`, from the highest layer that may run things.
+    fn trusted_command(&self, key: &str) -> Result<Option<String>> {
+        let mut command: Option<String> = None;
+        for layer in self.settings.trusted_layers() {
+            command = layer.get(key)?.or(command);
+        }
+        Ok(command.filter(|command| !command.trim().is_empty()))
     }
 
     /// The provider for a new conversation, or for the one that is `resumed`.
@@ -45,7 +89,21 @@ impl Host {
         } else {
             config.effort.as_deref().map(parse_effort).transpose()?
         };
-        self.provider(&model, effort).await
+        // A mistake in these should show now, and not in the middle of an outage.
+        for fallback in &self.options.fallback_models {
+            self.models.resolve(fallback).context("--fallback-model")?;
+        }
+        let provider = self.provider(&model, effort).await?;
+        // A conversation that was left while Opus was planning goes on with Opus's cache.
+        if provider.stands_for.is_some()
+            && let Some(context) = resumed
+            && context.model().id == self.models.resolve("opus")?.model.id
+        {
+            let mut opus = self.provider("opus", provider.effort).await?;
+            opus.stands_for = provider.stands_for;
+            return Ok(opus);
+        }
+        Ok(provider)
     }
 
     /// The configured model, for measuring a prompt. It needs no key, and refuses every request.

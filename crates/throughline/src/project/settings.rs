@@ -256,14 +256,24 @@ impl Settings {
 
     /// The model for a new conversation.
     pub fn model(&self) -> Result<String> {
-        if let Some(name) = self.get::<String>("model")?
+        let chosen = match (self.find::<String>("model")?, self.var("ANTHROPIC_MODEL")) {
+            (Some((layer, name)), _) if layer.scope >= SettingsScope::Flags => Some(name),
+            (_, Some(name)) => Some(name),
+            (found, None) => found.map(|(_, name)| name),
+        };
+        if let Some(name) = chosen
             && name != "default"
         {
             return Ok(name);
         }
-        let is_set = |name| self.var(name).is_some();
-        let has_anthropic_key = is_set("ANTHROPIC_API_KEY") || is_set("ANTHROPIC_AUTH_TOKEN");
-        if is_set("OPENAI_API_KEY") && !has_anthropic_key {
+        let is_set = |name: &str| self.var(name).is_some();
+        let mut can_reach_claude = is_set("ANTHROPIC_API_KEY")
+            || is_set("ANTHROPIC_AUTH_TOKEN")
+            || self.get::<String>("apiKeyHelper")?.is_some();
+        for cloud in ["BEDROCK", "MANTLE", "VERTEX", "FOUNDRY"] {
+            can_reach_claude |= self.switch(&format!("CLAUDE_CODE_USE_{cloud}"))?;
+        }
+        if is_set("OPENAI_API_KEY") && !can_reach_claude {
             Ok("gpt".to_owned())
         } else {
             Ok("sonnet".to_owned())

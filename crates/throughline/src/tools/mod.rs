@@ -16,6 +16,7 @@ pub mod structured;
 pub mod todo;
 pub mod walk;
 pub mod web_fetch;
+pub mod web_search;
 pub mod write;
 
 use std::path::PathBuf;
@@ -73,6 +74,7 @@ pub enum Invocation {
     Todo(todo::Input),
     Skill(skill::Input),
     WebFetch(web_fetch::Input),
+    WebSearch(web_search::Input),
     TaskOutput(jobs::Input),
     TaskStop(jobs::Input),
     Agent(conversation::Delegation),
@@ -108,6 +110,7 @@ impl Invocation {
             "TodoWrite" => Self::Todo(input(call)?),
             "Skill" => Self::Skill(input(call)?),
             "WebFetch" => Self::WebFetch(input(call)?),
+            "WebSearch" => Self::WebSearch(input(call)?),
             "TaskOutput" => Self::TaskOutput(input(call)?),
             "TaskStop" => Self::TaskStop(input(call)?),
             "Agent" => Self::Agent(input(call)?),
@@ -139,6 +142,7 @@ impl Invocation {
                 dir: bash::directory::current(context, dirs),
             },
             Self::WebFetch(input) => Access::Fetch(input.url.clone()),
+            Self::WebSearch(_) => Access::WebSearch,
             Self::Skill(input) => Access::Skill {
                 name: input.skill.clone(),
                 arguments: input.args.clone(),
@@ -158,6 +162,7 @@ impl Invocation {
                 | Self::Glob(_)
                 | Self::Recall(_)
                 | Self::WebFetch(_)
+                | Self::WebSearch(_)
                 | Self::ToolSearch(_)
         )
     }

@@ -1,131 +1,69 @@
-//! The transport for a server that speaks a wire format as it is, behind a base URL and a key.
+//! The route to a server that speaks a wire format as it is, behind a base URL and a key.
 
 use anyhow::{Context, Result, bail};
-use futures_util::future::LocalBoxFuture;
-use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue};
-use reqwest::{Client, Url};
-use serde_json::{Value, json};
-use throughline_context::{Refusal, Tokens, Wire};
+use reqwest::Url;
+use reqwest::header::HeaderMap;
+use throughline_context::Wire;
 
-use super::served_window::Probe;
-use super::service::{Delivery, Service, Transport};
-use super::{ModelChoice, Vars};
+use super::ModelChoice;
+use super::address::{self, FIRST_VERSION};
+use super::credentials::{BEARER, Credentials};
+use super::own_server::OwnServer;
+use super::service::{Launch, Route, Service};
 
-const ANTHROPIC_VERSION: &str = "2023-06-01";
 const OLLAMA_PORT: u16 = 11434;
 
-pub struct Direct {
-    service: Service,
-    wire: Wire,
-    model: String,
-    /// Ends in the API's version.
-    base: Url,
-    url: Url,
-    headers: HeaderMap,
-    /// Whether the server is another than Anthropic's or OpenAI's own.
-    is_custom: bool,
-}
+pub fn route(choice: &ModelChoice, launch: &Launch) -> Result<Route> {
+    let service = choice.service;
+    let (variable, default) = match service {
+        Service::Anthropic => ("ANTHROPIC_BASE_URL", "https://api.anthropic.com"),
+        Service::Ollama => ("OLLAMA_HOST", "127.0.0.1"),
+        _ => ("OPENAI_BASE_URL", "https://api.openai.com/v1"),
+    };
+    let given = launch.text(variable);
+    let is_custom = given.is_some() || service == Service::Ollama;
+    let base = base_url(given.as_deref().unwrap_or(default), service)
+        .with_context(|| format!("{variable} is not an http or https URL"))?;
 
-impl Direct {
-    pub fn new(choice: &ModelChoice, var: Vars) -> Result<Self> {
-        let service = choice.service;
-        let (variable, default) = match service {
-            Service::Anthropic => ("ANTHROPIC_BASE_URL", "https://api.anthropic.com"),
-            Service::OpenAi => ("OPENAI_BASE_URL", "https://api.openai.com/v1"),
-            Service::Ollama => ("OLLAMA_HOST", "127.0.0.1"),
-        };
-        let given = var(variable);
-        let is_custom = given.is_some() || service == Service::Ollama;
-        let base = base_url(given.as_deref().unwrap_or(default), service)
-            .with_context(|| format!("{variable} is not an http or https URL"))?;
+    let mut headers = HeaderMap::new();
+    let mut credentials = Credentials::None;
+    if service == Service::Anthropic {
+        headers = address::claude_headers(choice, launch, Some(FIRST_VERSION))?;
+        credentials = Credentials::for_anthropic(launch)?;
+    } else if service == Service::OpenAi
+        && let Some(key) = Credentials::from_variables(&[("OPENAI_API_KEY", &[BEARER])], launch)?
+    {
+        credentials = key;
+    }
+    // A server of one's own often needs no key, unless it is a gateway to a Claude model. That may
+    // take its key in a custom header.
+    let is_listed_claude = service == Service::Anthropic && choice.model.prices.is_some();
+    let is_shut_gateway = is_listed_claude && launch.text("ANTHROPIC_CUSTOM_HEADERS").is_none();
+    if matches!(credentials, Credentials::None) && (!is_custom || is_shut_gateway) {
+        bail!(no_key_message(service));
+    }
 
-        let mut headers = key_headers(service, var)?;
-        // A server of one's own often needs no key, unless it is a gateway to a Claude model.
-        let is_listed_claude = service == Service::Anthropic && choice.model.prices.is_some();
-        if headers.is_empty() && (!is_custom || is_listed_claude) {
-            bail!(no_key_message(service));
-        }
-        if choice.wire == Wire::Anthropic {
-            headers.insert(
-                "anthropic-version",
-                HeaderValue::from_static(ANTHROPIC_VERSION),
-            );
-        }
-
-        let endpoint = match choice.wire {
-            Wire::Anthropic => "messages",
-            Wire::Responses => "responses",
-            Wire::Chat => "chat/completions",
-            other => bail!("no address is known for the format {other:?}"),
-        };
-        let mut url = base.clone();
-        url.set_path(&format!("{}/{endpoint}", base.path().trim_end_matches('/')));
-        Ok(Self {
-            service,
-            wire: choice.wire,
-            model: choice.model.id.clone(),
+    let endpoint = match choice.wire {
+        Wire::Anthropic => "messages",
+        Wire::Responses => "responses",
+        Wire::Chat => "chat/completions",
+        other => bail!("no address is known for the format {other:?}"),
+    };
+    let mut route = Route::new(address::join(&base, endpoint), headers, credentials);
+    route.is_openrouter = choice.wire == Wire::Chat && base.as_str().contains("openrouter.ai");
+    if is_custom {
+        route.own_server = Some(OwnServer {
             base,
-            url,
-            headers,
-            is_custom,
-        })
+            is_ollama: service == Service::Ollama,
+            model: choice.model.id.clone(),
+        });
     }
-}
-
-impl Transport for Direct {
-    fn url(&self, _delivery: Delivery) -> Url {
-        self.url.clone()
-    }
-
-    fn extra_fields(&self, cache_key: &str) -> Vec<(&'static str, Value)> {
-        let mut fields = Vec::new();
-        if self.wire == Wire::Chat && self.base.as_str().contains("openrouter.ai") {
-            // It otherwise cuts the middle out of a long prompt without a word.
-            fields.push((
-                "plugins",
-                json!([{"id": "context-compression", "enabled": false}]),
-            ));
-            fields.push(("session_id", cache_key.into()));
-            if self.model.contains("claude") {
-                fields.push(("cache_control", json!({"type": "ephemeral"})));
-            }
-        }
-        fields
-    }
-
-    fn authenticate<'a>(
-        &'a self,
-        request: &'a mut reqwest::Request,
-    ) -> LocalBoxFuture<'a, Result<(), Refusal>> {
-        for (name, value) in &self.headers {
-            // A user and password in the base URL have made their own header, and it wins.
-            request.headers_mut().entry(name).or_insert(value.clone());
-        }
-        Box::pin(async { Ok(()) })
-    }
-
-    fn served_window<'a>(&'a self, client: &'a Client) -> LocalBoxFuture<'a, Option<Tokens>> {
-        let probe = Probe {
-            client,
-            headers: &self.headers,
-            base: self.base.as_str().trim_end_matches('/'),
-            model: &self.model,
-        };
-        Box::pin(async move {
-            if self.service == Service::Ollama {
-                probe.ask_ollama().await
-            } else if self.is_custom {
-                probe.ask_any_server().await
-            } else {
-                None
-            }
-        })
-    }
+    Ok(route)
 }
 
 /// Reads an address as people write it for `service`, with or without a scheme and a version.
 fn base_url(text: &str, service: Service) -> Option<Url> {
-    let text = text.trim().trim_end_matches('/');
+    let text = text.trim_end_matches('/');
     let whole = if text.contains("://") {
         text.to_owned()
     } else if service == Service::Ollama && !text.contains(':') {
@@ -134,30 +72,12 @@ fn base_url(text: &str, service: Service) -> Option<Url> {
         format!("http://{text}")
     };
     let mut url = Url::parse(&whole).ok()?;
+    let path = url.path().trim_end_matches('/');
     // OpenAI's convention puts the version in the base URL; the others leave it out.
-    if url.path() == "/" || (service == Service::Anthropic && !url.path().ends_with("/v1")) {
-        url.set_path(&format!("{}/v1", url.path().trim_end_matches('/')));
+    if path.is_empty() || (service == Service::Anthropic && !path.ends_with("/v1")) {
+        url = address::join(&url, "v1");
     }
     matches!(url.scheme(), "http" | "https").then_some(url)
-}
-
-/// A header for each of the service's keys that is set.
-fn key_headers(service: Service, var: Vars) -> Result<HeaderMap> {
-    let mut headers = HeaderMap::new();
-    for &variable in service.key_variables() {
-        let Some(key) = var(variable) else { continue };
-        let key = key.trim();
-        let (name, text) = if variable == "ANTHROPIC_API_KEY" {
-            (HeaderName::from_static("x-api-key"), key.to_owned())
-        } else {
-            (AUTHORIZATION, format!("Bearer {key}"))
-        };
-        let mut value = HeaderValue::from_str(&text)
-            .with_context(|| format!("{variable} holds a character that a key cannot have"))?;
-        value.set_sensitive(true);
-        headers.insert(name, value);
-    }
-    Ok(headers)
 }
 
 fn no_key_message(service: Service) -> &'static str {

@@ -4,27 +4,33 @@ use std::cell::Cell;
 use std::time::Duration;
 
 use anyhow::Result;
-use reqwest::header::CONTENT_TYPE;
-use reqwest::{Client, Response};
+use reqwest::header::{ACCEPT, CONTENT_TYPE};
+use reqwest::{Client, Response, Url};
 use serde_json::Value;
-use throughline_context::{Delta, Purpose, Refusal, RefusalKind, Reply, Sent, Tokens, Wire};
+use throughline_context::{Delta, Purpose, Refusal, RefusalKind, Reply, Sent, Wire};
 use tokio::time::{Instant, timeout, timeout_at};
 
-use super::service::{Delivery, Transport};
+use super::bedrock::EventStream;
+use super::service::{Delivery, Framing, Launch, Route};
 use super::{Observer, Progress, retry};
+use crate::base::network::certificate_advice;
+use crate::base::secrets::Secrets;
 
 /// Generous, because a local server says nothing while it reads a long prompt.
 const DEFAULT_PATIENCE: Duration = Duration::from_secs(300);
 /// After the last event: time enough for the response to end, so that its connection can be used
 /// again.
 const LINGER: Duration = Duration::from_millis(250);
-/// Of a response that is not streamed, which is an error or a reply with no output.
-const MOST_BODY_BYTES: usize = 64 << 10;
+/// Of an error.
+const MOST_ERROR_BYTES: usize = 64 << 10;
+/// Of a response that is read whole. That of a search holds every page that was found.
+const MOST_BODY_BYTES: usize = 16 << 20;
 
 pub struct Http {
     pub wire: Wire,
-    transport: Box<dyn Transport>,
+    pub route: Route,
     client: Client,
+    secrets: Secrets,
     /// How long the server may go without bringing the reply any nearer.
     patience: Duration,
     /// Each body is a little longer than the last, so a buffer sized by this is seldom grown.
@@ -32,22 +38,48 @@ pub struct Http {
 }
 
 impl Http {
-    pub fn new(wire: Wire, transport: Box<dyn Transport>, timeout_ms: Option<u32>) -> Result<Self> {
-        let client = crate::base::http_client(&transport.url(Delivery::Streamed))
+    pub fn new(wire: Wire, route: Route, launch: &Launch) -> Result<Self> {
+        let client = launch
+            .network
+            .client(&route.url)
             // A redirect would carry the key to another host.
             .redirect(reqwest::redirect::Policy::none())
             .build()?;
+        let timeout_ms = launch.number("API_TIMEOUT_MS")?;
         Ok(Self {
             wire,
-            transport,
+            route,
             client,
+            secrets: launch.secrets.clone(),
             patience: timeout_ms.map_or(DEFAULT_PATIENCE, |ms| Duration::from_millis(ms.into())),
             last_length: Cell::default(),
         })
     }
 
-    pub async fn served_window(&self) -> Option<Tokens> {
-        self.transport.served_window(&self.client).await
+    /// Fetches the credentials and sends nothing. A failure then shows at the launch, and they are
+    /// known as secrets before anything is recorded.
+    pub async fn fetch_credentials(&self) -> Result<()> {
+        let mut request = self.client.post(self.route.url.clone()).build()?;
+        self.route
+            .credentials
+            .apply(&mut request, &self.secrets)
+            .await
+    }
+
+    /// The server's JSON at `url`, got or, with a `question`, posted for. `None` for any failure.
+    pub async fn ask(&self, url: Url, question: Option<Value>, limit: Duration) -> Option<Value> {
+        let builder = match question {
+            Some(question) => self.client.post(url).json(&question),
+            None => self.client.get(url),
+        };
+        let builder = builder.headers(self.route.headers.clone()).timeout(limit);
+        let mut request = builder.build().ok()?;
+        self.route
+            .credentials
+            .apply(&mut request, &self.secrets)
+            .await
+            .ok()?;
+        self.client.execute(request).await.ok()?.json().await.ok()
     }
 
     /// Posts a body that asks for a stream, and shows the reply to `observer` as it arrives.
@@ -60,7 +92,7 @@ impl Http {
     ) -> Result<Reply, Refusal> {
         let mut response = self.post(body, purpose, Delivery::Streamed).await?;
         let mut decoder = self.wire.decoder(sent);
-        let mut framing = self.transport.framing();
+        let mut frames = self.frames_of(&response);
         let mut deadline = Instant::now() + self.patience;
         let mut is_only_pinging = false;
         while !decoder.has_ended() {
@@ -72,7 +104,11 @@ impl Http {
                 Err(_) => return decoder.finish().map_err(|_| self.stalled(is_only_pinging)),
             };
             let progress_before = decoder.progress();
-            for delta in framing.feed(&bytes, &mut decoder)? {
+            let deltas = match &mut frames {
+                Some(frames) => frames.feed(&bytes, &mut decoder)?,
+                None => decoder.feed(&bytes)?,
+            };
+            for delta in deltas {
                 match delta {
                     Delta::Text(more) => observer(Progress::Text(more)),
                     Delta::Thinking(more) => observer(Progress::Thinking(more)),
@@ -90,16 +126,24 @@ impl Http {
         decoder.finish()
     }
 
-    /// Posts a body that asks for no stream and next to no output.
-    pub async fn fetch_reply(
+    /// `None` for server-sent events, which the decoder reads itself.
+    fn frames_of(&self, response: &Response) -> Option<EventStream> {
+        // Some gateways in front of Bedrock turn its frames into those, or answer with a page.
+        let media_type = response.headers().get(CONTENT_TYPE);
+        let is_text = media_type.is_some_and(|name| name.as_bytes().starts_with(b"text/"));
+        let is_framed = self.route.framing == Framing::AwsEventStream && !is_text;
+        is_framed.then(EventStream::new)
+    }
+
+    /// Posts a body, and returns the whole text of a successful response.
+    pub async fn fetch(
         &self,
         body: Value,
-        sent: Sent,
         purpose: &Purpose,
-    ) -> Result<Reply, Refusal> {
-        let mut response = self.post(body, purpose, Delivery::Whole).await?;
-        let text = self.read_start(&mut response).await;
-        self.wire.response(sent, response.status().as_u16(), &text)
+        delivery: Delivery,
+    ) -> Result<String, Refusal> {
+        let mut response = self.post(body, purpose, delivery).await?;
+        Ok(self.read_start(&mut response, MOST_BODY_BYTES).await)
     }
 
     /// Returns once the headers of a successful response have come.
@@ -109,9 +153,9 @@ impl Http {
         purpose: &Purpose,
         delivery: Delivery,
     ) -> Result<Response, Refusal> {
-        self.transport.adjust_body(&mut body);
+        self.route.adjust_body(&mut body);
         let bytes = self.serialize(&body)?;
-        let url = self.transport.url(delivery);
+        let url = self.route.url_for(delivery).clone();
         // Headers are never logged, nor the parts of a URL that can hold a password or a token.
         tracing::debug!(
             "request for {} to {}{}: {}",
@@ -125,10 +169,15 @@ impl Http {
             .post(url)
             .header("x-agent-purpose", purpose.as_str())
             .header(CONTENT_TYPE, "application/json")
+            .header(ACCEPT, "application/json")
+            .headers(self.route.headers.clone())
             .body(bytes)
             .build()
             .map_err(|error| Refusal::fatal(error.without_url().to_string()))?;
-        self.transport.authenticate(&mut request).await?;
+        let signing = self.route.credentials.apply(&mut request, &self.secrets);
+        signing
+            .await
+            .map_err(|error| Refusal::fatal(format!("{error:#}")))?;
 
         let mut response = match timeout(self.patience, self.client.execute(request)).await {
             Ok(response) => response.map_err(connection_failure)?,
@@ -139,7 +188,7 @@ impl Http {
         if status.is_success() {
             return Ok(response);
         }
-        let text = self.read_start(&mut response).await;
+        let text = self.read_start(&mut response, MOST_ERROR_BYTES).await;
         Err(retry::classify(status.as_u16(), response.headers(), &text))
     }
 
@@ -152,11 +201,11 @@ impl Http {
         Ok(bytes)
     }
 
-    /// As much of a short body as arrives in time.
-    async fn read_start(&self, response: &mut Response) -> String {
+    /// As much of a body as arrives in time.
+    async fn read_start(&self, response: &mut Response, most_bytes: usize) -> String {
         let deadline = Instant::now() + self.patience;
         let mut body = Vec::new();
-        while body.len() < MOST_BODY_BYTES
+        while body.len() < most_bytes
             && let Ok(Ok(Some(bytes))) = timeout_at(deadline, response.chunk()).await
         {
             body.extend(bytes);
@@ -181,7 +230,9 @@ fn connection_failure(error: reqwest::Error) -> Refusal {
     };
     let error = anyhow::Error::from(error.without_url());
     let cause = error.root_cause();
-    if never_connected {
+    if let Some(advice) = certificate_advice(&cause.to_string()) {
+        Refusal::fatal(format!("cannot reach {origin}: {cause} ({advice})"))
+    } else if never_connected {
         Refusal::new(
             RefusalKind::Unreachable,
             format!("cannot reach {origin}: {cause}"),

@@ -1,27 +1,36 @@
 //! Sends requests to a model, streaming, with retries.
 //!
-//! A [`Provider`] is a wire format and a transport. The format, from the library, says what a body
-//! holds and what the events of a reply mean. The [`Transport`](service::Transport) says where the
-//! body goes, who is asking and how the events are framed.
+//! A [`Provider`] is a wire format and a route. The format, from the library, says what a body
+//! holds and what the events of a reply mean. The [`Route`](service::Route) says where the body
+//! goes, who is asking and how the events are framed.
 
+mod address;
+mod azure;
+mod bedrock;
+mod credentials;
 mod direct;
+mod helper;
 mod http;
 mod models;
+mod names;
+mod own_server;
+mod remote;
 mod retry;
-mod served_window;
+mod search;
 mod service;
-#[cfg(test)]
-mod tests;
+mod vertex;
 
-use std::cell::RefCell;
 use std::rc::Rc;
 
-use anyhow::{Context, Result};
-use http::Http;
+use anyhow::{Result, bail};
 pub use models::{ModelChoice, ModelTable};
-use retry::{Remedy, Retries};
-use service::Transport;
-use throughline_context::{BodyOptions, Purpose, Refusal, Reply, Request, Tokens};
+use remote::Remote;
+pub use search::{SearchResult, WebQuery};
+pub use service::Launch;
+use throughline_context::{Caching, Purpose, Refusal, Reply, Request, Tokens};
+
+/// How long OpenRouter keeps the entry that it writes for Claude.
+const OPENROUTER_CACHE_SECONDS: u64 = 300;
 
 /// Looks up an environment variable, as settings may have changed it.
 pub type Vars<'a> = &'a dyn Fn(&str) -> Option<String>;
@@ -48,20 +57,14 @@ pub type Observer<'a> = &'a dyn Fn(Progress);
 pub struct Provider {
     pub choice: ModelChoice,
     pub effort: Option<String>,
+    /// The name that the user chose, if this model only stands in for it.
+    pub stands_for: Option<String>,
     backend: Backend,
 }
 
 enum Backend {
     Remote(Box<Remote>),
     Scripted(Script),
-}
-
-/// A model on a server.
-struct Remote {
-    http: Http,
-    /// They keep what the server has refused, so that later requests do not repeat it.
-    options: RefCell<BodyOptions>,
-    most_retries: u32,
 }
 
 impl Provider {
@@ -72,13 +75,21 @@ impl Provider {
         effort: Option<String>,
         window: Option<Tokens>,
         cache_key: String,
-        var: Vars<'_>,
+        launch: &Launch<'_>,
     ) -> Result<Self> {
-        let transport = choice.service.transport(&choice, var)?;
-        let remote = Remote::new(transport, &choice, effort.as_deref(), &cache_key, var)?;
-        let window = match window {
-            None if !choice.window_known => remote.http.served_window().await,
-            given => given,
+        let remote = Remote::connect(&choice, effort.as_deref(), &cache_key, launch).await?;
+        let route = &remote.http.route;
+        // A gateway may carry the request on to the Responses API. OpenAI itself does not.
+        if choice.lacks_tools() && route.own_server.is_none() {
+            bail!(choice.cautions().join("; "));
+        }
+        if route.is_openrouter && choice.model.caching == Caching::Markers {
+            let seconds = OPENROUTER_CACHE_SECONDS;
+            choice.model.caching = Caching::Automatic { seconds };
+        }
+        let window = match (window, &route.own_server) {
+            (None, Some(server)) if !choice.window_known => server.window(&remote.http).await,
+            _ => window,
         };
         if let Some(window) = window {
             choice.model.window = window;
@@ -90,6 +101,7 @@ impl Provider {
         Ok(Self {
             choice,
             effort,
+            stands_for: None,
             backend: Backend::Remote(Box::new(remote)),
         })
     }
@@ -98,7 +110,40 @@ impl Provider {
         Self {
             choice,
             effort: None,
+            stands_for: None,
             backend: Backend::Scripted(script),
+        }
+    }
+
+    /// The name under which the user asked for it.
+    pub fn chosen_name(&self) -> &str {
+        self.stands_for.as_deref().unwrap_or(&self.choice.name)
+    }
+
+    /// Where its credentials come from, for people. `None` if it sends none.
+    pub fn key_source(&self) -> Option<String> {
+        self.remote()?.http.route.credentials.source()
+    }
+
+    /// Has it report an outage soon, since there is another model to turn to.
+    pub fn give_up_early(&mut self) {
+        if let Backend::Remote(remote) = &mut self.backend {
+            remote.most_retries = remote.most_retries.min(retry::RETRIES_BEFORE_FALLBACK);
+        }
+    }
+
+    fn remote(&self) -> Option<&Remote> {
+        match &self.backend {
+            Backend::Remote(remote) => Some(remote),
+            Backend::Scripted(_) => None,
+        }
+    }
+
+    /// Has the model search the web with its provider's own tool, in a request of its own.
+    pub async fn search(&self, search: &WebQuery) -> Result<SearchResult> {
+        match self.remote() {
+            Some(remote) if self.choice.can_search() => search.run(remote, &self.choice).await,
+            _ => bail!("{} has no web search", self.choice.name),
         }
     }
 
@@ -123,107 +168,7 @@ impl Provider {
     /// tried once.
     pub async fn renew(&self, request: &Request<'_>) -> Result<Reply, Refusal> {
         let impossible = || Refusal::fatal("this model's cache cannot be renewed");
-        let Backend::Remote(remote) = &self.backend else {
-            return Err(impossible());
-        };
-        let body = self
-            .choice
-            .wire
-            .renewal_body(request, &remote.options.borrow());
-        let body = body.ok_or_else(impossible)?;
-        remote
-            .http
-            .fetch_reply(body, request.sent(), &Purpose::KeepAlive)
-            .await
+        let remote = self.remote().ok_or_else(impossible)?;
+        remote.renew(request).await.ok_or_else(impossible)?
     }
-}
-
-impl Remote {
-    fn new(
-        transport: Box<dyn Transport>,
-        choice: &ModelChoice,
-        effort: Option<&str>,
-        cache_key: &str,
-        var: Vars,
-    ) -> Result<Self> {
-        let mut options = BodyOptions::new()
-            .with_thinking(choice.thinking)
-            .with_cache_key(cache_key);
-        if let Some(effort) = effort {
-            options = options.with_effort(effort);
-        }
-        for (name, value) in transport.extra_fields(cache_key) {
-            options = options.with_field(name, value);
-        }
-        let timeout = number(var, "API_TIMEOUT_MS")?;
-        let most_retries = number(var, "CLAUDE_CODE_MAX_RETRIES")?;
-        Ok(Self {
-            http: Http::new(choice.wire, transport, timeout)?,
-            options: RefCell::new(options),
-            most_retries: most_retries.unwrap_or(retry::DEFAULT_RETRIES),
-        })
-    }
-
-    async fn send(
-        &self,
-        request: &Request<'_>,
-        purpose: &Purpose,
-        observer: Observer<'_>,
-    ) -> Result<Reply, Refusal> {
-        let wire = self.http.wire;
-        let mut retries = Retries::new(self.most_retries);
-        // It is lowered for this request alone, when a server has no room for a longer reply.
-        let mut output_cap = request.max_output();
-        loop {
-            let options = self.options.borrow().clone().with_output_cap(output_cap);
-            let body = wire.body(request, &options);
-            let attempt = self
-                .http
-                .stream_reply(body, request.sent(), purpose, observer);
-            let refusal = match attempt.await {
-                Ok(reply) => return Ok(reply),
-                Err(refusal) => refusal,
-            };
-            tracing::debug!(kind = ?refusal.kind, "refused: {refusal}");
-            match retries.remedy(
-                &refusal,
-                request.sent().estimate,
-                options.output_cap(request),
-            )? {
-                Remedy::Wait(wait) => {
-                    let seconds = wait.as_secs_f64();
-                    observer(Progress::Retrying(format!(
-                        "{refusal}; trying again in {seconds:.1} s"
-                    )));
-                    tokio::time::sleep(wait).await;
-                }
-                Remedy::ShortenReply(cap) => output_cap = cap,
-                Remedy::Concede => {
-                    let mut latest = self.options.borrow_mut();
-                    // A subagent's request may have met the same refusal in the meantime.
-                    if latest.clone().with_output_cap(output_cap) != options {
-                        continue;
-                    }
-                    let Some(change) = latest.concede(wire, request, &refusal) else {
-                        return Err(refusal);
-                    };
-                    observer(Progress::Retrying(format!(
-                        "{refusal}; trying again {change}"
-                    )));
-                }
-            }
-        }
-    }
-}
-
-/// The number in the variable `name`, if it is set.
-fn number(var: Vars, name: &str) -> Result<Option<u32>> {
-    let Some(value) = var(name) else {
-        return Ok(None);
-    };
-    let number = value
-        .trim()
-        .parse()
-        .with_context(|| format!("{name} must be a number"))?;
-    Ok(Some(number))
 }

@@ -7,6 +7,8 @@ use throughline_context::{Refusal, RefusalKind, Tokens};
 
 /// With the waits below, these ride out an outage of about a minute and a half.
 pub const DEFAULT_RETRIES: u32 = 8;
+/// With another model to turn to, a short wait is enough.
+pub const RETRIES_BEFORE_FALLBACK: u32 = 2;
 /// A wrong address should be reported soon.
 const RETRIES_WHEN_UNREACHABLE: u32 = 4;
 /// The wait doubles from the first of these to the second.
@@ -112,10 +114,10 @@ fn shorter_reply(
 
 /// Reads an HTTP error, with what its headers say about trying again.
 pub fn classify(status: u16, headers: &HeaderMap, body: &str) -> Refusal {
-    let refusal = Refusal::classify(status, body, retry_after(headers));
+    let mut refusal = Refusal::classify(status, body, retry_after(headers));
     let is_transient = matches!(refusal.kind, RefusalKind::Transient { .. });
     if is_transient && header(headers, "x-should-retry") == Some("false") {
-        return Refusal::fatal(refusal.message);
+        refusal.kind = RefusalKind::Fatal;
     }
     refusal
 }

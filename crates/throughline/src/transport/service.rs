@@ -1,16 +1,20 @@
-//! Who serves a model, and the transport that reaches them.
+//! Who serves a model, and the route by which a body reaches them.
 //!
-//! To add a service, give it a variant of [`Service`], a prefix in the model table and a
-//! [`Transport`]. The wire formats and the retries need no change.
+//! To add a service, give it a variant of [`Service`], a prefix in the model table and a function
+//! that returns its [`Route`]. The wire formats and the retries need no change.
 
-use anyhow::Result;
-use futures_util::future::LocalBoxFuture;
-use reqwest::{Client, Url};
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use reqwest::Url;
+use reqwest::header::HeaderMap;
 use serde_json::Value;
-use throughline_context::{Decoder, Delta, Refusal, Tokens};
 
-use super::direct::Direct;
-use super::{ModelChoice, Vars};
+use super::credentials::Credentials;
+use super::own_server::OwnServer;
+use super::{ModelChoice, Vars, azure, bedrock, direct, vertex};
+use crate::base::network::Network;
+use crate::base::secrets::{self, Secrets};
 
 /// Decides a model's address and credentials. It says nothing of the wire format.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,25 +24,94 @@ pub enum Service {
     /// OpenAI, or whatever `OPENAI_BASE_URL` names.
     OpenAi,
     Ollama,
+    /// Amazon Bedrock's InvokeModel.
+    Bedrock,
+    /// Amazon Bedrock's own Messages endpoint.
+    Mantle,
+    /// Google Cloud's Vertex AI.
+    Vertex,
+    /// Claude on Microsoft Foundry.
+    Foundry,
+    /// GPT on Azure.
+    Azure,
 }
 
 impl Service {
     /// The variables in which it looks for a key.
-    pub fn key_variables(self) -> &'static [&'static str] {
+    fn key_variables(self) -> &'static [&'static str] {
         match self {
             Self::Anthropic => &["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"],
             Self::OpenAi => &["OPENAI_API_KEY"],
             Self::Ollama => &[],
+            Self::Bedrock | Self::Mantle => &[
+                "AWS_BEARER_TOKEN_BEDROCK",
+                "AWS_ACCESS_KEY_ID",
+                "AWS_SECRET_ACCESS_KEY",
+                "AWS_SESSION_TOKEN",
+            ],
+            Self::Vertex => &["CLOUDSDK_AUTH_ACCESS_TOKEN"],
+            Self::Foundry => &["ANTHROPIC_FOUNDRY_AUTH_TOKEN", "ANTHROPIC_FOUNDRY_API_KEY"],
+            Self::Azure => &["AZURE_OPENAI_AD_TOKEN", "AZURE_OPENAI_API_KEY"],
         }
     }
 
-    pub(super) fn transport(self, choice: &ModelChoice, var: Vars) -> Result<Box<dyn Transport>> {
-        match self {
-            Self::Anthropic | Self::OpenAi | Self::Ollama => {
-                Ok(Box::new(Direct::new(choice, var)?))
+    /// Keeps its keys from commands, and adds them to `secrets`.
+    pub fn guard_keys(self, var: Vars, secrets: &Secrets) {
+        for &name in self.key_variables() {
+            secrets::claim(name);
+            // A key that settings have replaced is still a secret.
+            for key in [var(name), std::env::var(name).ok()].into_iter().flatten() {
+                secrets.add(&key);
             }
         }
     }
+
+    pub(super) fn route(self, choice: &ModelChoice, launch: &Launch) -> Result<Route> {
+        match self {
+            Self::Anthropic | Self::OpenAi | Self::Ollama => direct::route(choice, launch),
+            Self::Bedrock => bedrock::invoke_model(choice, launch),
+            Self::Mantle => bedrock::messages(choice, launch),
+            Self::Vertex => vertex::route(choice, launch),
+            Self::Foundry => azure::foundry(choice, launch),
+            Self::Azure => azure::openai(launch),
+        }
+    }
+}
+
+/// What a launch says about reaching services.
+pub struct Launch<'a> {
+    pub var: Vars<'a>,
+    /// The variables that settings have set. Commands that fetch credentials are given them.
+    pub env: Vec<(String, String)>,
+    pub cwd: &'a Path,
+    pub network: &'a Network,
+    /// Credentials are added to these as they are fetched.
+    pub secrets: &'a Secrets,
+    /// The `apiKeyHelper` setting.
+    pub key_helper: Option<String>,
+    /// The `awsCredentialExport` setting.
+    pub aws_helper: Option<String>,
+}
+
+impl Launch<'_> {
+    pub(super) fn text(&self, name: &str) -> Option<String> {
+        (self.var)(name).map(|value| value.trim().to_owned())
+    }
+
+    pub(super) fn number(&self, name: &str) -> Result<Option<u32>> {
+        let number = self.text(name).map(|text| text.parse()).transpose();
+        number.with_context(|| format!("{name} must be a number"))
+    }
+
+    pub(super) fn is_on(&self, name: &str) -> bool {
+        is_on(self.var, name)
+    }
+}
+
+/// Whether the variable `name` is switched on.
+pub(super) fn is_on(var: Vars, name: &str) -> bool {
+    let value = var(name).unwrap_or_default().trim().to_ascii_lowercase();
+    ["1", "true", "yes", "on"].contains(&value.as_str())
 }
 
 /// How a body is to be answered.
@@ -48,47 +121,61 @@ pub enum Delivery {
     Whole,
 }
 
+/// How the events of a streamed response are told apart.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Framing {
+    ServerSentEvents,
+    AwsEventStream,
+}
+
 /// How bodies reach one model on one service, and how its replies come back.
-pub trait Transport {
-    fn url(&self, delivery: Delivery) -> Url;
-
-    /// Optional fields for the top level of each body. One that is refused is left out.
-    fn extra_fields(&self, _cache_key: &str) -> Vec<(&'static str, Value)> {
-        Vec::new()
-    }
-
-    /// Makes the changes that the service demands of a body, such as leaving out a model that the
-    /// URL names.
-    fn adjust_body(&self, _body: &mut Value) {}
-
-    /// Adds the credentials. It is called for each attempt, with the request otherwise final, so
-    /// it can sign the body or refresh a token.
-    fn authenticate<'a>(
-        &'a self,
-        request: &'a mut reqwest::Request,
-    ) -> LocalBoxFuture<'a, Result<(), Refusal>>;
-
-    /// Starts reading one streamed response.
-    fn framing(&self) -> Box<dyn Framing> {
-        Box::new(ServerSentEvents)
-    }
-
-    /// The model's window, if the service can be asked.
-    fn served_window<'a>(&'a self, _client: &'a Client) -> LocalBoxFuture<'a, Option<Tokens>> {
-        Box::pin(async { None })
-    }
+pub struct Route {
+    pub url: Url,
+    /// The address for a reply that is not streamed, if that is another.
+    pub whole_url: Option<Url>,
+    pub headers: HeaderMap,
+    pub credentials: Credentials,
+    pub framing: Framing,
+    /// Fields that the service does not take in a body, such as a model that the URL names.
+    pub removed_fields: &'static [&'static str],
+    /// Fields that it demands.
+    pub required_fields: Vec<(&'static str, Value)>,
+    /// Whether it is OpenRouter, which has options of its own.
+    pub is_openrouter: bool,
+    /// A server that is not a maker's or a cloud's, and can be asked what it serves.
+    pub own_server: Option<OwnServer>,
 }
 
-/// Finds the events in the bytes of a streamed response.
-pub trait Framing {
-    /// Gives `decoder` each event that `bytes` complete, and returns what they have to show.
-    fn feed(&mut self, bytes: &[u8], decoder: &mut Decoder) -> Result<Vec<Delta>, Refusal>;
-}
+impl Route {
+    /// For a service that takes its wire format as it is.
+    pub fn new(url: Url, headers: HeaderMap, credentials: Credentials) -> Self {
+        Self {
+            url,
+            whole_url: None,
+            headers,
+            credentials,
+            framing: Framing::ServerSentEvents,
+            removed_fields: &[],
+            required_fields: Vec::new(),
+            is_openrouter: false,
+            own_server: None,
+        }
+    }
 
-struct ServerSentEvents;
+    pub fn url_for(&self, delivery: Delivery) -> &Url {
+        match (delivery, &self.whole_url) {
+            (Delivery::Whole, Some(url)) => url,
+            _ => &self.url,
+        }
+    }
 
-impl Framing for ServerSentEvents {
-    fn feed(&mut self, bytes: &[u8], decoder: &mut Decoder) -> Result<Vec<Delta>, Refusal> {
-        decoder.feed(bytes)
+    pub fn adjust_body(&self, body: &mut Value) {
+        let Value::Object(fields) = body else { return };
+        for name in self.removed_fields {
+            fields.shift_remove(*name);
+        }
+        for (name, value) in &self.required_fields {
+            fields.insert((*name).to_owned(), value.clone());
+        }
     }
 }

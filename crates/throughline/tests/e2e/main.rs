@@ -11,6 +11,7 @@ mod mcp;
 mod monitoring;
 mod programs;
 mod project;
+mod providers;
 mod recall;
 mod reliability;
 mod session;

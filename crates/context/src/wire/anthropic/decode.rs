@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::{Map, Value};
 
 use crate::wire::content::parse_input;
-use crate::wire::decoder::{Decoded, StreamFormat, not_a_reply};
+use crate::wire::decoder::{Decoded, StreamFormat, left_out, not_a_reply};
 use crate::wire::json::{append, count, list, text, without_nulls};
 use crate::{Call, Delta, Part, Refusal, Stop, Usage};
 
@@ -15,6 +15,7 @@ pub(in crate::wire) struct Stream {
     blocks: BTreeMap<u64, Map<String, Value>>,
     counts: Map<String, Value>,
     stop: Option<Stop>,
+    stop_details: Value,
 }
 
 impl Stream {
@@ -63,6 +64,7 @@ impl StreamFormat for Stream {
                 self.update_counts(&event["usage"]);
                 if let Some(reason) = event["delta"]["stop_reason"].as_str() {
                     self.stop = Some(stop(reason));
+                    self.stop_details = event["delta"]["stop_details"].clone();
                 }
             }
             _ if !event["error"].is_null() => return Err(Refusal::in_stream(event)),
@@ -81,9 +83,10 @@ impl StreamFormat for Stream {
     }
 
     fn finish(self: Box<Self>) -> Option<Decoded> {
-        let blocks = self.blocks.into_values().map(Value::Object);
+        let blocks: Vec<Value> = self.blocks.into_values().map(Value::Object).collect();
         Some(Decoded {
-            parts: blocks.filter_map(part).collect(),
+            remarks: remarks(&blocks, &self.stop_details),
+            parts: blocks.into_iter().filter_map(part).collect(),
             stop: self.stop?,
             usage: usage(&Value::Object(self.counts)),
         })
@@ -98,7 +101,31 @@ pub(in crate::wire) fn whole(response: &Value) -> Result<Decoded, Refusal> {
         parts: parts(&response["content"]),
         stop: stop(text(&response["stop_reason"])),
         usage: usage(&response["usage"]),
+        remarks: remarks(list(&response["content"]), &response["stop_details"]),
     })
+}
+
+/// What the reply leaves out of `blocks`, and why the model declined, if it did.
+fn remarks(blocks: &[Value], stop_details: &Value) -> Vec<String> {
+    let mut remarks = Vec::new();
+    for block in blocks {
+        let kind = &block["type"];
+        if !["text", "thinking", "redacted_thinking", "tool_use"].contains(&text(kind)) {
+            remarks.push(left_out(kind));
+        }
+    }
+    let mut reasons = vec![
+        text(&stop_details["category"]),
+        text(&stop_details["explanation"]),
+    ];
+    reasons.retain(|reason| !reason.is_empty());
+    if !reasons.is_empty() {
+        remarks.push(format!(
+            "the provider's reason for stopping: {}",
+            reasons.join(": ")
+        ));
+    }
+    remarks
 }
 
 /// `content` is a list of blocks, or a string that stands for one block of text.

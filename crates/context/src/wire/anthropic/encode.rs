@@ -2,11 +2,12 @@
 
 use serde_json::{Value, json};
 
-use crate::view::Block;
+use crate::view::{Block, Entry};
+use crate::wire::call_ids;
 use crate::wire::concessions::Concession;
-use crate::wire::content::{input_object, result_text};
+use crate::wire::content::{cache_marker, input_object, result_text};
 use crate::wire::json::object;
-use crate::{BodyOptions, Caching, Image, Outcome, Part, Request, ThinkingMode, Tokens, Tool};
+use crate::{BodyOptions, Image, Outcome, Part, Request, ThinkingMode, Tokens, Tool};
 
 /// Thinking budgets by effort, for the models that take a number of tokens.
 const LOW_BUDGET: u64 = 2_000;
@@ -32,7 +33,10 @@ pub(in crate::wire) fn body(request: &Request<'_>, options: &BodyOptions) -> Val
     body["messages"] = messages(request, options).into();
 
     if options.thinking == ThinkingMode::Adaptive {
-        options.set_unless_refused(&mut body, "thinking", json!({"type": "adaptive"}));
+        let mut thinking = json!({"type": "adaptive"});
+        // Newer models otherwise send their thinking, and their notes between calls, with no text.
+        options.set_unless_refused(&mut thinking, "display", "summarized".into());
+        options.set_unless_refused(&mut body, "thinking", thinking);
     }
     if let Some(budget) = thinking_budget(request, options) {
         body["thinking"] = json!({"type": "enabled", "budget_tokens": budget});
@@ -138,7 +142,7 @@ fn messages(request: &Request<'_>, options: &BodyOptions) -> Vec<Value> {
             } else {
                 "user"
             };
-            let encoded = content_block(block, request, options);
+            let encoded = content_block(block, entry, request, options);
             match runs.last_mut() {
                 Some((last_role, content)) if *last_role == role => content.push(encoded),
                 _ => runs.push((role, vec![encoded])),
@@ -156,39 +160,33 @@ fn messages(request: &Request<'_>, options: &BodyOptions) -> Vec<Value> {
         .collect()
 }
 
-/// The marker that follows the first `entries` entries, if the request has one there.
-fn cache_marker(request: &Request<'_>, options: &BodyOptions, entries: usize) -> Option<Value> {
-    let marker = request
-        .markers()
-        .iter()
-        .find(|marker| marker.after == entries)?;
-    if request.model.caching != Caching::Markers || options.is_refused("cache_control") {
-        return None;
-    }
-    let mut control = json!({"type": "ephemeral"});
-    if marker.long {
-        options.set_unless_refused(&mut control, "ttl", "1h".into());
-    }
-    Some(control)
-}
-
-fn content_block(block: Block<'_>, request: &Request<'_>, options: &BodyOptions) -> Value {
+fn content_block(
+    block: Block<'_>,
+    entry: &Entry,
+    request: &Request<'_>,
+    options: &BodyOptions,
+) -> Value {
     match block {
         Block::Text(text) => text_block(text),
         Block::Image(image) => image_block(image),
-        Block::Result(outcome) => result_block(outcome, request, options),
+        Block::Result(outcome) => result_block(outcome, entry, request, options),
         Block::Part(Part::Text(text)) => text_block(text),
         Block::Part(Part::Thinking(block)) => block.clone(),
         Block::Part(Part::Call(call)) => object([
             ("type", "tool_use".into()),
-            ("id", call.id.as_str().into()),
+            ("id", call_ids::as_sent(entry, &call.id, options).into()),
             ("name", call.name.as_str().into()),
             ("input", input_object(call)),
         ]),
     }
 }
 
-fn result_block(outcome: &Outcome, request: &Request<'_>, options: &BodyOptions) -> Value {
+fn result_block(
+    outcome: &Outcome,
+    entry: &Entry,
+    request: &Request<'_>,
+    options: &BodyOptions,
+) -> Value {
     let content: Value = if request.model.defers_tools && !outcome.tools.is_empty() {
         outcome
             .tools
@@ -198,16 +196,24 @@ fn result_block(outcome: &Outcome, request: &Request<'_>, options: &BodyOptions)
     } else if outcome.images.is_empty() {
         result_text(outcome).into()
     } else {
-        let mut blocks = vec![text_block(result_text(outcome))];
+        let mut blocks = Vec::new();
+        if outcome.is_error {
+            blocks.push(text_block("The call failed."));
+        }
+        blocks.push(text_block(result_text(outcome)));
         blocks.extend(outcome.images.iter().map(image_block));
         blocks.into()
     };
     let mut block = object([
         ("type", "tool_result".into()),
-        ("tool_use_id", outcome.call.as_str().into()),
+        (
+            "tool_use_id",
+            call_ids::as_sent(entry, &outcome.call, options).into(),
+        ),
         ("content", content),
     ]);
-    if outcome.is_error {
+    // The API refuses an error that holds anything but text.
+    if outcome.is_error && outcome.images.is_empty() {
         block["is_error"] = true.into();
     }
     block

@@ -2,53 +2,51 @@
 
 use serde_json::{Map, Value, json};
 
+use super::reasoning::Reasoning;
+use super::tags::TagReader;
 use crate::wire::content::{argument_text, parse_input};
-use crate::wire::decoder::{Decoded, StreamFormat, not_a_reply};
-use crate::wire::json::{append, count, list, text};
-use crate::{Call, Delta, Part, Refusal, Stop, Usage};
+use crate::wire::decoder::{Decoded, StreamFormat, left_out, not_a_reply};
+use crate::wire::json::{count, list, text};
+use crate::{Call, Delta, Dollars, Part, Refusal, Stop, Usage};
 
 #[derive(Debug, Default)]
 pub(in crate::wire) struct Stream {
-    prose: String,
-    /// The fields in which the server sent reasoning, to be sent back under the same names.
-    reasoning: Map<String, Value>,
+    content: TagReader,
+    reasoning: Reasoning,
     calls: Vec<PartialCall>,
     declined: bool,
     stop: Option<Stop>,
     usage: Option<Usage>,
+    remarks: Vec<String>,
 }
 
 impl Stream {
     /// Takes in all but the calls of a chunk's delta, or of a whole message, which is shaped alike.
     fn add_words(&mut self, delta: &Value) -> Vec<Delta> {
         let mut shown = Vec::new();
-        let refusal = text(&delta["refusal"]);
-        self.declined |= !refusal.is_empty();
-        for more in [text(&delta["content"]), refusal] {
-            if !more.is_empty() {
-                self.prose.push_str(more);
-                shown.push(Delta::Text(more.to_owned()));
-            }
-        }
-        for field in ["reasoning_content", "reasoning"] {
-            let more = text(&delta[field]);
-            if !more.is_empty() {
-                append(&mut self.reasoning, field, more);
-                shown.push(Delta::Thinking(more.to_owned()));
-                // Some servers send the same words under both names.
-                break;
-            }
-        }
-        for detail in list(&delta["reasoning_details"]) {
-            let details = self
-                .reasoning
-                .entry("reasoning_details")
-                .or_insert(json!([]));
-            if let Value::Array(details) = details {
-                details.push(detail.clone());
+        self.reasoning.add_fields(delta, &mut shown);
+        self.content.push(text(&delta["content"]), &mut shown);
+        self.add_refusal(&delta["refusal"], &mut shown);
+        for part in list(&delta["content"]) {
+            match text(&part["type"]) {
+                "text" | "output_text" => self.content.push(text(&part["text"]), &mut shown),
+                "thinking" => self.reasoning.add_part(part, &mut shown),
+                "refusal" => self.add_refusal(&part["refusal"], &mut shown),
+                _ => self.remark(left_out(&part["type"])),
             }
         }
         shown
+    }
+
+    fn add_refusal(&mut self, refusal: &Value, shown: &mut Vec<Delta>) {
+        self.declined |= !text(refusal).is_empty();
+        self.content.push(text(refusal), shown);
+    }
+
+    fn remark(&mut self, remark: String) {
+        if !self.remarks.contains(&remark) {
+            self.remarks.push(remark);
+        }
     }
 
     fn add_message(&mut self, message: &Value) {
@@ -81,31 +79,53 @@ impl Stream {
             }
             self.usage = Some(usage);
         }
-        match text(&response["choices"][0]["finish_reason"]) {
-            "" => {}
-            "length" => self.stop = Some(Stop::CutOff),
-            "content_filter" => self.stop = Some(Stop::Refused),
+        let reason = text(&response["choices"][0]["finish_reason"]).to_lowercase();
+        let stop = match reason.as_str() {
+            "" => return Ok(()),
+            "stop" | "tool_calls" | "function_call" | "tool_use" | "end_turn" | "stop_sequence"
+            | "eos" | "eos_token" => Stop::Done,
+            "length" | "max_tokens" | "model_length" => Stop::CutOff,
+            "content_filter" | "refusal" | "safety" | "sensitive" => Stop::Refused,
             "error" => {
                 return Err(Refusal::transient(
                     "the provider ended the reply with an error",
                 ));
             }
-            _ => self.stop = Some(Stop::Done),
-        }
+            "abort"
+            | "aborted"
+            | "cancelled"
+            | "insufficient_system_resource"
+            | "network_error"
+            | "malformed_function_call" => {
+                return Err(Refusal::transient(format!(
+                    "the provider broke the reply off ({reason})"
+                )));
+            }
+            _ => {
+                self.remark(format!(
+                    "the reply may be unfinished: the provider ended it with `{reason}`"
+                ));
+                Stop::Done
+            }
+        };
+        self.stop = Some(stop);
         Ok(())
     }
 
-    fn into_decoded(self, stop: Stop) -> Decoded {
-        let mut parts = Vec::new();
-        if !self.reasoning.is_empty() {
-            parts.push(Part::Thinking(self.reasoning.into()));
+    fn into_decoded(mut self, stop: Stop) -> Decoded {
+        let content = self.content.finish(stop == Stop::Done);
+        if let Some((tag, thinking)) = &content.tagged {
+            self.reasoning.add_tagged(tag, thinking);
         }
-        parts.push(Part::Text(self.prose));
+        let mut parts = Vec::new();
+        parts.extend(self.reasoning.finish().map(Part::Thinking));
+        parts.push(Part::Text(content.prose));
         parts.extend(self.calls.into_iter().map(PartialCall::into_part));
         Decoded {
             parts,
             stop: if self.declined { Stop::Refused } else { stop },
             usage: self.usage,
+            remarks: self.remarks,
         }
     }
 }
@@ -190,12 +210,30 @@ pub(in crate::wire) fn usage(counts: &Value) -> Option<Usage> {
     let details = &counts["prompt_tokens_details"];
     // DeepSeek has a name of its own for what was read.
     let read = count(&details["cached_tokens"]).or(count(&counts["prompt_cache_hit_tokens"]));
-    Some(Usage::inclusive(
+    // LiteLLM has one for what was written, and counts what was written for an hour in it too.
+    let written =
+        count(&details["cache_write_tokens"]).or(count(&details["cache_creation_tokens"]));
+    let long = count(&details["cache_creation_token_details"]["ephemeral_1h_input_tokens"]);
+    let mut usage = Usage::inclusive(
         count(&counts["prompt_tokens"])?,
         read,
-        count(&details["cache_write_tokens"]).unwrap_or_default(),
+        written.unwrap_or_default(),
         count(&counts["completion_tokens"]).unwrap_or_default(),
-    ))
+    );
+    usage.written_long = long.unwrap_or_default().min(usage.written);
+    usage.written = usage.written - usage.written_long;
+    usage.billed = reported_cost(counts);
+    Some(usage)
+}
+
+/// OpenRouter says what it charged. With a key of the user's own, the model's maker charges too.
+fn reported_cost(counts: &Value) -> Option<Dollars> {
+    let mut cost = counts["cost"].as_f64()?;
+    if counts["is_byok"] == true {
+        cost += counts["cost_details"]["upstream_inference_cost"].as_f64()?;
+    }
+    // A gateway that does not know a model's prices reports nothing owed.
+    (cost > 0.0).then_some(Dollars(cost))
 }
 
 /// A tool call whose fragments are still arriving.

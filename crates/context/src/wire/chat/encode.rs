@@ -2,14 +2,16 @@
 
 use serde_json::{Value, json};
 
-use crate::view::{Block, Round};
+use super::reasoning;
+use crate::view::{Block, Entry, Round};
+use crate::wire::call_ids;
 use crate::wire::concessions::Concession;
-use crate::wire::content::{data_url, input_object, result_text};
+use crate::wire::content::{cache_marker, data_url, input_object, result_text};
 use crate::wire::json::{list, object, text};
 use crate::{BodyOptions, Call, Outcome, Part, Request, Tool, log};
 
-/// The fields of a message in which servers put a model's reasoning.
-const REASONING_FIELDS: [&str; 3] = ["reasoning", "reasoning_content", "reasoning_details"];
+/// What Google says to send for a call that has no signature of Gemini's.
+const PLACEHOLDER_SIGNATURE: &str = "skip_thought_signature_validator";
 
 pub(in crate::wire) fn body(request: &Request<'_>, options: &BodyOptions) -> Value {
     let output_cap = options.output_cap(request).0;
@@ -60,18 +62,18 @@ fn definition(tool: &Tool) -> Value {
 fn messages(request: &Request<'_>, options: &BodyOptions) -> Vec<Value> {
     let mut messages = Vec::new();
     if !request.system.is_empty() {
-        messages.push(json!({"role": "system", "content": request.system.join("\n\n")}));
+        messages.push(system_message(request, options));
     }
-    for entry in request.all_entries() {
+    for (index, entry) in request.all_entries().enumerate() {
         if let Some(round) = entry.as_round() {
-            messages.push(assistant_message(round, options));
+            messages.push(assistant_message(round, entry, options));
         }
         for block in entry.blocks() {
             match block {
                 Block::Text(text) => {
                     add_to_user_turn(&mut messages, json!({"type": "text", "text": text}));
                 }
-                Block::Result(outcome) => messages.push(tool_message(outcome)),
+                Block::Result(outcome) => messages.push(tool_message(outcome, entry, options)),
                 Block::Image(_) | Block::Part(_) => {}
             }
         }
@@ -80,6 +82,12 @@ fn messages(request: &Request<'_>, options: &BodyOptions) -> Vec<Value> {
             let part = json!({"type": "image_url", "image_url": {"url": data_url(image)}});
             add_to_user_turn(&mut messages, part);
         }
+        if options.chat_markers
+            && let Some(marker) = cache_marker(request, options, index + 1)
+            && let Some(holder) = messages.last_mut().and_then(marker_holder)
+        {
+            holder["cache_control"] = marker;
+        }
     }
     if options.has_conceded(Concession::AlternatingRoles) {
         return join_user_text_to_results(messages);
@@ -87,22 +95,50 @@ fn messages(request: &Request<'_>, options: &BodyOptions) -> Vec<Value> {
     messages
 }
 
-fn assistant_message(round: &Round, options: &BodyOptions) -> Value {
+fn system_message(request: &Request<'_>, options: &BodyOptions) -> Value {
+    if options.chat_markers
+        && let Some(marker) = cache_marker(request, options, 0)
+    {
+        let mut parts = Vec::new();
+        for text in request.system.iter() {
+            parts.push(json!({"type": "text", "text": text}));
+        }
+        // Only the first block is the same for every conversation.
+        parts[0]["cache_control"] = marker;
+        return json!({"role": "system", "content": parts});
+    }
+    json!({"role": "system", "content": request.system.join("\n\n")})
+}
+
+/// Where a marker after `message` goes. A gateway makes one block of a tool's message, and Claude
+/// takes no marker inside that block.
+fn marker_holder(message: &mut Value) -> Option<&mut Value> {
+    match text(&message["role"]) {
+        "tool" => Some(message),
+        "user" => message["content"].as_array_mut()?.last_mut(),
+        _ => None,
+    }
+}
+
+fn assistant_message(round: &Round, entry: &Entry, options: &BodyOptions) -> Value {
     let omits_reasoning = options.has_conceded(Concession::NoPastReasoning);
     let mut message = json!({"role": "assistant", "content": log::prose(&round.parts)});
     let mut calls = Vec::new();
     for part in &round.parts {
         match part {
-            Part::Thinking(Value::Object(fields)) => {
-                for (key, value) in fields {
-                    if !(omits_reasoning && REASONING_FIELDS.contains(&key.as_str())) {
-                        message[key] = value.clone();
-                    }
-                }
+            Part::Thinking(Value::Object(kept)) if !omits_reasoning => {
+                reasoning::put_back(&mut message, kept);
             }
-            Part::Call(call) => calls.push(tool_call(call)),
+            Part::Call(call) => calls.push(tool_call(call, entry, options)),
             Part::Thinking(_) | Part::Text(_) => {}
         }
+    }
+    // Of parallel calls, only the first is signed.
+    if options.has_conceded(Concession::PlaceholderSignatures)
+        && let Some(first) = calls.first_mut()
+        && first.get("extra_content").is_none()
+    {
+        first["extra_content"] = json!({"google": {"thought_signature": PLACEHOLDER_SIGNATURE}});
     }
     if !calls.is_empty() {
         message["tool_calls"] = calls.into();
@@ -114,17 +150,17 @@ fn assistant_message(round: &Round, options: &BodyOptions) -> Value {
     message
 }
 
-fn tool_call(call: &Call) -> Value {
+fn tool_call(call: &Call, entry: &Entry, options: &BodyOptions) -> Value {
+    let id = call_ids::as_sent(entry, &call.id, options);
     let function = json!({"name": call.name, "arguments": input_object(call).to_string()});
-    let mut encoded = json!({"id": call.id, "type": "function", "function": function});
-    for (key, value) in &call.opaque {
-        encoded[key] = value.clone();
-    }
+    let mut encoded = json!({"id": id, "type": "function", "function": function});
+    call_ids::add_opaque_fields(&mut encoded, call);
     encoded
 }
 
-fn tool_message(outcome: &Outcome) -> Value {
-    json!({"role": "tool", "tool_call_id": outcome.call, "content": result_text(outcome)})
+fn tool_message(outcome: &Outcome, entry: &Entry, options: &BodyOptions) -> Value {
+    let id = call_ids::as_sent(entry, &outcome.call, options);
+    json!({"role": "tool", "tool_call_id": id, "content": result_text(outcome)})
 }
 
 /// Many models' chat templates refuse two user messages in a row, so an open one is extended.

@@ -2,6 +2,8 @@
 
 mod decode;
 mod encode;
+mod reasoning;
+mod tags;
 
 pub(super) use decode::{Stream, parts, usage, whole};
 pub(super) use encode::body;

@@ -59,11 +59,14 @@ pub(super) struct Decoded {
     pub(super) parts: Vec<Part>,
     pub(super) stop: Stop,
     pub(super) usage: Option<Usage>,
+    pub(super) remarks: Vec<String>,
 }
 
 impl Decoded {
     pub(super) fn into_reply(self, sent: Sent) -> Reply {
-        Reply::new(sent, self.parts, self.stop, self.usage)
+        let mut reply = Reply::new(sent, self.parts, self.stop, self.usage);
+        reply.remarks = self.remarks;
+        reply
     }
 }
 
@@ -143,6 +146,14 @@ impl Decoder {
         let ended_early = || Refusal::transient("the stream ended before the reply did");
         Err(self.splitter.stray_error().unwrap_or_else(ended_early))
     }
+}
+
+/// The remark for a piece of a reply that has no [`Part`].
+pub(super) fn left_out(kind: &Value) -> String {
+    /// Longer than any real type's name.
+    const SHOWN: usize = 60;
+    let kind = json::one_line(json::text(kind), SHOWN);
+    format!("a part of the reply was left out, since its type is not known: `{kind}`")
 }
 
 /// The error for a whole body that lacks `field`, which every reply in its format has.

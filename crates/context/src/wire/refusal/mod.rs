@@ -16,10 +16,38 @@ const LONGEST_MESSAGE: usize = 600;
 pub(super) const OUTPUT_CAP_FIELDS: [&str; 3] =
     ["max_tokens", "max_output_tokens", "max_completion_tokens"];
 
+const KEY_HINT: &str = " (check the API key)";
+
 const OUT_OF_MONEY: [&str; 3] = [
     "enforced_spend_limit_reached",
     "insufficient_quota",
     "credit balance",
+];
+
+/// The codes with which a safety or compliance system stops a request. It must not be sent again.
+const BLOCKED: [&str; 7] = [
+    "\"misalignment_policy_violation\"",
+    "\"bio_policy\"",
+    "\"cyber_policy\"",
+    "\"content_policy_violation\"",
+    "\"content_filter\"",
+    "\"data_residency_mismatch\"",
+    "contentpolicyviolation",
+];
+/// The same, in a reason.
+const BLOCKED_WORDS: [&str; 5] = [
+    "usage polic",
+    "content policy",
+    "content management policy",
+    "content filter",
+    "safety system",
+];
+
+/// The server could not read a call that its own model wrote. Another sample may do better.
+const BAD_GENERATION: [&str; 3] = [
+    "tool_use_failed",
+    "failed_generation",
+    "output_parse_failed",
 ];
 
 const BAD_THINKING: [&str; 7] = [
@@ -52,6 +80,8 @@ pub struct Refusal {
     pub kind: RefusalKind,
     /// The provider's reason, on one line, for the user.
     pub message: String,
+    /// The HTTP status, if it came with one.
+    pub status: Option<u16>,
 }
 
 /// The kinds of [`Refusal`], told apart by what may help.
@@ -90,6 +120,7 @@ impl Refusal {
         Self {
             kind,
             message: message.into(),
+            status: None,
         }
     }
 
@@ -108,14 +139,24 @@ impl Refusal {
         let reason = reason_in(body);
         let kind = kind_of(status, body, &reason, retry_after);
         let hint = match (kind, status) {
+            _ if is_blocked(&body.to_lowercase(), &reason.to_lowercase()) => "",
             (RefusalKind::Fatal, 300..=399) => {
                 " (redirects are not followed: put the final address in the base URL)"
             }
-            (RefusalKind::Fatal, 401 | 403) => " (check the API key)",
+            (RefusalKind::Fatal, 401 | 403) => KEY_HINT,
             (RefusalKind::Fatal, 404) => " (check the model name and the base URL)",
             _ => "",
         };
-        Self::new(kind, format!("HTTP {status}: {reason}{hint}"))
+        Self {
+            status: Some(status),
+            ..Self::new(kind, format!("HTTP {status}: {reason}{hint}"))
+        }
+    }
+
+    /// Whether new credentials might get the request through. A safety system's refusal can have
+    /// the same status, and is not one of these.
+    pub fn is_about_credentials(&self) -> bool {
+        self.message.ends_with(KEY_HINT)
     }
 
     /// Reads an error that came with no status of its own, as one inside a stream does.
@@ -136,7 +177,12 @@ fn kind_of(status: u16, body: &str, reason: &str, retry_after: Option<Duration>)
     let reason = reason.to_lowercase();
     let transient = RefusalKind::Transient { retry_after };
 
-    if contains_any(&body, &OUT_OF_MONEY) {
+    if contains_any(&body, &BAD_GENERATION) {
+        return RefusalKind::Transient {
+            retry_after: Some(Duration::ZERO),
+        };
+    }
+    if contains_any(&body, &OUT_OF_MONEY) || is_blocked(&body, &reason) {
         return RefusalKind::Fatal;
     }
     // One request that is larger than the whole quota for a minute can never be let through.
@@ -164,6 +210,12 @@ fn kind_of(status: u16, body: &str, reason: &str, retry_after: Option<Duration>)
     }
 }
 
+fn is_blocked(body: &str, reason: &str) -> bool {
+    // An image that is blocked can be taken out, and would otherwise shut the conversation.
+    let blames_image = body.contains("image_content_policy_violation");
+    !blames_image && (contains_any(body, &BLOCKED) || contains_any(reason, &BLOCKED_WORDS))
+}
+
 fn kind_of_bad_request(body: &str, reason: &str) -> RefusalKind {
     if contains_any(body, &BAD_THINKING) {
         RefusalKind::Thinking
@@ -186,16 +238,22 @@ fn stated_status(error: &Value) -> Option<u16> {
 
 /// The status that an error would have had, had it come before the stream began.
 fn likely_status(body: &str) -> u16 {
-    const NAMES: [(&[&str], u16); 5] = [
+    const NAMES: [(&[&str], u16); 6] = [
         (&["rate_limit", "Throttling", "throttling"], 429),
         (
             &["authentication_error", "permission_error", "billing_error"],
             401,
         ),
         (&["not_found_error"], 404),
+        (&["invalid_image", "\"image_", "_image\""], 400),
         (&["request_too_large"], 413),
         (
-            &["invalid_request", "invalid_prompt", "ValidationException"],
+            &[
+                "invalid_request",
+                "invalid_prompt",
+                "ValidationException",
+                "validationException",
+            ],
             400,
         ),
     ];
@@ -220,6 +278,7 @@ fn reason_in(body: &str) -> String {
     let places = [
         &error["metadata"]["raw"],
         &error["message"],
+        &error["Message"],
         &error["detail"],
         error,
     ];

@@ -3,7 +3,7 @@
 use serde_json::{Map, Value};
 
 use crate::wire::content::{argument_text, parse_input};
-use crate::wire::decoder::{Decoded, StreamFormat, not_a_reply};
+use crate::wire::decoder::{Decoded, StreamFormat, left_out, not_a_reply};
 use crate::wire::json::{count, list, text, without_nulls};
 use crate::{Call, Delta, Part, Refusal, Stop, Usage};
 
@@ -12,7 +12,8 @@ pub(in crate::wire) struct Stream {
     /// The finished output items. Deltas are only shown, since each item is sent again whole.
     items: Vec<Value>,
     stop: Option<Stop>,
-    usage: Option<Usage>,
+    /// The response as the last event gives it.
+    ending: Value,
 }
 
 impl StreamFormat for Stream {
@@ -22,7 +23,7 @@ impl StreamFormat for Stream {
         let more = text(&event["delta"]);
         match kind {
             "response.output_text.delta" => return Ok(vec![Delta::Text(more.to_owned())]),
-            "response.reasoning_summary_text.delta" => {
+            "response.reasoning_summary_text.delta" | "response.reasoning_text.delta" => {
                 return Ok(vec![Delta::Thinking(more.to_owned())]);
             }
             "response.output_item.added" if event["item"]["type"] == "function_call" => {
@@ -38,7 +39,7 @@ impl StreamFormat for Stream {
                     self.items = list(&response["output"]).to_vec();
                 }
                 self.stop = Some(stop(response, kind == "response.incomplete"));
-                self.usage = usage(&response["usage"]);
+                self.ending = response.clone();
             }
             "response.failed" => return Err(Refusal::in_stream(&response["error"])),
             _ if kind == "error" || !event["error"].is_null() => {
@@ -63,7 +64,7 @@ impl StreamFormat for Stream {
     }
 
     fn finish(self: Box<Self>) -> Option<Decoded> {
-        Some(assemble(&self.items, self.stop?, self.usage))
+        Some(assemble(&self.items, self.stop?, &self.ending))
     }
 }
 
@@ -79,7 +80,7 @@ pub(in crate::wire) fn whole(response: &Value) -> Result<Decoded, Refusal> {
     }
     let items: Vec<Value> = output.iter().map(without_nulls).collect();
     let stop = stop(response, status == "incomplete");
-    Ok(assemble(&items, stop, usage(&response["usage"])))
+    Ok(assemble(&items, stop, response))
 }
 
 fn stop(response: &Value, is_incomplete: bool) -> Stop {
@@ -92,7 +93,7 @@ fn stop(response: &Value, is_incomplete: bool) -> Stop {
     }
 }
 
-fn assemble(items: &[Value], stop: Stop, usage: Option<Usage>) -> Decoded {
+fn assemble(items: &[Value], stop: Stop, response: &Value) -> Decoded {
     let mut parts = parts(items);
     // The provider takes reasoning back only if the item that it led to follows it.
     while matches!(parts.last(), Some(Part::Thinking(_))) {
@@ -105,8 +106,28 @@ fn assemble(items: &[Value], stop: Stop, usage: Option<Usage>) -> Decoded {
     Decoded {
         parts,
         stop: if declined { Stop::Refused } else { stop },
-        usage,
+        usage: usage(&response["usage"]),
+        remarks: remarks(items, response),
     }
+}
+
+/// What the reply leaves out of `items`, and what the provider left out of the prompt.
+fn remarks(items: &[Value], response: &Value) -> Vec<String> {
+    let mut remarks = Vec::new();
+    for item in items {
+        if !["reasoning", "function_call", "message"].contains(&text(&item["type"])) {
+            remarks.push(left_out(&item["type"]));
+        }
+    }
+    for change in list(&response["input_transformations"]) {
+        let reason = text(&change["reason"]);
+        let remark = format!("the provider withheld earlier reasoning from the model ({reason})");
+        // Some models are never shown the reasoning of earlier turns, which is no news.
+        if reason != "turn_boundary" && !remarks.contains(&remark) {
+            remarks.push(remark);
+        }
+    }
+    remarks
 }
 
 pub(in crate::wire) fn parts(items: &[Value]) -> Vec<Part> {
@@ -119,6 +140,15 @@ pub(in crate::wire) fn parts(items: &[Value]) -> Vec<Part> {
                 let input = parse_input(&argument_text(&item["arguments"]));
                 let mut call = Call::new(text(&item["call_id"]), text(&item["name"]), input);
                 call.opaque = attributes(item, has_reasoning);
+                // Reasoning can be bound to the very bytes of the calls before it.
+                if has_reasoning
+                    && call.input.is_object()
+                    && let Some(written) = item["arguments"].as_str()
+                    && !written.is_empty()
+                    && *written != *call.input.to_string()
+                {
+                    call.opaque.insert("arguments".to_owned(), written.into());
+                }
                 parts.push(Part::Call(call));
             }
             "message" => {

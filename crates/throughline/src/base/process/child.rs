@@ -15,7 +15,7 @@ use tokio::process::{ChildStderr, ChildStdin, ChildStdout};
 
 use super::keeper;
 use super::message::{SpawnRequest, receive_number};
-use crate::base::secrets::KEY_VARIABLES;
+use crate::base::secrets::{CLOUD_VARIABLES, KEY_VARIABLES};
 
 /// Starting a keeper takes about as long as a whole step, so those that have finished a command
 /// are used again. This many cover a round of subagents or hooks.
@@ -123,7 +123,7 @@ fn start_keeper() -> io::Result<UnixStream> {
         .stdin(OwnedFd::from(theirs))
         .stdout(Stdio::null())
         .stderr(Stdio::null());
-    for name in KEY_VARIABLES.iter() {
+    for name in KEY_VARIABLES.iter().chain(&CLOUD_VARIABLES) {
         command.env_remove(name);
     }
     // Tokio reaps a child whose handle has been dropped.

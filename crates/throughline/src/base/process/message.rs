@@ -17,7 +17,7 @@ use rustix::net::{
 };
 use serde::{Deserialize, Serialize};
 
-use crate::base::secrets::KEY_VARIABLES;
+use crate::base::secrets::{CLOUD_VARIABLES, KEY_VARIABLES, is_claimed};
 
 /// Room for the three standard streams beside a message.
 const STREAMS_SPACE: usize = rustix::cmsg_space!(ScmRights(3));
@@ -37,7 +37,8 @@ impl SpawnRequest {
         let mut variables = Vec::new();
         // A keeper's environment is the agent's without the keys, so one that the command is meant
         // to inherit has to be sent.
-        for name in KEY_VARIABLES.iter() {
+        let unclaimed = CLOUD_VARIABLES.iter().filter(|name| !is_claimed(name));
+        for name in KEY_VARIABLES.iter().chain(unclaimed) {
             let is_changed = command.get_envs().any(|(changed, _)| changed == *name);
             if !is_changed && let Some(value) = std::env::var_os(name) {
                 variables.push((name.into(), Some(value)));

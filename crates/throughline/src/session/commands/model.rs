@@ -90,7 +90,7 @@ pub async fn set_effort(agent: &mut Agent, level: &str) -> Result<Report> {
     if level.is_empty() {
         return Ok(in_use(agent));
     }
-    let name = &agent.provider().choice.name;
+    let name = agent.provider().chosen_name();
     let provider = agent
         .host()
         .provider(name, Some(parse_effort(level)?))

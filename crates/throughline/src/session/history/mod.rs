@@ -152,7 +152,7 @@ async fn same_provider(agent: &Agent) -> Result<Provider> {
     let current = agent.provider();
     agent
         .host()
-        .provider(&current.choice.name, current.effort.clone())
+        .provider(current.chosen_name(), current.effort.clone())
         .await
 }
 

@@ -70,7 +70,9 @@ fn blocks_of(body: &Value) -> Vec<Block> {
     let mut blocks = Vec::new();
     for tool in list(&body["tools"]) {
         if tool["defer_loading"] != true {
-            let name = &tool.get("function").unwrap_or(tool)["name"];
+            // A provider's own tool may have only a type.
+            let definition = tool.get("function").unwrap_or(tool);
+            let name = definition.get("name").unwrap_or(&definition["type"]);
             blocks.push(Block::new("tool", name, tool.to_string(), tool));
         }
     }
@@ -82,14 +84,6 @@ fn blocks_of(body: &Value) -> Vec<Block> {
             part,
         ));
     }
-    if let Some(instructions) = body["instructions"].as_str() {
-        blocks.push(Block::new(
-            "system",
-            &Value::Null,
-            instructions.to_owned(),
-            body,
-        ));
-    }
     for item in list(&body["messages"]).iter().chain(list(&body["input"])) {
         add_item(&mut blocks, item, item["role"].as_str().unwrap_or_default());
     }
@@ -99,7 +93,7 @@ fn blocks_of(body: &Value) -> Vec<Block> {
 /// Adds a message, or one part of a message whose role is `role`.
 fn add_item(blocks: &mut Vec<Block>, item: &Value, role: &str) {
     let speaker = match role {
-        "system" => "system",
+        "system" | "developer" => "system",
         "assistant" => "assistant",
         _ => "user",
     };

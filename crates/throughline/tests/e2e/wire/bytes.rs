@@ -70,7 +70,7 @@ fn abridge(request: &Seen) -> Value {
     body["tools"].as_array_mut().unwrap().truncate(1);
     for pointer in [
         "/system/0/text",
-        "/instructions",
+        "/input/0/content/0/text",
         "/tools/0/description",
         "/tools/0/input_schema",
         "/tools/0/parameters",

@@ -1,0 +1,173 @@
+//! HTTP clients that work on a company's network: through its proxy, trusting its certificate
+//! authority, and showing its client certificate.
+
+use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use reqwest::{Certificate, ClientBuilder, Identity, NoProxy, Proxy, Url};
+
+/// Long enough for several lost packets, and far shorter than the system would wait.
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
+const AUTHORITY_VARIABLES: [&str; 2] = ["NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE"];
+
+/// That of the host that was loaded last.
+static DEFAULT: Mutex<Option<Network>> = Mutex::new(None);
+
+/// How to reach other machines.
+#[derive(Clone, Default)]
+pub struct Network {
+    proxies: Vec<Proxy>,
+    has_https_proxy: bool,
+    authorities: Vec<Certificate>,
+    identity: Option<Identity>,
+    /// What was set and cannot be used.
+    pub warnings: Vec<String>,
+}
+
+/// A client builder for `url`, on the network that was last [made the default](Network::adopt).
+pub fn http_client(url: &Url) -> ClientBuilder {
+    let mut default = DEFAULT.lock().unwrap_or_else(PoisonError::into_inner);
+    default.get_or_insert_with(|| Network::new(&[])).client(url)
+}
+
+impl Network {
+    /// Reads the environment, with the variables that settings have `set`, lowest first, over it.
+    pub fn new(set: &[(String, String)]) -> Self {
+        let mut network = Self::default();
+        network.add_proxies(set);
+        for name in AUTHORITY_VARIABLES {
+            let Some(path) = variable(set, name) else {
+                continue;
+            };
+            match read_authorities(&path) {
+                Ok(authorities) => network.authorities.extend(authorities),
+                Err(error) => network
+                    .warnings
+                    .push(format!("{name} is ignored: {error:#}")),
+            }
+        }
+        if let Some(path) = variable(set, "CLAUDE_CODE_CLIENT_CERT") {
+            let key = variable(set, "CLAUDE_CODE_CLIENT_KEY");
+            match read_identity(&path, key.as_deref()) {
+                Ok(identity) => network.identity = Some(identity),
+                Err(error) => {
+                    let warning = format!("CLAUDE_CODE_CLIENT_CERT is ignored: {error:#}");
+                    network.warnings.push(warning);
+                }
+            }
+        }
+        network
+    }
+
+    fn add_proxies(&mut self, set: &[(String, String)]) {
+        let exceptions = variable(set, "NO_PROXY").unwrap_or_default();
+        // The first proxy that fits a request carries it.
+        for name in ["HTTPS_PROXY", "HTTP_PROXY", "ALL_PROXY"] {
+            let Some(address) = variable(set, name) else {
+                continue;
+            };
+            let proxy = match name {
+                "HTTPS_PROXY" => Proxy::https(&address),
+                "HTTP_PROXY" => Proxy::http(&address),
+                _ => Proxy::all(&address),
+            };
+            let Ok(proxy) = proxy else {
+                // The address may hold a password, so it is not shown.
+                self.warnings
+                    .push(format!("{name} is ignored: it is not a URL"));
+                continue;
+            };
+            self.proxies
+                .push(proxy.no_proxy(NoProxy::from_string(&exceptions)));
+            self.has_https_proxy |= address.starts_with("https:");
+        }
+    }
+
+    /// Makes this the network of [`http_client`].
+    pub fn adopt(&self) {
+        *DEFAULT.lock().unwrap_or_else(PoisonError::into_inner) = Some(self.clone());
+    }
+
+    /// A client builder for requests to the host of `url`.
+    pub fn client(&self, url: &Url) -> ClientBuilder {
+        #[expect(
+            deprecated,
+            reason = "ring lacks post-quantum key exchange, but builds far faster than aws-lc"
+        )]
+        let _ = rustls::crypto::ring::default_provider().install_default();
+        let mut builder = reqwest::Client::builder()
+            .user_agent(concat!("throughline/", env!("CARGO_PKG_VERSION")))
+            .connect_timeout(CONNECT_TIMEOUT)
+            .no_proxy();
+        // A company's proxy cannot reach a server on this machine.
+        let is_local = matches!(
+            url.host_str(),
+            Some("localhost" | "127.0.0.1" | "0.0.0.0" | "[::1]")
+        );
+        if !is_local {
+            for proxy in &self.proxies {
+                builder = builder.proxy(proxy.clone());
+            }
+        }
+        // Reading the system's certificates is most of the start-up time.
+        if url.scheme() == "http" && !self.has_https_proxy {
+            return builder.tls_certs_only([]);
+        }
+        if let Some(identity) = &self.identity {
+            builder = builder.identity(identity.clone());
+        }
+        builder.tls_certs_merge(self.authorities.clone())
+    }
+}
+
+/// What to set, if `cause` says that a TLS handshake failed over a certificate.
+pub fn certificate_advice(cause: &str) -> Option<&'static str> {
+    if cause.contains("CertificateRequired") || cause.contains("alert: BadCertificate") {
+        Some(
+            "the server wants a client certificate: set CLAUDE_CODE_CLIENT_CERT and \
+             CLAUDE_CODE_CLIENT_KEY to its PEM files",
+        )
+    } else if cause.contains("invalid peer certificate") {
+        Some(
+            "if your network has its own certificate authority, set NODE_EXTRA_CA_CERTS or \
+             SSL_CERT_FILE to its PEM file",
+        )
+    } else {
+        None
+    }
+}
+
+/// The variable `name`, in upper or lower case. Blank counts as unset.
+fn variable(set: &[(String, String)], name: &str) -> Option<String> {
+    let value = match set.iter().rfind(|(key, _)| key.eq_ignore_ascii_case(name)) {
+        Some((_, value)) => value.clone(),
+        None => std::env::var(name)
+            .or_else(|_| std::env::var(name.to_lowercase()))
+            .ok()?,
+    };
+    Some(value.trim().to_owned()).filter(|value| !value.is_empty())
+}
+
+fn read(path: &str) -> Result<Vec<u8>> {
+    let bytes = std::fs::read(path).with_context(|| format!("cannot read {path}"))?;
+    let without_mark = bytes.strip_prefix("\u{feff}".as_bytes());
+    Ok(without_mark.unwrap_or(&bytes).to_vec())
+}
+
+fn read_authorities(path: &str) -> Result<Vec<Certificate>> {
+    let authorities = Certificate::from_pem_bundle(&read(path)?).unwrap_or_default();
+    ensure!(!authorities.is_empty(), "{path} holds no PEM certificate");
+    Ok(authorities)
+}
+
+fn read_identity(certificate: &str, key: Option<&str>) -> Result<Identity> {
+    let mut pem = read(certificate)?;
+    if let Some(key) = key {
+        pem.push(b'\n');
+        pem.extend(read(key)?);
+    }
+    Identity::from_pem(&pem).ok().context(
+        "it and CLAUDE_CODE_CLIENT_KEY must be a PEM certificate and a key with no passphrase",
+    )
+}
