@@ -31,18 +31,18 @@ impl Agent {
         let mut corrected = Vec::new();
         let mut remarks = Vec::new();
         for mut call in calls {
-            remarks.extend(near_miss::correct(
-                &mut call,
-                self.context().tools(),
-                &self.host.dirs,
-            ));
+            remarks.extend(near_miss::correct(&mut call, self.context().tools()));
             corrected.push(mcp::unwrap_dispatch(call));
         }
-        for batch in corrected.chunk_by(|a, b| is_concurrent(a) && is_concurrent(b)) {
+        for batch in corrected.chunk_by_mut(|a, b| is_concurrent(a) && is_concurrent(b)) {
+            // An earlier batch may have made or renamed the file.
+            for call in batch.iter_mut() {
+                remarks.extend(near_miss::correct_file(call, &self.host.dirs));
+            }
             self.run_batch(batch).await?;
         }
         for remark in remarks {
-            self.note(Note::new(Kind::Reminder, Origin::Tool, "file name", remark))?;
+            self.note(Note::new(Kind::Reminder, Origin::Tool, "near miss", remark))?;
         }
         Ok(())
     }
@@ -157,6 +157,7 @@ impl Agent {
                 })
             },
             spares_overdue: self.host.options.interactive,
+            interrupt: Box::pin(self.shared.interrupt.raised()),
         };
         tools::bash::run(input, &self.scope(), waiter).await
     }

@@ -39,18 +39,20 @@ impl Interrupt {
         Ok(())
     }
 
+    /// Waits until the interrupt is raised.
+    pub async fn raised(&self) {
+        while !self.is_raised.get() {
+            self.waiters.notified().await;
+        }
+    }
+
     /// Runs `work` until it ends or the interrupt is raised. Then `work` is polled one last time,
     /// and dropped, which ends any command or request that it has running.
     pub async fn unless_raised<T>(&self, work: impl Future<Output = T>) -> Result<T, Interrupted> {
-        let raised = async {
-            while !self.is_raised.get() {
-                self.waiters.notified().await;
-            }
-        };
         tokio::select! {
             biased;
             done = work => Ok(done),
-            () = raised => Err(Interrupted),
+            () = self.raised() => Err(Interrupted),
         }
     }
 }

@@ -6,7 +6,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use throughline_context::{Call, Outcome};
+use throughline_context::{Call, Effect, Outcome};
 
 use crate::base::digest;
 
@@ -34,10 +34,17 @@ pub struct Repeats {
     seen: HashSet<String>,
     /// How many replies have made each since the last one that made something new.
     counts: HashMap<String, u32>,
+    has_succeeded: bool,
 }
 
 impl Repeats {
+    /// Whether any call has succeeded, or at least has run a command.
+    pub fn has_done_something(&self) -> bool {
+        self.has_succeeded
+    }
+
     pub fn note_result(&mut self, outcome: &Outcome) {
+        self.has_succeeded |= !outcome.is_error || matches!(outcome.effect, Effect::Ran { .. });
         // Two screenshots can differ though their captions do not.
         let mut whole = digest(outcome.text.as_bytes());
         for image in &outcome.images {
@@ -52,7 +59,13 @@ impl Repeats {
         let mut made = HashMap::new();
         for call in calls {
             let result = results.get(&call.id).map_or("", String::as_str);
-            let whole = format!("{} {} {result}", call.name, call.input);
+            // A new description, or the fields in another order, do not make it another call.
+            let mut input = call.input.clone();
+            if let Some(fields) = input.as_object_mut() {
+                fields.shift_remove("description");
+                fields.sort_keys();
+            }
+            let whole = format!("{} {input} {result}", call.name);
             made.insert(digest(whole.as_bytes()), call);
         }
         if made.keys().any(|key| !self.seen.contains(key)) {

@@ -42,7 +42,6 @@ impl Agent {
         let mut replies = 0;
         let mut unfinished_replies = 0;
         let mut objections = 0;
-        let mut has_made_calls = false;
         self.repeats = Repeats::default();
         self.structured = StructuredAnswer::default();
         // The model's last words. A reply that was cut off is joined to the one that goes on.
@@ -73,7 +72,6 @@ impl Agent {
             let calls: Vec<_> = reply.calls().cloned().collect();
             if !calls.is_empty() {
                 unfinished_replies = 0;
-                has_made_calls = true;
                 self.run_calls(calls.clone()).await?;
                 if let Some(answer) = self.structured.take() {
                     text = answer;
@@ -106,7 +104,7 @@ impl Agent {
             if structured::ask_again(self)? {
                 continue;
             }
-            if text.trim().is_empty() && !has_made_calls && objections == 0 {
+            if text.trim().is_empty() && !self.repeats.has_done_something() && objections == 0 {
                 break End::Stopped("the model gave no answer and did nothing".to_owned());
             }
             if !hooking::objects_to_stop(self, &text, objections).await? {

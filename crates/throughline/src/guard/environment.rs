@@ -68,4 +68,14 @@ pub(super) fn make_unattended(command: &mut Command) {
     for name in ["GIT_SEQUENCE_EDITOR", "GPG_TTY", "SUDO_ASKPASS", "MANPAGER"] {
         command.env_remove(name);
     }
+    // The user's `sequence.editor` outranks GIT_EDITOR. Setting GIT_SEQUENCE_EDITOR would also
+    // outrank a `git -c` in the command, so the setting itself is pointed back at GIT_EDITOR.
+    let inherited = std::env::var("GIT_CONFIG_COUNT").unwrap_or_default();
+    let index: u16 = inherited.parse().unwrap_or(0);
+    command.env("GIT_CONFIG_COUNT", index.saturating_add(1).to_string());
+    command.env(format!("GIT_CONFIG_KEY_{index}"), "sequence.editor");
+    command.env(
+        format!("GIT_CONFIG_VALUE_{index}"),
+        r#"sh -c "${GIT_EDITOR:-true} \"\$@\"" editor"#,
+    );
 }

@@ -19,11 +19,23 @@ const TOOL_ALIASES: [(&str, &str); 5] = [
     ("editfile", "Edit"),
 ];
 /// The same for fields.
-const FIELD_ALIASES: [(&str, &str); 3] = [
+const FIELD_ALIASES: [(&str, &str); 11] = [
+    ("filename", "file_path"),
+    ("oldstr", "old_string"),
+    ("newstr", "new_string"),
+    ("oldtext", "old_string"),
+    ("newtext", "new_string"),
+    ("startline", "offset"),
+    ("query", "pattern"),
+    ("include", "glob"),
     ("path", "file_path"),
     ("file", "file_path"),
     ("cmd", "command"),
 ];
+/// The tools whose result would mislead if a field were ignored without a word.
+const TOOLS_WITH_EXACT_FIELDS: [&str; 4] = ["Read", "Edit", "Grep", "Glob"];
+/// Grep takes these, though its definition leaves them out to stay short.
+const UNLISTED_FIELDS: [&str; 3] = ["-n", "-o", "context"];
 /// The tools whose `file_path` has to exist. For Write, a name like another is still a new file.
 const TOOLS_ON_EXISTING_FILES: [&str; 2] = ["Read", "Edit"];
 
@@ -33,14 +45,41 @@ const MOST_SUGGESTIONS: usize = 3;
 /// A suggestion is not worth a long search.
 const MOST_ENTRIES_SEARCHED: usize = 20_000;
 
-/// Gives `call` its one clear reading under `tools`. Returns a sentence for the model if that names
-/// another file than the model did.
-pub fn correct(call: &mut Call, tools: &[Tool], dirs: &Dirs) -> Option<String> {
+/// Gives `call` its one clear reading under `tools`. Returns a sentence for the model if that
+/// leaves fields that mean nothing.
+pub fn correct(call: &mut Call, tools: &[Tool]) -> Option<String> {
     let tool = tool_meant(&call.name, tools)?;
     call.name.clone_from(&tool.name);
     conform(&mut call.input, &tool.schema);
 
-    if !TOOLS_ON_EXISTING_FILES.contains(&tool.name.as_str()) {
+    if !TOOLS_WITH_EXACT_FIELDS.contains(&tool.name.as_str()) {
+        return None;
+    }
+    let known = tool.schema["properties"].as_object()?;
+    let mut ignored = Vec::new();
+    for (name, value) in call.input.as_object()? {
+        if !known.contains_key(name)
+            && !UNLISTED_FIELDS.contains(&name.as_str())
+            && !value.is_null()
+        {
+            ignored.push(name.as_str());
+        }
+    }
+    if ignored.is_empty() {
+        return None;
+    }
+    let known: Vec<&str> = known.keys().map(String::as_str).collect();
+    Some(format!(
+        "{} ignored {ignored:?}. Its fields are {}.",
+        tool.name,
+        known.join(", ")
+    ))
+}
+
+/// Has `call` name the file that it clearly means, as the files are now. Returns a sentence for the
+/// model if that is another than it named.
+pub fn correct_file(call: &mut Call, dirs: &Dirs) -> Option<String> {
+    if !TOOLS_ON_EXISTING_FILES.contains(&call.name.as_str()) {
         return None;
     }
     let given = call.input["file_path"].as_str()?;
@@ -96,7 +135,7 @@ fn conform_fields(fields: &mut Map<String, Value>, properties: &Value) {
     for (name, schema) in properties {
         if !fields.contains_key(name) {
             let means_it = |given: &&String| {
-                let is_alias = FIELD_ALIASES.contains(&(given.as_str(), name.as_str()));
+                let is_alias = FIELD_ALIASES.contains(&(letters(given).as_str(), name.as_str()));
                 !properties.contains_key(*given) && (is_alias || letters(given) == letters(name))
             };
             let candidates: Vec<String> = fields.keys().filter(means_it).cloned().collect();
@@ -134,14 +173,18 @@ fn whole_number(number: f64) -> Option<Value> {
 }
 
 /// The existing file that `given` must mean, if there is none by that very name and just one that
-/// differs only in letter case, typography or surrounding quotes.
+/// differs only in letter case, typography, surrounding quotes, backslashes or a `file://`.
 fn file_meant(given: &str, dirs: &Dirs) -> Option<PathBuf> {
     if dirs.absolute(given).symlink_metadata().is_ok() {
         return None;
     }
     let bare = given.trim().trim_matches(['"', '\'', '`']);
+    let bare = bare
+        .strip_prefix("file://")
+        .unwrap_or(bare)
+        .replace('\\', "/");
     let mut path = PathBuf::new();
-    for component in dirs.absolute(bare).components() {
+    for component in dirs.absolute(&bare).components() {
         let exact = path.join(component);
         path = if exact.exists() {
             exact
@@ -205,6 +248,10 @@ pub fn no_such_file(path: &Path, dirs: &Dirs, filter: &ReadFilter) -> String {
 pub fn glob_readings(pattern: &str) -> Vec<String> {
     let mut readings = vec![pattern.to_owned()];
     if pattern.contains('[') && !pattern.contains('\\') {
+        // `[user-id]` is no class at all, since its range runs backwards.
+        if globset::Glob::new(pattern).is_err() {
+            readings.clear();
+        }
         readings.push(pattern.replace('[', "\\["));
     }
     readings

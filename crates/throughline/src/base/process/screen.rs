@@ -40,6 +40,8 @@ struct Screen {
     rows: VecDeque<Vec<char>>,
     row: usize,
     column: usize,
+    /// The row and column that the cursor was asked to remember.
+    saved: Option<(usize, usize)>,
 }
 
 impl Default for Screen {
@@ -49,6 +51,7 @@ impl Default for Screen {
             rows: VecDeque::from([Vec::new()]),
             row: 0,
             column: 0,
+            saved: None,
         }
     }
 }
@@ -66,6 +69,23 @@ impl Screen {
             self.scrollback.extend(oldest);
             self.scrollback.push('\n');
             self.row -= 1;
+            if let Some((row, _)) = &mut self.saved {
+                *row = row.saturating_sub(1);
+            }
+        }
+    }
+
+    fn save_cursor(&mut self) {
+        self.saved = Some((self.row, self.column));
+    }
+
+    /// It is restored only within its line. A full-screen program saves it when it starts, and to
+    /// go back there would write over all that it printed.
+    fn restore_cursor(&mut self) {
+        if let Some((row, column)) = self.saved
+            && row == self.row
+        {
+            self.column = column;
         }
     }
 
@@ -106,7 +126,15 @@ impl Perform for Screen {
             b'\r' => self.column = 0,
             BACKSPACE => self.column = self.column.saturating_sub(1),
             // These are part of the text, as in a Makefile.
-            b'\t' | FORM_FEED => self.print(char::from(control)),
+            b'\0' | b'\t' | FORM_FEED => self.print(char::from(control)),
+            _ => {}
+        }
+    }
+
+    fn esc_dispatch(&mut self, _: &[u8], _: bool, action: u8) {
+        match action {
+            b'7' => self.save_cursor(),
+            b'8' => self.restore_cursor(),
             _ => {}
         }
     }
@@ -131,6 +159,8 @@ impl Perform for Screen {
                 self.column = 0;
             }
             b'G' => self.column = steps.min(MOST_COLUMNS) - 1,
+            b's' => self.save_cursor(),
+            b'u' => self.restore_cursor(),
             b'K' => self.erase_in_line(argument),
             b'J' if argument == 0 => {
                 self.erase_in_line(0);
@@ -156,6 +186,9 @@ mod tests {
             ("\x1b[31mréd\x1b[0m\tx\r\nnext\r\n", "réd\tx\nnext\n"),
             ("a 1\nb 1\n\x1b[2A\x1b[2Ka 2\n\x1b[2Kb 2\n", "a 2\nb 2\n"),
             ("a\nb\nc\n\x1b[2F\x1b[Jd\n", "a\nd\n"),
+            ("at \x1b710%\x1b899%", "at 99%"),
+            ("at \x1b[s10%\x1b[u99%", "at 99%"),
+            ("a\0b\r\n", "a\0b\n"),
             ("work |\x08/\x08-\x08.", "work ."),
             ("\x1b]8;;http://x\x07link\x1b]8;;\x07", "link"),
             ("\x1b]never ended\nstill here", "\nstill here"),

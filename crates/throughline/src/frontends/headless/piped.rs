@@ -48,6 +48,18 @@ fn read_piped_input() -> Result<String> {
         bytes.len() as u64 <= most_bytes,
         "the piped input is over the limit of {MOST_MEBIBYTES} MiB; name a file instead"
     );
+    ensure!(
+        !is_utf16(&bytes),
+        "the piped input looks like UTF-16 or UTF-32; convert it to UTF-8, for example with iconv"
+    );
     let text = String::from_utf8_lossy(&bytes);
     Ok(text.trim_start_matches('\u{feff}').trim_end().to_owned())
+}
+
+/// Whether `bytes` start with a wide byte order mark, or are as full of zeros as wide text is. A
+/// few zeros, as in a log or in the output of `find -print0`, leave the rest readable.
+fn is_utf16(bytes: &[u8]) -> bool {
+    let has_mark = bytes.starts_with(b"\xff\xfe") || bytes.starts_with(b"\xfe\xff");
+    let zeros = bytes.iter().filter(|&&byte| byte == 0).count();
+    has_mark || zeros * 3 > bytes.len()
 }

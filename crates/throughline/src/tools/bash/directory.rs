@@ -4,14 +4,19 @@
 //! a resume too, and a subagent has its own.
 
 use std::ffi::OsString;
+use std::io::Read;
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 
 use throughline_context::{Context, Event, Kind, Note, Origin};
 
 use crate::base::dirs::Dirs;
+use crate::guard::Guard;
 use crate::store::facts::{Fact, Facts};
 use crate::tools::{Output, Scope};
+
+/// Several times the longest path. The command can write anything to the report.
+const MOST_REPORT_BYTES: u64 = 16 << 10;
 
 /// Where the next command starts.
 pub fn current(context: &Context, dirs: &Dirs) -> PathBuf {
@@ -40,23 +45,23 @@ pub(super) fn refuse_if_unusable(dir: &Path, scope: &Scope) -> Option<Output> {
 /// Learns where a script's shell was when it exited.
 pub(super) struct DirectoryWatch {
     /// The shell writes its directory here.
-    report: tempfile::TempPath,
+    report: tempfile::NamedTempFile,
 }
 
 impl DirectoryWatch {
     /// `None` for a script that never moves, as most do not.
-    pub fn for_script(script: &str) -> Option<Self> {
+    pub fn for_script(script: &str, guard: &Guard) -> Option<Self> {
         let mut words = script.split(|c: char| !c.is_alphanumeric());
         if !words.any(|word| word == "cd" || word == "pushd") {
             return None;
         }
-        let report = tempfile::NamedTempFile::new().ok()?.into_temp_path();
+        let report = tempfile::NamedTempFile::new_in(temporary_directory(guard)?).ok()?;
         Some(Self { report })
     }
 
     /// `script`, made to report its directory. Its line numbers and exit status stay the same.
     pub fn wrap(&self, script: &str) -> String {
-        let file = self.report.to_string_lossy();
+        let file = self.report.path().to_string_lossy();
         let report = format!(
             "{{ builtin pwd -P >|{}; }} 2>/dev/null || :",
             shell_words::quote(&file)
@@ -66,7 +71,12 @@ impl DirectoryWatch {
 
     /// If the shell has left `start`, tells the model so in `output` and records where it is.
     pub fn finish(self, start: &Path, scope: &Scope, output: &mut Output) {
-        let mut reported = std::fs::read(&self.report).unwrap_or_default();
+        // The open file is read, since the command may have put something else at its path.
+        let mut reported = Vec::new();
+        let _ = self
+            .report
+            .take(MOST_REPORT_BYTES)
+            .read_to_end(&mut reported);
         // A shell that was killed, or that set a trap of its own, has reported nothing.
         if reported.pop() != Some(b'\n') {
             return;
@@ -77,7 +87,10 @@ impl DirectoryWatch {
         }
         let remark = if is_usable(&end, scope) {
             output.events.extend(events_for_move(&end, scope.dirs));
-            format!("(The next command starts in {}.)", end.display())
+            format!(
+                "(The next command starts in {}. Only Bash follows cd.)",
+                end.display()
+            )
         } else {
             format!(
                 "({} is outside the allowed directories, so the next command starts in {} again.)",
@@ -88,6 +101,16 @@ impl DirectoryWatch {
         // It goes first because the last line of a result is read as the command's outcome.
         let text = format!("{remark}\n{}", output.outcome.text);
         output.outcome.text = text.trim_end().to_owned();
+    }
+}
+
+/// Where commands keep their temporary files. In a sandbox they cannot write to the system's.
+fn temporary_directory(guard: &Guard) -> Option<PathBuf> {
+    let shell = guard.shell("").ok()?;
+    let own = shell.get_envs().find(|(name, _)| *name == "TMPDIR");
+    match own {
+        Some((_, Some(dir))) if Path::new(dir).is_absolute() => Some(dir.into()),
+        _ => Some(std::env::temp_dir()),
     }
 }
 

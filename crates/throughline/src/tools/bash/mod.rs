@@ -2,6 +2,7 @@
 
 pub(super) mod directory;
 
+use std::pin::Pin;
 use std::process::Command;
 use std::rc::Rc;
 use std::time::Duration;
@@ -14,7 +15,7 @@ use throughline_context::{Effect, Tool};
 
 use super::jobs::{Jobs, StartedCommand, Waited};
 use super::{Output, Scope, define};
-use crate::base::process::Running;
+use crate::base::process::{Capture, Running};
 use crate::base::secrets::REDACTED;
 use crate::guard::Guard;
 
@@ -29,6 +30,9 @@ pub struct Input {
     pub command: String,
     pub timeout: Option<u64>,
     pub run_in_background: Option<bool>,
+    /// Other agents' shells take a directory. To ignore it would run the command in the wrong one.
+    #[serde(alias = "workdir", alias = "directory", alias = "working_directory")]
+    cwd: Option<String>,
 }
 
 pub fn tool() -> Tool {
@@ -54,6 +58,8 @@ pub struct Waiter<'a> {
     /// Whether a command that reaches its time limit goes on in the background. Only someone who
     /// can see it there can stop it if it is stuck.
     pub spares_overdue: bool,
+    /// It ends when the user interrupts. The command is then ended, and its output so far is kept.
+    pub interrupt: Pin<Box<dyn Future<Output = ()> + 'a>>,
 }
 
 pub async fn run(input: Input, scope: &Scope<'_>, waiter: Waiter<'_>) -> Result<Output> {
@@ -64,6 +70,12 @@ pub async fn run(input: Input, scope: &Scope<'_>, waiter: Waiter<'_>) -> Result<
          real text. Change only the parts around it."
     );
     let dir = directory::current(scope.context(), scope.dirs);
+    if let Some(wanted) = &input.cwd {
+        ensure!(
+            dir.join(wanted) == dir,
+            "Not run: Bash has no field for a directory. Start the command with cd."
+        );
+    }
     if let Some(refusal) = directory::refuse_if_unusable(&dir, scope) {
         return Ok(refusal);
     }
@@ -71,7 +83,7 @@ pub async fn run(input: Input, scope: &Scope<'_>, waiter: Waiter<'_>) -> Result<
     let watch = if is_background {
         None
     } else {
-        DirectoryWatch::for_script(&input.command)
+        DirectoryWatch::for_script(&input.command, scope.guard)
     };
     let mut command = match &watch {
         Some(watch) => shell(&watch.wrap(&input.command), scope.guard)?,
@@ -92,10 +104,13 @@ pub async fn run(input: Input, scope: &Scope<'_>, waiter: Waiter<'_>) -> Result<
         .filter(|&ms| ms > 0)
         .unwrap_or(DEFAULT_TIMEOUT_MS)
         .min(LONGEST_TIMEOUT_MS);
-    let waited = started
-        .wait(Duration::from_millis(limit), jobs.board(), waiter.on_tail)
-        .await?;
     let capture = Rc::clone(&started.output);
+    let waiting = started.wait(Duration::from_millis(limit), jobs.board(), waiter.on_tail);
+    let waited = tokio::select! {
+        biased;
+        waited = waiting => waited?,
+        () = waiter.interrupt => return Ok(interrupted(input.command, &capture.borrow())),
+    };
     let exit = match waited {
         Waited::Exited(code) => Some(code),
         Waited::TimedOut if !waiter.spares_overdue => None,
@@ -122,6 +137,17 @@ pub async fn run(input: Input, scope: &Scope<'_>, waiter: Waiter<'_>) -> Result<
         command: input.command,
         uncaptured: capture.dropped,
     }))
+}
+
+fn interrupted(command: String, capture: &Capture) -> Output {
+    let text = format!(
+        "{}\nInterrupted by the user before it ended. Check what it did before you run it again.",
+        capture.text().trim_end()
+    );
+    Output::error(text.trim_start_matches('\n')).with_effect(Effect::Ran {
+        command,
+        uncaptured: capture.dropped,
+    })
 }
 
 fn moved_to_background(id: &str, why: Waited, output: &str) -> Output {

@@ -4,6 +4,7 @@ mod nearest;
 
 use std::collections::HashSet;
 use std::ops::Range;
+use std::path::Path;
 
 use anyhow::{Result, bail, ensure};
 use serde::Deserialize;
@@ -15,6 +16,10 @@ use super::files::endings::{self, Ending};
 use super::files::{MOST_FILE_BYTES, escapes};
 use super::{Scope, define, near_miss};
 use crate::base::text::counted;
+
+/// Read shows a notebook's cells, so the model has not seen the text that Edit works on.
+const NOTEBOOK_ADVICE: &str = "A notebook is JSON, with each line of a cell as an escaped string: \
+                               edit it in that form, or with a script.";
 
 #[derive(Deserialize)]
 pub struct Input {
@@ -111,6 +116,11 @@ impl Edit {
             count == 1 || input.replace_all == Some(true),
             "old_string occurs {count} times in {name}. Include more lines around it, or set replace_all."
         );
+        ensure!(
+            input.replace_all == Some(true) || !overlaps_another(content, &places[0]),
+            "old_string occurs more than once in {name}, in places that overlap. Include more \
+             lines around it."
+        );
         // One match is the place that the model means. Of several, it may not have seen them all.
         if count > 1 {
             file.ensure_known(name)?;
@@ -137,10 +147,19 @@ impl Edit {
                 report.trim_end_matches('.')
             );
         }
+        let edited = replace_all(content, &places, &new);
+        ensure!(
+            !self.is_notebook() || is_json(&edited) || !is_json(content),
+            "that would leave {name} as broken JSON. {NOTEBOOK_ADVICE}"
+        );
         Ok(Rewritten {
-            content: replace_all(content, &places, &new),
+            content: edited,
             report,
         })
+    }
+
+    fn is_notebook(&self) -> bool {
+        super::read::is_notebook(Path::new(&self.name))
     }
 
     fn not_found(&self, file: OnDisk, old: &str) -> String {
@@ -149,6 +168,9 @@ impl Edit {
             error += "The file has changed since you read it. ";
         }
         error += "Copy it exactly, without line numbers.";
+        if self.is_notebook() {
+            error += &format!(" {NOTEBOOK_ADVICE}");
+        }
         if self.may_be_shown
             && let Some(nearest) = nearest::describe(file.text, old)
         {
@@ -156,6 +178,16 @@ impl Edit {
         }
         error
     }
+}
+
+fn is_json(text: &str) -> bool {
+    serde_json::from_str::<serde::de::IgnoredAny>(text.trim_start_matches('\u{feff}')).is_ok()
+}
+
+/// Whether the text at `place` starts again within it, which a search for matches skips over.
+fn overlaps_another(content: &str, place: &Range<usize>) -> bool {
+    let next = content.ceil_char_boundary(place.start + 1);
+    content[next..].contains(&content[place.clone()])
 }
 
 fn replace_all(content: &str, places: &[Range<usize>], new: &str) -> String {

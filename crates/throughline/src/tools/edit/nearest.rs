@@ -26,11 +26,28 @@ pub fn describe(content: &str, old: &str) -> Option<String> {
     let start = best_start(&lines, &wanted)?;
     let found = &lines[start..lines.len().min(start + wanted.len())];
 
+    // Of a long text, the part to show is the one where it first goes wrong.
+    let pairs = found.iter().zip(&wanted).skip(1);
+    let lines_alike = pairs.take_while(|(line, wanted)| line == wanted).count();
+    let mut skipped = 0;
+    if wanted
+        .first()
+        .is_some_and(|first| found[0].ends_with(first))
+    {
+        skipped = lines_alike.min(found.len().saturating_sub(MOST_LINES_SHOWN));
+    }
+
     let mut text = "The nearest text is:\n".to_owned();
-    for (number, line) in (start + 1..).zip(found).take(MOST_LINES_SHOWN) {
+    for (number, line) in (start + 1..)
+        .zip(found)
+        .skip(skipped)
+        .take(MOST_LINES_SHOWN)
+    {
         text += &format!("{number}\t{}\n", clip(line, MOST_LINE_CHARS));
     }
-    text += &differences(&wanted.join("\n"), &found.join("\n")).join("\n");
+    // With the last line's end in the comparison, spaces before it count as a difference.
+    let ending = if old.ends_with('\n') { "\n" } else { "" };
+    text += &differences(&(wanted.join("\n") + ending), &(found.join("\n") + ending)).join("\n");
     Some(text)
 }
 

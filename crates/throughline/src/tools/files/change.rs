@@ -69,6 +69,11 @@ impl OnDisk<'_> {
             Acquaintance::Current => Ok(()),
             Acquaintance::Outdated => bail!(changed_meanwhile(name)),
             Acquaintance::Unread if self.text.is_empty() => Ok(()),
+            Acquaintance::Unread if crate::tools::read::is_notebook(Path::new(name)) => {
+                bail!(
+                    "Read shows only the cells of {name}, so change it with a script or in single edits."
+                )
+            }
             Acquaintance::Unread => bail!("Read {name} before you change it."),
         }
     }

@@ -12,6 +12,8 @@ use crate::base::process::{Capture, Running, as_displayed};
 
 /// A book takes seconds.
 const PDF_TIMEOUT: Duration = Duration::from_secs(60);
+/// An output keeps this many lines at each end, so that a training log does not bury the code.
+const OUTPUT_END_LINES: usize = 25;
 const PAGE_BREAK: char = '\u{c}';
 
 pub fn is_pdf(bytes: &[u8]) -> bool {
@@ -75,24 +77,50 @@ pub fn notebook_text(bytes: &[u8]) -> Option<String> {
         for output in cell["outputs"].as_array().into_iter().flatten() {
             text += &format!(
                 "[output]\n{}\n",
-                as_displayed(output_text(output)).trim_end()
+                both_ends(as_displayed(output_text(output)).trim_end(), number)
             );
         }
     }
     Some(text)
 }
 
+fn both_ends(output: &str, cell: usize) -> String {
+    let lines: Vec<&str> = output.lines().collect();
+    if lines.len() <= 3 * OUTPUT_END_LINES {
+        return output.to_owned();
+    }
+    format!(
+        "{}\n({} lines are not shown; they are in .cells[{}].outputs of the file's JSON)\n{}",
+        lines[..OUTPUT_END_LINES].join("\n"),
+        lines.len() - 2 * OUTPUT_END_LINES,
+        cell - 1,
+        lines[lines.len() - OUTPUT_END_LINES..].join("\n")
+    )
+}
+
 fn output_text(output: &Value) -> String {
     if let Some(traceback) = output["traceback"].as_array() {
         let lines: Vec<&str> = traceback.iter().filter_map(Value::as_str).collect();
+        if lines.is_empty() {
+            return format!(
+                "{}: {}",
+                joined(&output["ename"]),
+                joined(&output["evalue"])
+            );
+        }
         return lines.join("\n");
     }
     let Some(data) = output["data"].as_object() else {
         return joined(&output["text"]);
     };
-    let mut text = joined(&output["data"]["text/plain"]);
+    let shown = if data.contains_key("text/markdown") {
+        "text/markdown"
+    } else {
+        "text/plain"
+    };
+    let mut text = joined(&output["data"][shown]);
     for media_type in data.keys() {
-        if media_type != "text/plain" {
+        if media_type != shown && media_type != "text/plain" {
             text += &format!("\n({media_type} is not shown)");
         }
     }

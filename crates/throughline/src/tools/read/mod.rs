@@ -20,6 +20,7 @@ use super::{Output, Scope, define, near_miss};
 use crate::base::dirs::{Dirs, resolve};
 use crate::base::text::{clip, counted};
 use crate::store::Versions;
+pub use document::is_notebook;
 pub use picture::image;
 use scan::Scan;
 

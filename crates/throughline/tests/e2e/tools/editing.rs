@@ -82,3 +82,40 @@ fn a_near_miss_shows_nothing_of_a_file_that_may_not_be_read() {
     world.ask("go", &["--disallowedTools", "Read(secret.txt)"]);
     assert!(!world.last().has("hunter2"));
 }
+
+#[test]
+fn matches_that_overlap_are_not_one_match() {
+    let world = World::new();
+    world.write("f.txt", "x\nx\nx\n");
+    assert_has(
+        &results(&world, [edit("f.txt", "x\nx\n", "y\n")])[0],
+        "overlap",
+    );
+}
+
+#[test]
+fn the_nearest_text_shows_a_late_difference_and_trailing_spaces() {
+    let world = World::new();
+    let text: String = (1..=30).map(|n| format!("value_{n} = {n}\n")).collect();
+    world.write("f.txt", format!("{text}the end  \n"));
+    let turns = [
+        edit("f.txt", &text.replace("= 25", "= 52"), "x"),
+        edit("f.txt", "the end\n", "x"),
+    ];
+    let results = results(&world, turns);
+    assert_has(&results[0], "25\tvalue_25 = 25");
+    assert_has(&results[1], r#"The file has "  " where you wrote nothing"#);
+}
+
+#[test]
+fn an_edit_in_the_form_that_read_shows_cannot_break_a_notebook() {
+    let world = World::new();
+    world.write("n.ipynb", r#"{"cells": [{"source": ["train()"]}]}"#);
+    let turns = [
+        edit("n.ipynb", "train()", "train(\"a\")"),
+        edit("n.ipynb", "train()", "fit()"),
+    ];
+    let results = results(&world, turns);
+    assert_has(&results[0], "broken JSON");
+    assert_has(&results[1], "Edited");
+}

@@ -81,3 +81,48 @@ fn brackets_in_a_glob_can_be_part_of_a_name() {
     let page = "app/[slug]/page.tsx";
     assert_eq!(results(&world, turns), [page, page, page, "v1.txt"]);
 }
+
+#[test]
+fn a_name_is_corrected_by_the_files_as_they_are_when_its_call_runs() {
+    let world = World::new();
+    world.write("readme.md", "hello\n");
+    let batch = calls([bash("mv readme.md README.md"), read("README.md")]);
+    assert_eq!(results(&world, [batch])[1], "1\thello\n");
+}
+
+#[test]
+fn other_agents_fields_are_taken_and_one_that_means_nothing_is_named() {
+    let world = World::new();
+    world.write("a/f.txt", "a\nb\n");
+    let turns = [
+        call(
+            "Edit",
+            json!({"path": "a\\f.txt", "oldText": "b", "new_str": "c"}),
+        ),
+        call(
+            "Read",
+            json!({"file_path": "a/f.txt", "start_line": 2, "pages": "1"}),
+        ),
+    ];
+    assert_eq!(results(&world, turns)[1], "2\tc\n");
+    assert!(world.last().has("Read ignored"));
+}
+
+#[test]
+fn brackets_that_are_no_class_are_a_name() {
+    let world = World::new();
+    world.write("app/[user-id]/page.tsx", "");
+    let glob = call("Glob", json!({"pattern": "**/[user-id]/*"}));
+    assert_eq!(results(&world, [glob]), ["app/[user-id]/page.tsx"]);
+}
+
+#[test]
+fn piped_input_in_utf16_is_refused() {
+    let world = World::new();
+    for input in [&b"\xff\xfe\x2d\x4e\x87\x65"[..], b"h\0i\0", b"\0h\0i"] {
+        world
+            .run_with_input(&["-p", "go"], input)
+            .fails_with("UTF-16");
+    }
+    assert!(world.requests().is_empty());
+}

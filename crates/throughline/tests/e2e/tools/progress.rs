@@ -53,3 +53,25 @@ fn a_run_with_no_answer_and_no_call_fails() {
         .run(&["-p", "go"])
         .fails_with("gave no answer and did nothing");
 }
+
+#[test]
+fn a_new_description_does_not_make_a_new_call() {
+    let world = World::new();
+    for attempt in ["first", "second", "third"] {
+        world.script([call(
+            "Bash",
+            json!({"command": "false", "description": attempt}),
+        )]);
+    }
+    world.ask("go", &[]);
+    assert!(world.last().has(NUDGE));
+}
+
+#[test]
+fn a_run_with_no_answer_whose_only_call_was_refused_fails() {
+    let world = World::new();
+    world.script([bash("touch x"), say(""), say("")]);
+    world
+        .run(&["-p", "go"])
+        .fails_with("gave no answer and did nothing");
+}

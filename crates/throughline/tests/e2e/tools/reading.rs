@@ -109,3 +109,16 @@ fn a_large_image_is_scaled_down_and_keeps_its_shape() {
         .unwrap();
     assert_eq!(image::load_from_memory(&bytes).unwrap().width(), 2000);
 }
+
+#[test]
+fn a_long_output_does_not_bury_the_cells_after_it() {
+    let world = World::new();
+    let notebook = json!({"cells": [
+        {"source": "train()", "outputs": [{"text": filler("epoch", 5000)}]},
+        {"source": "report()", "outputs": [{"ename": "Oops", "evalue": "bad", "traceback": []}]},
+    ]});
+    world.write("a.ipynb", notebook.to_string());
+    let result = results(&world, [read("a.ipynb")]).remove(0);
+    assert_has(&result, "4950 lines are not shown");
+    assert_has(&result, "Oops: bad");
+}

@@ -90,3 +90,65 @@ fn a_command_for_a_directory_that_is_gone_is_not_run_elsewhere() {
     assert!(!world.exists("here"));
     assert_eq!(results[3], world.repo.to_str().unwrap());
 }
+
+#[test]
+fn cd_lasts_in_a_sandbox() {
+    let world = World::new();
+    world
+        .write("a/f.txt", "inner")
+        .script([bash("cd a"), bash("cat f.txt")]);
+    let run = world.run(&["--sandbox", "--allowedTools", "Bash", "-p", "go"]);
+    if run.code != 0 {
+        run.fails_with("cannot be had");
+        return;
+    }
+    assert_eq!(world.last().results()[1], "inner");
+}
+
+#[test]
+fn a_command_for_another_directory_is_not_run_in_this_one() {
+    let world = World::new();
+    let elsewhere = call("Bash", json!({"command": "touch x", "workdir": "a"}));
+    assert_has(
+        &results(&world, [elsewhere])[0],
+        "Start the command with cd",
+    );
+    assert!(!world.exists("x"));
+}
+
+#[test]
+fn gits_configured_sequence_editor_gives_way_but_one_in_the_command_does_not() {
+    let world = World::new();
+    let setup = "git init -q; git config user.name a; git config user.email a@example.invalid; \
+                 git config sequence.editor 'touch configured'; git commit -q --allow-empty -m a";
+    let turns = [
+        bash(setup),
+        bash("git rebase -i --root"),
+        bash("git -c sequence.editor='touch by-flag' rebase -i --root"),
+        bash("GIT_EDITOR='touch by-variable' git rebase -i --root"),
+    ];
+    results(&world, turns);
+    assert!(!world.exists("configured"));
+    assert!(world.exists("by-flag"));
+    assert!(world.exists("by-variable"));
+}
+
+#[test]
+fn an_interrupted_command_keeps_what_it_printed() {
+    use rustix::process::{Pid, Signal, kill_process};
+
+    let world = World::new();
+    world.script([bash(
+        "echo step $((1 + 1)); sleep 0.3; touch printed; sleep 60",
+    )]);
+    let mut command = world.command(&["--allowedTools", "Bash", "-p", "go"]);
+    let mut child = command.spawn().unwrap();
+    wait_until("the command has printed", || world.exists("printed"));
+    kill_process(Pid::from_child(&child), Signal::INT).unwrap();
+    child.wait().unwrap();
+    world.ask("go on", &["--continue"]);
+    assert_has(
+        &world.last().results()[0],
+        "step 2\nInterrupted by the user",
+    );
+}
