@@ -15,6 +15,9 @@ use crate::{Context, Event, FileView, Note};
 /// let edited = TextFile::new("a.txt", "zero\none\ntwo\nthree\n");
 /// let (_, text) = edited.read_again(&read).unwrap();
 /// assert_eq!(text, "2\tone\n3\ttwo\n");
+///
+/// let named = throughline_context::FileView::new("a.txt", "", 2..=2, 0);
+/// assert_eq!(edited.read_again(&named).unwrap().1, "2\tone\n");
 /// ```
 #[derive(Clone, Copy, Debug)]
 pub struct TextFile<'a> {
@@ -45,7 +48,11 @@ impl<'a> TextFile<'a> {
     pub fn read_again(&self, old: &FileView) -> Option<(FileView, String)> {
         let lines = self.line_count();
         let removed = old.lines.saturating_sub(lines);
-        let added = lines.saturating_sub(old.lines);
+        // A range that the model named does not say how long the file was.
+        let added = match old.lines {
+            0 => 0,
+            before => lines.saturating_sub(before),
+        };
         let view = self.view(
             old.first.saturating_sub(removed),
             old.last.saturating_add(added),

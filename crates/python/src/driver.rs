@@ -10,7 +10,7 @@ use throughline_context::{
 use crate::errors::{from_driver, from_json, to_json, usage};
 use crate::log::Log;
 use crate::now;
-use crate::sources::Files;
+use crate::sources::{Files, KnownFiles};
 
 #[pyclass(module = "throughline._engine")]
 pub struct Driver {
@@ -86,7 +86,11 @@ impl Driver {
                 return out.next_step(&log).map(Some);
             }
             let context = log.conversation.context();
-            let step = self.driver.poll(context, now(), &mut files);
+            let mut sources = KnownFiles {
+                files: &mut files,
+                context,
+            };
+            let step = self.driver.poll(context, now(), &mut sources);
             files.check()?;
             let Some(step) = step.map_err(from_driver)? else {
                 return Ok(None);

@@ -1,7 +1,7 @@
 //! The user's `read_file` function, as the library's [`Sources`].
 
 use pyo3::prelude::*;
-use throughline_context::{FileView, Sources, TextFile};
+use throughline_context::{Context, FileView, Sources, TextFile};
 
 pub struct Files<'py> {
     read_file: Bound<'py, PyAny>,
@@ -42,9 +42,17 @@ impl<'py> Files<'py> {
     }
 }
 
-impl Sources for Files<'_> {
+/// The files that the user's tools have read or written. A memo can name any path, and reading
+/// another would go round whatever those tools check.
+pub struct KnownFiles<'a, 'py> {
+    pub files: &'a mut Files<'py>,
+    pub context: &'a Context,
+}
+
+impl Sources for KnownFiles<'_, '_> {
     fn file(&mut self, old: &FileView) -> Option<(FileView, String)> {
-        let text = self.text(&old.path)?;
+        self.context.known_digest(&old.path)?;
+        let text = self.files.text(&old.path)?;
         TextFile::new(&old.path, &text).read_again(old)
     }
 }
