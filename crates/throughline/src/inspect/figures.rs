@@ -121,7 +121,7 @@ impl Figures {
             headline += &format!(" Largest share: {what}, {share:.0}%.");
         }
         if self.findings.is_empty() && self.total.cost_usd.is_some() {
-            headline += " Nothing in these figures calls for a change.";
+            headline += " These figures point to no particular saving.";
         }
         headline
     }

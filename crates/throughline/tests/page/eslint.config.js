@@ -18,5 +18,5 @@ export default [
       "prefer-const": "error",
     },
   },
-  { files: ["**/*.test.js"], languageOptions: { globals: globals.node } },
+  { files: ["**/*.test.js", "**/support.js"], languageOptions: { globals: globals.node } },
 ];

@@ -1,91 +1,47 @@
-// Opens reports written by the real binary in headless Chromium. `.ci/web` sets THROUGHLINE and CHROMIUM.
+// What a reader does on the page, in a headless browser.
 
 import assert from "node:assert/strict";
-import { execFileSync } from "node:child_process";
-import { mkdtempSync, rmSync, statSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
-import { after, test } from "node:test";
-import { pathToFileURL } from "node:url";
+import { test } from "node:test";
 
-import { chromium } from "playwright-core";
+import { CALL_AFTER_A_PAUSE, isFirefox, job, openReport } from "./support.js";
+
+/** @typedef {import("playwright-core").Page} Page */
 
 const MARKUP = `</script><img src=x onerror="document.title='broken'"><!-- {data} {script}`;
-const CALLS_BETWEEN_CUTS = 40;
-const CALL_AFTER_A_PAUSE = 12;
+const PHONE = { viewport: { width: 360, height: 740 }, hasTouch: true };
 
-const scratch = mkdtempSync(join(tmpdir(), "throughline-page-"));
-const browser = await chromium.launch({ executablePath: process.env.CHROMIUM });
-after(async () => {
-  await browser.close();
-  rmSync(scratch, { recursive: true });
-});
+const withSubagents = () => [
+  ...job(30),
+  ...job(5, { words: "Find it", agentId: "a" }),
+  ...job(14, { words: "Test it", agentId: "b" }),
+];
 
 /**
- * A Claude Code log in which each call reads a file.
- * @param {number} calls
- * @param {{words?: string, isSidechain?: boolean}} [options]
+ * @param {Page} page
+ * @param {string} selector
  */
-function job(calls, { words = "Tidy the parser", isSidechain = false } = {}) {
-  let [seconds, cached, prompt] = [1_700_000_000, 0, 9000];
-  /** @type {object[]} */
-  const lines = [];
-  const add = (/** @type {object} */ line) =>
-    lines.push({ ...line, isSidechain, agentId: "a", timestamp: new Date(++seconds * 1000).toISOString() });
-  add({ type: "user", message: { content: words } });
-  for (let n = 1; n <= calls; n++) {
-    const id = `${isSidechain}-${n}`;
-    const usage = { cache_read_input_tokens: cached, cache_creation_input_tokens: prompt - cached, output_tokens: 50 };
-    const read = { type: "tool_use", id, name: "Read", input: { file_path: `file${n}.rs` } };
-    add({ type: "assistant", message: { id, model: "claude-sonnet-4-6", usage, content: [read] } });
-    [cached, prompt] = [prompt, prompt + 1200];
-    if (n + 1 === CALL_AFTER_A_PAUSE) [seconds, cached] = [seconds + 900, 0];
-    const content = `${words} in file ${n}\n`.repeat(150);
-    add({ type: "user", message: { content: [{ type: "tool_result", tool_use_id: id, content }] } });
-    if (n % CALLS_BETWEEN_CUTS === 0) {
-      add({ type: "system", subtype: "compact_boundary", compactMetadata: { trigger: "auto" } });
-      add({ type: "user", isCompactSummary: true, message: { content: `Summary after call ${n}` } });
-      [cached, prompt] = [8990, 9000];
-    }
-  }
-  return lines;
-}
-
-/**
- * Opens the report of `lines`. The test fails if the page throws, logs an error or asks for anything else.
- * @param {import("node:test").TestContext} t
- * @param {object[]} lines
- * @param {import("playwright-core").BrowserContextOptions & {flags?: string[]}} [options]
- */
-async function openReport(t, lines, { flags = [], ...options } = {}) {
-  const [log, file] = [join(scratch, "log.jsonl"), join(scratch, "report.html")];
-  writeFileSync(log, lines.map((line) => JSON.stringify(line)).join("\n"));
-  const env = { HOME: scratch, THROUGHLINE_HOME: scratch, THROUGHLINE_MANAGED_DIR: scratch };
-  execFileSync(process.env.THROUGHLINE ?? "", ["inspect", log, "--html", file, ...flags], { cwd: scratch, env });
-
-  const page = await browser.newPage({ offline: true, ...options });
-  const url = pathToFileURL(file).href;
-  /** @type {unknown[]} */
-  const problems = [];
-  page.on("pageerror", (error) => problems.push(error));
-  page.on("console", (message) => message.type() === "error" && problems.push(message.text()));
-  page.on("request", (request) => request.url() !== url && problems.push(request.url()));
-  t.after(async () => {
-    await page.close();
-    assert.deepEqual(problems, []);
+const isInView = (page, selector) =>
+  page.$eval(selector, (element) => {
+    const { left, top, height } = element.getBoundingClientRect();
+    return element.contains(document.elementFromPoint(left + 5, top + height / 2));
   });
-  await page.goto(url);
-  const press = async (/** @type {string[]} */ ...keys) => {
-    for (const key of keys) await page.keyboard.press(key);
-    return page.innerText("#call-heading");
-  };
-  return { page, press, bytes: statSync(file).size };
-}
+
+/** The text of whatever runs off the screen or out of its box. A preview is shortened on purpose. */
+const cutOff = (/** @type {Page} */ page) =>
+  page.$$eval("body *:not(svg *, option, select, .preview)", (elements) =>
+    elements
+      .filter((element) => {
+        const { left, right } = element.getBoundingClientRect();
+        const overflows = element.clientWidth > 0 && element.scrollWidth > element.clientWidth + 1;
+        const isChart = element.closest("#charts") !== null;
+        return left < 0 || right > document.documentElement.clientWidth || (overflows && !isChart);
+      })
+      .map((element) => `${element.tagName} ${element.textContent?.slice(0, 40)}`),
+  );
 
 test("the keyboard alone reaches every call, cut, miss and item", async (t) => {
   const { page, press } = await openReport(t, job(100));
   assert.equal(await press("c"), "Call 41 of 100");
-  assert.match(await page.innerText("#call"), /Cut compaction \(auto\)/);
   assert.deepEqual(await page.locator(".name").allInnerTexts(), ["summary", "Not in the log"]);
   assert.equal(await press("c", "Shift+C", "m"), `Call ${CALL_AFTER_A_PAUSE} of 100`);
   assert.match(await page.innerText("#call"), /expired after 15 idle minutes/);
@@ -95,9 +51,109 @@ test("the keyboard alone reaches every call, cut, miss and item", async (t) => {
   assert.equal(await press("Home", "ArrowLeft", "PageUp", "ArrowRight"), "Call 12 of 100");
   await press("/");
   await page.keyboard.type("parser in file 7");
-  assert.equal(await press("Tab", "Tab", "Enter"), "Call 12 of 100");
-  assert.deepEqual(await page.locator(".name").allInnerTexts(), ["Read file7.rs"]);
+  assert.equal(await press("Tab", "Tab", "Enter", "ArrowRight"), "Call 12 of 100");
   assert.match(await page.innerText("pre"), /^Tidy the parser in file 7\n/);
+});
+
+test("the page opens with the cost and the findings", async (t) => {
+  const { page } = await openReport(t, job(39, { alwaysPauses: true }));
+  assert.match(await page.innerText("#headline"), /^\$\d+\.\d\d for 39 calls\. Largest share: files read/);
+  assert.match(await page.innerText("#findings li"), /^\$\d.*38 pauses outlasted the cache.*promptCacheTtl/s);
+  assert.ok(await isInView(page, "#findings code"));
+});
+
+test("a cut shows the sizes before and after, and marks what went", async (t) => {
+  const { page, press } = await openReport(t, job(50));
+  await press("c");
+  assert.match(await page.innerText(".event.cut"), /From 55\.8k tokens in the call before to 9k in this one/);
+  await page.getByRole("button", { name: "79 items went" }).click();
+  assert.equal(await page.locator(".item.removed").count(), 79);
+  assert.equal(await page.innerText(".item.removed .name"), "Read file39.rs");
+  await press("ArrowLeft");
+  assert.equal(await page.locator(".item.leaving").count(), 79);
+});
+
+test("choosing a subagent changes every figure and table, and a table compares them", async (t) => {
+  const { page, press, table, column } = await openReport(t, withSubagents(), { flags: ["--replay"] });
+  assert.deepEqual(await column("Subagents", 2), ["30", "14", "5"]);
+  const parts = () => page.locator("#headline, #figures, #tables .card:not(:first-child)").allInnerTexts();
+  const whole = await parts();
+  await table("Subagents").getByText("Subagent 2").click();
+  await page.getByText("for 14 calls").waitFor();
+  const chosen = await parts();
+  assert.equal(chosen.length, whole.length);
+  assert.deepEqual(
+    chosen.filter((text) => whole.includes(text)),
+    [],
+  );
+  await page.selectOption("#thread", { label: "Subagent 1: Find it" });
+  assert.equal(await press(), "Call 5 of 5");
+  assert.equal(await table("Each cache miss").count(), 0);
+});
+
+test("tables start with the costliest, and sort by any column", async (t) => {
+  const { table, column } = await openReport(t, withSubagents());
+  const costs = (await column("Where it went", 3)).map((cost) => Number(cost.slice(1)));
+  assert.deepEqual(
+    costs,
+    costs.toSorted((a, b) => b - a),
+  );
+  const calls = table("Subagents").getByRole("button", { name: /^Calls/ });
+  await calls.click();
+  await calls.click();
+  assert.deepEqual(await column("Subagents", 2), ["5", "14", "30"]);
+});
+
+test("a miss and a costly item lead to their call, with its heading in view", async (t) => {
+  const { page, table } = await openReport(t, withSubagents(), PHONE);
+  await table("Each cache miss").getByText("Call 12 of subagent 2").click();
+  await page.getByRole("heading", { name: "Call 12 of 14" }).waitFor();
+  assert.ok(await isInView(page, "#call-heading"));
+
+  // The second time, the address is already that of the link.
+  for (let time = 0; time < 2; time++) {
+    await table("Costliest items").getByText("Read file2.rs").click();
+    await page.getByRole("heading", { name: "Call 3 of 14" }).waitFor();
+    assert.ok(await isInView(page, "#call-heading"));
+  }
+  assert.equal(await page.innerText(".wanted .name"), "Read file2.rs");
+});
+
+test("a call's link survives a reload, and one that leads nowhere does no harm", async (t) => {
+  const { page, press } = await openReport(t, withSubagents());
+  await page.selectOption("#thread", { label: "Subagent 2: Test it" });
+  await page.getByLabel("Previous call").click();
+  assert.equal(await page.getAttribute("#call-link", "href"), "#thread=2&call=13");
+  await page.waitForFunction(() => location.hash === "#thread=2&call=13");
+  await page.reload();
+  assert.equal(await press(), "Call 13 of 14");
+  assert.match(await page.innerText("#headline"), /for 14 calls/);
+  await page.evaluate(() => (location.hash = "thread=9&call=x"));
+  await page.getByRole("heading", { name: "Call 30 of 30" }).waitFor();
+});
+
+test("search counts and marks its matches, and Esc clears it with the box", async (t) => {
+  const { page, press } = await openReport(t, job(6));
+  await page.fill("#search", "PARSER in file 2");
+  assert.equal(await page.innerText("#matches"), "150 matches in 1 of 12 items");
+  assert.equal(await page.innerText(".snippet mark"), "parser in file 2");
+  await page.fill("#search", "(.*");
+  assert.equal(await page.innerText("#matches"), "0 matches in 0 of 12 items");
+  await press("Escape");
+  assert.equal(await page.inputValue("#search"), "");
+  assert.equal(await page.locator(".item").count(), 12);
+});
+
+test("an item opens large, and Esc closes only it", async (t) => {
+  const { page, press } = await openReport(t, job(6));
+  await page.fill("#search", "parser in file 2");
+  await page.click(".name");
+  const box = await page.locator("pre").boundingBox();
+  assert.ok(box && box.width > 900 && box.height > 450, JSON.stringify(box));
+  assert.equal(await page.locator("pre mark").count(), 150);
+  await press("Escape");
+  assert.equal(await page.isVisible("dialog"), false);
+  assert.equal(await page.inputValue("#search"), "parser in file 2");
 });
 
 test("an item is hot for three calls, then warm", async (t) => {
@@ -108,19 +164,72 @@ test("an item is hot for three calls, then warm", async (t) => {
   assert.equal(await page.innerText(".tags"), "tool · hot · verbatim");
 });
 
-test("a click on the chart, a miss or a subagent chooses that call", async (t) => {
-  const { page, press } = await openReport(t, [...job(30), ...job(5, { words: "Find it", isSidechain: true })]);
-  await page.click("#window-chart", { position: { x: 50, y: 100 } });
-  assert.equal(await press(), "Call 1 of 30");
-  await page.selectOption("#thread", { label: "Subagent 1: Find it" });
-  assert.equal(await press(), "Call 5 of 5");
-  await page.getByRole("button", { name: String(CALL_AFTER_A_PAUSE), exact: true }).click();
-  assert.equal(await press(), `Call ${CALL_AFTER_A_PAUSE} of 30`);
+test("every term has an explanation, which a tap shows beside it", async (t) => {
+  const { page, press } = await openReport(t, [...job(50), ...job(3, { agentId: "a" })], {
+    ...PHONE,
+    flags: ["--replay"],
+  });
+  await press("c");
+  const unexplained = await page.$$eval(".term:not([title*=' '])", (terms) => terms.map((term) => term.textContent));
+  assert.deepEqual(unexplained, []);
+  for (const place of ["#figures dt", "#legend", ".facts dt", ".tags", ".event", "th"]) {
+    await page.locator(`${place} .term`).first().tap();
+    assert.ok(await isInView(page, "#tip"), place);
+    assert.match(await page.innerText("#tip"), /^.+\. .{10,}/);
+    await press("Escape");
+  }
+});
+
+test("at 360 px nothing is cut off, and a label keeps its file's name", async (t) => {
+  const long = { words: "x".repeat(99), folder: "directory/".repeat(20) };
+  const lines = [...job(50, long), ...job(3, { ...long, agentId: "a" })];
+  const { page, press } = await openReport(t, lines, { ...PHONE, flags: ["--replay"] });
+  assert.equal(await page.getByText("Replay: an estimate").count(), 1);
+  assert.match(await page.innerText(".name"), /\/file39\.rs$/);
+  assert.deepEqual(await cutOff(page), []);
+  await press("c");
+  await page.click(".name");
+  assert.deepEqual(await cutOff(page), []);
+});
+
+test("a swipe over a chart scrolls without choosing a call, and a tap chooses one", async (t) => {
+  const { page, press } = await openReport(t, job(30), PHONE);
+  await page.$eval("#window-chart", (chart) => chart.scrollIntoView({ block: "center" }));
+  const start = { x: 120, y: 420 };
+  if (isFirefox) {
+    // Firefox cannot be sent a swipe, so it gets the events that one starts with.
+    for (const type of ["pointerdown", "pointermove", "pointercancel"]) {
+      await page.dispatchEvent("#window-chart", type, { pointerType: "touch", clientX: start.x, clientY: start.y });
+    }
+  } else {
+    const before = await page.evaluate(() => scrollY);
+    const browser = await page.context().newCDPSession(page);
+    await browser.send("Input.dispatchTouchEvent", { type: "touchStart", touchPoints: [start] });
+    for (let y = start.y; y > 200; y -= 40) {
+      await browser.send("Input.dispatchTouchEvent", { type: "touchMove", touchPoints: [{ x: start.x, y }] });
+    }
+    await browser.send("Input.dispatchTouchEvent", { type: "touchEnd", touchPoints: [] });
+    await page.waitForFunction((top) => scrollY > top + 100, before);
+  }
+  assert.equal(await press(), "Call 30 of 30");
+  await page.tap("#window-chart", { position: { x: 48, y: 100 } });
+  await page.getByRole("heading", { name: "Call 1 of 30" }).waitFor();
+});
+
+test("the overview has the totals by day, project and conversation, and fits a phone", async (t) => {
+  const others = [job(20, { words: MARKUP, day: 2 })];
+  const { page, column } = await openReport(t, job(5), { ...PHONE, others, flags: ["--replay"] });
+  assert.equal(await page.innerText("h1"), "2 conversations, 2023-11-14 to 2023-11-16");
+  assert.equal(await page.locator(".days i").count(), 3);
+  assert.deepEqual(await column("By project", 1), ["/project2", "/project0"]);
+  assert.ok((await column("Conversations", 1))[0].startsWith(MARKUP));
+  assert.deepEqual(await cutOff(page), []);
 });
 
 test("markup in a log is shown as text", async (t) => {
   const { page } = await openReport(t, job(2, { words: MARKUP }));
-  await page.click("summary");
+  await page.fill("#search", "<img");
+  await page.click(".name");
   assert.equal(await page.innerText("h1"), MARKUP);
   assert.ok((await page.innerText("pre")).startsWith(MARKUP));
   assert.equal(await page.locator("img").count(), 0);
@@ -128,24 +237,15 @@ test("markup in a log is shown as text", async (t) => {
 
 test("the colours follow the system's, and the button overrules it", async (t) => {
   const { page } = await openReport(t, job(2), { colorScheme: "dark" });
-  const red = () => page.evaluate(() => Number(getComputedStyle(document.body).backgroundColor.match(/\d+/)));
+  const red = () => page.evaluate(() => Number(getComputedStyle(document.body).backgroundColor.match(/\d+/)?.[0]));
   assert.ok((await red()) < 40);
   await page.click("#theme");
   assert.ok((await red()) > 220);
 });
 
-test("nothing sticks out of a phone's screen", async (t) => {
-  const { page } = await openReport(t, job(50, { words: "x".repeat(99) }), {
-    viewport: { width: 380, height: 800 },
-    flags: ["--replay"],
-  });
-  assert.equal(await page.getByText("Replay: an estimate").count(), 1);
-  assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 380);
-});
-
 test("a log with no calls says so", async (t) => {
   const { page } = await openReport(t, job(0));
-  assert.match(await page.innerText("#byline"), /No model calls/);
+  assert.equal(await page.innerText("#headline"), "No model calls.");
 });
 
 test("at 5,000 calls the file and the document stay small, and zooming tells calls apart", async (t) => {
@@ -156,5 +256,5 @@ test("at 5,000 calls the file and the document stay small, and zooming tells cal
   assert.equal(await press("End", ...Array(9).fill("+")), "Call 5,000 of 5,000");
   await page.click("#window-chart", { position: { x: 50, y: 100 } });
   assert.equal(await press(), "Call 4,991 of 5,000");
-  assert.equal(await page.getByText("Read file4990.rs").count(), 2);
+  assert.equal(await page.locator("#items").getByText("Read file4990.rs").count(), 2);
 });

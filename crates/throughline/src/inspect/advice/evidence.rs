@@ -32,6 +32,8 @@ pub struct Evidence {
     pub hour_cache_saving: Dollars,
     /// Misses after a change of model or of a setting.
     pub switches: MissTotal,
+    /// Misses that neither a pause nor anything in the log accounts for.
+    pub unexplained: MissTotal,
     pub large_items: LargeItems,
     /// The fixed prompts that are heavy, summed over their calls.
     pub fixed_prompt: Amount,
@@ -98,6 +100,7 @@ impl Evidence {
         let mut evidence = Self {
             pauses: sums.misses_by(MissCause::Expired),
             switches: sums.misses_by(MissCause::ModelChanged),
+            unexplained: sums.misses_by(MissCause::Unknown),
             large_items: LargeItems::of(timeline),
             compaction_saving: compaction_saving(timeline),
             ..Self::default()
@@ -105,6 +108,7 @@ impl Evidence {
         evidence
             .switches
             .add(sums.misses_by(MissCause::SettingChanged));
+        evidence.unexplained.add(sums.misses_by(MissCause::Dropped));
         let is_full =
             |call: &&ModelCall| call.is_counted && call.usage().prompt() > EARLY_COMPACTION;
         evidence.full_calls = billed_calls(timeline).filter(is_full).count();
@@ -136,6 +140,7 @@ impl Evidence {
         self.pauses.add(other.pauses);
         self.hour_cache_saving += other.hour_cache_saving;
         self.switches.add(other.switches);
+        self.unexplained.add(other.unexplained);
         self.large_items.add(&other.large_items);
         self.fixed_prompt.add(other.fixed_prompt);
         self.fixed_prompt_calls += other.fixed_prompt_calls;

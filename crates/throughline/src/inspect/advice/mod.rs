@@ -35,6 +35,7 @@ pub struct Advice {
 pub enum AdviceKind {
     Pauses,
     Switches,
+    UnexplainedMisses,
     LargeItems,
     FixedPrompt,
     FullWindow,
@@ -54,6 +55,7 @@ pub fn give(sums: &Sums) -> Vec<Advice> {
         let candidates = [
             adviser.pauses(),
             adviser.switches(),
+            adviser.unexplained_misses(),
             adviser.large_items(),
             adviser.fixed_prompt(),
             adviser.full_window(),
@@ -133,6 +135,26 @@ impl Adviser<'_> {
         let step = "Make such changes at the start of a conversation, or just after `/compact`.";
         let cost = switches.amount.cost_usd?;
         self.advise(AdviceKind::Switches, cost, summary, step.to_owned())
+    }
+
+    fn unexplained_misses(&self) -> Option<Advice> {
+        let misses = self.evidence.unexplained;
+        let summary = format!(
+            "{} missed {} cached tokens, with no pause or change in the log to explain it.",
+            counted(misses.misses, "call"),
+            misses.amount.tokens
+        );
+        let proxy = "If you use a proxy or a gateway, compare a conversation without it.";
+        let step = match self.agent {
+            // Our log shows that the requests were in order.
+            LogWriter::Throughline => proxy.to_owned(),
+            _ => format!(
+                "If you changed tools, MCP servers or instructions at those calls, do so between \
+                 conversations instead. {proxy}"
+            ),
+        };
+        let cost = misses.amount.cost_usd?;
+        self.advise(AdviceKind::UnexplainedMisses, cost, summary, step)
     }
 
     fn large_items(&self) -> Option<Advice> {

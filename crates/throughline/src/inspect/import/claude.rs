@@ -13,6 +13,7 @@ use super::build::{Builder, text};
 use super::claude_line::{ClaudeLine, ClaudeMessage};
 use super::{Importer, Records, list, string};
 use crate::inspect::find;
+use crate::inspect::labels::label;
 use crate::inspect::log::{CallKey, Keep, Response, Thread};
 
 /// The conversation at `path`, then its subagents'.
@@ -23,12 +24,17 @@ pub(super) fn read(importer: &mut Importer, path: &Path) -> Result<Vec<Thread>> 
     };
     let main = threads.start_thread();
     let mut has_sidechains = false;
-    let mut agent_ids = Vec::new();
+    let mut delegations = Vec::new();
     let mut records = Records::open(path)?;
     while let Some(line) = records.read::<ClaudeLine>()? {
-        let result = line.tool_use_result.as_ref();
-        if let Some(id) = result.and_then(|result| result.agent_id.as_str()) {
-            agent_ids.push(id.to_owned());
+        if let Some(result) = &line.tool_use_result
+            && let Some(id) = result.agent_id.as_str()
+            && !id.contains('/')
+        {
+            delegations.push(DelegatedTask {
+                file_name: format!("agent-{id}.jsonl"),
+                prompt: label(string(&result.prompt)),
+            });
         }
         if line.is_sidechain == true {
             has_sidechains = true;
@@ -49,17 +55,30 @@ pub(super) fn read(importer: &mut Importer, path: &Path) -> Result<Vec<Thread>> 
             }
         }
     }
-    for file in subagent_files(path, &agent_ids) {
+    for file in subagent_files(path, &delegations) {
         let thread = threads.start_thread();
         let mut records = Records::open(&file)?;
         while let Some(line) = records.read()? {
             threads.add_line(importer, thread, line);
         }
         importer.skipped += records.skipped;
+        // Some versions leave the task out of the subagent's own log.
+        if let Some(task) = delegations
+            .iter()
+            .find(|task| file.ends_with(&task.file_name))
+        {
+            threads.builders[thread].thread.title.offer(&task.prompt);
+        }
         importer.subagent_files.push(file);
     }
     let builders = threads.builders.into_iter();
     Ok(builders.map(|builder| builder.thread).collect())
+}
+
+/// What the main conversation's log says of a subagent.
+struct DelegatedTask {
+    file_name: String,
+    prompt: String,
 }
 
 /// Stands for a line's uuid, in a fraction of the memory.
@@ -318,10 +337,10 @@ fn add_attachment(builder: &mut Builder, line: &ClaudeLine) {
 }
 
 /// Those under `SESSION/subagents/`, and those that older versions kept beside the log.
-fn subagent_files(path: &Path, agent_ids: &[String]) -> Vec<PathBuf> {
+fn subagent_files(path: &Path, delegations: &[DelegatedTask]) -> Vec<PathBuf> {
     let mut candidates = find::under(&path.with_extension("").join("subagents"));
-    for id in agent_ids.iter().filter(|id| !id.contains('/')) {
-        candidates.push(path.with_file_name(format!("agent-{id}.jsonl")));
+    for task in delegations {
+        candidates.push(path.with_file_name(&task.file_name));
     }
     // One subagent may be found in both places, and the log itself may be a subagent's.
     let mut names = HashSet::from([path.file_name()]);

@@ -54,6 +54,7 @@ pub struct ClaudeMessage {
 #[serde(default, rename_all = "camelCase")]
 pub struct ToolUseResult {
     pub agent_id: Value,
+    pub prompt: Value,
 }
 
 fn present<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Value>, D::Error> {

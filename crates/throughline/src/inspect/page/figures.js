@@ -9,7 +9,7 @@ export function showFigures({ figures, headline, caveats }) {
   byId("headline").textContent = headline;
   byId("findings").replaceChildren(
     ...figures.findings.map(({ usd, summary, step }) =>
-      html("li", "", html("strong", "", dollars(usd)), html("p", "", summary), html("p", "step", ...withCode(step))),
+      html("li", "", html("strong", "", dollars(usd)), html("p", "", ...withCode(summary)), html("p", "step", ...withCode(step))),
     ),
   );
   const misses = sum(figures.miss_causes.map((cause) => cause.misses));
@@ -23,7 +23,9 @@ export function showFigures({ figures, headline, caveats }) {
     ["cuts", whole(figures.cuts), "rewrites of the history"],
     ["misses", whole(misses), missCost ? `${dollars(missCost)} more than hits` : ""],
   ];
-  byId("figures").replaceChildren(...facts.map(([key, value, note]) => fact(term(key), value, html("small", "", note))));
+  byId("figures").replaceChildren(
+    ...facts.map(([key, value, note]) => fact(term(key), value, html("small", "", note))),
+  );
   byId("caveats").replaceChildren(...caveats.map((caveat) => html("li", "", ...withCode(caveat))));
 }
 

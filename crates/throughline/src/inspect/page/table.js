@@ -31,7 +31,7 @@ export function textColumn(heading, value, show = value) {
 /**
  * @template Row
  * @param {string} heading
- * @param {keyof FORMATS} format
+ * @param {keyof typeof FORMATS} format
  * @param {(row: Row) => number | null} value
  * @returns {Column<Row>}
  */
@@ -48,7 +48,7 @@ export function numberColumn(heading, format, value) {
  * A column of numbers whose heading is a term of the glossary.
  * @template Row
  * @param {string} key
- * @param {keyof FORMATS} format
+ * @param {keyof typeof FORMATS} format
  * @param {(row: Row) => number | null} value
  * @returns {Column<Row>}
  */

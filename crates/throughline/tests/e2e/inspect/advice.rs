@@ -58,6 +58,12 @@ fn pauses_that_nothing_would_help_get_no_advice() {
 }
 
 #[test]
+fn misses_without_a_known_cause_are_not_passed_over() {
+    let found = findings(&pausing(60_000, 0));
+    assert_eq!(column(&found, "kind"), json!(["unexplained_misses"]));
+}
+
+#[test]
 fn a_large_file_carried_for_long_is_named() {
     let mut log = Claude::default();
     let text = "word ".repeat(16_000);

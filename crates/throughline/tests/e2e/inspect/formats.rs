@@ -176,3 +176,20 @@ fn a_log_can_come_through_a_pipe() {
     let run = world.run_with_input(&["inspect", "--json", "/dev/stdin"], log.as_bytes());
     assert_eq!(run.ok().events()[0]["calls"], 1);
 }
+
+#[test]
+fn a_subagent_whose_log_lacks_its_task_is_named_from_its_parent_s() {
+    let world = World::new();
+    let result = json!({"agentId": "a", "prompt": "Look around"});
+    let mut log = Claude::default();
+    log.user("go").say("main", [0, 1000, 0]);
+    log.line(json!({"type": "progress", "toolUseResult": result}))
+        .save(&world);
+    save(
+        &world,
+        "agent-a.jsonl",
+        &Claude::default().say("found", [0, 500, 0]).lines,
+    );
+    let threads = &figures(&world, &[LOG])["threads"];
+    assert_eq!(column(threads, "title"), json!(["go", "Look around"]));
+}

@@ -68,10 +68,13 @@ fn a_policy_is_compared_with_the_predicted_cache_and_not_with_the_recorded_misse
 
 #[test]
 fn a_loss_is_reported_as_one() {
-    // In so small a window the cuts cost more than they save, though less than the recorded misses.
-    let mut log = reading(12);
-    for n in 0..4 {
-        log.user("again").say(&n.to_string(), [0, 27_010, 10]);
+    // A cut at the last call has no time to pay for itself. The recorded misses cost more still.
+    let mut log = reading(9);
+    for line in &mut log.lines[5..12] {
+        if let Some(usage) = line.pointer_mut("/message/usage") {
+            usage["input_tokens"] = usage["cache_read_input_tokens"].take();
+            usage["cache_read_input_tokens"] = json!(0);
+        }
     }
     let (found, printed) = replay(&log, &["--context-window", "24000"]);
     let cost = found["policies"][0]["cost_usd"].as_f64();
