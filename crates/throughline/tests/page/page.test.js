@@ -26,6 +26,13 @@ const isInView = (page, selector) =>
     return element.contains(document.elementFromPoint(left + 5, top + height / 2));
   });
 
+/**
+ * Playwright cannot touch Firefox's screen, so there it clicks.
+ * @param {import("playwright-core").Locator} target
+ * @param {{position?: {x: number, y: number}}} [options]
+ */
+const tap = (target, options) => (isFirefox ? target.click(options) : target.tap(options));
+
 /** The text of whatever runs off the screen or out of its box. A preview is shortened on purpose. */
 const cutOff = (/** @type {Page} */ page) =>
   page.$$eval("body *:not(svg *, option, select, .preview)", (elements) =>
@@ -173,7 +180,7 @@ test("every term has an explanation, which a tap shows beside it", async (t) => 
   const unexplained = await page.$$eval(".term:not([title*=' '])", (terms) => terms.map((term) => term.textContent));
   assert.deepEqual(unexplained, []);
   for (const place of ["#figures dt", "#legend", ".facts dt", ".tags", ".event", "th"]) {
-    await page.locator(`${place} .term`).first().tap();
+    await tap(page.locator(`${place} .term`).first());
     assert.ok(await isInView(page, "#tip"), place);
     assert.match(await page.innerText("#tip"), /^.+\. .{10,}/);
     await press("Escape");
@@ -212,7 +219,7 @@ test("a swipe over a chart scrolls without choosing a call, and a tap chooses on
     await page.waitForFunction((top) => scrollY > top + 100, before);
   }
   assert.equal(await press(), "Call 30 of 30");
-  await page.tap("#window-chart", { position: { x: 48, y: 100 } });
+  await tap(page.locator("#window-chart"), { position: { x: 48, y: 100 } });
   await page.getByRole("heading", { name: "Call 1 of 30" }).waitFor();
 });
 
@@ -235,13 +242,17 @@ test("markup in a log is shown as text", async (t) => {
   assert.equal(await page.locator("img").count(), 0);
 });
 
-test("the colours follow the system's, and the button overrules it", async (t) => {
-  const { page } = await openReport(t, job(2), { colorScheme: "dark" });
-  const red = () => page.evaluate(() => Number(getComputedStyle(document.body).backgroundColor.match(/\d+/)?.[0]));
-  assert.ok((await red()) < 40);
-  await page.click("#theme");
-  assert.ok((await red()) > 220);
-});
+test(
+  "the colours follow the system's, and the button overrules it",
+  { skip: isFirefox && "Playwright cannot set Firefox's theme" },
+  async (t) => {
+    const { page } = await openReport(t, job(2), { colorScheme: "dark" });
+    const red = () => page.evaluate(() => Number(getComputedStyle(document.body).backgroundColor.match(/\d+/)?.[0]));
+    assert.ok((await red()) < 40);
+    await page.click("#theme");
+    assert.ok((await red()) > 220);
+  },
+);
 
 test("a log with no calls says so", async (t) => {
   const { page } = await openReport(t, job(0));

@@ -15,6 +15,7 @@ export const CALL_AFTER_A_PAUSE = 12;
 export const isFirefox = Boolean(process.env.FIREFOX);
 
 const scratch = mkdtempSync(join(tmpdir(), "throughline-page-"));
+// Playwright 1.66 sends a command that Firefox 153 lacks, so package.json holds it back.
 const browser = await (isFirefox
   ? firefox.launch({ channel: "moz-firefox", executablePath: process.env.FIREFOX })
   : chromium.launch({ executablePath: process.env.CHROMIUM }));

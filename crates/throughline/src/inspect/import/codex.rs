@@ -97,6 +97,8 @@ fn read_thread(
         model: first_model.unwrap_or_else(|| importer.model(None)),
         effort: String::new(),
         open_response: None,
+        own_history_from: 0,
+        is_copying: false,
         last_text: None,
         running_total: Value::Null,
         reports_usage,
@@ -119,6 +121,10 @@ struct Rollout<'a> {
     /// The step that the model's next item belongs to. Versions differ on whether a response's
     /// usage comes before or after its items.
     open_response: Option<usize>,
+    /// In a subagent's log, the lines with a lower ordinal are copies of its parent's.
+    own_history_from: u64,
+    /// Whether the line being read is one of those.
+    is_copying: bool,
     /// What the latest response ended with, if that was text.
     last_text: Option<String>,
     /// An event that repeats this total is not a new call.
@@ -131,8 +137,19 @@ impl Rollout<'_> {
     fn add_line(&mut self, importer: &mut Importer, line: &Value) {
         let payload = &line["payload"];
         self.builder.stamp(&line["timestamp"], &payload["cwd"]);
+        if self.is_copying {
+            // What was said so far was said to the parent.
+            self.builder.thread.title = Title::None;
+        }
+        let ordinal = line["ordinal"].as_u64();
+        self.is_copying = ordinal.is_some_and(|ordinal| ordinal < self.own_history_from);
         match (string(&line["type"]), string(&payload["type"])) {
             ("session_meta", _) => {
+                // The parent's own first line is among the copies.
+                if !self.is_copying {
+                    let start = &payload["subagent_history_start_ordinal"];
+                    self.own_history_from = start.as_u64().unwrap_or(0);
+                }
                 self.builder
                     .frame(payload["base_instructions"]["text"].as_str(), &[]);
             }
@@ -204,6 +221,7 @@ impl Rollout<'_> {
     fn start_response(&mut self) -> usize {
         self.last_text = None;
         let step = self.builder.respond(Response {
+            is_inherited: self.is_copying,
             settings: self.effort.clone(),
             ..Response::new(Rc::clone(&self.model), None)
         });
@@ -238,7 +256,7 @@ impl Rollout<'_> {
         let key = total.is_object().then(|| CallKey::new(identity));
         let is_inherited = key.is_some_and(|key| self.inherited.contains(&key));
         if is_inherited {
-            // What was said so far was said to the parent.
+            // Earlier versions do not say where the copies end.
             self.builder.thread.title = Title::None;
         }
         let step = match self.awaiting_usage() {

@@ -9,7 +9,13 @@ export function showFigures({ figures, headline, caveats }) {
   byId("headline").textContent = headline;
   byId("findings").replaceChildren(
     ...figures.findings.map(({ usd, summary, step }) =>
-      html("li", "", html("strong", "", dollars(usd)), html("p", "", ...withCode(summary)), html("p", "step", ...withCode(step))),
+      html(
+        "li",
+        "",
+        html("strong", "", dollars(usd)),
+        html("p", "", ...withCode(summary)),
+        html("p", "step", ...withCode(step)),
+      ),
     ),
   );
   const misses = sum(figures.miss_causes.map((cause) => cause.misses));

@@ -193,3 +193,18 @@ fn a_subagent_whose_log_lacks_its_task_is_named_from_its_parent_s() {
     let threads = &figures(&world, &[LOG])["threads"];
     assert_eq!(column(threads, "title"), json!(["go", "Look around"]));
 }
+
+#[test]
+fn a_codex_subagent_s_own_history_starts_at_the_ordinal_that_it_names() {
+    let world = World::new();
+    let start = codex_start(json!({"id": "b", "subagent_history_start_ordinal": 4}));
+    let copied_without_usage = &codex_call("parent", 500, 500)[..2];
+    let mut lines = [&start, copied_without_usage, &codex_call("child", 30, 30)].concat();
+    for (ordinal, line) in lines.iter_mut().enumerate() {
+        line["ordinal"] = json!(ordinal);
+    }
+    save(&world, LOG, &lines);
+    let found = figures(&world, &[LOG]);
+    assert_eq!(found["title"], "child");
+    assert_eq!(found["calls"], 1);
+}

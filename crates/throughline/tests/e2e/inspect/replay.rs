@@ -72,7 +72,8 @@ fn a_loss_is_reported_as_one() {
     let mut log = reading(9);
     for line in &mut log.lines[5..12] {
         if let Some(usage) = line.pointer_mut("/message/usage") {
-            usage["input_tokens"] = usage["cache_read_input_tokens"].take();
+            let read = usage["cache_read_input_tokens"].as_u64().unwrap();
+            usage["cache_creation_input_tokens"] = json!(read + 2000);
             usage["cache_read_input_tokens"] = json!(0);
         }
     }
