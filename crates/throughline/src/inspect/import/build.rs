@@ -34,6 +34,8 @@ pub struct Builder {
     pub now: Timestamp,
     /// By their ids.
     open_calls: HashMap<String, OpenCall>,
+    /// By a file's path, the id of the call that last wrote it.
+    versions: HashMap<String, String>,
 }
 
 impl Builder {
@@ -43,6 +45,7 @@ impl Builder {
             thread: Thread::default(),
             now: Timestamp::default(),
             open_calls: HashMap::new(),
+            versions: HashMap::new(),
         }
     }
 
@@ -215,7 +218,10 @@ impl Builder {
         let mut name = "result".to_owned();
         let open = self.open_calls.remove(id);
         if let Some(OpenCall { call, .. }) = &open {
-            outcome.effect = effect(call, &outcome);
+            outcome.effect = effect(call, &outcome, &self.versions);
+            if let Effect::Wrote { path, digest } = &outcome.effect {
+                self.versions.insert(path.clone(), digest.clone());
+            }
             name = self.thread.describe(call);
         }
         let shows_file = matches!(outcome.effect, Effect::Read(_));
@@ -326,8 +332,8 @@ fn item(kind: Kind, origin: Origin, name: &str, text: String, images: usize) -> 
 }
 
 /// What the engine would have known of a call, had one of our tools run it.
-/// The log has no digest of a file, so each call stands for a version of its own.
-fn effect(call: &Call, outcome: &Outcome) -> Effect {
+/// The log has no digest of a file, so the id of the call that last wrote it stands for one.
+fn effect(call: &Call, outcome: &Outcome, versions: &HashMap<String, String>) -> Effect {
     let input = &call.input;
     let path = field(input, &["file_path", "notebook_path", "path"]);
     match (call.name.to_ascii_lowercase().as_str(), path) {
@@ -344,7 +350,8 @@ fn effect(call: &Call, outcome: &Outcome) -> Effect {
         ("read", Some(path)) if outcome.images.is_empty() => {
             let first = input["offset"].as_u64().unwrap_or(1).max(1);
             let last = first.saturating_add(outcome.text.lines().count().saturating_sub(1) as u64);
-            Effect::Read(FileView::new(path, &call.id, first..=last, last))
+            let digest = versions.get(path).map_or("unwritten", String::as_str);
+            Effect::Read(FileView::new(path, digest, first..=last, last))
         }
         ("edit" | "multiedit" | "notebookedit" | "write", Some(path)) => Effect::Wrote {
             path: path.to_owned(),
