@@ -75,6 +75,18 @@ fn in_settings(dirs: &Dirs, settings: &Settings) -> Vec<String> {
                 by_reason.entry(reason).or_default().push(key);
             }
         }
+        for name in layer.values["env"]
+            .as_object()
+            .into_iter()
+            .flat_map(|env| env.keys())
+        {
+            if layer.trusted && catalogue::is_unread_variable(name) {
+                let keys = by_reason
+                    .entry("Throughline only passes it on to commands")
+                    .or_default();
+                keys.push(format!("env.{name}"));
+            }
+        }
         for (reason, keys) in by_reason {
             found.push(format!(
                 "{}: ignored ({reason}): {}",

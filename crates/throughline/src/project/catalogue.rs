@@ -162,6 +162,28 @@ pub const VARIABLES: &[&str] = &[
     "THROUGHLINE_MANAGED_DIR",
 ];
 
+/// How the names of the variables start that configure Claude Code.
+const CLAUDE_PREFIXES: [&str; 10] = [
+    "ANTHROPIC_",
+    "BASH_DEFAULT_",
+    "BASH_MAX_",
+    "CLAUDE_",
+    "DISABLE_PROMPT_CACHING",
+    "ENABLE_TOOL_SEARCH",
+    "MAX_MCP_",
+    "MAX_THINKING_",
+    "MCP_TIMEOUT",
+    "MCP_TOOL_",
+];
+
+/// Whether a variable is one of Claude Code's that Throughline does not read.
+pub fn is_unread_variable(name: &str) -> bool {
+    CLAUDE_PREFIXES
+        .iter()
+        .any(|prefix| name.starts_with(prefix))
+        && !VARIABLES.contains(&name)
+}
+
 /// Fails on a key that is misspelt or has a value of the wrong type, even if a higher layer
 /// overrides it.
 pub(super) fn check(layer: &SettingsLayer) -> Result<()> {

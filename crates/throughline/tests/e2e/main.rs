@@ -2,6 +2,7 @@
 //! One test program, so that it is linked once.
 
 mod agents;
+mod claude_code;
 mod demo;
 mod doctor;
 mod guard;

@@ -1,0 +1,127 @@
+//! `-w`, an agent's `isolation`, and worktrees inside their checkout.
+
+use std::process::Command;
+
+use super::*;
+
+fn git(world: &World, script: &str) -> String {
+    let mut shell = Command::new("sh");
+    shell
+        .args(["-ec", script])
+        .current_dir(&world.repo)
+        .env_clear()
+        .envs(world.environment());
+    Run::from(shell.output().unwrap()).ok().stdout
+}
+
+fn repository() -> World {
+    let world = World::new();
+    world
+        .write("a.txt", "one\n")
+        .write("CLAUDE.md", "HOUSE RULE")
+        .write(".gitignore", "*.log\n");
+    git(
+        &world,
+        "git init -q; git config user.name a; git config user.email a@example.invalid; git add .; git commit -qm a",
+    );
+    world
+}
+
+#[test]
+fn a_launch_works_in_its_worktree_with_one_copy_of_the_instructions() {
+    let world = repository();
+    world.write("CLAUDE.md", "HOUSE RULE, being reworded");
+    world
+        .script([read("a.txt"), edit("a.txt", "one", "two")])
+        .ask("go", &["-w", "try"]);
+    assert_eq!(world.read(".claude/worktrees/try/a.txt"), "two\n");
+    assert_eq!(git(&world, "git status --porcelain"), " M CLAUDE.md\n");
+    assert_eq!(world.last().count("HOUSE RULE"), 1);
+}
+
+#[test]
+fn only_a_worktree_without_changes_is_removed() {
+    for (script, is_kept) in [
+        ("true", false),
+        ("touch new", true),
+        ("touch ignored.log", true),
+        ("git commit -q --allow-empty -m b", true),
+        (
+            "git checkout -q --detach && git commit -q --allow-empty -m b && git checkout -q -",
+            true,
+        ),
+    ] {
+        let world = repository();
+        world.script([bash(script)]).ask("go", &["-w", "try"]);
+        assert_eq!(world.exists(".claude/worktrees/try"), is_kept, "{script}");
+        assert_eq!(
+            git(&world, "git branch").contains("worktree-try"),
+            is_kept,
+            "{script}"
+        );
+    }
+}
+
+#[test]
+fn a_worktree_keeps_the_checkouts_local_deny_rules() {
+    let world = repository();
+    world.write(
+        ".claude/settings.local.json",
+        r#"{"permissions": {"deny": ["Read(/a.txt)"]}}"#,
+    );
+    world.script([read("a.txt")]).ask("go", &["-w", "try"]);
+    assert!(world.last().results()[0].starts_with("Refused"));
+}
+
+#[test]
+fn a_name_that_leaves_the_folder_is_refused() {
+    repository()
+        .run(&["-w", "../up", "-p", "go"])
+        .fails_with("no name for a worktree");
+}
+
+#[test]
+fn from_the_checkout_a_worktrees_sources_are_open_and_its_settings_are_not() {
+    let world = repository();
+    git(&world, "git worktree add -q .claude/worktrees/w");
+    let [source, settings, pretender] = ["w/b.txt", "w/.claude/settings.json", "other/b.txt"]
+        .map(|path| format!(".claude/worktrees/{path}"));
+    world
+        .script([
+            write(&source, "b"),
+            write(&settings, "{}"),
+            write(&pretender, "b"),
+        ])
+        .ask("go", &[]);
+    assert!(world.exists(source));
+    assert!(!world.exists(settings));
+    assert!(!world.exists(pretender));
+    assert_eq!(world.last().count("HOUSE RULE"), 1);
+}
+
+#[test]
+fn an_isolated_agent_changes_its_worktree_and_cannot_change_the_checkout() {
+    let world = repository();
+    define_helper(&world, "isolation: worktree");
+    let outside = world.repo.join("c.txt");
+    world
+        .script([
+            delegate(),
+            write("b.txt", "b"),
+            write(outside.to_str().unwrap(), "c"),
+            say("Helped."),
+        ])
+        .ask("go", &[]);
+    assert_eq!(git(&world, "cat .claude/worktrees/agent-*/b.txt"), "b");
+    assert!(!world.exists("b.txt"));
+    assert!(!world.exists("c.txt"));
+    assert!(world.last().results()[0].contains("is kept, on the branch worktree-agent-"));
+}
+
+#[test]
+fn an_isolated_agent_that_changes_nothing_leaves_nothing() {
+    let world = repository();
+    define_helper(&world, "isolation: worktree");
+    world.script([delegate(), read("a.txt")]).ask("go", &[]);
+    assert_eq!(git(&world, "git worktree list").lines().count(), 1);
+}
