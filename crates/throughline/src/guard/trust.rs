@@ -36,12 +36,26 @@ fn record_content(dirs: &Dirs) -> Vec<u8> {
 /// All that trusting this folder would switch on. If there is nothing, there is nothing to ask.
 pub fn awaiting(dirs: &Dirs) -> Result<Vec<String>> {
     let settings = Settings::load(dirs, json!({}), None, false)?;
-    withheld(dirs, &settings)
+    let Withheld {
+        mut powers,
+        outside,
+    } = withheld(dirs, &settings)?;
+    for path in outside {
+        powers.push(format!("{}, from outside the folder", dirs.name(&path)));
+    }
+    Ok(powers)
 }
 
-/// What does nothing while the folder is untrusted, as phrases such as "hooks, env in
-/// .claude/settings.json". Both the question and the warning are made from it.
-pub fn withheld(dirs: &Dirs, settings: &Settings) -> Result<Vec<String>> {
+/// What does nothing while the folder is untrusted. Both the question and the warnings are made
+/// from it.
+pub struct Withheld {
+    /// Phrases such as "hooks, env in .claude/settings.json".
+    pub powers: Vec<String>,
+    /// The imports and links that lead out of the folder. The loader warns of each by itself.
+    outside: BTreeSet<PathBuf>,
+}
+
+pub fn withheld(dirs: &Dirs, settings: &Settings) -> Result<Withheld> {
     let mut withheld = Vec::new();
     for layer in settings.layers() {
         let labels = catalogue::waiting_for_trust(layer);
@@ -57,15 +71,21 @@ pub fn withheld(dirs: &Dirs, settings: &Settings) -> Result<Vec<String>> {
             withheld.push(format!("MCP servers in {}", dirs.name(&file)));
         }
     }
-    withheld.extend(in_markdown(dirs, &Config::resolve(dirs, settings)?)?);
-    Ok(withheld)
+    // The Markdown files are loaded as a launch without trust loads them.
+    let config = Config::resolve(dirs, settings)?;
+    let loader = Loader::new(dirs, &config, false, |_| false, |_| {});
+    withheld.extend(in_skills_and_agents(&loader));
+    Instructions::load(&loader)?;
+    Ok(Withheld {
+        powers: withheld,
+        outside: loader.take_withheld(),
+    })
 }
 
-/// Loads the Markdown files as a launch without trust does, and says what that leaves out.
-fn in_markdown(dirs: &Dirs, config: &Config) -> Result<Vec<String>> {
-    let loader = Loader::new(dirs, config, false, |_| false, |_| {});
+fn in_skills_and_agents(loader: &Loader) -> Vec<String> {
+    let dirs = loader.dirs;
     let mut folders = BTreeSet::new();
-    for skill in skills::load(&loader, &[]) {
+    for skill in skills::load(loader, &[]) {
         if skill.origin == Origin::Project && skill.has_powers() {
             let mut above = skill.path.ancestors();
             let folder = above.find(|dir| dir.ends_with("skills") || dir.ends_with("commands"));
@@ -78,7 +98,7 @@ fn in_markdown(dirs: &Dirs, config: &Config) -> Result<Vec<String>> {
             "inline commands, hooks and allowed-tools in {folder}"
         ));
     }
-    for agent in agents::load(&loader) {
+    for agent in agents::load(loader) {
         if let Some(path) = &agent.path
             && agent.is_repositorys
             && agent.has_powers()
@@ -86,9 +106,5 @@ fn in_markdown(dirs: &Dirs, config: &Config) -> Result<Vec<String>> {
             withheld.push(format!("hooks and MCP servers in {}", dirs.name(path)));
         }
     }
-    Instructions::load(&loader)?;
-    for path in loader.take_withheld() {
-        withheld.push(format!("{}, from outside the folder", dirs.name(&path)));
-    }
-    Ok(withheld)
+    withheld
 }

@@ -26,7 +26,7 @@ pub fn find(
 ) -> Result<Vec<String>> {
     let mut found = Vec::new();
     if !trusted {
-        let skipped = trust::withheld(dirs, settings)?;
+        let skipped = trust::withheld(dirs, settings)?.powers;
         if !skipped.is_empty() {
             let skipped = skipped.join("; ");
             found.push(format!(

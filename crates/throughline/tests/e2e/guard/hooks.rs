@@ -429,16 +429,16 @@ fn long_output_becomes_a_preview_and_a_file_that_the_model_may_read() {
 #[test]
 fn what_is_unsupported_gets_one_warning_and_what_is_malformed_an_error() {
     let trial = Trial::new();
-    let prompt = json!({"type": "prompt", "prompt": "Is it safe?"});
+    let prompt = json!({"type": "agent", "prompt": "Is it safe?"});
     trial.hooks(&[
-        ("Notification", "", command("true")),
+        ("CwdChanged", "", command("true")),
         ("Stop", "", prompt.clone()),
         ("PreToolUse", "", prompt),
     ]);
     let warnings = trial.launch("go", &[]).ok().stderr;
     assert!(
         warnings.lines().count() == 1
-            && warnings.ends_with("the event Notification, the type prompt\n"),
+            && warnings.ends_with("the event CwdChanged, the type agent\n"),
         "{warnings}"
     );
     trial

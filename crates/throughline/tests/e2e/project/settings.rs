@@ -95,7 +95,7 @@ fn config_says_what_is_ignored_and_shows_no_secret() {
         json!({"GITHUB_TOKEN": "hunter2", "DB": "postgres://me:hunter2@db/x", "MODE": "fast"});
     world.write(
         ".claude/settings.json",
-        json!({"env": env, "statusLine": "x"}).to_string(),
+        json!({"env": env, "enabledPlugins": "x"}).to_string(),
     );
     assert_eq!(
         rows(&world, "env.MODE", &[])[0]["ignored"],
@@ -106,7 +106,7 @@ fn config_says_what_is_ignored_and_shows_no_secret() {
         Value::Null
     );
     assert_eq!(
-        rows(&world, "statusLine", &[])[0]["ignored"],
+        rows(&world, "enabledPlugins", &[])[0]["ignored"],
         "Throughline does not read it"
     );
     let text = world.run(&["config"]).ok().stdout;
