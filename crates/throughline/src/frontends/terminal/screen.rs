@@ -120,7 +120,13 @@ impl Screen {
         }
         let width = width();
         let mut out = Vec::new();
-        queue!(out, BeginSynchronizedUpdate, Hide, Clear(ClearType::All))?;
+        queue!(
+            out,
+            BeginSynchronizedUpdate,
+            Hide,
+            MoveTo(0, 0),
+            Clear(ClearType::FromCursorDown)
+        )?;
         for (number, row) in (0..).zip(&frame.rows) {
             queue!(out, MoveTo(0, number))?;
             write!(out, "{}", row.clip(width))?;

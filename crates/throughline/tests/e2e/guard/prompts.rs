@@ -48,7 +48,7 @@ fn an_ask_rule_offers_no_always_and_shows_what_would_be_lost() {
     let mut pty = Pty::start(&trial, &["go"]);
     let screen = pty.shows("2. No");
     assert!(
-        screen.contains("-precious") && !screen.contains("always"),
+        screen.contains("1 - precious") && !screen.contains("always"),
         "{screen}"
     );
     pty.enter("2").rests_on("The end");

@@ -1,49 +1,9 @@
-//! Permissions, plans, the model's questions and modes.
+//! Plans, the model's questions and modes.
 
 use serde_json::json;
 
 use super::pty::*;
 use crate::support::*;
-
-#[test]
-fn a_call_is_allowed_once_or_always_or_answered_in_words() {
-    let world = World::new();
-    world.script([
-        bash("touch a"),
-        bash("touch b"),
-        bash("touch c"),
-        bash("touch c"),
-        say("The end"),
-    ]);
-    let mut pty = Pty::start(&world, &["--trust"]);
-    let asks = |pty: &Pty, command: &str| {
-        pty.wait(command, |screen| {
-            screen.contains(&format!("┃ {command}")) && screen.contains("❯ 1. Yes")
-        });
-    };
-    asks(pty.enter("go"), "touch a");
-    asks(pty.press("\r"), "touch b");
-    asks(pty.enter("2 files are enough"), "touch c");
-    pty.enter("2").rests_on("The end");
-    assert_eq!(
-        ["a", "b", "c"].map(|name| world.exists(name)),
-        [true, false, true]
-    );
-    assert!(
-        world
-            .last()
-            .texts("user")
-            .contains(&"2 files are enough".to_owned())
-    );
-    world
-        .script([bash("touch c")])
-        .run(&["--trust", "-p", "again"])
-        .ok();
-    assert!(
-        !world.last().results()[0].contains("Refused"),
-        "the rule was saved"
-    );
-}
 
 #[test]
 fn shift_tab_reaches_plan_mode_and_approval_leaves_it() {
@@ -65,7 +25,7 @@ fn shift_tab_reaches_plan_mode_and_approval_leaves_it() {
 }
 
 #[test]
-fn the_models_questions_are_answered_or_declined() {
+fn an_answer_outlasts_stopping_at_the_next_question() {
     let world = World::new();
     let question =
         |text| json!({"question": text, "options": [{"label": "red"}, {"label": "blue"}]});
@@ -76,9 +36,23 @@ fn the_models_questions_are_answered_or_declined() {
     let mut pty = Pty::start(&world, &["go"]);
     pty.shows("Walls?");
     pty.press(DOWN).press("\r").shows("Door?");
-    pty.press(ESC).rests_on("  done");
+    pty.press(ESC).rests_on("Interrupted.");
+    pty.enter("go on").rests_on("  done");
     assert_eq!(
         world.last().results(),
-        ["Walls?\nblue\n\nDoor?\n(not answered)"]
+        ["Walls?\nblue\n\nDoor?\n(not answered: the user interrupted)"]
     );
+}
+
+#[test]
+fn a_question_may_have_several_answers() {
+    let world = World::new();
+    let options = json!([{"label": "red"}, {"label": "green"}, {"label": "blue"}]);
+    let question = json!({"question": "Which?", "multiSelect": true, "options": options});
+    world.script([call("AskUserQuestion", json!({"questions": [question]}))]);
+    let mut pty = Pty::start(&world, &["go"]);
+    pty.shows("Which?");
+    insta::assert_snapshot!(conversation_on(&pty.press(" 3").shows("[x] blue")));
+    pty.press("\r").rests_on("  done");
+    assert_eq!(world.last().results(), ["Which?\nred\nblue"]);
 }

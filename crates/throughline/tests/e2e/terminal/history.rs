@@ -25,8 +25,8 @@ fn clear_starts_afresh_and_resume_picks_the_old_conversation_up() {
             .shows("Resume which")
             .contains("about pears")
     );
-    pty.enter("APPLES").wait("one choice", |screen| {
-        screen.contains("❯ 1.") && !screen.contains("pears")
+    pty.press("APPLES").wait("one choice", |screen| {
+        screen.contains("❯ about apples") && !screen.contains("pears")
     });
     assert_eq!(
         pty.press("\r")
@@ -51,7 +51,7 @@ fn rewind_offers_the_files_and_hands_the_message_back() {
     ]);
     let mut pty = Pty::start(&world, &ALLOWED);
     pty.enter("first").rests_on("One.");
-    pty.enter("second").enter("/rewind").shows("❯ 1. second");
+    pty.enter("second").enter("/rewind").shows("❯ second");
     pty.press("\r").shows("Put these files back");
     pty.enter("y").rests_on("Removed b.");
     assert_eq!((world.read("a").as_str(), world.exists("b")), ("1", false));

@@ -1,6 +1,8 @@
 //! The binary in a pseudo-terminal, and the screen that a person would see.
 
+use std::fs::Permissions;
 use std::io::{Read, Write};
+use std::os::unix::fs::PermissionsExt;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -12,6 +14,10 @@ pub const ESC: &str = "\x1b";
 pub const UP: &str = "\x1b[A";
 pub const DOWN: &str = "\x1b[B";
 pub const SHIFT_TAB: &str = "\x1b[Z";
+pub const LEFT: &str = "\x1b[D";
+pub const CTRL_B: &str = "\x02";
+pub const CTRL_D: &str = "\x04";
+pub const CTRL_O: &str = "\x0f";
 pub const ALLOWED: [&str; 2] = ["--allowedTools", "Write,Edit,Bash"];
 /// Tall enough that nothing scrolls away.
 const ROWS: u16 = 200;
@@ -29,7 +35,36 @@ pub fn held() -> Turn {
     bash("touch held; until [ -e go ]; do sleep 0.02; done")
 }
 
+/// The part of `screen` between the banner and the status, which is the same in every run.
+pub fn conversation_on(screen: &str) -> String {
+    let rows = screen.lines().skip_while(|row| !row.starts_with('›'));
+    let rows = rows.take_while(|row| !row.starts_with("───"));
+    rows.map(str::trim_end).collect::<Vec<_>>().join("\n")
+}
+
+/// Puts a shell script on the `PATH` that this returns.
+pub fn install(world: &World, program: &str, script: &str) -> String {
+    let bin = world.home.join("bin");
+    world.write(bin.join(program), format!("#!/bin/sh\n{script}\n"));
+    std::fs::set_permissions(bin.join(program), Permissions::from_mode(0o755)).unwrap();
+    format!("{}:{}", bin.display(), std::env::var("PATH").unwrap())
+}
+
 impl Pty {
+    /// Starts a turn that lasts until the file `go` exists.
+    pub fn in_mid_turn(world: &World) -> Self {
+        world.script([held()]);
+        let pty = Self::start(world, &[&ALLOWED[..], &["--", "begin"]].concat());
+        wait_until("the command runs", || world.exists("held"));
+        pty
+    }
+
+    /// Waits until the terminal has been sent `sequence`.
+    #[track_caller]
+    pub fn is_sent(&self, sequence: &str) {
+        self.wait(sequence, |_| self.bytes().contains(sequence));
+    }
+
     pub fn start(world: &World, args: &[&str]) -> Self {
         Self::start_with(world, args, 100, &[])
     }

@@ -30,7 +30,14 @@ fn a_call_is_one_line_with_its_diff_in_colour_above_the_status() {
     );
     assert!(pty.cell("fixed").bold());
     let status = screen.lines().last().unwrap();
-    for part in [WIRES[0], "default", "k/1M", "% hits", "$0.0", "cache warm"] {
+    for part in [
+        WIRES[0],
+        "default",
+        ", cut near ",
+        "% hits",
+        "$0.0",
+        "cache warm",
+    ] {
         assert!(status.contains(part), "{status}");
     }
     pty.enter("/context").rests_on("tool results");
@@ -42,10 +49,8 @@ fn no_color_leaves_out_every_colour() {
     let world = World::new();
     edit_a_file(&world);
     let mut pty = Pty::start_with(&world, &ALLOWED, 100, &[("NO_COLOR", "1")]);
-    let screen = pty
-        .enter("fix it")
-        .enter("/context")
-        .rests_on("tool results");
+    pty.enter("fix it").rests_on("It is fixed now.");
+    let screen = pty.enter("/context").rests_on("tool results");
     assert!(
         !pty.bytes().contains("\x1b[38;") && screen.contains("CT··"),
         "{screen}"
@@ -63,11 +68,22 @@ fn text_from_outside_cannot_act_on_the_terminal() {
         bash(&format!("echo '{hostile}'; touch b; false")),
         say(&reply),
     ]);
-    let mut pty = Pty::start(&world, &[]);
+    // The program's own title and bell would be taken for the hostile ones.
+    let quiet = [
+        "--settings",
+        r#"{"preferredNotifChannel": "notifications_disabled"}"#,
+    ];
+    let mut pty = Pty::start_with(
+        &world,
+        &quiet,
+        100,
+        &[("CLAUDE_CODE_DISABLE_TERMINAL_TITLE", "1")],
+    );
     pty.paste("go \x07").press("\r").shows("Allow Write?");
     pty.press("\r").shows("Allow Bash?");
     pty.press("\r").rests_on("The end");
-    pty.enter("\x0f!cat a").press("@x").rests_on("❯ @x");
+    pty.press(CTRL_O).shows("q closes");
+    pty.enter("q!cat a").press("@x").rests_on("❯ @x");
     for sequence in ["\x1b]", "\x07", "\x1b[2J", "\u{9b}"] {
         assert!(!pty.bytes().contains(sequence), "{sequence:?}");
     }

@@ -141,7 +141,7 @@ fn what_is_typed_during_a_compaction_follows_it() {
     drop(release);
     assert!(
         pty.rests_on("› afterwards\n\n  done")
-            .contains("✂ summary: ")
+            .contains("✂ Cut from ")
     );
     assert!(world.last().has(MEMO) && world.last().count("afterwards") == 1);
 }
@@ -226,5 +226,30 @@ fn an_image_dragged_in_is_attached() {
         .paste(&picture.to_str().unwrap().replace(' ', "\\ "))
         .press("\r")
         .rests_on("  done");
+    assert_eq!(world.last().texts("image").len(), 1);
+}
+
+#[test]
+fn a_long_paste_is_a_chip_that_is_deleted_undone_and_sent_whole() {
+    let world = World::new();
+    let log = filler("log", 40);
+    let mut pty = Pty::start(&world, &[]);
+    pty.press("see ").shows("› see");
+    pty.paste(&log).shows("› see [Paste 1: 40 lines]\n");
+    pty.press("\x7fother words").shows("› see other words\n");
+    pty.press("\x1f\x1f\x1f")
+        .shows("› see [Paste 1: 40 lines]\n");
+    pty.enter("why?").rests_on("  done");
+    assert_eq!(last_words(&world), [format!("see {log}why?")]);
+}
+
+#[test]
+fn an_image_is_pasted_from_the_clipboard() {
+    let world = World::new();
+    let png = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==";
+    let path = install(&world, "pngpaste", &format!("echo {png} | base64 -d"));
+    let mut pty = Pty::start_with(&world, &[], 100, &[("PATH", &path)]);
+    pty.press("see \x16").shows("› see [Image 1]");
+    pty.press("\r").rests_on("  done");
     assert_eq!(world.last().texts("image").len(), 1);
 }
