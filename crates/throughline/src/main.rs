@@ -30,7 +30,7 @@ fn main() -> ExitCode {
     }
     match run(cli::parse()) {
         Ok(code) => code,
-        // The reader has all that it wants, as in `throughline sessions | head`.
+        // The reader has all that it wants, as in `throughline conversations | head`.
         Err(error) if is_broken_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {
             print_to_stderr(&format!("error: {error:#}"));

@@ -9,6 +9,7 @@ use throughline_context::{
 
 use super::monitor::LowHitRate;
 use super::{Agent, Question};
+use crate::base::now;
 use crate::base::text::counted;
 use crate::guard::Mode;
 use crate::store::facts::Facts;
@@ -112,7 +113,7 @@ impl Status {
             effort: Facts::of(context).effort().map(str::to_owned),
             tokens: context.tokens(),
             window: context.window(),
-            next_cut: context.compaction_point(policy),
+            next_cut: context.expected_cut(now(), policy),
             hit_rate: context.totals().hit_rate(),
             cost: context.model().prices.map(|_| cost),
             cache_expiry: context.cache_expiry(),

@@ -236,6 +236,7 @@ pub enum Subcommand {
     /// Add, list or remove MCP servers, or sign in to one
     Mcp(McpArgs),
     /// List, export or prune conversations
+    #[command(name = "conversations", visible_alias = "sessions")]
     Sessions(SessionsArgs),
     /// Show cost, hit rate and cache misses, by conversation and overall
     Stats(StatsArgs),

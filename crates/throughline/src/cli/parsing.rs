@@ -52,7 +52,9 @@ fn problem(cli: &Cli, command: &Command) -> Option<String> {
     if cli.picks_conversation()
         && (cli.is_headless() || cli.fork_session || cli.subcommand.is_some())
     {
-        return Some("here --resume needs an id; `throughline sessions` lists them".to_owned());
+        return Some(
+            "here --resume needs an id; `throughline conversations` lists them".to_owned(),
+        );
     }
     let is_plainly_a_prompt = cli.print || std::env::args_os().any(|word| word == "--");
     let word = cli.prompt.as_deref().filter(|_| !is_plainly_a_prompt)?;

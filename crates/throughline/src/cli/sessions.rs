@@ -1,4 +1,4 @@
-//! `throughline sessions`: lists, exports and prunes stored conversations.
+//! `throughline conversations`: lists, exports and prunes stored conversations.
 
 use std::time::Duration;
 

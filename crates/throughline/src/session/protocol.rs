@@ -18,7 +18,7 @@ use throughline_context::{Call, Message, Model, Outcome};
 use tokio::sync::oneshot;
 
 pub use super::alerts::{AlertChannel, Alerts};
-pub use super::report::{CostReport, Report, cut_in_words};
+pub use super::report::{CostReport, Field, Report, cut_in_words};
 pub use super::window_map::WindowMap;
 pub use crate::agent::{
     ChoiceAnswer, ChoiceQuestion, End, ModelAnswer, ModelQuestion, Notice, PermissionAnswer,

@@ -17,11 +17,25 @@ pub enum Report {
     Diff(String),
     /// Text that the user wants on the clipboard.
     ToCopy(String),
+    Fields(Vec<Field>),
     Help(Vec<SlashCommand>),
     Window(WindowMap),
     Cost(Box<CostReport>),
     /// The memo, for the user to change and send back after `/memo edit`.
     MemoToEdit(String),
+}
+
+/// One row of a report such as `/status`.
+pub struct Field {
+    pub name: &'static str,
+    pub value: String,
+}
+
+impl Field {
+    /// The name, padded so that the values line up.
+    pub fn label(&self) -> String {
+        format!("{:<14}", self.name)
+    }
 }
 
 impl fmt::Display for Report {
@@ -33,6 +47,13 @@ impl fmt::Display for Report {
             | Self::Diff(text)
             | Self::ToCopy(text)
             | Self::MemoToEdit(text) => f.write_str(text),
+            Self::Fields(fields) => {
+                let lines: Vec<String> = fields
+                    .iter()
+                    .map(|field| field.label() + &field.value)
+                    .collect();
+                f.write_str(&lines.join("\n"))
+            }
             Self::Help(commands) => {
                 let lines: Vec<String> = commands.iter().map(help_line).collect();
                 f.write_str(&lines.join("\n"))

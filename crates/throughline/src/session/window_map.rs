@@ -60,7 +60,7 @@ const ZONES: [(Zone, &str, char); 8] = [
     (Zone::System, "system and tools", 'S'),
     (Zone::Instructions, "instructions and memory", 'I'),
     (Zone::Rules, "rules and skills", 'R'),
-    (Zone::Kept, "kept from cuts", 'K'),
+    (Zone::Kept, "pins, memo and files", 'K'),
     (Zone::Conversation, "conversation", 'C'),
     (Zone::Results, "tool results", 'T'),
     (Zone::Free, "free", '·'),

@@ -24,7 +24,7 @@ pub enum Fact {
     InstructionsDigest(String),
     /// The number of the user's latest `/pin`.
     UserPins(u16),
-    /// How many cuts there had been once `/uncompact` was done.
+    /// How many cuts there had been once `/uncut` was done.
     CutsAfterUncompact(u64),
     /// One run of a hook. Every one is of interest, so they are read from the records.
     HookRun(Value),

@@ -148,7 +148,7 @@ pub fn latest(dirs: &Dirs) -> Result<StoredSession> {
         .min_by_key(|session| session.title.is_empty());
     first_used.with_context(|| {
         format!(
-            "there is no conversation yet in {}; `throughline sessions --all` lists those started \
+            "there is no conversation yet in {}; `throughline conversations --all` lists those started \
              elsewhere",
             dirs.cwd.display()
         )
@@ -172,7 +172,7 @@ pub fn find(dirs: &Dirs, id: &str) -> Result<StoredSession> {
                 .into_iter()
                 .find(|session| session.title == id.trim());
             titled.with_context(|| {
-                format!("no conversation has the id `{id}`; `throughline sessions` lists them")
+                format!("no conversation has the id `{id}`; `throughline conversations` lists them")
             })
         }
     }

@@ -130,7 +130,6 @@ impl RunningCall {
             }
             Effect::Read(file) => format!("lines {}-{} of {}", file.first, file.last, file.lines),
             Effect::Unchanged(_) => "unchanged".to_owned(),
-            Effect::Wrote { .. } => String::new(),
             Effect::Report => one_line(text, SUMMARY_CHARACTERS),
             // A command's verdict comes last.
             Effect::Ran { .. } => {

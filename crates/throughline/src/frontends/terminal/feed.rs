@@ -26,6 +26,8 @@ pub const SPINNER_STEP: Duration = Duration::from_millis(100);
 const THINKING_ROWS: usize = 3;
 /// Enough to fill those rows on any terminal.
 const THINKING_BYTES: usize = 2_000;
+/// For a command that ends at once, the hint would only flicker.
+const BACKGROUND_HINT_AFTER: Duration = Duration::from_secs(1);
 /// Of a larger set of changes, the other files are only named.
 const DIFFED_FILES: usize = 10;
 
@@ -297,10 +299,16 @@ impl Feed {
         }
         rows.extend(self.scrollback.set_apart(Passage::Step, calls));
 
-        let mut keys = format!(" {} · Esc interrupts", minutes_and_seconds(elapsed));
-        if self.is_running_a_command() {
-            keys += " · Ctrl+B backgrounds";
+        if self.is_running_a_command() && elapsed >= BACKGROUND_HINT_AFTER {
+            rows.push(
+                format!("{BODY_MARGIN}Ctrl+B sends it to the background")
+                    .dim()
+                    .italic()
+                    .into(),
+            );
         }
+
+        let keys = format!(" {} · Esc interrupts", minutes_and_seconds(elapsed));
         rows.push(StyledLine::default());
         rows.extend(
             (StyledLine::from(self.activity.label().dark_cyan()) + keys.dim())

@@ -121,7 +121,7 @@ async fn wait_until_open(session: &mut SessionLink, view: &mut TerminalView) -> 
         view.conversation
             .closing_error
             .as_deref()
-            .unwrap_or("the session did not open")
+            .unwrap_or("the conversation did not open")
     )
 }
 

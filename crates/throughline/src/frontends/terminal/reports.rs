@@ -9,7 +9,7 @@ use super::line::{MARGIN, StyledLine, indent};
 use super::markdown;
 use crate::base::dirs::Dirs;
 use crate::base::text::{clip, counted};
-use crate::session::protocol::{Report, SlashCommand, WindowMap};
+use crate::session::protocol::{Field, Report, SlashCommand, WindowMap};
 
 /// More of a shell command's output would bury the conversation.
 const SHELL_OUTPUT_LINES: usize = 200;
@@ -50,6 +50,7 @@ pub fn rows(report: &Report, width: usize) -> Vec<StyledLine> {
     let rows = match report {
         Report::Help(commands) => help(commands, inner),
         Report::Window(map) => window_map(map, inner),
+        Report::Fields(fields) => labelled(fields, inner),
         Report::Markdown(text) => markdown::render(text, inner),
         Report::ShellOutput(output) => plain(&end_of_output(output), inner),
         Report::MemoToEdit(_) => {
@@ -67,6 +68,14 @@ fn plain(text: &str, width: usize) -> Vec<StyledLine> {
         return Vec::new();
     }
     StyledLine::from(text.trim_end()).wrap(width)
+}
+
+fn labelled(fields: &[Field], width: usize) -> Vec<StyledLine> {
+    let mut rows = Vec::new();
+    for field in fields {
+        rows.extend(StyledLine::from(field.value.as_str()).hang(field.label().dim(), width));
+    }
+    rows
 }
 
 fn end_of_output(output: &str) -> String {

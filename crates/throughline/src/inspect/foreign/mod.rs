@@ -114,7 +114,7 @@ pub fn read(path: &Path) -> Result<History> {
     let log = LogReader::new(&models, Keep::Text).read_with_unanswered(path)?;
     ensure!(
         log.agent != LogWriter::Throughline,
-        "{} is Throughline's own: give its id, which `throughline sessions --all` lists",
+        "{} is Throughline's own: give its id, which `throughline conversations --all` lists",
         path.display()
     );
     let nothing = || format!("nothing was said in {}", path.display());

@@ -48,7 +48,7 @@ impl Look {
             LookAction::Export => Report::Text(outputs::export(lookout, arguments).await?),
             LookAction::Permissions => Report::Text(permissions::run(shared, arguments)?),
             LookAction::Rename => Report::Text(rename(lookout, arguments)?),
-            LookAction::Status => Report::Text(reports::status(lookout, context)),
+            LookAction::Status => reports::status(lookout, context)?,
             LookAction::Tasks => Report::Text(tasks::run(shared, arguments)?),
         })
     }

@@ -5,8 +5,9 @@ use throughline_context::{Context, Policy};
 
 use crate::agent::Status;
 use crate::base::now;
+use crate::guard::trust;
 use crate::session::lookout::Lookout;
-use crate::session::protocol::{CostReport, Report, WindowMap, cut_in_words};
+use crate::session::protocol::{CostReport, Field, Report, WindowMap, cut_in_words};
 use crate::store::facts::Facts;
 use crate::store::labels;
 
@@ -44,7 +45,7 @@ pub fn cost(context: &Context, policy: &Policy) -> Report {
     }))
 }
 
-pub fn status(lookout: &Lookout, context: &Context) -> String {
+pub fn status(lookout: &Lookout, context: &Context) -> Result<Report> {
     let shared = &lookout.shared;
     let host = &shared.host;
     let status = Status::of(context, &lookout.policy);
@@ -56,9 +57,14 @@ pub fn status(lookout: &Lookout, context: &Context) -> String {
     for added in host.guard.directories().iter().skip(1) {
         rows.push(("Also", added.display().to_string()));
     }
+    let awaiting_trust = if host.trusted {
+        Vec::new()
+    } else {
+        trust::withheld(&host.dirs, &host.settings)?
+    };
     let yes_or_no = |is_so: bool| if is_so { "yes" } else { "no" }.to_owned();
     rows.extend([
-        ("Trusted", yes_or_no(host.trusted)),
+        ("Not trusted", awaiting_trust.join("; ")),
         ("Model", lookout.provider.choice.name.clone()),
         ("Effort", status.effort.unwrap_or_default()),
         (
@@ -83,11 +89,7 @@ pub fn status(lookout: &Lookout, context: &Context) -> String {
         rows.push(("MCP server", format!("{name}: {state}")));
     }
 
-    let mut lines = Vec::new();
-    for (name, value) in rows {
-        if !value.is_empty() {
-            lines.push(format!("{name:<13} {value}"));
-        }
-    }
-    lines.join("\n")
+    rows.retain(|(_, value)| !value.is_empty());
+    let fields = rows.into_iter().map(|(name, value)| Field { name, value });
+    Ok(Report::Fields(fields.collect()))
 }

@@ -19,7 +19,7 @@ const MESSAGE_CHARS: usize = 40;
 pub async fn choose(agent: &Agent, given_id: &str) -> Result<Done> {
     ensure!(
         agent.shared().can_ask(),
-        "with -p, use --resume ID; `throughline sessions` lists them"
+        "with -p, use --resume ID; `throughline conversations` lists them"
     );
     let id = if given_id.is_empty() {
         pick_another(agent).await?

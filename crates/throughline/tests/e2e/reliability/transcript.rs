@@ -1,4 +1,4 @@
-//! Conversations on disk: resuming them, damage to them, and `throughline sessions`.
+//! Conversations on disk: resuming them, damage to them, and `throughline conversations`.
 
 use std::fs::{self, File};
 use std::os::unix::fs::PermissionsExt;

@@ -133,7 +133,7 @@ fn uncompact_brings_back_what_a_cut_removed_and_keeps_what_followed() {
     let world = World::new();
     read_a_lot(&world, &[], 30);
     world
-        .run(&["-c", "-p", "/uncompact"])
+        .run(&["-c", "-p", "/uncut"])
         .fails_with("no cut to undo");
     let before = world.last();
     go_on(&world, "/compact");
@@ -174,9 +174,7 @@ fn uncompact_refuses_what_would_not_fit() {
 fn the_memo_can_be_read_and_replaced() {
     let world = World::new();
     read_a_lot(&world, &[], 3);
-    world
-        .run(&["-c", "-p", "/summary"])
-        .fails_with("no memo yet");
+    world.run(&["-c", "-p", "/memo"]).fails_with("no memo yet");
     go_on(&world, "/compact");
     assert_eq!(go_on(&world, "/summary").trim(), MEMO);
     world
