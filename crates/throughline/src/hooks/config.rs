@@ -144,6 +144,14 @@ impl HookConfig {
                     "a {moment} hook cannot run: {script} is missing or not executable"
                 ));
             }
+            if let Some(subjects) = moment.fixed_subjects()
+                && !subjects.iter().any(|subject| hook.matcher.matches(subject))
+            {
+                let subjects = subjects.join(", ");
+                problems.push(format!(
+                    "a {moment} hook will never run: its matcher fits none of {subjects}"
+                ));
+            }
             if let Matcher::Names(names) = &hook.matcher
                 && moment.is_about_a_call()
                 && !names.iter().any(|name| name.matches("__").count() > 1)

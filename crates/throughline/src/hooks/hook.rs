@@ -201,20 +201,31 @@ impl Hook {
         self.kind == other.kind && self.home == other.home
     }
 
-    /// The script that a command starts with, if it is named by a path and is not there to run.
-    /// A command line that is any harder to read is left alone.
+    /// The script that a command starts with, or hands to an interpreter, if it is named by a path
+    /// and is not there to run. A command line that is any harder to read is left alone.
     pub fn missing_script(&self, cwd: &Path, project: &Path) -> Option<PathBuf> {
         let HookKind::Command(hook) = &self.kind else {
             return None;
         };
-        let program = match &hook.args {
-            Some(_) => hook.command.clone(),
-            None => shell_words::split(&hook.command).ok()?.into_iter().next()?,
+        let words = match &hook.args {
+            Some(args) => [vec![hook.command.clone()], args.clone()].concat(),
+            None => shell_words::split(&hook.command).ok()?,
+        };
+        // A script that is handed to an interpreter only has to be readable.
+        let is_interpreted = matches!(
+            words.first()?.as_str(),
+            "sh" | "bash" | "zsh" | "python" | "python3"
+        );
+        let program = words.get(usize::from(is_interpreted))?;
+        let access = if is_interpreted {
+            rustix::fs::Access::READ_OK
+        } else {
+            rustix::fs::Access::EXEC_OK
         };
         let relative = ["${CLAUDE_PROJECT_DIR}/", "$CLAUDE_PROJECT_DIR/"]
             .iter()
             .find_map(|variable| program.strip_prefix(variable));
-        let written = relative.unwrap_or(&program);
+        let written = relative.unwrap_or(program);
         let is_plain = written
             .chars()
             .all(|c| c.is_alphanumeric() || "/._-".contains(c));
@@ -222,7 +233,7 @@ impl Hook {
             return None;
         }
         let path = if relative.is_some() { project } else { cwd }.join(written);
-        let can_run = rustix::fs::access(&path, rustix::fs::Access::EXEC_OK).is_ok();
+        let can_run = rustix::fs::access(&path, access).is_ok();
         if can_run { None } else { Some(path) }
     }
 }

@@ -84,6 +84,16 @@ impl Moment {
         !matches!(self, Self::UserPromptSubmit | Self::Stop)
     }
 
+    /// All that a matcher could be compared with, where that is a short and fixed list.
+    pub fn fixed_subjects(self) -> Option<&'static [&'static str]> {
+        match self {
+            Self::SessionStart => Some(&["startup", "resume", "clear", "compact"]),
+            Self::Notification => Some(&["permission_prompt", "idle_prompt"]),
+            Self::PreCompact | Self::PostCompact => Some(&["manual", "auto"]),
+            _ => None,
+        }
+    }
+
     /// Claude Code's default timeouts, which are short where the user is kept waiting.
     pub fn default_timeout_seconds(self) -> f64 {
         match self {

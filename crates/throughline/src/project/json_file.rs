@@ -55,8 +55,14 @@ pub fn update(path: &Path, change: impl FnOnce(&mut Value) -> Result<()>) -> Res
     let mut values = read(path)?.unwrap_or_else(|| json!({}));
     change(&mut values)?;
     let text = format!("{values:#}\n");
-    write_private(&resolve(path), text.as_bytes())
-        .with_context(|| format!("cannot write {}", path.display()))
+    let cannot_write = || format!("cannot write {}", path.display());
+    let before = fs::metadata(path);
+    write_private(&resolve(path), text.as_bytes()).with_context(cannot_write)?;
+    // A file such as `.mcp.json` may be shared, and stays readable to those who could read it.
+    if let Ok(before) = before {
+        fs::set_permissions(path, before.permissions()).with_context(cannot_write)?;
+    }
+    Ok(())
 }
 
 /// Deserialises from any JSON in which no object repeats a key.

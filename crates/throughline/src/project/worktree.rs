@@ -108,6 +108,17 @@ impl Worktree {
         status.is_ok_and(|changes| changes.is_empty())
             && commits.is_ok_and(is_base)
             && visited.is_ok_and(is_base)
+            && self.has_unwatched_files().is_ok_and(|has_any| !has_any)
+    }
+
+    /// Whether git was told not to look at some file that is there, so that `status` would miss a
+    /// change to it. `h` marks assume-unchanged, `S` skip-worktree, and `s` both.
+    fn has_unwatched_files(&self) -> Result<bool> {
+        let listed = git(&self.path, &["ls-files", "-v", "-z"])?;
+        let mut entries = listed.split('\0').filter_map(|entry| entry.split_once(' '));
+        Ok(entries.any(|(mark, name)| {
+            matches!(mark, "h" | "S" | "s") && self.path.join(name).exists()
+        }))
     }
 
     fn remove(&self) -> Result<()> {
@@ -119,6 +130,30 @@ impl Worktree {
         let _ = git(&self.checkout, &["branch", "-D", &self.branch]);
         Ok(())
     }
+}
+
+/// The configuration that the checkout has and a worktree inside it lacks, usually because it is
+/// not committed. Anywhere else there is none.
+pub fn left_in_checkout(dirs: &Dirs) -> Vec<&'static str> {
+    let checkout = dirs.repository();
+    if !dirs.root.starts_with(&checkout) {
+        return Vec::new();
+    }
+    let mut names = vec![
+        ".claude/settings.json",
+        ".throughline/settings.json",
+        ".mcp.json",
+        "CLAUDE.md",
+        "CLAUDE.local.md",
+        "AGENTS.md",
+        ".claude/CLAUDE.md",
+        ".claude/agents",
+        ".claude/commands",
+        ".claude/rules",
+        ".claude/skills",
+    ];
+    names.retain(|name| checkout.join(name).exists() && !dirs.root.join(name).exists());
+    names
 }
 
 fn hide_from_status(checkout: &Path) -> Result<()> {

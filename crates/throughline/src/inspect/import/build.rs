@@ -8,7 +8,7 @@ use throughline_context::{
     Shape, Temperature, Timestamp, Tokens,
 };
 
-use super::injected::Injected;
+use super::injected::{Injected, split_off_typed};
 use super::{list, string, time};
 use crate::inspect::labels::label;
 use crate::inspect::log::{ItemSource, Keep, Response, StepBody, Thread, WindowItem, field};
@@ -83,7 +83,7 @@ impl Builder {
         let mut message = Message::default();
         message.images = images(content);
         let mut typed = Vec::new();
-        for text in texts(content) {
+        for text in texts(content).flat_map(split_off_typed) {
             match Injected::recognise(text) {
                 Some(Injected { kind, origin, name }) => {
                     self.thread.title.offer_command(text);
