@@ -13,7 +13,7 @@ use crate::base::dirs::Dirs;
 use crate::guard::{GuardConfig, trust};
 use crate::hooks::{HookConfig, HookOwner};
 use crate::project::settings::Settings;
-use crate::project::{Config, Instructions, Loader, agents, catalogue, skills};
+use crate::project::{Config, Instructions, Loader, agents, catalogue, skills, worktree};
 use crate::tools::{self, mcp};
 
 /// One sentence for each thing. It reads files, and starts nothing. The errors are those that
@@ -33,6 +33,13 @@ pub fn find(
                 "this folder is not trusted (see --trust), so these were skipped: {skipped}"
             ));
         }
+    }
+    let left = worktree::left_in_checkout(dirs);
+    if !left.is_empty() {
+        found.push(format!(
+            "the checkout has these and this worktree does not, so they have no effect here: {}",
+            left.join(", ")
+        ));
     }
     found.extend(in_settings(dirs, settings));
     found.extend(GuardConfig::load(dirs, settings)?.warnings.clone());

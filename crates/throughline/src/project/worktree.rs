@@ -116,9 +116,8 @@ impl Worktree {
     fn has_unwatched_files(&self) -> Result<bool> {
         let listed = git(&self.path, &["ls-files", "-v", "-z"])?;
         let mut entries = listed.split('\0').filter_map(|entry| entry.split_once(' '));
-        Ok(entries.any(|(mark, name)| {
-            matches!(mark, "h" | "S" | "s") && self.path.join(name).exists()
-        }))
+        Ok(entries
+            .any(|(mark, name)| matches!(mark, "h" | "S" | "s") && self.path.join(name).exists()))
     }
 
     fn remove(&self) -> Result<()> {

@@ -74,3 +74,22 @@ fn a_package_is_told_what_of_the_roots_settings_does_not_reach_it() {
     .ok();
     assert!(run.stderr.contains("package): env\n"), "{}", run.stderr);
 }
+
+#[test]
+fn a_hook_that_can_never_run_is_named() {
+    for (event, matcher, script, named) in [
+        ("SessionStart", "start", "true", "fits none of startup"),
+        (
+            "Notification",
+            "auth_success",
+            "true",
+            "fits none of permission_prompt",
+        ),
+        ("Stop", "", "python3 hooks/gone.py", "gone.py is missing"),
+    ] {
+        let world = World::new();
+        set_hook(&world, event, matcher, command(script));
+        let config = world.run(&["config", "--trust"]).ok().stdout;
+        assert!(config.contains(named), "{config}");
+    }
+}

@@ -181,3 +181,17 @@ fn an_agents_server_is_for_that_agent_alone() {
     assert!(world.requests()[2].results()[0].starts_with("file://"));
     assert!(world.last().results()[1].contains("there is no tool named"));
 }
+
+#[test]
+fn adding_a_server_leaves_the_projects_file_readable() {
+    use std::os::unix::fs::PermissionsExt;
+
+    let world = World::new();
+    world.write(".mcp.json", "{}");
+    let path = world.repo.join(".mcp.json");
+    std::fs::set_permissions(&path, std::fs::Permissions::from_mode(0o644)).unwrap();
+    world
+        .run(&["mcp", "add", "--scope", "project", "a", "true"])
+        .ok();
+    assert_eq!(path.metadata().unwrap().permissions().mode() & 0o777, 0o644);
+}

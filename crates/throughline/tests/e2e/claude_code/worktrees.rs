@@ -45,6 +45,14 @@ fn only_a_worktree_without_changes_is_removed() {
         ("true", false),
         ("touch new", true),
         ("touch ignored.log", true),
+        (
+            "git update-index --assume-unchanged a.txt && echo two > a.txt",
+            true,
+        ),
+        (
+            "git update-index --skip-worktree a.txt && echo two > a.txt",
+            true,
+        ),
         ("git commit -q --allow-empty -m b", true),
         (
             "git checkout -q --detach && git commit -q --allow-empty -m b && git checkout -q -",
@@ -124,4 +132,15 @@ fn an_isolated_agent_that_changes_nothing_leaves_nothing() {
     define_helper(&world, "isolation: worktree");
     world.script([delegate(), read("a.txt")]).ask("go", &[]);
     assert_eq!(git(&world, "git worktree list").lines().count(), 1);
+}
+
+#[test]
+fn configuration_that_stays_behind_in_the_checkout_is_named() {
+    let world = repository();
+    world.write(SETTINGS, r#"{"permissions": {"deny": ["WebFetch"]}}"#);
+    let stderr = world.ask("go", &["-w", "try"]).stderr;
+    assert!(
+        stderr.contains("no effect here: .claude/settings.json\n"),
+        "{stderr}"
+    );
 }
