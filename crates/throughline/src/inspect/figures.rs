@@ -109,6 +109,11 @@ impl Figures {
         }
         let calls = counted(self.total.calls, "call");
         let mut headline = match self.total.cost_usd {
+            Some(cost) if self.unpriced_calls > 0 => {
+                let priced = counted(self.total.calls - self.unpriced_calls, "call");
+                let unpriced = self.unpriced_calls;
+                format!("{cost} for {priced}, and {unpriced} more of unknown cost.")
+            }
             Some(cost) => format!("{cost} for {calls}."),
             None => format!("{calls}, of unknown cost."),
         };

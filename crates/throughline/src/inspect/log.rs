@@ -64,6 +64,8 @@ pub struct Thread {
     pub head: Option<usize>,
     /// Whether the log holds everything that was sent.
     pub is_whole: bool,
+    /// Whether the first message follows one that is not in the log.
+    pub starts_midway: bool,
     /// The directory that the agent was started in, if known.
     pub cwd: String,
     /// The first time in the log. A copy of a conversation never starts before its original.
@@ -117,7 +119,7 @@ impl CallKey {
 pub struct Response {
     /// `None` if the log gives nothing to know it by.
     pub key: Option<CallKey>,
-    /// Whether it is a subagent's copy of a call that its parent made.
+    /// Whether it is a copy of a call that a subagent's parent, or another agent, made.
     pub is_inherited: bool,
     pub model: Rc<Model>,
     pub parts: Vec<Part>,

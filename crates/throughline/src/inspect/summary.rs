@@ -11,6 +11,7 @@ use super::log::{Log, LogWriter};
 use super::period::Day;
 use super::sums::{Replaying, Sums};
 use super::timeline::Timeline;
+use crate::base::text::counted;
 
 #[derive(Serialize)]
 pub struct Summary {
@@ -23,6 +24,8 @@ pub struct Summary {
     pub figures: Figures,
     pub threads: Vec<ThreadBill>,
     pub misses: Vec<PlacedMiss>,
+    #[serde(skip)]
+    calls_outside_period: usize,
 }
 
 #[derive(Serialize)]
@@ -66,8 +69,27 @@ impl Summary {
             figures: Figures::new(&total, log.skipped),
             threads,
             misses: misses(timelines),
+            calls_outside_period: calls_outside_period(timelines),
         }
     }
+
+    /// What the figures leave out.
+    pub fn caveats(&self) -> Vec<String> {
+        let mut notes = self.figures.caveats();
+        if self.calls_outside_period > 0 {
+            let calls = counted(self.calls_outside_period, "call");
+            notes.push(format!("{calls} left out by `--since` or `--until`."));
+        }
+        notes
+    }
+}
+
+/// A log that is read by itself repeats no other, so only the period leaves out calls of its own.
+fn calls_outside_period(timelines: &[Timeline]) -> usize {
+    let calls = timelines.iter().flat_map(|timeline| &timeline.calls);
+    calls
+        .filter(|call| !call.is_counted && !call.response.is_inherited)
+        .count()
 }
 
 pub fn title_of(log: &Log) -> String {

@@ -97,6 +97,10 @@ impl LargeItems {
 impl Evidence {
     /// `sums` are those of the thread alone.
     pub fn of(agent: LogWriter, timeline: &Timeline, is_main: bool, sums: &Sums) -> Self {
+        if sums.total.cost_usd.is_none() {
+            // Its calls and tokens would be quoted beside dollars that they had no part in.
+            return Self::default();
+        }
         let mut evidence = Self {
             pauses: sums.misses_by(MissCause::Expired),
             switches: sums.misses_by(MissCause::ModelChanged),
@@ -124,8 +128,9 @@ impl Evidence {
             .count();
         let mut fixed = sums.expense(ItemSource::System);
         fixed.add(sums.expense(ItemSource::Instructions));
-        // What our own log lacks is the history of the conversation that it was forked from.
-        if agent != LogWriter::Throughline {
+        // What our own log lacks is the history of the conversation that it was forked from. In a
+        // log that starts midway, the fixed prompt cannot be told from the missing history.
+        if agent != LogWriter::Throughline && !timeline.thread.starts_midway {
             fixed.add(sums.unlogged_part(UnloggedPart::SharedStart));
             fixed.add(sums.unlogged_part(UnloggedPart::OwnStart));
         }

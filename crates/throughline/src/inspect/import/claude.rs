@@ -152,7 +152,12 @@ impl Threads {
         if key.is_some_and(|key| self.lines.contains_key(&key)) {
             return;
         }
+        let names_parent = line.parent_uuid.as_ref().is_some_and(Value::is_string);
+        let lacks_parent = names_parent && self.parent_of(&line).is_none();
         let builder = &mut self.builders[thread];
+        if lacks_parent && line.message.is_some() && builder.thread.steps.is_empty() {
+            builder.thread.starts_midway = true;
+        }
         builder.stamp(&line.timestamp, &line.cwd);
         let message = line.message.take();
         match (string(&line.kind), message) {

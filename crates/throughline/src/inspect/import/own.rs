@@ -8,7 +8,7 @@ use std::rc::Rc;
 use anyhow::{Context as _, Result};
 use throughline_context::{
     self as engine, Context, Effect, Event, Fate, Id, Kind, Model, Outcome, Record, Reply,
-    Temperature,
+    Temperature, Timestamp,
 };
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -255,6 +255,8 @@ fn body(record: &Record, model: &Rc<Model>, keep: Keep) -> StepBody {
                 Keep::Text => reply.parts.clone(),
                 Keep::Sizes => Vec::new(),
             },
+            // A reply copied from another agent's log was never requested here, and counts there.
+            is_inherited: reply.usage.is_none() && reply.sent.at == Timestamp(0),
             verdict: Some((reply.sent.predicted_read, reply.miss.clone())),
             ..Response::new(Rc::clone(model), reply.usage)
         })),

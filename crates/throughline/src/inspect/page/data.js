@@ -23,6 +23,7 @@
  * @property {number | null} hit_rate
  * @property {number} peak_prompt_tokens
  * @property {number} cuts
+ * @property {number} unpriced_calls
  * @property {{usd: number, summary: string, step: string}[]} findings
  * @property {Record<string, Bill>} models
  * @property {Record<string, Bill>} days

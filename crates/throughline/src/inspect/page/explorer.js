@@ -53,7 +53,7 @@ const KEYS_ON_CHARTS = {
 };
 
 /**
- * Without a call, the fullest is chosen.
+ * Without a call, the fullest of those that the figures count is chosen.
  * @param {import("./address.js").Place} place
  */
 export function explore(place) {
@@ -71,7 +71,8 @@ export function explore(place) {
   searchBox.value = "";
   look(calls.length);
   const wanted = place.item === undefined ? undefined : thread.items[place.item];
-  showChosen(place.call ?? calls.indexOf(greatest(calls, ({ size }) => size)), wanted);
+  const fullest = greatest(calls, ({ size, isCounted }) => (isCounted ? size : 0));
+  showChosen(place.call ?? calls.indexOf(fullest), wanted);
 }
 
 /** @param {number} index */

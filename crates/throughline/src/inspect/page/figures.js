@@ -20,7 +20,8 @@ export function showFigures({ figures, headline, caveats }) {
   );
   const misses = sum(figures.miss_causes.map((cause) => cause.misses));
   const missCost = sum(figures.miss_causes.map((cause) => cause.cost_usd ?? 0));
-  const perCall = figures.cost_usd === null ? "no prices" : `${dollars(figures.cost_usd / figures.calls)} a call`;
+  const pricedCalls = figures.calls - figures.unpriced_calls;
+  const perCall = figures.cost_usd === null ? "no prices" : `${dollars(figures.cost_usd / pricedCalls)} a call`;
   const facts = [
     ["cost", dollars(figures.cost_usd), perCall],
     ["call_count", whole(figures.calls), `${tokens(figures.output_tokens)} tokens out`],

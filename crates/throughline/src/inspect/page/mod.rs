@@ -51,7 +51,7 @@ pub fn one_log(summary: &Summary, timelines: &[Timeline]) -> String {
     render(json!({
         "title": summary.title,
         "byline": byline.join(" · "),
-        "whole": scope(&summary.figures, summary.figures.caveats()),
+        "whole": scope(&summary.figures, summary.caveats()),
         "misses": summary.misses,
         "texts": texts.clipped(),
         "threads": threads,

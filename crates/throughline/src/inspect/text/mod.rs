@@ -43,7 +43,7 @@ pub fn one_log(summary: &Summary, period: Period) -> String {
         costliest_misses(&summary.misses),
         sections::prediction(figures),
         sections::replay(figures),
-        figures.caveats(),
+        summary.caveats(),
     ])
 }
 

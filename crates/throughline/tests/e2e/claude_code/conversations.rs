@@ -118,6 +118,15 @@ fn each_agents_log_goes_on_in_each_wire_format_with_the_rule_that_it_had_forgott
 }
 
 #[test]
+fn inspect_does_not_count_the_copied_replies_as_our_calls() {
+    let world = World::new();
+    world.write("old.jsonl", pi_log());
+    world.ask("go on", &["--resume", "old.jsonl"]);
+    let figures = world.run(&["inspect", "--json"]).ok().events().remove(0);
+    assert_eq!(figures["calls"], world.requests().len());
+}
+
+#[test]
 fn a_log_is_found_by_the_start_of_its_id_and_its_copy_is_continued() {
     for (place, log) in [
         (

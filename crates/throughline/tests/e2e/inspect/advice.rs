@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::logs::Claude;
+use super::logs::{Claude, save};
 use super::{assert_dollars, column, figures};
 use crate::support::*;
 
@@ -85,6 +85,34 @@ fn a_heavy_fixed_prompt_is_priced_over_all_its_calls() {
         (found[0]["usd"].as_f64().unwrap() - expected).abs() < 0.01,
         "{found}"
     );
+}
+
+#[test]
+fn the_history_that_a_log_lacks_is_not_taken_for_a_fixed_prompt() {
+    let mut log = Claude {
+        parent: json!("a line of some other log"),
+        ..Claude::default()
+    };
+    assert_eq!(findings(log.user("go").reads(40, 40_000, 100)), json!([]));
+}
+
+#[test]
+fn calls_without_a_price_are_not_quoted_beside_the_dollars_of_others() {
+    let world = World::new();
+    save(&world, "logs/priced.jsonl", &pausing(60_000, 600).lines);
+    let mut unpriced = Claude::default();
+    for name in ["before", "after"] {
+        unpriced.user("go").say(name, [0, 60_000, 10]);
+        unpriced.edit_last("/message/model", json!("homely"));
+        unpriced.seconds += 600;
+    }
+    save(&world, "logs/unpriced.jsonl", &unpriced.lines);
+    let printed = world.run(&["inspect", "logs"]).ok().stdout;
+    assert!(
+        printed.contains("for 5 calls, and 2 more of unknown cost."),
+        "{printed}"
+    );
+    assert!(printed.contains("3 pauses outlasted"), "{printed}");
 }
 
 #[test]

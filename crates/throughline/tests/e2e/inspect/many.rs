@@ -92,6 +92,20 @@ fn a_folder_gives_the_totals_of_one_log_and_a_row_for_each() {
 }
 
 #[test]
+fn the_report_of_one_log_says_what_its_period_left_out() {
+    let world = World::new();
+    let mut log = conversation("first", "/a", 0, 1000);
+    log.seconds += 10 * DAY_SECONDS;
+    log.user("second").say("second", [0, 2000, 0]).save(&world);
+    let args = ["inspect", "log.jsonl", "--since", "2023-11-20"];
+    let printed = world.run(&args).ok().stdout;
+    assert!(
+        printed.contains("1 call left out by `--since`"),
+        "{printed}"
+    );
+}
+
+#[test]
 fn a_period_counts_calls_and_not_whole_conversations() {
     let world = World::new();
     let mut log = conversation("first", "/a", 0, 1000);
