@@ -44,8 +44,7 @@ fn a_light_cut_swaps_stale_text_and_old_diffs_for_the_file_as_it_is() {
     let window = ["--context-window", "32000"];
     world.script([read("a.txt")]).ask("go", &window);
     world.write("a.txt", "the NEW text\n");
-    world.script((1..=9).map(|step| bash(&format!("seq {step}000 {step}600"))));
-    world.script((10..=22).map(|step| bash(&format!("seq {step}000 {step}400"))));
+    world.script((1..=36).map(|step| bash(&format!("seq {step}000 {step}600"))));
     world.ask("go on", &[&window[..], &["--continue"]].concat());
 
     assert_eq!(world.records("cut")[0]["fold"], json!(null));
