@@ -78,41 +78,47 @@ impl Driver {
     /// Records what there is to record, and returns the next step's kind and text: `send` with a
     /// purpose, `cut`, `warn`, `broke` or `answer`. `None` once the goal is reached.
     fn poll(&mut self, read_file: Bound<'_, PyAny>) -> PyResult<Option<(&'static str, String)>> {
-        let mut log = self.log.try_borrow_mut(read_file.py())?;
-        log.check_open()?;
+        let py = read_file.py();
         let mut files = Files::new(read_file);
         loop {
-            if let Some(out) = &mut self.out {
-                return out.next_step(&log).map(Some);
-            }
-            let context = log.conversation.context();
-            let mut sources = KnownFiles {
-                files: &mut files,
-                context,
-            };
-            let step = self.driver.poll(context, now(), &mut sources);
-            files.check()?;
-            let Some(step) = step.map_err(from_driver)? else {
-                return Ok(None);
-            };
-            match step {
-                Step::Record(Event::Cut(cut)) => {
-                    let account = cut.decision().to_string();
-                    log.record(Event::Cut(cut))?;
-                    return Ok(Some(("cut", account)));
+            let event = {
+                let log = self.log.try_borrow(py)?;
+                log.check_open()?;
+                if let Some(out) = &mut self.out {
+                    return out.next_step(&log).map(Some);
                 }
-                Step::Record(event) => log.record(event)?,
-                Step::Send(request, purpose) => {
-                    self.out = Some(Out {
-                        request: request.into_owned(),
-                        purpose,
-                        attempt: Attempt::Due(None),
-                    });
+                let context = log.conversation.context();
+                let mut sources = KnownFiles {
+                    files: &mut files,
+                    context,
+                };
+                let step = self.driver.poll(context, now(), &mut sources);
+                files.check()?;
+                let Some(step) = step.map_err(from_driver)? else {
+                    return Ok(None);
+                };
+                match step {
+                    Step::Record(event) => event,
+                    Step::Send(request, purpose) => {
+                        self.out = Some(Out {
+                            request: request.into_owned(),
+                            purpose,
+                            attempt: Attempt::Due(None),
+                        });
+                        continue;
+                    }
+                    Step::Warn(warning) => return Ok(Some(("warn", warning.to_string()))),
+                    Step::Answer(text) => return Ok(Some(("answer", text))),
+                    _ => continue,
                 }
-                Step::Warn(warning) => return Ok(Some(("warn", warning.to_string()))),
-                Step::Answer(text) => return Ok(Some(("answer", text))),
-                _ => {}
+            };
+            let mut log = self.log.try_borrow_mut(py)?;
+            if let Event::Cut(cut) = &event {
+                let account = cut.decision().to_string();
+                log.record(event)?;
+                return Ok(Some(("cut", account)));
             }
+            log.record(event)?;
         }
     }
 

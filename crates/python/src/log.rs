@@ -16,6 +16,8 @@ use crate::settings::Settings;
 use crate::sources::Files;
 use crate::store::Store;
 
+/// While the user's `read_file` runs, so can other threads. The log is never borrowed mutably at
+/// such a time, so that they can read it.
 #[pyclass(module = "throughline._engine")]
 pub struct Log {
     pub conversation: Conversation,
@@ -131,12 +133,12 @@ impl Log {
         self.record(Reply::new(sent, parts, Stop::Done, None))
     }
 
-    fn add_result(&mut self, result: &str, read_file: Bound<'_, PyAny>) -> PyResult<()> {
+    fn add_result(log: Bound<'_, Self>, result: &str, read_file: Bound<'_, PyAny>) -> PyResult<()> {
         let mut files = Files::new(read_file);
         let result: ResultInput = from_json("the result", result)?;
-        let outcome = result.into_outcome(self.conversation.context(), &mut files)?;
+        let outcome = result.into_outcome(log.try_borrow()?.conversation.context(), &mut files)?;
         files.check()?;
-        self.record(outcome)
+        log.try_borrow_mut()?.record(outcome)
     }
 
     /// Tells the model that the calls with no result may or may not have run.
@@ -180,12 +182,15 @@ impl Log {
         }
     }
 
-    fn notice_changed_files(&mut self, read_file: Bound<'_, PyAny>) -> PyResult<()> {
+    fn notice_changed_files(log: Bound<'_, Self>, read_file: Bound<'_, PyAny>) -> PyResult<()> {
         let mut files = Files::new(read_file);
-        let events = TextFile::stale_events(self.conversation.context(), |path| files.text(path));
+        let events = {
+            let log = log.try_borrow()?;
+            TextFile::stale_events(log.conversation.context(), |path| files.text(path))
+        };
         files.check()?;
         for event in events {
-            self.record(event)?;
+            log.try_borrow_mut()?.record(event)?;
         }
         Ok(())
     }

@@ -231,3 +231,23 @@ def test_the_wrong_kind_of_client_is_named(provider: Provider) -> None:
         tl.Conversation(openai.AsyncOpenAI(api_key="test", base_url=provider.url), MODEL)
     with pytest.raises(tl.UsageError, match="not str"):
         tl.Conversation("client", MODEL)
+
+
+def test_an_async_on_text_is_awaited(provider: Provider) -> None:
+    shown = []
+
+    async def show(text: str) -> None:
+        shown.append(text)
+
+    client = anthropic.AsyncAnthropic(api_key="test", base_url=provider.url)
+    chat = tl.AsyncConversation(client, MODEL)
+    chat.add_user("Hi")
+    asyncio.run(chat.reply(on_text=show))
+    assert shown == ["Done."]
+
+
+def test_an_async_on_text_needs_an_async_conversation(start: Start) -> None:
+    chat = start()
+    chat.add_user("Hi")
+    with pytest.raises(tl.UsageError, match="needs AsyncConversation"):
+        chat.reply(on_text=asyncio.sleep)

@@ -1,14 +1,16 @@
 """The layer with no client, and input that makes no sense."""
 
 import contextlib
+import math
 import random
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from functools import reduce
 from typing import Any
 
 import pytest
 import throughline as tl
-from provider import MODEL, Say, anthropic_message
+from provider import MEMO, MODEL, Say, anthropic_message
 
 DEEP = reduce(lambda inner, _: {"a": inner}, range(100_000), {})
 
@@ -111,6 +113,8 @@ def test_an_exception_from_read_file_comes_through_and_records_nothing() -> None
         (lambda: tl.History(MODEL, tools=[tl.Tool("Recall")]), "already a tool"),
         (lambda: tl.History(MODEL, extra_body={"stream": False}), "cannot set `stream`"),
         (lambda: tl.History(MODEL, tools=[{}]), "no name"),
+        (lambda: tl.History(MODEL, tools=[tl.Tool("")]), "no name"),
+        (lambda: tl.History(MODEL, tools=[tl.Tool("T", schema="{}")]), "must be a dict"),
         (lambda: tl.History(MODEL, tools=[{"type": "web_search"}]), "web_search"),
         (lambda: tl.History(MODEL, tools=[tl.Tool("T", schema=DEEP)]), "recursion"),
         (lambda: tl.History(MODEL, records=["{"]), "exported record"),
@@ -129,6 +133,31 @@ def test_an_exception_from_read_file_comes_through_and_records_nothing() -> None
 def test_a_mistake_is_named(mistake: Callable[[], object], cause: str) -> None:
     with pytest.raises(tl.UsageError, match=cause):
         mistake()
+
+
+def test_another_thread_can_read_it_while_a_file_is_read() -> None:
+    seen = []
+
+    def read_file(_: str) -> str:
+        with ThreadPoolExecutor() as pool:
+            seen.append(pool.submit(lambda: history.window).result())
+        return "one\n"
+
+    history = waiting(window=50_000, read_file=read_file)
+    history.add_result("c", "one\n", effect=tl.Read("a"))
+    history.add_assistant("I have read it. " * 2000)
+    history.add_user("Go on.")
+    next_body(history)
+    for request in tl.Driver.compact(history):
+        request.respond(200, anthropic_message(Say(MEMO), 9000, 1))
+    # One is for the result, one for the check before a reply, and the rest are for the cut.
+    assert seen[:3] == [50_000] * 3
+
+
+def test_retries_may_be_endless() -> None:
+    history = tl.History(MODEL)
+    history.add_user("Hi")
+    assert next(iter(tl.Driver(history, retries=math.inf))).purpose == "work"
 
 
 def test_a_misspelt_option_is_refused() -> None:

@@ -136,3 +136,14 @@ def test_the_models_own_exception_comes_through(claude: Any, provider: Provider)
     provider.script = [Refuse(401, "bad key")]
     with pytest.raises(anthropic.AuthenticationError):
         agent(claude).invoke(GO)
+
+
+@pytest.mark.parametrize("kind", ["json", "file", "text"])
+def test_a_tool_may_return_any_block(kind: str, claude: Any, provider: Provider) -> None:
+    def look() -> list[dict[str, str]]:
+        """Lists a folder."""
+        return [{"type": kind, "name": "notes.txt"}]
+
+    provider.script = [call("look")]
+    create_agent(claude, [look], middleware=[ThroughlineMiddleware()]).invoke(GO)
+    assert "notes.txt" in provider.last

@@ -111,3 +111,10 @@ def test_the_binary_inspects_it(path: Path, tmp_path: Path) -> None:
     command = [os.environ["THROUGHLINE"], "inspect", "--json", path]
     report = subprocess.check_output(command, env={"HOME": str(tmp_path)}, cwd=tmp_path)
     assert json.loads(report)["calls"] == 2
+
+
+def test_a_tilde_is_the_home_directory(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.chdir(tmp_path)
+    tl.History(MODEL, path="~/chat.jsonl")
+    assert os.listdir(tmp_path) == ["chat.jsonl"]

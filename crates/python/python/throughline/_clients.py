@@ -1,6 +1,7 @@
 """Sends a request through an official SDK's client. Neither SDK is imported here."""
 
 import asyncio
+import inspect
 import sys
 import time
 from collections.abc import Callable
@@ -33,6 +34,8 @@ class Sender:
         self._sdk: Any = sys.modules[sdk]
 
     def send(self, request: Request, on_text: OnText | None) -> None:
+        if inspect.iscoroutinefunction(on_text):
+            raise UsageError("an async on_text needs AsyncConversation")
         if request.delay:
             time.sleep(request.delay)
         try:
@@ -63,7 +66,9 @@ class Sender:
                     return request.end_stream()
                 except Exception as error:
                     return _break_off(request, error)
-                _feed(request, event, on_text)
+                shown = _feed(request, event, on_text)
+                if inspect.isawaitable(shown):
+                    await shown
 
     def _create(self, request: Request) -> Any:
         # `extra_body` reaches the wire untouched, whatever fields this version of the SDK knows.
@@ -90,10 +95,12 @@ class Sender:
             request.unreachable(f"cannot reach the provider: {error.__cause__ or error}")
 
 
-def _feed(request: Request, event: Any, on_text: OnText | None) -> None:
+def _feed(request: Request, event: Any, on_text: OnText | None) -> object:
+    """Returns what `on_text` returned, which may need awaiting."""
     text = request.feed(event.to_dict(warnings=False))
     if text and on_text and request.purpose == "work":
-        on_text(text)
+        return on_text(text)
+    return None
 
 
 def _break_off(request: Request, error: Exception) -> None:

@@ -14,6 +14,12 @@ Json = dict[str, Any]
 def tool_to_json(tool: Tool | Mapping[str, Any]) -> Json:
     """Also takes a definition in Anthropic's format, or in either of OpenAI's."""
     if isinstance(tool, Tool):
+        # A transcript keeps its first tools, so one that providers refuse must not get into it.
+        if not tool.name:
+            raise UsageError("a tool has no name")
+        if not isinstance(tool.schema, Mapping):
+            given = type(tool.schema).__name__
+            raise UsageError(f"the schema of `{tool.name}` must be a dict, not {given}")
         return {"name": tool.name, "description": tool.description, "schema": tool.schema}
     if not isinstance(tool, Mapping):
         raise UsageError(f"a tool must be a Tool or a dict, not {type(tool).__name__}")

@@ -15,6 +15,8 @@ MOST_UNSEEN_REPLIES = 25
 FIRST_DELAY = 0.5
 """Seconds before a request whose stream broke is sent again. It doubles each time."""
 LONGEST_DELAY = 8.0
+MOST_RETRIES = 2**32 - 1
+"""The most that the native driver counts. A client may be set to retry without end."""
 
 
 class Request:
@@ -67,7 +69,7 @@ class Driver:
     def __init__(self, history: History, *, retries: int = 2) -> None:
         """`retries` is how often a request is repeated after its stream has broken."""
         self._history = history
-        self._retries = retries
+        self._retries = min(max(retries, 0), MOST_RETRIES)
         self._requests = self._until_reply()
         self._reply: Reply | None = None
         self._answer: str | None = None

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
@@ -72,6 +73,9 @@ class History:
         records = options.get("records", ())
         if path is not None and records:
             raise UsageError("give either a path or records to resume from, not both")
+        if path is not None:
+            # Missing folders are made, and nobody wants one named `~`.
+            path = os.path.expanduser(path)
         settings = {
             "model": model,
             "api": api,

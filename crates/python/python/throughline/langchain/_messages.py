@@ -17,7 +17,7 @@ from langchain_core.messages import (
 )
 
 from throughline.errors import UsageError
-from throughline.history import History
+from throughline.history import History, logger
 from throughline.values import Call, Effect
 
 Json = dict[str, Any]
@@ -51,19 +51,30 @@ def _text_and_images(message: BaseMessage) -> tuple[str, list[bytes]]:
     texts = []
     images = []
     for block in message.content_blocks:
-        if block["type"] == "text":
+        if block["type"] == "text" and "text" in block:
             texts.append(block["text"])
         elif block["type"] == "image" and "base64" in block:
             try:
                 images.append(base64.b64decode(block["base64"]))
             except binascii.Error as error:
                 raise UsageError(f"an image is not in base64: {error}") from error
+        elif isinstance(message, ToolMessage):
+            # The result is in the agent's state already, so an error would end the thread for good.
+            logger.warning("a tool returned a block of type `%s`, sent as JSON", block["type"])
+            texts.append(_as_json(block))
         else:
             raise UsageError(
                 f"a message has a block of type `{block['type']}` that the engine cannot hold: "
                 "it takes text, and images in base64"
             )
     return "\n".join(texts), images
+
+
+def _as_json(block: Mapping[str, Any]) -> str:
+    fields = dict(block["value"] if block["type"] == "non_standard" else block)
+    if "base64" in fields:
+        fields["base64"] = "(left out: only text and images can be shown)"
+    return json.dumps(fields, ensure_ascii=False, default=str)
 
 
 def from_anthropic_body(body: Json) -> list[AnyMessage]:
