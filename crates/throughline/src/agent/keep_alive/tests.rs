@@ -1,13 +1,17 @@
 //! The real loop and the real provider, against a server on loopback. The last reply is dated back,
 //! so that nothing has to wait for the cache to age.
 
+use std::path::Path;
+
 use serde_json::{Value, json};
 use throughline_context::{Message, Part, Reply, Stop, Timestamp, Tokens, Usage};
 use tiny_http::{Request, Response, Server};
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 
 use super::*;
-use crate::transport::ModelTable;
+use crate::base::network::Network;
+use crate::base::secrets::Secrets;
+use crate::transport::{Launch, ModelTable};
 
 const PROMPT: Tokens = Tokens(20_000);
 /// The ages in seconds at which a five-minute entry is due for renewal, and has run out.
@@ -33,7 +37,16 @@ async fn provider() -> (Provider, UnboundedReceiver<Request>) {
         "ANTHROPIC_API_KEY" => Some("made-up".to_owned()),
         _ => None,
     };
-    let provider = Provider::connect(choice, None, None, String::new(), &var).await;
+    let launch = Launch {
+        var: &var,
+        env: Vec::new(),
+        cwd: Path::new("/"),
+        network: &Network::default(),
+        secrets: &Secrets::new([]),
+        key_helper: None,
+        aws_helper: None,
+    };
+    let provider = Provider::connect(choice, None, None, String::new(), &launch).await;
     (provider.unwrap(), requests)
 }
 

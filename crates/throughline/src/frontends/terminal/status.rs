@@ -124,6 +124,7 @@ mod tests {
     fn it_wraps_between_its_parts_and_shows_the_cache_going_cold() {
         let status = Status {
             model: "sonnet".to_owned(),
+            model_name: "sonnet".to_owned(),
             effort: None,
             tokens: Tokens(50_000),
             window: Tokens(200_000),

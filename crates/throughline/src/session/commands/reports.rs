@@ -60,7 +60,7 @@ pub fn status(lookout: &Lookout, context: &Context) -> Result<Report> {
     let awaiting_trust = if host.trusted {
         Vec::new()
     } else {
-        trust::withheld(&host.dirs, &host.settings)?
+        trust::withheld(&host.dirs, &host.settings)?.powers
     };
     let yes_or_no = |is_so: bool| if is_so { "yes" } else { "no" }.to_owned();
     rows.extend([
