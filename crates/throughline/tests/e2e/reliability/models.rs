@@ -72,7 +72,10 @@ fn the_default_follows_the_key_that_is_set_and_each_key_goes_only_to_its_vendor(
         ])
     };
     assert_eq!(run(&[]), json!(["claude-sonnet-5-6", KEY, null]));
-    assert_eq!(world.last().body["thinking"], json!({"type": "adaptive"}));
+    assert_eq!(
+        world.last().body["thinking"],
+        json!({"type": "adaptive", "display": "summarized"})
+    );
     let token = [
         ("ANTHROPIC_API_KEY", ""),
         ("ANTHROPIC_AUTH_TOKEN", "token\r\n"),

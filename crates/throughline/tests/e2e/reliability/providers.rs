@@ -284,15 +284,18 @@ fn requests_give_way_to_what_a_strict_server_insists_on() {
                 ..bash("true")
             },
             bash("true"),
-            read("a.txt"),
-            bash("echo b > a.txt"),
+            // The folder's instructions follow this result as a message of the user's.
+            read("bins/a.txt"),
+            bash("echo"),
         ]);
         world
-            .write("a.txt", "a")
+            .write("bins/a.txt", "a")
+            .write("bins/CLAUDE.md", "Mind the bins.")
             .ask("the task", &["--model", "chat/any"]);
-        assert!(
-            world.requests().len() == 6 && world.last().has("has changed since"),
-            "{refusal}"
-        );
+        // Five requests and the refused one, which is repeated if the server had answered before.
+        let refused_at_once = !accepts(&world.requests()[0]);
+        let expected = if refused_at_once { 6 } else { 7 };
+        assert_eq!(world.requests().len(), expected, "{refusal}");
+        assert!(world.last().has("Mind the bins."), "{refusal}");
     }
 }
