@@ -9,6 +9,7 @@ from typing import Any
 from unittest import mock
 
 import claude_agent_sdk as sdk
+
 from scripted import World, call, say
 
 
