@@ -44,6 +44,7 @@ pub fn offered_models(host: &Host) -> Vec<OfferedModel> {
         if let Ok(choice) = host.models.resolve(alias) {
             offered.push(OfferedModel {
                 alias: alias.to_owned(),
+                full_name: choice.name,
                 model: choice.model,
             });
         }

@@ -176,6 +176,8 @@ pub struct Opened {
 pub struct OfferedModel {
     /// What to give to `/model`.
     pub alias: String,
+    /// What [`Status::model_name`] is while it is in use.
+    pub full_name: String,
     pub model: Model,
 }
 

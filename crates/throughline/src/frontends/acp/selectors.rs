@@ -57,7 +57,7 @@ pub struct Selectors {
 
 struct ModelEntry {
     name: String,
-    id: String,
+    label: String,
 }
 
 impl Selectors {
@@ -68,10 +68,7 @@ impl Selectors {
             ..Self::default()
         };
         for offered in &opened.models {
-            selectors.models.push(ModelEntry {
-                name: offered.alias.clone(),
-                id: offered.model.id.clone(),
-            });
+            selectors.offer_model(&offered.full_name, &offered.alias);
         }
         selectors.follow(&opened.status);
         selectors
@@ -83,15 +80,19 @@ impl Selectors {
         if self.model == *name && self.effort == status.effort {
             return false;
         }
-        if !self.models.iter().any(|entry| entry.name == *name) {
-            self.models.push(ModelEntry {
-                name: name.clone(),
-                id: status.model.clone(),
-            });
-        }
+        self.offer_model(name, &status.model);
         self.model = name.clone();
         self.effort = status.effort.clone();
         true
+    }
+
+    fn offer_model(&mut self, name: &str, label: &str) {
+        if !self.models.iter().any(|entry| entry.name == name) {
+            self.models.push(ModelEntry {
+                name: name.to_owned(),
+                label: label.to_owned(),
+            });
+        }
     }
 
     /// The modes, for an editor that does not know config options.
@@ -109,9 +110,9 @@ impl Selectors {
             modes.push(SessionConfigSelectOption::new(mode.name(), label(mode)));
         }
         let mut models = Vec::new();
-        for ModelEntry { name, id } in &self.models {
-            let option = SessionConfigSelectOption::new(name.clone(), name);
-            models.push(option.description(id.clone()));
+        for ModelEntry { name, label } in &self.models {
+            let option = SessionConfigSelectOption::new(name.clone(), label);
+            models.push(option.description(name.clone()));
         }
         let mut efforts = Vec::new();
         // An effort that has been chosen can be changed, but not unset.

@@ -15,6 +15,9 @@ use crate::session::protocol::{
     End, Notice, Opened, Options, Progress, Source, Spend, unwrap_dispatch,
 };
 
+/// The Agent SDK tells from this whether it can speak to us, and warns below this version.
+const PROTOCOL_LEVEL: &str = "2.0.0";
+
 pub struct JsonOutput {
     format: OutputFormat,
     has_partial_messages: bool,
@@ -236,6 +239,7 @@ fn init_event(opened: &Opened) -> Value {
         "skills": skills,
         "output_style": opened.output_style.as_deref().unwrap_or("default"),
         "throughline_version": env!("CARGO_PKG_VERSION"),
+        "claude_code_version": PROTOCOL_LEVEL,
     })
 }
 

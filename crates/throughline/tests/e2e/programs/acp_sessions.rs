@@ -77,7 +77,10 @@ fn mode_model_and_effort_are_options() {
         .iter()
         .map(|option| &option["currentValue"])
         .collect();
-    assert_eq!(chosen, ["acceptEdits", "opus", "low"]);
+    assert_eq!([chosen[0], chosen[2]], ["acceptEdits", "low"]);
+    let mut models = options[1]["options"].as_array().unwrap().iter();
+    let model = models.find(|model| model["value"] == *chosen[1]);
+    assert_eq!(model.unwrap()["name"], "opus");
     editor.prompt(&session, "go");
     assert!(world.exists("a.txt"));
     assert!(

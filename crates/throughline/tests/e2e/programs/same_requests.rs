@@ -86,9 +86,12 @@ fn requests(play: fn(&World)) -> Vec<String> {
 
     let root = world.repo.parent().unwrap().to_str().unwrap();
     let id = Regex::new("[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|repo-[0-9a-f]{12}").unwrap();
+    // This allowance comes from an estimate of tokens, which those random names move by a line.
+    let allowance = Regex::new(r"about \d+ lines").unwrap();
     let mut bodies = Vec::new();
     for request in world.requests() {
         let body = request.body.to_string().replace(root, "ROOT");
+        let body = allowance.replace_all(&body, "about N lines");
         bodies.push(id.replace_all(&body, "ID").into_owned());
     }
     bodies
