@@ -2,11 +2,12 @@
 //! whichever `opusplan` means in the present mode.
 
 use anyhow::Result;
-use throughline_context::{DriverError, Refusal, RefusalKind};
+use throughline_context::DriverError;
 
 use super::{Agent, Notice, model};
 use crate::guard::Mode;
 use crate::host::OPUS_PLAN;
+use crate::transport::is_out;
 
 /// Chooses the model for each request of one turn. Every turn starts on the chosen model.
 #[derive(Default)]
@@ -57,14 +58,6 @@ impl StandIns {
             "{error}; finishing this turn on {next}"
         )));
         stand_in(agent, &next).await
-    }
-}
-
-/// Whether the model is overloaded or not served. A rate limit is the account's, and will pass.
-fn is_out(refusal: &Refusal) -> bool {
-    match refusal.status {
-        Some(status) => status == 404 || status >= 500,
-        None => matches!(refusal.kind, RefusalKind::Transient { .. }),
     }
 }
 

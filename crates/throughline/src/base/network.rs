@@ -6,6 +6,9 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use reqwest::{Certificate, ClientBuilder, Identity, NoProxy, Proxy, Url};
+use rustls::RootCertStore;
+use rustls::pki_types::CertificateDer;
+use rustls::pki_types::pem::PemObject;
 
 /// Long enough for several lost packets, and far shorter than the system would wait.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
@@ -61,7 +64,7 @@ impl Network {
     }
 
     fn add_proxies(&mut self, set: &[(String, String)]) {
-        let exceptions = variable(set, "NO_PROXY").unwrap_or_default();
+        let exceptions = proxy_exceptions(&variable(set, "NO_PROXY").unwrap_or_default());
         // The first proxy that fits a request carries it.
         for name in ["HTTPS_PROXY", "HTTP_PROXY", "ALL_PROXY"] {
             let Some(address) = variable(set, name) else {
@@ -91,11 +94,7 @@ impl Network {
 
     /// A client builder for requests to the host of `url`.
     pub fn client(&self, url: &Url) -> ClientBuilder {
-        #[expect(
-            deprecated,
-            reason = "ring lacks post-quantum key exchange, but builds far faster than aws-lc"
-        )]
-        let _ = rustls::crypto::ring::default_provider().install_default();
+        install_cryptography();
         let mut builder = reqwest::Client::builder()
             .user_agent(concat!("throughline/", env!("CARGO_PKG_VERSION")))
             .connect_timeout(CONNECT_TIMEOUT)
@@ -121,6 +120,27 @@ impl Network {
     }
 }
 
+fn install_cryptography() {
+    #[expect(
+        deprecated,
+        reason = "ring lacks post-quantum key exchange, but builds far faster than aws-lc"
+    )]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+}
+
+/// `NO_PROXY` as reqwest reads it: with commas where people may put spaces, and with a `*` that
+/// covers addresses as well as names.
+fn proxy_exceptions(list: &str) -> String {
+    let mut entries = Vec::new();
+    for entry in list.split([',', ' ']).filter(|entry| !entry.is_empty()) {
+        entries.push(entry);
+        if entry == "*" {
+            entries.extend(["0.0.0.0/0", "::/0"]);
+        }
+    }
+    entries.join(",")
+}
+
 /// What to set, if `cause` says that a TLS handshake failed over a certificate.
 pub fn certificate_advice(cause: &str) -> Option<&'static str> {
     if cause.contains("CertificateRequired") || cause.contains("alert: BadCertificate") {
@@ -128,6 +148,8 @@ pub fn certificate_advice(cause: &str) -> Option<&'static str> {
             "the server wants a client certificate: set CLAUDE_CODE_CLIENT_CERT and \
              CLAUDE_CODE_CLIENT_KEY to its PEM files",
         )
+    } else if cause.contains("CaUsedAsEndEntity") {
+        Some("the server shows an authority's own certificate: it needs one made with CA:FALSE")
     } else if cause.contains("invalid peer certificate") {
         Some(
             "if your network has its own certificate authority, set NODE_EXTRA_CA_CERTS or \
@@ -143,8 +165,9 @@ fn variable(set: &[(String, String)], name: &str) -> Option<String> {
     let value = match set.iter().rfind(|(key, _)| key.eq_ignore_ascii_case(name)) {
         Some((_, value)) => value.clone(),
         None => std::env::var(name)
-            .or_else(|_| std::env::var(name.to_lowercase()))
-            .ok()?,
+            .ok()
+            .filter(|value| !value.trim().is_empty())
+            .or_else(|| std::env::var(name.to_lowercase()).ok())?,
     };
     Some(value.trim().to_owned()).filter(|value| !value.is_empty())
 }
@@ -156,7 +179,14 @@ fn read(path: &str) -> Result<Vec<u8>> {
 }
 
 fn read_authorities(path: &str) -> Result<Vec<Certificate>> {
-    let authorities = Certificate::from_pem_bundle(&read(path)?).unwrap_or_default();
+    let pem = read(path)?;
+    let mut authorities = Vec::new();
+    for certificate in CertificateDer::pem_slice_iter(&pem).flatten() {
+        // No client can be built with a damaged one, and the rest of a bundle is still of use.
+        if RootCertStore::empty().add(certificate.clone()).is_ok() {
+            authorities.push(Certificate::from_der(&certificate)?);
+        }
+    }
     ensure!(!authorities.is_empty(), "{path} holds no PEM certificate");
     Ok(authorities)
 }
@@ -167,7 +197,15 @@ fn read_identity(certificate: &str, key: Option<&str>) -> Result<Identity> {
         pem.push(b'\n');
         pem.extend(read(key)?);
     }
-    Identity::from_pem(&pem).ok().context(
+    let identity = Identity::from_pem(&pem).ok().context(
         "it and CLAUDE_CODE_CLIENT_KEY must be a PEM certificate and a key with no passphrase",
-    )
+    )?;
+    // Only building a client compares the two.
+    install_cryptography();
+    let trial = reqwest::Client::builder().no_proxy().tls_certs_only([]);
+    ensure!(
+        trial.identity(identity.clone()).build().is_ok(),
+        "CLAUDE_CODE_CLIENT_KEY is not a usable key for this certificate"
+    );
+    Ok(identity)
 }

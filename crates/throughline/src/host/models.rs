@@ -56,8 +56,10 @@ impl Host {
         if name.trim_end_matches("[1m]") == OPUS_PLAN {
             provider.stands_for = Some(name);
         }
-        let fallbacks = &self.options.fallback_models;
-        if fallbacks.last().is_some_and(|last| last != model) {
+        if let Some(last) = self.options.fallback_models.last()
+            && let Ok(last) = self.models.resolve(last)
+            && last.name != provider.choice.name
+        {
             provider.give_up_early();
         }
         Ok(provider)

@@ -25,6 +25,7 @@ use std::rc::Rc;
 use anyhow::{Result, bail};
 pub use models::{ModelChoice, ModelTable};
 use remote::Remote;
+pub use retry::is_out;
 pub use search::{SearchResult, WebQuery};
 pub use service::Launch;
 use throughline_context::{Caching, Purpose, Refusal, Reply, Request, Tokens};
@@ -128,7 +129,7 @@ impl Provider {
     /// Has it report an outage soon, since there is another model to turn to.
     pub fn give_up_early(&mut self) {
         if let Backend::Remote(remote) = &mut self.backend {
-            remote.most_retries = remote.most_retries.min(retry::RETRIES_BEFORE_FALLBACK);
+            remote.has_fallback = true;
         }
     }
 

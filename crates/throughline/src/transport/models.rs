@@ -183,8 +183,8 @@ impl ModelTable {
     }
 
     pub fn resolve(&self, name: &str) -> Result<ModelChoice> {
-        let (name, has_suffix) = self.follow_aliases(name);
-        let Some((prefix, id)) = self.split_prefix(name) else {
+        let (name, mut has_suffix) = self.follow_aliases(name);
+        let Some((prefix, mut id)) = self.split_prefix(name) else {
             let aliases: Vec<&str> = self.model_aliases.keys().map(String::as_str).collect();
             bail!(
                 "cannot tell which provider serves the model `{name}`: write anthropic/{name}, \
@@ -196,6 +196,15 @@ impl ModelTable {
             !id.is_empty(),
             "the model name `{name}` needs an id after the slash"
         );
+        // These services name their models themselves, so no id of theirs is an alias.
+        if matches!(
+            prefix.service,
+            Service::Bedrock | Service::Mantle | Service::Vertex
+        ) {
+            let (meaning, meaning_has_suffix) = self.follow_aliases(id);
+            id = meaning;
+            has_suffix |= meaning_has_suffix;
+        }
 
         let mut full_name = format!("{}/{id}", prefix.name);
         let makers_id = names::table_id(id);

@@ -18,6 +18,7 @@ pub struct Remote {
     /// Whether the server has answered a request with those options.
     has_answered: Cell<bool>,
     pub most_retries: u32,
+    pub has_fallback: bool,
 }
 
 impl Remote {
@@ -56,6 +57,7 @@ impl Remote {
             options: RefCell::new(options),
             has_answered: Cell::new(false),
             most_retries: most_retries.unwrap_or(retry::DEFAULT_RETRIES),
+            has_fallback: false,
         })
     }
 
@@ -75,6 +77,7 @@ impl Remote {
         // It is lowered for this request alone, when a server has no room for a longer reply.
         let mut output_cap = request.max_output();
         let mut retries = Retries::new(self.most_retries);
+        retries.has_fallback = self.has_fallback;
         let mut may_renew_credentials = true;
         // A server that has taken these options before is asked twice before one is given up.
         let mut may_repeat = self.has_answered.get();

@@ -8,7 +8,7 @@ use throughline_context::{Refusal, RefusalKind, Tokens};
 /// With the waits below, these ride out an outage of about a minute and a half.
 pub const DEFAULT_RETRIES: u32 = 8;
 /// With another model to turn to, a short wait is enough.
-pub const RETRIES_BEFORE_FALLBACK: u32 = 2;
+const RETRIES_BEFORE_FALLBACK: u32 = 2;
 /// A wrong address should be reported soon.
 const RETRIES_WHEN_UNREACHABLE: u32 = 4;
 /// The wait doubles from the first of these to the second.
@@ -38,11 +38,17 @@ pub enum Remedy {
 pub struct Retries {
     most: u32,
     made: u32,
+    /// Whether there is another model to turn to if this one [is out](is_out).
+    pub has_fallback: bool,
 }
 
 impl Retries {
     pub fn new(most: u32) -> Self {
-        Self { most, made: 0 }
+        Self {
+            most,
+            made: 0,
+            has_fallback: false,
+        }
     }
 
     /// What may get a request past `refusal`, or else the error to report. `prompt` is the
@@ -53,6 +59,8 @@ impl Retries {
         prompt: Tokens,
         asked: Tokens,
     ) -> Result<Remedy, Refusal> {
+        let should_fall_back =
+            self.has_fallback && is_out(refusal) && self.made >= RETRIES_BEFORE_FALLBACK;
         let wait = match refusal.kind {
             RefusalKind::Invalid => return Ok(Remedy::Concede),
             RefusalKind::Overflow {
@@ -64,7 +72,9 @@ impl Retries {
                     None => Err(refusal.clone()),
                 };
             }
-            RefusalKind::Transient { retry_after } if self.made < self.most => {
+            RefusalKind::Transient { retry_after }
+                if self.made < self.most && !should_fall_back =>
+            {
                 retry_after.unwrap_or_else(|| self.backoff())
             }
             RefusalKind::Unreachable if self.made < self.most.min(RETRIES_WHEN_UNREACHABLE) => {
@@ -110,6 +120,14 @@ fn shorter_reply(
         .times(USEFUL_REPLY_SHARE)
         .clamp(USEFUL_REPLY_AT_LEAST, USEFUL_REPLY_AT_MOST);
     (useful..asked).contains(&room).then_some(room)
+}
+
+/// Whether the model is overloaded or not served. A rate limit is the account's, and will pass.
+pub fn is_out(refusal: &Refusal) -> bool {
+    match refusal.status {
+        Some(status) => status == 404 || status >= 500,
+        None => matches!(refusal.kind, RefusalKind::Transient { .. }),
+    }
 }
 
 /// Reads an HTTP error, with what its headers say about trying again.

@@ -140,3 +140,22 @@ fn ollama_is_sent_the_models_own_sampling_settings() {
     world.ask("go", &["--model", "ollama/qwen3"]);
     assert_eq!(world.last().body["temperature"], 0.6);
 }
+
+#[test]
+fn a_fallback_takes_no_retries_from_a_rate_limit() {
+    let world = World::new();
+    world.script(vec![Turn::error(429, "Slow down"); 3]);
+    world.ask("go", &["--model", "opus", "--fallback-model", "haiku"]);
+    assert_eq!(models_asked(&world), ["claude-opus-5-6"; 4]);
+}
+
+#[test]
+fn an_alias_may_follow_a_clouds_prefix() {
+    let world = World::new();
+    let variables = [
+        ("ANTHROPIC_BEDROCK_MANTLE_BASE_URL", &*world.server.url),
+        ("AWS_BEARER_TOKEN_BEDROCK", "3f9a1c77e2"),
+    ];
+    run_with(&world, &variables, &["--model", "mantle/opus", "-p", "hi"]).ok();
+    assert_eq!(models_asked(&world), ["anthropic.claude-opus-5-6"]);
+}

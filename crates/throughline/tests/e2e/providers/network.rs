@@ -116,3 +116,34 @@ fn a_model_only_key_is_kept_from_commands_whichever_service_is_in_use() {
     run_with(&world, &variables, &["--allowedTools", "Bash", "-p", "go"]).ok();
     assert_eq!(world.last().results()[0].trim(), "[]");
 }
+
+#[test]
+fn a_damaged_certificate_is_named() {
+    let world = World::new();
+    world.write(
+        "ca.pem",
+        "-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----\n",
+    );
+    let run = run_with(&world, &[("NODE_EXTRA_CA_CERTS", "ca.pem")], &["-p", "hi"]).ok();
+    assert!(
+        run.stderr.contains("NODE_EXTRA_CA_CERTS is ignored"),
+        "{run:?}"
+    );
+}
+
+#[test]
+fn no_proxy_takes_spaces_and_a_star_that_covers_addresses() {
+    for exceptions in ["*", "localhost 127.0.0.2"] {
+        let world = World::new();
+        let proxy = Recorder::start(Vec::new());
+        let base = world.server.url.replace("127.0.0.1", "127.0.0.2");
+        let variables = [
+            ("ANTHROPIC_BASE_URL", &*base),
+            ("HTTP_PROXY", &proxy.url),
+            ("NO_PROXY", exceptions),
+            ("CLAUDE_CODE_MAX_RETRIES", "0"),
+        ];
+        // Nothing listens at that address, so only the proxy could have answered.
+        run_with(&world, &variables, &["-p", "hi"]).fails_with("cannot reach");
+    }
+}
