@@ -31,7 +31,8 @@ enum Reading {
 impl Attachments {
     /// Reads the files that `message` mentions. Pictures are added to the message itself.
     pub async fn read(agent: &mut Agent, message: &mut Message) -> Result<Self> {
-        let Mentions { paths, unmatched } = Mentions::in_text(&message.text, &agent.host().dirs);
+        let words = without_quoted_files(&message.text);
+        let Mentions { paths, unmatched } = Mentions::in_text(&words, &agent.host().dirs);
         for name in unmatched.into_iter().take(MOST_UNMATCHED) {
             agent.notify(Notice::Mention {
                 name,
@@ -100,6 +101,19 @@ impl Attachments {
         }
         Ok(())
     }
+}
+
+/// An `@` in a file that an editor has embedded in the message is not the user's.
+pub(super) fn without_quoted_files(text: &str) -> String {
+    let mut words = String::new();
+    let mut rest = text;
+    while let Some((before, opened)) = rest.split_once("<quoted-context ")
+        && let Some((_, after)) = opened.split_once("</quoted-context>")
+    {
+        words += before;
+        rest = after;
+    }
+    words + rest
 }
 
 /// Piped text can mention files too, so a mention is not itself an approval.

@@ -146,7 +146,7 @@ fn is_listed(tool: &str, list: &[String]) -> bool {
             .strip_prefix(name)
             .is_some_and(|rest| rest.starts_with("__"));
         // Definitions written for Claude Code may call the Agent tool Task.
-        name == tool || is_its_server || (name == "Task" && tool == "Agent")
+        name.eq_ignore_ascii_case(tool) || is_its_server || (name == "Task" && tool == "Agent")
     })
 }
 

@@ -53,10 +53,8 @@ pub async fn run_prompt(agent: &mut Agent, name: &str, arguments: &str) -> Resul
 /// Reads the resources that `message` mentions. Pictures are added to the message itself.
 pub(super) async fn attach_resources(agent: &Agent, message: &mut Message) -> Vec<Note> {
     let mut notes = Vec::new();
-    for (server, uri) in mentioned(agent, &message.text)
-        .into_iter()
-        .take(MOST_RESOURCES)
-    {
+    let words = super::mentions::without_quoted_files(&message.text);
+    for (server, uri) in mentioned(agent, &words).into_iter().take(MOST_RESOURCES) {
         let name = format!("{}:{uri}", server.name);
         let text = match read(agent, &server, &uri).await {
             Ok(content) => {

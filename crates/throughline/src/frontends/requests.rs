@@ -61,6 +61,10 @@ impl OpenRequests {
         }
     }
 
+    pub fn is_closed(&self) -> bool {
+        self.is_closed.get()
+    }
+
     /// Fails every request, now and from now on, since no response can come.
     pub fn close(&self) {
         self.is_closed.set(true);

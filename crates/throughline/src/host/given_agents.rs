@@ -45,6 +45,7 @@ fn definition(name: &str, fields: &Value) -> Result<AgentDefinition> {
         Some("plan") => true,
         Some(other) => bail!("its permissionMode can be plan, but not {other}"),
     };
+    refuse_rules_among(given.tools.as_deref())?;
     let allows_all = |tools: &Vec<String>| tools.iter().any(|tool| tool == "*");
     Ok(AgentDefinition {
         name: name.to_owned(),
@@ -58,6 +59,19 @@ fn definition(name: &str, fields: &Value) -> Result<AgentDefinition> {
         read_only,
         ..AgentDefinition::default()
     })
+}
+
+/// An agent has a tool or does not, so `Bash(git *)` would give it every command.
+fn refuse_rules_among(tools: Option<&[String]>) -> Result<()> {
+    for tool in tools.unwrap_or_default() {
+        if tool.contains('(') {
+            bail!(
+                "`tools` takes whole tools, and {tool} is a rule, which belongs in --allowedTools \
+                 or --disallowedTools"
+            );
+        }
+    }
+    Ok(())
 }
 
 /// The definition that `--agent` names, if it is given.
@@ -99,6 +113,8 @@ pub fn take_on_main_agent(options: &mut Options, dirs: &Dirs, trusted: bool) -> 
             agent.name
         );
     }
+    refuse_rules_among(agent.tools.as_deref())
+        .with_context(|| format!("--agent {}", agent.name))?;
     let model = agent.model.clone().filter(|model| model != "inherit");
     options.model = options.model.take().or(model);
     options.effort = options.effort.take().or(agent.effort.clone());

@@ -4,5 +4,6 @@ mod acp;
 mod acp_sessions;
 mod flags;
 mod peer;
+mod restrictions;
 mod same_requests;
 mod sdk;

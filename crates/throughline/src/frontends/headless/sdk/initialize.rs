@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
@@ -34,6 +34,10 @@ struct HookGroup {
 enum SystemPrompt {
     Whole(String),
     Parts(Vec<String>),
+}
+
+pub fn read(request: Value) -> Result<Initialize> {
+    serde_json::from_value(request).context("`initialize` is not valid")
 }
 
 impl Initialize {

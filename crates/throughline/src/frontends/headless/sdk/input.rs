@@ -5,7 +5,6 @@ use serde::Deserialize;
 use serde_json::Value;
 use throughline_context::Message;
 
-use super::initialize::Initialize;
 use crate::frontends::lines::Unreadable;
 use crate::session::picture_from_base64;
 
@@ -28,10 +27,15 @@ pub enum ProgramLine {
 #[derive(Deserialize)]
 #[serde(tag = "subtype", rename_all = "snake_case")]
 pub enum ControlRequest {
-    Initialize(Box<Initialize>),
+    /// Its fields are read later, since a fault in them has to end the run.
+    Initialize(Value),
     Interrupt,
-    SetPermissionMode { mode: String },
-    SetModel { model: Option<String> },
+    SetPermissionMode {
+        mode: String,
+    },
+    SetModel {
+        model: Option<String>,
+    },
     McpStatus,
     GetContextUsage,
 }

@@ -82,7 +82,7 @@ pub async fn run(mut options: FrontEndOptions, headless: HeadlessOptions) -> Res
     let mut initializer = None;
     let first = match inbox.next().await {
         Arrived::Request(id, ControlRequest::Initialize(request)) => {
-            initialize(&id, *request, &mut options.host)?;
+            initialize(&id, request, &mut options.host)?;
             initializer = Some(id);
             None
         }
@@ -127,8 +127,8 @@ pub async fn run(mut options: FrontEndOptions, headless: HeadlessOptions) -> Res
 }
 
 /// To go on without the options that were refused could be to go on without a restriction.
-fn initialize(id: &Value, request: initialize::Initialize, options: &mut Options) -> Result<()> {
-    let outcome = request.apply_to(options);
+fn initialize(id: &Value, request: Value, options: &mut Options) -> Result<()> {
+    let outcome = initialize::read(request).and_then(|request| request.apply_to(options));
     if let Err(error) = &outcome {
         program::respond(id, Err(anyhow!("{error:#}")));
     }

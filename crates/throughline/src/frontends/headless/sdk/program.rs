@@ -34,13 +34,23 @@ impl Program {
 
 impl Callbacks for Program {
     fn run_hook(&self, id: &str, input: Value) -> LocalBoxFuture<'_, Result<Value>> {
+        let guards_a_call = input["hook_event_name"] == "PreToolUse";
         let request = json!({
             "subtype": "hook_callback",
             "callback_id": id,
             "tool_use_id": input["tool_use_id"],
             "input": input,
         });
-        self.request(request).boxed_local()
+        async move {
+            match self.request(request).await {
+                // Work goes on after the end of input, and must not go on unguarded.
+                Err(error) if guards_a_call && self.requests.is_closed() => {
+                    Ok(json!({"decision": "block", "reason": error.to_string()}))
+                }
+                outcome => outcome,
+            }
+        }
+        .boxed_local()
     }
 
     fn send_to_server(&self, server: &str, message: Value) -> LocalBoxFuture<'_, Result<Value>> {
