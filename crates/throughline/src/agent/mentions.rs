@@ -23,6 +23,7 @@ const PICTURE_EXTENSIONS: [&str; 5] = ["gif", "jpeg", "jpg", "png", "webp"];
 /// The text files that a message mentions, read and waiting to follow it into the log.
 pub struct Attachments(Vec<Note>);
 
+#[allow(clippy::large_enum_variant, reason = "there is one at a time")]
 enum Reading {
     Done(Outcome),
     Failed(String),

@@ -11,6 +11,7 @@ use crate::guard::{Access, Mode, Verdict};
 use crate::tools::files::FileEdit;
 use crate::tools::{self, Invocation};
 
+#[allow(clippy::large_enum_variant, reason = "there is one at a time")]
 pub(super) enum Admission {
     Run(Admitted, Invocation),
     /// With the reason to give the model.

@@ -13,6 +13,7 @@ use crate::tools::files::FileEdit;
 
 /// A question, and where to send its answer. Dropping the sender gives the answer's default, which
 /// always declines.
+#[allow(clippy::large_enum_variant, reason = "there is one at a time")]
 pub enum Question {
     Permission(PermissionQuestion, oneshot::Sender<PermissionAnswer>),
     Trust(TrustQuestion, oneshot::Sender<TrustAnswer>),

@@ -103,6 +103,7 @@ impl fmt::Display for UserInput {
 }
 
 /// What a session tells its front end.
+#[allow(clippy::large_enum_variant, reason = "each is handled as it arrives")]
 pub enum Update {
     Opened(Box<Opened>),
     /// An input has left the queue, and its turn begins.

@@ -14,6 +14,7 @@ use crate::store::sessions::{self, StoredSession};
 use crate::tools::{self, mcp};
 
 /// Something that happened in a conversation, as a front end was told of it at the time.
+#[allow(clippy::large_enum_variant, reason = "each is handled as it is read")]
 pub enum Past {
     Message(Message),
     Notice(Notice),

@@ -39,6 +39,7 @@ pub struct ServerConfig<'a> {
 }
 
 /// What is to be done about one server.
+#[allow(clippy::large_enum_variant, reason = "there is one for each server")]
 pub enum ServerPlan {
     Connect(Launch),
     Invalid(String),
@@ -55,6 +56,7 @@ pub struct Launch {
     pub roots: Vec<PathBuf>,
 }
 
+#[allow(clippy::large_enum_variant, reason = "there is one for each server")]
 pub enum Connector {
     Stdio(Program),
     Http(Endpoint),
