@@ -24,6 +24,7 @@ mod window_map;
 use std::rc::Rc;
 
 use anyhow::Result;
+pub use commands::is_aside;
 use protocol::{Command, Opening, Update, WindowMap};
 pub use services::picture_from_base64;
 use tokio::sync::mpsc;

@@ -95,6 +95,14 @@ impl Asking {
         }
     }
 
+    /// Takes a command such as `/cost` that was typed at the open question, which stays open.
+    pub fn take_aside(&mut self) -> Option<String> {
+        match &mut self.open {
+            Some(Form::Dialog(dialog)) => dialog.take_aside(),
+            _ => None,
+        }
+    }
+
     pub fn paste(&mut self, text: &str) {
         match &mut self.open {
             Some(Form::Dialog(dialog)) => dialog.paste(text),

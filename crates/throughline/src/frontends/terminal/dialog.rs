@@ -7,6 +7,7 @@ use super::editor::Editor;
 use super::line::StyledLine;
 use super::screen::ScreenFrame;
 use super::{diff, markdown};
+use crate::session;
 use crate::session::protocol::ChoiceAnswer;
 
 /// A longer list of options scrolls.
@@ -139,6 +140,15 @@ impl Dialog {
 
     pub fn paste(&mut self, text: &str) {
         self.editor.insert(text);
+    }
+
+    /// Takes what has been typed, if it is a command that is answered beside the running turn.
+    pub fn take_aside(&mut self) -> Option<String> {
+        let is_aside = self.escape == Escape::StopsTurn && session::is_aside(self.editor.text());
+        if !is_aside {
+            return None;
+        }
+        Some(self.editor.take())
     }
 
     pub fn in_words(&self, answer: &ChoiceAnswer) -> String {

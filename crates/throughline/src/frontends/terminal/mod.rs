@@ -186,6 +186,8 @@ impl Terminal<'_> {
                     if self.draw().is_err() {
                         return Ok(hung_up);
                     }
+                    // If this fails, the next key brings the rest.
+                    let _ = self.raw_mode.announce_unread_input();
                     last_frame = Instant::now();
                     next_frame = last_frame + self.time_between_frames();
                     continue;

@@ -10,6 +10,7 @@ use crossterm::event::{
 };
 use crossterm::style::Print;
 use crossterm::{cursor, execute, terminal};
+use rustix::termios::{OptionalActions, tcgetattr, tcsetattr};
 
 const SAVE_TITLE: &str = "\x1b[22;2t";
 const RESTORE_TITLE: &str = "\x1b[23;2t";
@@ -35,6 +36,19 @@ impl RawMode {
         let raw = Self(());
         enter_raw_mode().context("cannot set up the terminal; -p runs without one")?;
         Ok(raw)
+    }
+
+    /// Wakes the keyboard's reader if it has left input unread.
+    ///
+    /// Crossterm reads a kilobyte, and if that holds an event it waits for new input, whatever is
+    /// left. Setting the terminal's modes, even to what they are, makes Linux announce the rest.
+    pub fn announce_unread_input(&self) -> io::Result<()> {
+        let keyboard = io::stdin();
+        if rustix::io::ioctl_fionread(&keyboard)? > 0 {
+            let modes = tcgetattr(&keyboard)?;
+            tcsetattr(&keyboard, OptionalActions::Now, &modes)?;
+        }
+        Ok(())
     }
 
     /// Stops the program until the shell resumes it.

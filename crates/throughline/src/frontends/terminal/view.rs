@@ -104,6 +104,12 @@ impl TerminalView {
             // The question stays until the turn has ended. Declining it would let the turn go on.
             return Some(Command::Cancel.into());
         }
+        if key.code == KeyCode::Enter
+            && key.modifiers.is_empty()
+            && let Some(command) = asking.take_aside()
+        {
+            return Some(submit(&command).into());
+        }
         if asking.open().is_some() {
             asking.handle_key(key, &mut feed.scrollback);
             return None;

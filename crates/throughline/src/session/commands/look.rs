@@ -14,6 +14,12 @@ pub struct Look {
     pub(super) arguments: String,
 }
 
+/// Whether `text` is a command that is answered at once while a turn runs.
+pub fn is_aside(text: &str) -> bool {
+    let action = parse(text).and_then(|(name, _)| table::find(name));
+    matches!(action, Some(Action::Look(_)))
+}
+
 impl Look {
     pub fn in_input(input: &UserInput) -> Option<Self> {
         let UserInput::Prompt(message) = input else {

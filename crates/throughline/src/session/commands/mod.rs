@@ -14,7 +14,7 @@ mod table;
 pub mod tasks;
 
 use anyhow::{Context as _, Result};
-pub use look::Look;
+pub use look::{Look, is_aside};
 use table::{Action, BUILT_IN, LookAction};
 use throughline_context::Message;
 

@@ -44,3 +44,15 @@ fn escape_twice_opens_the_rewind() {
     pty.press(ESC).shows("Esc again");
     pty.press(ESC).shows("❯ first words");
 }
+
+#[test]
+fn a_command_that_only_looks_leaves_a_question_open() {
+    let world = World::new();
+    world.script([bash("touch a")]);
+    let mut pty = Pty::start(&world, &["go"]);
+    pty.shows("Allow Bash?");
+    pty.enter("/context").shows("system and tools");
+    pty.press("1").rests_on("  done");
+    assert!(world.exists("a"));
+    assert!(!world.last().texts("user").contains(&"/context".to_owned()));
+}

@@ -253,3 +253,14 @@ fn an_image_is_pasted_from_the_clipboard() {
     pty.press("\r").rests_on("  done");
     assert_eq!(world.last().texts("image").len(), 1);
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn keys_and_a_long_paste_that_arrive_together_are_all_read() {
+    let world = World::new();
+    let log = filler("log", 40);
+    let mut pty = Pty::start(&world, &[]);
+    pty.press(&format!("see \x1b[200~{log}\x1b[201~why?\r"))
+        .rests_on("  done");
+    assert_eq!(last_words(&world), [format!("see {log}why?")]);
+}
