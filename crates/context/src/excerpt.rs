@@ -122,15 +122,21 @@ pub(crate) fn of_output(text: &str, budget: Weight, original: Original) -> Strin
         .clamp(SHORTEST_LINE, LONGEST_LINE);
     let count = text.lines().count();
 
+    // A diff is source code, in which such words report nothing. It reads better unbroken.
+    let is_diff = text.lines().any(|line| line.starts_with("@@ -"))
+        && (text.starts_with("diff ") || text.starts_with("--- "));
+    let error_share = if is_diff { 0.0 } else { ERROR_LINES_SHARE };
+    let first_share = FIRST_LINES_SHARE + (ERROR_LINES_SHARE - error_share);
+
     let forwards = text.lines().enumerate();
-    let first = take_lines(forwards, line_cap, room.times(FIRST_LINES_SHARE));
+    let first = take_lines(forwards, line_cap, room.times(first_share));
     let backwards = (first.len()..count).rev().zip(text.lines().rev());
     let mut last = take_lines(backwards, line_cap, room.times(LAST_LINES_SHARE));
     last.reverse();
     let middle = text.lines().enumerate();
     let middle = middle.take(count - last.len()).skip(first.len());
     let reports = middle.filter(|(_, line)| reports_error(line));
-    let errors = take_lines(reports, line_cap, room.times(ERROR_LINES_SHARE));
+    let errors = take_lines(reports, line_cap, room.times(error_share));
 
     let mut out = String::new();
     let mut expected_index = 0;

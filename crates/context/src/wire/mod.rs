@@ -152,8 +152,18 @@ impl Request<'_> {
     }
 
     /// The streaming body for OpenAI's `/v1/responses`. Nothing is stored with the provider.
+    ///
+    /// The system prompt is in `instructions`, which newer models do not cache. [`Wire::body`]
+    /// sends it as the first message, which they do.
     pub fn openai_responses(&self) -> Value {
-        Wire::Responses.body(self, &BodyOptions::new())
+        let mut body = Wire::Responses.body(self, &BodyOptions::new());
+        if !self.system.is_empty()
+            && let Some(input) = body["input"].as_array_mut()
+        {
+            input.remove(0);
+        }
+        body["instructions"] = self.system.join("\n\n").into();
+        body
     }
 
     /// The streaming body for `/v1/chat/completions` on OpenAI or any compatible server.

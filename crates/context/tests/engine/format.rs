@@ -45,6 +45,8 @@ impl Format {
             }
             Self::Responses => {
                 let mut body = request.openai_responses();
+                assert!(body["instructions"].is_string());
+                assert_ne!(body["input"][0]["role"], "developer");
                 assert_valid_items(body["input"].as_array().unwrap());
                 pieces.extend(take_list(&mut body["tools"]));
                 pieces.extend(take_list(&mut body["input"]));

@@ -222,11 +222,13 @@ fn init_event(opened: &Opened) -> Value {
     let mut commands = Vec::new();
     let mut skills = Vec::new();
     for command in &opened.commands {
-        commands.push(&command.name);
+        commands.push(command.name.as_str());
         if command.is_skill {
             skills.push(&command.name);
         }
     }
+    // These still work, and programs may look for them here.
+    commands.extend(["summary", "uncompact"]);
     json!({
         "type": "system",
         "subtype": "init",

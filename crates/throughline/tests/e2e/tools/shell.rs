@@ -152,3 +152,15 @@ fn an_interrupted_command_keeps_what_it_printed() {
         "step 2\nInterrupted by the user",
     );
 }
+
+#[test]
+fn a_long_diff_has_one_gap_whatever_words_are_in_it() {
+    let world = World::new();
+    let lines = "+raise an error\n+ordinary code\n".repeat(3000);
+    world.write(
+        "a.patch",
+        format!("diff --git a/f b/f\n@@ -1 +1 @@\n{lines}"),
+    );
+    let result = results(&world, [bash("sed 's/^+/+ /' < a.patch | cat")]).remove(0);
+    assert_eq!(result.matches("from offset=").count(), 1, "{result}");
+}
