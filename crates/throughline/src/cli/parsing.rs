@@ -58,6 +58,12 @@ fn problem(cli: &Cli, command: &Command) -> Option<String> {
     }
     let is_plainly_a_prompt = cli.print || std::env::args_os().any(|word| word == "--");
     let word = cli.prompt.as_deref().filter(|_| !is_plainly_a_prompt)?;
+    // Other agents have these as subcommands.
+    if word == "resume" || word == "continue" {
+        return Some(format!(
+            "`{word}` is not a subcommand; did you mean `--{word}`? To send it as a prompt, write `throughline -- {word}`"
+        ));
+    }
     let meant = subcommand_like(word, command)?;
     Some(format!(
         "`{word}` is not a subcommand; did you mean `{meant}`? To send it as a prompt, write `throughline -- {word}`"

@@ -143,15 +143,21 @@ fn options(mode: &str, script: Script) -> Options {
     }
 }
 
-fn run(test: impl Future<Output = ()>) {
-    let mut builder = tokio::runtime::Builder::new_current_thread();
-    let runtime = builder.enable_all().build().unwrap();
-    LocalSet::new().block_on(&runtime, test);
+fn run(test: impl AsyncFnOnce() + Send + 'static) {
+    // Sessions run on a program's main thread. Unoptimised, they need more than a test's stack.
+    const MAIN_THREAD_STACK_BYTES: usize = 8 << 20;
+    let thread = std::thread::Builder::new().stack_size(MAIN_THREAD_STACK_BYTES);
+    let running = thread.spawn(move || {
+        let mut builder = tokio::runtime::Builder::new_current_thread();
+        let runtime = builder.enable_all().build().unwrap();
+        LocalSet::new().block_on(&runtime, test());
+    });
+    running.unwrap().join().unwrap();
 }
 
 #[test]
 fn sessions_in_different_directories_and_modes_run_at_once() {
-    run(async {
+    run(async || {
         let scratch = tempfile::tempdir().unwrap();
         let start = |project, mode, calls, can_ask| {
             let dirs = dirs_in(scratch.path(), project);
@@ -176,7 +182,7 @@ fn sessions_in_different_directories_and_modes_run_at_once() {
 
 #[test]
 fn sessions_on_one_host_do_not_share_plan_mode() {
-    run(async {
+    run(async || {
         let scratch = tempfile::tempdir().unwrap();
         let dirs = dirs_in(scratch.path(), "project");
         let script = model(vec![
@@ -202,7 +208,7 @@ fn sessions_on_one_host_do_not_share_plan_mode() {
 
 #[test]
 fn a_grant_is_neither_lent_to_another_session_nor_revoked_by_it() {
-    run(async {
+    run(async || {
         let scratch = tempfile::tempdir().unwrap();
         let dirs = dirs_in(scratch.path(), "project");
         let skill = dirs.claude.join("skills/writer");

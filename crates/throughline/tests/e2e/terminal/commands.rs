@@ -138,6 +138,7 @@ fn a_subcommands_help_has_only_its_own_flags() {
 fn a_mistyped_subcommand_is_not_sent_as_a_prompt() {
     let world = World::new();
     world.run(&["docotr"]).fails_with("did you mean `doctor`");
+    world.run(&["resume"]).fails_with("did you mean `--resume`");
     assert!(world.requests().is_empty());
     world.run(&["--", "docotr"]).ok();
     assert!(world.last().has("docotr"));
