@@ -1,4 +1,4 @@
-//! Every cap, as a share of the window with an upper bound. `docs/context.md` has them as a table.
+//! Every cap, as a share of the window with an upper bound. `docs/users/context.md` has them as a table.
 
 use crate::Tokens;
 use crate::meter::Meter;

@@ -49,7 +49,7 @@ def test_the_example_goes_on_after_a_kill(provider: Provider, tmp_path: Path) ->
 
 
 def test_the_manuals_first_program_works(provider: Provider, tmp_path: Path) -> None:
-    manual = (CRATE / "../../docs/python.md").read_text()
+    manual = (CRATE / "../../docs/developers/python.md").read_text()
     program = re.findall(r"```python\n(.*?)```", manual, re.DOTALL)[0]
     (tmp_path / "README.md").write_text("A lexer for Forth.")
     provider.script = [call("read", path="README.md")]

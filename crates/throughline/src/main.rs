@@ -1,4 +1,4 @@
-//! Throughline, a coding agent. `docs/architecture.md` says what each module is for, and which may
+//! Throughline, a coding agent. `docs/developers/architecture.md` says what each module is for, and which may
 //! import which.
 
 mod agent;
