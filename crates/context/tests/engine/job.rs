@@ -38,6 +38,11 @@ pub struct Job {
     open_task: Option<String>,
     disk: Disk,
     cuts_when_sent: u64,
+    /// After images are refused, the driver tries a request without them, and records the cut only
+    /// if that helped.
+    expects_trial: bool,
+    /// Such a request, until its reply is recorded.
+    trial: Option<Vec<Block>>,
 }
 
 /// A request of the conversation.
@@ -84,6 +89,8 @@ impl Job {
             open_task: None,
             disk: Disk::default(),
             cuts_when_sent: 0,
+            expects_trial: false,
+            trial: None,
         };
         let tool = |name| Tool::new(name, text(name, 3), json!({"type": "object"}));
         let rules = Note::new(Kind::Instructions, Origin::Project, "RULES.md", RULES);
@@ -185,7 +192,15 @@ impl Job {
         let mut answer = None;
         while let Some(step) = driver.poll(&self.context, self.now, &mut self.disk)? {
             match step {
-                Step::Record(event) => self.record(event),
+                Step::Record(event) => {
+                    if matches!(event, Event::Reply(_))
+                        && let Some(blocks) = self.trial.take()
+                    {
+                        self.check_extends_last_request(&blocks);
+                        self.remember(blocks);
+                    }
+                    self.record(event);
+                }
                 Step::Send(request, purpose) => {
                     let blocks = self.format.checked_blocks(&request);
                     let sent = request.sent();
@@ -218,7 +233,11 @@ impl Job {
         most_output: Tokens,
         script: Script<'_>,
     ) -> Result<Reply, Refusal> {
+        self.trial = None;
+        let is_trial = self.expects_trial;
+        self.expects_trial = false;
         if let Some(fault) = self.faults.pop_front() {
+            self.expects_trial = fault.kind == RefusalKind::Media;
             return Err(fault);
         }
         let output = match purpose {
@@ -228,6 +247,9 @@ impl Job {
         };
         if *purpose == Purpose::Work {
             self.check_work_request(&blocks);
+            if !is_trial {
+                self.check_extends_last_request(&blocks);
+            }
         }
         let bill = self
             .provider
@@ -238,7 +260,11 @@ impl Job {
         Ok(match purpose {
             Purpose::Work => {
                 let parts = self.parts(script, &blocks);
-                self.remember(blocks);
+                if is_trial {
+                    self.trial = Some(blocks);
+                } else {
+                    self.remember(blocks);
+                }
                 Reply::new(sent, parts, Stop::Done, usage)
             }
             Purpose::Summary => Reply::new(sent, say(MEMO), self.memo_stop, usage),
@@ -254,6 +280,9 @@ impl Job {
             let closed = format!("(answered): {task}");
             assert!(!shows(&closed), "an unfinished task is not called answered");
         }
+    }
+
+    fn check_extends_last_request(&self, blocks: &[Block]) {
         if self.sent.is_empty() {
             return;
         }

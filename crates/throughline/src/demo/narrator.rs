@@ -181,16 +181,15 @@ impl Narrator {
             let (number, effect) = match decision.layer {
                 Layer::Snip => (2, "bodies of files already written become markers"),
                 Layer::MicroCompact => (3, "old results go; Recall can fetch them"),
-                Layer::Collapse => (4, "finished rounds fold into a ledger"),
+                Layer::Collapse => (4, "a ledger takes the place of finished rounds"),
                 _ => (5, "a memo replaces the history, and your words stay"),
             };
             self.show_layer(number, &decision.layer.to_string(), effect);
         }
-        let account = format!(
-            "{} → {} tokens; dropped {}",
-            decision.before, decision.after, decision.dropped
-        );
-        self.print_detail(account.as_str().dim());
+        let sizes = format!("{} → {} tokens", decision.before, decision.after);
+        self.print_detail(sizes.as_str().dim());
+        let dropped = format!("dropped {}", decision.dropped);
+        self.print_detail(dropped.as_str().dim());
         self.pause(CUT_PAUSE);
     }
 

@@ -38,15 +38,23 @@ pub fn describe(agent: &Agent, with_recap: bool) -> Opened {
     }
 }
 
+/// Each model that has an alias, once.
 pub fn offered_models(host: &Host) -> Vec<OfferedModel> {
-    let mut offered = Vec::new();
+    let mut offered: Vec<OfferedModel> = Vec::new();
     for alias in host.models.aliases() {
-        if let Ok(choice) = host.models.resolve(alias) {
-            offered.push(OfferedModel {
+        let Ok(choice) = host.models.resolve(alias) else {
+            continue;
+        };
+        let same_model = offered.iter_mut().find(|it| it.full_name == choice.name);
+        match same_model {
+            // `sonnet` says more about the model than `default` does.
+            Some(offer) if choice.model.id.contains(alias) => offer.alias = alias.to_owned(),
+            Some(_) => {}
+            None => offered.push(OfferedModel {
                 alias: alias.to_owned(),
                 full_name: choice.name,
                 model: choice.model,
-            });
+            }),
         }
     }
     offered

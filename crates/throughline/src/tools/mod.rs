@@ -149,7 +149,16 @@ impl Invocation {
             },
             Self::Agent(input) => Access::Agent(input.kind().to_owned()),
             Self::Mcp { .. } => Access::Mcp,
-            _ => Access::Internal,
+            // These are listed so that a new tool cannot pass the guard unnoticed.
+            Self::Recall(_)
+            | Self::Todo(_)
+            | Self::TaskOutput(_)
+            | Self::TaskStop(_)
+            | Self::Ask(_)
+            | Self::StructuredAnswer(_)
+            | Self::EnterPlanMode
+            | Self::ExitPlanMode(_)
+            | Self::ToolSearch(_) => Access::Internal,
         }
     }
 

@@ -15,13 +15,13 @@ pub fn to_message(blocks: Vec<ContentBlock>) -> Result<Message> {
         match block {
             ContentBlock::Text(block) => add_words(&mut message.text, &block.text, '\n'),
             ContentBlock::ResourceLink(link) => {
-                add_words(&mut message.text, &mention(&link.uri), ' ');
+                add_file_name(&mut message.text, &mention(&link.uri));
             }
             ContentBlock::Image(image) => message.images.push(picture_from_base64(&image.data)?),
             ContentBlock::Resource(block) => match block.resource {
                 EmbeddedResourceResource::TextResourceContents(resource) => {
                     let name = name_of(&resource.uri);
-                    add_words(&mut message.text, &name, ' ');
+                    add_file_name(&mut message.text, &name);
                     embedded += &quoted(&name, &resource.text);
                 }
                 EmbeddedResourceResource::BlobResourceContents(resource) => {
@@ -39,6 +39,14 @@ pub fn to_message(blocks: Vec<ContentBlock>) -> Result<Message> {
         "the prompt is empty"
     );
     Ok(message)
+}
+
+/// A message that started with an absolute path would be taken for a slash command.
+fn add_file_name(text: &mut String, name: &str) {
+    if text.trim().is_empty() && name.starts_with('/') {
+        text.push_str("File");
+    }
+    add_words(text, name, ' ');
 }
 
 /// Editors split a sentence around a link and keep its spaces. Other blocks need a `separator`.

@@ -179,7 +179,9 @@ async fn run_prompt(
             None => break,
         }
     }
-    Ok(run_end.unwrap_or(RunEnd::Failed("the session ended unexpectedly".to_owned())))
+    Ok(run_end.unwrap_or(RunEnd::Failed(
+        "the conversation ended unexpectedly".to_owned(),
+    )))
 }
 
 fn stop_signals() -> Vec<SignalKind> {

@@ -37,12 +37,12 @@ fn assert_never_answered(world: &World) {
 fn a_task_is_not_called_answered_after_an_empty_reply() {
     let world = World::new();
     world.script([say("")]);
-    script_reads(&world, 40);
+    script_talkative_steps(&world, 20);
     world.ask("PORT THE PARSER", &SMALL);
     assert_never_answered(&world);
 
     // Once the turn has really ended, it is.
-    script_reads(&world, 20);
+    script_talkative_steps(&world, 20);
     world.ask("next", &[&SMALL[..], &["--continue"]].concat());
     assert!(world.last().has("(answered)"));
 }

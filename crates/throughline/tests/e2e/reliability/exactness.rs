@@ -42,7 +42,7 @@ fn a_script_too_long_for_one_argument_runs_as_written() {
         &world,
         [bash(&format!("echo $#; cat > out <<'END'\n{text}END"))],
     );
-    assert_eq!(results, ["0"]);
+    assert_eq!(results, ["(This changed out (new).)\n0"]);
     assert!(world.read("out") == text);
 }
 

@@ -20,11 +20,16 @@ fn calls_cut_short_are_answered_and_never_run_again() {
     let mut child = start_long_command(&world);
     send(Signal::INT, &child);
     child.wait().unwrap();
-    let interrupted = || world.last().count("Interrupted, outcome unknown");
+    let assert_both_are_answered = || {
+        let request = world.last();
+        assert_eq!(request.count("Interrupted by the user before it ended"), 1);
+        assert_eq!(request.count("Interrupted, outcome unknown"), 1);
+    };
     assert_answers(&world);
-    assert_eq!(interrupted(), 2);
+    assert_both_are_answered();
+    // The memo is written in sight of them.
     world.ask("/compact", &["--continue"]);
-    assert_eq!(interrupted(), 2, "the memo is written in sight of them");
+    assert_both_are_answered();
     assert_answers(&world);
     assert_eq!(world.read("ran"), "one\n");
 }

@@ -155,7 +155,7 @@ fn escape_interrupts_and_the_conversation_goes_on() {
     wait_until("the command runs", || world.exists("held"));
     pty.press(ESC).rests_on("Interrupted.");
     pty.enter("instead").rests_on("  done");
-    assert!(world.last().results()[0].contains("outcome unknown"));
+    assert!(world.last().results()[0].contains("Interrupted by the user before it ended"));
     assert_extends(&world.requests());
 }
 
