@@ -23,9 +23,9 @@ pub(crate) struct Budgets {
     pub(crate) memo: Weight,
     pub(crate) ledger: Weight,
     pub(crate) changed_files: Weight,
-    /// One pin.
+    /// One pin, unless it is the user's.
     pub(crate) pin: Weight,
-    /// All pins.
+    /// All of those.
     pub(crate) pins: Weight,
     /// The output of the latest test or build run, as a fold restates it.
     pub(crate) run: Weight,

@@ -178,6 +178,11 @@ impl Context {
         self.0.files.known.get(path)?.latest.as_deref()
     }
 
+    /// Every file that the model has read or changed, whether or not the next request shows it.
+    pub fn known_files(&self) -> impl Iterator<Item = &str> {
+        self.0.files.known.keys().map(String::as_str)
+    }
+
     /// The files that the model's calls have changed, the most recent last.
     pub fn changed_files(&self) -> impl Iterator<Item = &str> {
         self.0.pins.changed.iter().map(String::as_str)

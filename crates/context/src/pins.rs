@@ -6,9 +6,10 @@ use crate::budgets::Budgets;
 use crate::excerpt::{failure_lines, gist, shorten};
 use crate::layers::shrink;
 use crate::runs::LatestRun;
-use crate::view::{Entry, View};
+use crate::state::State;
+use crate::view::{Entry, View, weigh_note};
 use crate::weight::{Weight, weigh};
-use crate::{Effect, Id, Kind, Note, Origin, Outcome, printed};
+use crate::{Effect, Id, Kind, Note, Origin, Outcome, Tokens, printed};
 
 /// Older failures are mostly attempts that the model has since given up.
 const FAILURES_KEPT: usize = 3;
@@ -18,6 +19,35 @@ const ERROR_LINE: Weight = Weight(40);
 const NEWLINE: Weight = Weight(1);
 /// The id and punctuation around a rule.
 const RULE_FRAMING: Weight = Weight(6);
+/// The user's pins may take this share of the room, which leaves the rest to work in.
+const USERS_SHARE: f64 = 0.5;
+/// They are shortened only above this share, so that a new estimate of the room does not clip them.
+const USERS_MOST_SHARE: f64 = 0.6;
+/// The room that even the barest fold needs, which no pin may have.
+const LEAST_FOLD: Weight = Weight(550);
+/// More than the tags around a note take.
+const NOTE_FRAMING: Weight = Weight(50);
+
+/// The most that the user's pins may weigh together before a fold shortens them.
+pub(crate) fn users_budget(state: &State) -> Weight {
+    share_of_room(state, state.ceiling(), USERS_MOST_SHARE)
+}
+
+/// What the user's pins take in every request, however much is cut.
+pub(crate) fn users_weight(state: &State) -> Weight {
+    let users = state.pins.users().map(|(_, pin)| weigh_note(pin));
+    users.sum::<Weight>().min(users_budget(state))
+}
+
+/// The longest text that the user can add to their pins, if the prompt must stay under `limit`.
+pub(crate) fn users_free_room(state: &State, limit: Tokens) -> Weight {
+    share_of_room(state, limit, USERS_SHARE).saturating_sub(users_weight(state) + NOTE_FRAMING)
+}
+
+fn share_of_room(state: &State, limit: Tokens, share: f64) -> Weight {
+    let room = state.room_under(limit).saturating_sub(LEAST_FOLD);
+    room.times(share)
+}
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Pins {
@@ -57,6 +87,26 @@ impl Pins {
                 },
             ));
         }
+    }
+
+    fn users(&self) -> impl Iterator<Item = &(Id, Note)> {
+        let notes = self.notes.iter();
+        notes.filter(|(_, pin)| pin.origin == Origin::User)
+    }
+
+    /// Whether `entry` shows a pin of the user's that still stands.
+    pub(crate) fn is_users(&self, entry: &Entry) -> bool {
+        let Some(note) = entry.as_note().filter(|note| note.kind == Kind::Pin) else {
+            return false;
+        };
+        self.users()
+            .any(|(_, pin)| pin.source == note.source && pin.text == note.text)
+    }
+
+    /// The user's pins, for a fold. They have a budget of their own, which no cut squeezes.
+    pub(crate) fn restate_users(&self, budget: Weight) -> Vec<Note> {
+        let fitted = shrink::notes(self.users().cloned().collect(), budget);
+        fitted.into_iter().map(|(_, note)| note).collect()
     }
 
     pub(crate) fn observe(&mut self, id: Id, outcome: &Outcome) {
@@ -130,7 +180,7 @@ impl Pins {
         (!text.is_empty()).then(|| Note::new(Kind::Pin, Origin::User, source, text))
     }
 
-    /// The notes for a fold that leaves `tail` verbatim.
+    /// The other notes for a fold that leaves `tail` verbatim.
     pub(crate) fn restate(&self, budgets: &Budgets, tail: &[Entry]) -> Vec<Note> {
         let mut notes = Vec::new();
         // It comes first, so that it is the first to go if there are too many.
@@ -143,6 +193,9 @@ impl Pins {
             notes.push((run.id, run.note(budgets.run)));
         }
         for (id, pin) in &self.notes {
+            if pin.origin == Origin::User {
+                continue;
+            }
             let mut pin = pin.clone();
             pin.text = shorten(&pin.text, budgets.pin, *id);
             notes.push((*id, pin));

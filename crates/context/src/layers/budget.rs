@@ -5,7 +5,9 @@ use crate::pager::REMAINDER_SHARE;
 use crate::state::State;
 use crate::view::weigh_note;
 use crate::weight::{Weight, fits, weigh};
-use crate::{Context, Effect, Kind, Message, Note, Origin, Outcome, Shape, Tokens, printed};
+use crate::{
+    Context, Effect, Kind, Message, Note, Origin, Outcome, Policy, Shape, Tokens, pins, printed,
+};
 
 /// Room for a marker and an exit status, however many calls share a round.
 const LEAST_RESULT: Weight = Weight(60);
@@ -38,6 +40,13 @@ impl Context {
     /// The most that a pin may hold without being shortened when it is restated.
     pub fn pin_allowance(&self) -> Tokens {
         self.0.meter.tokens(self.0.budgets().pin)
+    }
+
+    /// The most that one more pin of the user's may hold. Together, the pins whose origin is
+    /// [`Origin::User`] may take half of the room beside the fixed part of the prompt.
+    pub fn user_pin_allowance(&self, policy: &Policy) -> Tokens {
+        let free = pins::users_free_room(&self.0, self.compaction_point(policy));
+        self.0.meter.tokens(free)
     }
 
     /// The most that a memo may hold.
@@ -144,6 +153,8 @@ fn note_budget(state: &State, note: &Note) -> Weight {
     } else if note.kind == Kind::Rule {
         let spent = weight_since_reply(state, |earlier| earlier.kind == Kind::Rule);
         budgets.notes.saturating_sub(spent)
+    } else if note.kind == Kind::Pin && note.origin == Origin::User {
+        budgets.notes.max(pins::users_budget(state))
     } else if matches!(note.kind, Kind::Reminder | Kind::File) {
         budgets.round
     } else {

@@ -13,7 +13,7 @@ use crate::refresh::Refresh;
 use crate::state::State;
 use crate::view::{Entry, weigh_note};
 use crate::weight::Weight;
-use crate::{Id, Kind, Layer, Note, Origin};
+use crate::{Id, Kind, Layer, Note, Origin, pins};
 
 /// A round holds its calls and prose as well as its results, so it may pass their budget this far.
 const ROUND_ALLOWANCE: f64 = 1.2;
@@ -32,6 +32,8 @@ pub(super) fn draft(state: &State, recipe: Recipe, tail_start: usize, carried: C
         tail.iter()
             .filter(|entry| !outdated.iter().any(|name| name.is_of(entry))),
     );
+    // These are restated below, and may be too long to have twice.
+    staying_notes.retain(|entry| !state.pins.is_users(entry));
     kept.add_notes(staying_notes, budgets);
     let (staying, folded): (Vec<&Entry>, Vec<&Entry>) =
         view.live().iter().partition(|e| kept.ids.contains(&e.id));
@@ -41,7 +43,8 @@ pub(super) fn draft(state: &State, recipe: Recipe, tail_start: usize, carried: C
     } else {
         collapse::with_ledger(state, &folded, &words, budgets)
     };
-    let mut notes = state.pins.restate(budgets, tail);
+    let mut notes = state.pins.restate_users(pins::users_budget(state));
+    notes.extend(state.pins.restate(budgets, tail));
     notes.extend(carried_instructions(&recipe, older, tail));
     notes.extend(notice_of_images(state, older, &kept));
     notes.extend(carried.scripts.iter().map(|script| script.note()));
@@ -209,11 +212,14 @@ fn notice_of_images(state: &State, older: &[Entry], kept: &Kept) -> Option<Note>
 }
 
 fn describe_kept(tail: &[Entry], files: &[Held]) -> String {
+    let rounds = tail.iter().filter_map(Entry::as_round).count();
+    let steps = counted(rounds, "recent step");
     let paths: Vec<&str> = files.iter().map(|held| held.file.path.as_str()).collect();
+    if paths.is_empty() {
+        return format!("your messages, the pins and {steps}");
+    }
     format!(
-        "the user's words, pins, the last {} and {} [{}]",
-        counted(tail.iter().filter_map(Entry::as_round).count(), "round"),
-        counted(paths.len(), "file range"),
+        "your messages, the pins, {steps} and lines of {}",
         paths.join(", ")
     )
 }

@@ -270,7 +270,7 @@ impl Context {
             Ok(None) => {
                 let why = match price::cut_for_price(&self.0, now) {
                     Err(waiting) if policy.economy => waiting.to_string(),
-                    _ => "the policy is to keep".to_owned(),
+                    _ => "cuts that only save money are off".to_owned(),
                 };
                 format!(
                     "no cut at {} tokens: {why}; one is forced above {}",

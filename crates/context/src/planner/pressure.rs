@@ -5,7 +5,7 @@ use super::{CannotFit, Obstacle};
 use crate::layers::words::{self, Room};
 use crate::state::State;
 use crate::weight::Weight;
-use crate::{Layer, Tokens};
+use crate::{Layer, Tokens, pins};
 
 /// A light cut is enough if it leaves no more than this share of the room that cuts can win. One
 /// that left more would soon be followed by another.
@@ -68,17 +68,17 @@ pub(super) fn plan_under_pressure(
 }
 
 fn room(state: &State, limit: Tokens) -> Room {
-    let most = state.room_under(state.ceiling());
+    let taken = FOLD_OVERHEAD + pins::users_weight(state);
     Room {
-        chosen: state.room_under(limit).saturating_sub(FOLD_OVERHEAD),
-        most: most.saturating_sub(FOLD_OVERHEAD),
+        chosen: state.room_under(limit).saturating_sub(taken),
+        most: state.room_under(state.ceiling()).saturating_sub(taken),
     }
 }
 
-/// The weight of a prompt that holds the fixed part, `words`, and `share` of what else fits
-/// `limit`.
+/// The weight of a prompt that holds the fixed part, the user's pins, `words`, and `share` of what
+/// else fits `limit`.
 fn target(state: &State, limit: Tokens, words: Weight, share: f64) -> Weight {
-    let floor = state.fixed_weight() + words;
+    let floor = state.fixed_weight() + pins::users_weight(state) + words;
     let limit = state.meter.weight(limit);
     (floor + limit.saturating_sub(floor).times(share)).min(limit)
 }

@@ -54,7 +54,7 @@ pub(super) enum Waiting {
 impl fmt::Display for Waiting {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::UnderFloor(floor) => write!(f, "nothing is cut for price under {floor}"),
+            Self::UnderFloor(floor) => write!(f, "nothing is cut to save money under {floor}"),
             Self::DoesNotPay => f.write_str("keeping is still cheaper than any cut"),
         }
     }

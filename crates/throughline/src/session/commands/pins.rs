@@ -1,12 +1,16 @@
 //! `/pin` and `/unpin`: text of the user's that is in every request, whatever is cut.
 
-use anyhow::{Context as _, Result, bail, ensure};
+use anyhow::{Context as _, Result, bail};
 use throughline_context::{Event, Id, Kind, Note, Origin};
 
 use crate::agent::Agent;
+use crate::base::text::clip;
 use crate::session::off_thread;
 use crate::store::facts::Fact;
 use crate::store::reader::Reader;
+
+/// Enough of a pin to know it by. One may be a whole specification.
+const SHOWN_CHARS: usize = 400;
 
 /// `/pin` lists the pins, `/pin #N` pins the message in record N, and `/pin TEXT` pins the text.
 pub async fn pin(agent: &mut Agent, arguments: &str) -> Result<String> {
@@ -36,13 +40,13 @@ pub fn unpin(agent: &mut Agent, arguments: &str) -> Result<String> {
     agent.record(Event::Pin(Note::new(Kind::Pin, Origin::User, &source, "")))?;
     let withdrawal = format!("The user has withdrawn \"{source}\". It no longer applies.");
     agent.note(Note::reminder("withdrawn pin", withdrawal))?;
-    Ok(format!("Unpinned: {text}"))
+    Ok(format!("Unpinned: {}", clip(&text, SHOWN_CHARS)))
 }
 
 fn list(agent: &Agent) -> String {
     let mut lines = Vec::new();
     for (number, text) in standing(agent) {
-        lines.push(format!("{number}. {text}"));
+        lines.push(format!("{number}. {}", clip(text, SHOWN_CHARS)));
     }
     if lines.is_empty() {
         return "Nothing is pinned. `/pin TEXT` keeps TEXT in every request.".to_owned();
@@ -62,16 +66,25 @@ fn standing(agent: &Agent) -> Vec<(u16, &str)> {
 }
 
 fn check_room(agent: &Agent, new_pin: &str) -> Result<()> {
-    let mut all: String = standing(agent).into_iter().map(|(_, text)| text).collect();
-    all += new_pin;
-    let size = agent.context().estimate(&all);
-    let room = agent.context().pin_allowance();
-    ensure!(
-        size <= room,
-        "the pins would take {size} tokens, and this window has room for {room}; pin only the \
-         part that matters"
-    );
-    Ok(())
+    let context = agent.context();
+    let size = context.estimate(new_pin);
+    let room = context.user_pin_allowance(&agent.policy());
+    if size <= room {
+        return Ok(());
+    }
+    let mut ways = vec![
+        "pin the part that matters with `/pin TEXT`",
+        "save it as a file and pin a line that says to read that",
+    ];
+    if !standing(agent).is_empty() {
+        ways.push("make room with `/unpin N`");
+    }
+    bail!(
+        "that would take {size} tokens, and there is room to pin {room}, since half of the window \
+         must stay free to work in. You can {}; or choose a larger window with `/model` or \
+         `/autocompact`",
+        ways.join("; ")
+    )
 }
 
 /// The user's message as it is in the log, however little of it is left in the window.
