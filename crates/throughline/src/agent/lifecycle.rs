@@ -7,7 +7,7 @@ use anyhow::Result;
 use throughline_context::{Event, Policy};
 
 use super::monitor::HitRateAlarm;
-use super::{Agent, Role, Shared, hooking, model, plan_mode, setup, takeover};
+use super::{Agent, Role, Shared, hooking, model, plan_mode, setup, skills, takeover};
 use crate::host::Host;
 use crate::inspect::foreign;
 use crate::store::labels;
@@ -15,6 +15,7 @@ use crate::store::{Transcript, sessions};
 use crate::tools::jobs::Jobs;
 use crate::transport::Provider;
 
+#[derive(Clone)]
 pub enum Start {
     New,
     /// The conversation with this id, or else the latest here. With `fork`, a copy of it.
@@ -92,6 +93,7 @@ impl Agent {
         // Dropping the background commands ends them.
         drop(self.jobs.take());
         let answered = self.answer_open_calls();
+        let recorded = skills::hooks::record(self);
         let caller = hooking::caller(self);
         let hooks = self.shared.hooks.session_end(&caller, reason);
         // An interrupt stops the hooks alone: the conversation still has to be left in order.
@@ -101,7 +103,7 @@ impl Agent {
         if self.transcript.is_disposable() {
             let _ = fs::remove_dir_all(self.transcript.dir());
         }
-        answered
+        answered.and(recorded)
     }
 }
 
@@ -193,6 +195,7 @@ async fn start_main_agent(
     if let Ok(report) = shared.interrupt.unless_raised(hooks).await {
         hooking::pass_on(&mut agent, report)?;
     }
+    skills::hooks::restore(&agent);
     Ok(agent)
 }
 

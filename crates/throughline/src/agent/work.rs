@@ -9,7 +9,7 @@ use super::mentions::Attachments;
 use super::repeats::{Circling, Repeats};
 use super::stand_in::StandIns;
 use super::structured::{self, StructuredAnswer};
-use super::{Agent, End, Finish, Notice, effects, hooking, reminders};
+use super::{Agent, End, Finish, Notice, effects, hooking, reminders, skills};
 
 /// Replies in a row that are cut off or empty before the agent stops asking the model to go on.
 const MOST_UNFINISHED_REPLIES: u32 = 3;
@@ -51,6 +51,7 @@ impl Agent {
             if let Some(end) = limit_reached(self, replies) {
                 break end;
             }
+            skills::hooks::record(self)?;
             reminders::record_due(self).await?;
             stand_ins.choose(self).await?;
             let reply = match self.next_reply().await {

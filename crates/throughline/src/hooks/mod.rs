@@ -104,9 +104,36 @@ impl Hooks {
         }
     }
 
-    /// Adds a skill's hooks for the rest of the conversation.
-    pub fn add_from_skill(&self, hooks: &HookSet) {
-        self.runner.state.from_skills.borrow_mut().extend(hooks);
+    /// Adds a skill's hooks for the rest of the conversation. `spent` has the positions of those
+    /// that were to run once, and have done so in an earlier launch.
+    pub fn add_from_skill(&self, skill: &str, hooks: HookSet, spent: &[usize]) {
+        if hooks.hooks.is_empty() {
+            return;
+        }
+        let state = &self.runner.state;
+        for (position, hook) in hooks.hooks.iter().enumerate() {
+            if !(hook.once && spent.contains(&position)) {
+                state.from_skills.borrow_mut().hooks.push(Rc::clone(hook));
+            }
+        }
+        state.by_skill.borrow_mut().insert(skill.to_owned(), hooks);
+    }
+
+    /// The skills whose hooks have been added, each with the positions of those that are spent.
+    pub fn skills(&self) -> BTreeMap<String, Vec<usize>> {
+        let state = &self.runner.state;
+        let live = state.from_skills.borrow();
+        let mut skills = BTreeMap::new();
+        for (skill, set) in state.by_skill.borrow().iter() {
+            let mut spent = Vec::new();
+            for (position, hook) in set.hooks.iter().enumerate() {
+                if !live.hooks.iter().any(|other| Rc::ptr_eq(other, hook)) {
+                    spent.push(position);
+                }
+            }
+            skills.insert(skill.clone(), spent);
+        }
+        skills
     }
 
     /// What the hooks that run in the background have said since the last call.
@@ -155,6 +182,7 @@ impl Hooks {
         // What an earlier launch's hooks exported must not outlive those hooks.
         let _ = std::fs::remove_file(caller.env_file());
         self.runner.state.from_skills.take();
+        self.runner.state.by_skill.take();
         self.runner.state.finished.take();
         self.run_session_start(caller, source, model).await
     }

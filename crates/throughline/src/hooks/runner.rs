@@ -1,6 +1,7 @@
 //! Runs the hooks of one moment, with the input that all moments share.
 
 use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::rc::Rc;
 
@@ -34,6 +35,8 @@ pub struct HookState {
     pub prompt_id: RefCell<Option<String>>,
     /// The hooks of the skills that have been used.
     pub from_skills: RefCell<HookSet>,
+    /// The same by the skill's name, with those that were to run once and have.
+    pub by_skill: RefCell<BTreeMap<String, HookSet>>,
     /// What hooks in the background have said, and no one has been told yet.
     pub finished: RefCell<Vec<(Moment, HookOutput)>>,
 }

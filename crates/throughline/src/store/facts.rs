@@ -1,7 +1,9 @@
 //! The agent's own state in the log. The engine keeps each fact as a key and a string, and never
 //! sends it to the model; this file alone knows what the keys and strings are.
 
-use serde_json::Value;
+use std::collections::BTreeMap;
+
+use serde_json::{Value, json};
 use throughline_context::{Context, Dollars, Event};
 
 /// Something to record. A later fact of the same kind replaces an earlier one.
@@ -26,6 +28,8 @@ pub enum Fact {
     UserPins(u16),
     /// How many cuts there had been once `/uncut` was done.
     CutsAfterUncompact(u64),
+    /// The skills whose hooks are in force, each with the positions of those that are spent.
+    SkillHooks(BTreeMap<String, Vec<usize>>),
     /// One run of a hook. Every one is of interest, so they are read from the records.
     HookRun(Value),
     /// What one write replaced, for `/rewind`. These too are read from the records.
@@ -48,6 +52,7 @@ const SHELL_DIRECTORY: &str = "shell-directory";
 const INSTRUCTIONS_DIGEST: &str = "instructions";
 const USER_PINS: &str = "user-pins";
 const CUTS_AFTER_UNCOMPACT: &str = "cuts-after-uncompact";
+const SKILL_HOOKS: &str = "skill-hooks";
 const HOOK_RUN: &str = "hook";
 const REPLACED_FILE: &str = "replaced-file";
 const COMMAND_CHANGES: &str = "command-changes";
@@ -69,6 +74,8 @@ impl Fact {
             Self::InstructionsDigest(digest) => (INSTRUCTIONS_DIGEST, digest.clone()),
             Self::UserPins(number) => (USER_PINS, number.to_string()),
             Self::CutsAfterUncompact(count) => (CUTS_AFTER_UNCOMPACT, count.to_string()),
+            Self::SkillHooks(skills) if skills.is_empty() => (SKILL_HOOKS, String::new()),
+            Self::SkillHooks(skills) => (SKILL_HOOKS, json!(skills).to_string()),
             Self::HookRun(run) => (HOOK_RUN, run.to_string()),
             Self::ReplacedFile(file) => (REPLACED_FILE, file.to_string()),
             Self::CommandChanges(files) => (COMMAND_CHANGES, files.to_string()),
@@ -148,6 +155,11 @@ impl<'a> Facts<'a> {
 
     pub fn cuts_after_uncompact(self) -> Option<u64> {
         self.number(CUTS_AFTER_UNCOMPACT)
+    }
+
+    pub fn skill_hooks(self) -> BTreeMap<String, Vec<usize>> {
+        let written = self.0.fact(SKILL_HOOKS).unwrap_or_default();
+        serde_json::from_str(written).unwrap_or_default()
     }
 
     fn number<T: std::str::FromStr>(self, key: &str) -> Option<T> {

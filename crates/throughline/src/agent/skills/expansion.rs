@@ -7,12 +7,12 @@ use anyhow::{Context, Result, bail, ensure};
 use serde_json::json;
 use throughline_context::{Kind, Note, Origin};
 
+use super::{NOT_TRUSTED, is_trusted};
 use crate::agent::guidance::Guidance;
 use crate::agent::{Agent, ChoiceAnswer, ChoiceQuestion};
 use crate::base::process::{Capture, Running};
 use crate::base::text::clip;
 use crate::guard::{Access, Verdict};
-use crate::hooks::HookOwner;
 use crate::project::markdown::{mentions, readings};
 use crate::project::skills::Skill;
 use crate::project::template::{self, Piece};
@@ -22,7 +22,6 @@ const COMMAND_TIMEOUT: Duration = Duration::from_secs(120);
 const MOST_OUTPUT_CHARS: usize = 30_000;
 /// How much of a failed command's output goes into the error.
 const MOST_ERROR_CHARS: usize = 2_000;
-const NOT_TRUSTED: &str = "because this folder is not trusted (see --trust)";
 
 pub struct Expansion {
     pub instructions: Note,
@@ -40,14 +39,11 @@ impl Expansion {
     ) -> Result<Self> {
         let shared = agent.shared();
         let file = shared.host.dirs.name(&skill.path);
-        let trusted = shared.host.trusted || skill.origin != Origin::Project;
+        let trusted = is_trusted(agent, skill);
         if trusted {
             shared.guard.grant(&skill.allowed_tools);
             shared.guard.open_for_reading(skill.dir());
-            let hooks = shared.host.hooks.in_header(&skill.hooks, HookOwner::Skill);
-            shared
-                .hooks
-                .add_from_skill(&hooks.with_context(|| file.clone())?);
+            super::hooks::add(agent, skill, &[]).with_context(|| file.clone())?;
         } else if !skill.hooks.is_null() {
             shared.warn(format!("{file}: its `hooks` are skipped, {NOT_TRUSTED}"));
         }

@@ -1,6 +1,7 @@
 //! Runs skills and commands, for the model through the Skill tool and for the user as `/name`.
 
 mod expansion;
+pub(super) mod hooks;
 
 use anyhow::{Result, bail, ensure};
 use expansion::Expansion;
@@ -14,6 +15,13 @@ use crate::project::skill_listing::listed_directory;
 use crate::project::skills::{self, Skill, SkillSubagent};
 use crate::tools::conversation::Delegation;
 use crate::tools::{Output, skill};
+
+const NOT_TRUSTED: &str = "because this folder is not trusted (see --trust)";
+
+/// Whether `skill` may run commands and hooks, and allow tools.
+fn is_trusted(agent: &Agent, skill: &Skill) -> bool {
+    agent.host().trusted || skill.origin != Origin::Project
+}
 
 /// Every skill that this conversation can reach. They are read from disk each time, so that a skill
 /// can be used as soon as it is written.

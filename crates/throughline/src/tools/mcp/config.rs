@@ -105,6 +105,11 @@ struct WrittenServer {
     headers: BTreeMap<String, String>,
     timeout: Option<u64>,
     oauth: WrittenLogin,
+    /// These two are here to be checked: a value such as `"true"` must not start the server.
+    #[serde(rename = "disabled")]
+    _disabled: Option<bool>,
+    #[serde(rename = "enabled")]
+    _enabled: Option<bool>,
     #[serde(flatten)]
     others: BTreeMap<String, Value>,
 }
@@ -197,8 +202,8 @@ impl<'a> ServerConfig<'a> {
                 self.add_all(entries, ServerScope::Project, dir, disabled);
                 continue;
             }
-            for name in entries.into_keys() {
-                let plan = if disabled.contains(&name) {
+            for (name, entry) in entries {
+                let plan = if disabled.contains(&name) || is_switched_off(&entry) {
                     ServerPlan::Disabled
                 } else {
                     ServerPlan::Untrusted
@@ -227,6 +232,10 @@ impl<'a> ServerConfig<'a> {
                     .or_insert((scope, ServerPlan::Disabled));
                 continue;
             }
+            if is_switched_off(&entry) {
+                self.servers.insert(name, (scope, ServerPlan::Disabled));
+                continue;
+            }
             let mut variables = Variables {
                 dirs: self.dirs,
                 settings: self.settings,
@@ -243,6 +252,11 @@ impl<'a> ServerConfig<'a> {
             self.servers.insert(name, (scope, plan));
         }
     }
+}
+
+/// Whether the entry itself says that it is not to run. The rest of it need not be valid then.
+fn is_switched_off(entry: &Value) -> bool {
+    entry["disabled"] == true || entry["enabled"] == false
 }
 
 fn launch(

@@ -272,3 +272,27 @@ fn a_notification_hook_runs_while_the_user_is_asked() {
         "Throughline needs your permission to use Bash"
     );
 }
+
+#[test]
+fn a_skills_hooks_go_on_in_a_resumed_conversation_or_are_said_to_lapse() {
+    for (once, runs) in [(false, 2), (true, 1)] {
+        let world = World::new();
+        world.write("seen", "").write(
+            ".claude/skills/care/SKILL.md",
+            format!("---\n{LOGGING}\n          once: {once}\n---\nTake care."),
+        );
+        world.script([bash("echo 1")]).ask("/care", TRUST);
+        world
+            .script([bash("echo 2")])
+            .ask("go on", &["--trust", "-c"]);
+        assert_eq!(world.read("seen").lines().count(), runs);
+
+        let untrusted = world.script([bash("echo 3")]).ask("go on", &["-c"]);
+        assert!(
+            untrusted
+                .stderr
+                .contains("the hooks of the skill care have lapsed")
+        );
+        assert_eq!(world.read("seen").lines().count(), runs);
+    }
+}

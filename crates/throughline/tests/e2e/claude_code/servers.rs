@@ -195,3 +195,21 @@ fn adding_a_server_leaves_the_projects_file_readable() {
         .ok();
     assert_eq!(path.metadata().unwrap().permissions().mode() & 0o777, 0o644);
 }
+
+#[test]
+fn a_server_that_its_entry_switches_off_is_not_started() {
+    for (field, value, starts) in [
+        ("disabled", json!(true), false),
+        ("disabled", json!("true"), false),
+        ("enabled", json!(false), false),
+        ("disabled", json!(false), true),
+    ] {
+        let world = World::new();
+        let mut entry = local("touch started");
+        entry[field] = value;
+        install(&world, "hub", entry);
+        let run = world.ask("go", &[]);
+        assert_eq!(world.exists("started"), starts, "{field}");
+        assert!(!run.stderr.contains("not supported"), "{run:?}");
+    }
+}
