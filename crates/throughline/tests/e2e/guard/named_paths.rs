@@ -234,6 +234,27 @@ fn a_listing_does_not_lead_out_of_the_project_by_a_link() {
 }
 
 #[test]
+fn a_stash_does_not_take_untracked_files_from_a_denied_path() {
+    let trial = project();
+    trial.write("db/2.sql", "new\n").write("src/c.py", "");
+    trial.deny(RULES).refuses(
+        ALL_TOOLS,
+        commands(&[
+            "git stash -u",
+            "git stash --all",
+            "git stash push -qu -m later",
+            "git stash save --include-untracked src",
+            "git -C src stash -u",
+        ]),
+    );
+    trial.permits(
+        ALL_TOOLS,
+        commands(&["git stash push -u -m later -- src", "git stash show -u"]),
+    );
+    assert!(trial.exists("db/2.sql"));
+}
+
+#[test]
 fn plan_mode_runs_queries_and_not_their_writing_forms() {
     let queries = [
         "git branch --merged",
@@ -252,6 +273,8 @@ fn plan_mode_runs_queries_and_not_their_writing_forms() {
         "for f in src/*.py; do head -1 \"$f\"; done",
         "perl --version",
         "date -Iseconds",
+        "ps -p 1 -o pid,etime",
+        "pgrep -x no-such-program",
     ];
     let changes = [
         "git branch -v made",

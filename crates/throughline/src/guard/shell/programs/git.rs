@@ -177,8 +177,9 @@ fn touched_by(verb: &str, run: &ProgramRun) -> Vec<Touch> {
             TouchKind::Mention,
         )),
         "reset" if run.has_flag("", "hard") => {
-            touches.extend(in_pathspecs(run, &[Word::literal(".")], TouchKind::Mention));
+            touches.extend(in_pathspecs(run, &whole_checkout(run), TouchKind::Mention));
         }
+        "stash" if run.has_flag("au", "all include-untracked") => touches.extend(stashed(run)),
         "apply" if run.has_flag("", "cached check numstat stat") && !run.has_flag("", "apply") => {}
         "am" if run.has_flag("", "abort continue quit skip") => {}
         "am" | "apply" => touches.extend(patch::changed_by(run, &operands)),
@@ -188,6 +189,38 @@ fn touched_by(verb: &str, run: &ProgramRun) -> Vec<Touch> {
         _ => touches.extend(mentions::of(run)),
     }
     touches
+}
+
+/// The files that `git stash` may remove when it takes untracked ones too, as `git clean` would.
+fn stashed(run: &ProgramRun) -> Vec<Touch> {
+    let parsed = ParsedArguments::new(run.arguments, "m", "message pathspec-from-file");
+    let pathspecs = match run.arguments.first().map(Word::text) {
+        Some("push") => parsed.operands.get(1..).unwrap_or_default(),
+        // Its operands are a message.
+        Some("save") => &[],
+        _ => &parsed.operands[..],
+    };
+    let pathspecs = match pathspecs {
+        [] => whole_checkout(run),
+        given => given.to_vec(),
+    };
+    if run.has_flag("a", "all") {
+        run.trees(&pathspecs, TouchKind::Mention)
+    } else {
+        in_pathspecs(run, &pathspecs, TouchKind::Mention)
+    }
+}
+
+/// The top of the checkout, for a command that works on all of it from any of its directories.
+fn whole_checkout(run: &ProgramRun) -> Vec<Word> {
+    let mut tops = Vec::new();
+    for dir in run.location.dirs.iter().flatten() {
+        let dir = resolve(dir);
+        let top = dir.ancestors().find(|above| above.join(".git").exists());
+        tops.extend(top.and_then(Path::to_str).map(Word::literal));
+    }
+    tops.push(Word::literal("."));
+    tops
 }
 
 /// The files that git would take `pathspecs` to mean.

@@ -60,6 +60,8 @@ pub fn only_reads(run: &ProgramRun) -> bool {
         "find" => find::only_reads(run.arguments),
         "git" => git::only_reads(run),
         "hostname" => first.is_none(),
+        "pgrep" | "pidof" => !run.has_flag("F", "env pidfile"),
+        "ps" => ps_only_lists(run.arguments),
         "rg" => !run.has_flag("z", "hostname-bin pre search-zip"),
         "sed" => sed_only_prints(run.arguments),
         "set" => {
@@ -121,6 +123,35 @@ fn date_only_prints(run: &ProgramRun) -> bool {
             .all(|word| word.text().starts_with('+'))
 }
 
+/// `ps` changes nothing, but it can show the environments of processes, and so their keys.
+fn ps_only_lists(arguments: &[Word]) -> bool {
+    if arguments.iter().any(|word| word.text().contains("env")) {
+        return false;
+    }
+    // What is left of the arguments without the columns and the order, where a letter is no option.
+    let mut letters = String::new();
+    let mut words = arguments.iter().map(Word::text);
+    while let Some(word) = words.next() {
+        if is_among("--format --sort", word) {
+            words.next();
+        } else if let Some(cluster) = word.strip_prefix('-') {
+            if cluster.starts_with('-') {
+                continue;
+            }
+            let (options, columns) = cluster.split_once('o').unwrap_or((cluster, "none"));
+            letters += options;
+            if columns.is_empty() {
+                words.next();
+            }
+        } else if word.contains(['e', 'E']) {
+            return false;
+        }
+    }
+    // `-e` means every process, unless another letter makes `ps` read it as BSD's `e`.
+    let is_plain = letters.chars().all(|letter| "AFHLefjlw".contains(letter));
+    !letters.contains('E') && (is_plain || !letters.contains('e'))
+}
+
 /// Awk can run commands, and open files that are not among its arguments.
 fn awk_only_prints(arguments: &[Word]) -> bool {
     let parsed = ParsedArguments::new(arguments, "Fv", "");
@@ -175,4 +206,30 @@ fn is_plain_sed_script(script: &str) -> bool {
         Regex::new(&format!("^{command}(;{command})*;?$")).expect("the pattern is valid")
     });
     PLAIN.is_match(script)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ps_only_reads_unless_it_may_show_environments() {
+        let only_lists = |line: &str| {
+            let words: Vec<Word> = line.split_whitespace().map(Word::literal).collect();
+            ps_only_lists(&words)
+        };
+        for line in [
+            "",
+            "aux",
+            "-aux",
+            "-ef",
+            "-eo pid,etime --sort -time",
+            "aux --sort=-%mem",
+        ] {
+            assert!(only_lists(line), "{line}");
+        }
+        for line in ["e", "auxeww", "-axe", "-ef -x", "-E", "-o environ"] {
+            assert!(!only_lists(line), "{line}");
+        }
+    }
 }
