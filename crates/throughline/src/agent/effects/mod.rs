@@ -45,7 +45,9 @@ pub(super) async fn before(agent: &mut Agent, invocation: &Invocation) -> Result
     }
     let dirs = agent.host.dirs.clone();
     let in_view = agent.context().files();
+    let known = agent.context().known_files();
     let order = SurveyOrder {
+        known: known.map(|name| dirs.cwd.join(name)).collect(),
         in_view: in_view.map(|file| dirs.cwd.join(&file.path)).collect(),
         readable: guard.read_filter(),
         project_is_large: agent.commands.project_is_large,

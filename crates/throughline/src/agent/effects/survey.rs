@@ -46,6 +46,8 @@ pub(super) struct SurveyOrder {
     pub dirs: Dirs,
     /// The files whose text the model has before it.
     pub in_view: Vec<PathBuf>,
+    /// All that it has read or changed, in view or not.
+    pub known: BTreeSet<PathBuf>,
     pub readable: ReadFilter,
     pub project_is_large: bool,
 }
@@ -193,12 +195,16 @@ impl Survey {
             .before
             .iter()
             .partition(|(path, _)| likeliest.contains(*path) || blame.names(path));
+        // Only its former content can show that a file was merely touched.
+        let (known, others): (Vec<_>, Vec<_>) = others
+            .into_iter()
+            .partition(|(path, _)| self.order.known.contains(*path));
         let others = others
             .into_iter()
             .filter(|(path, _)| blame.footprint.rewrites || blame.is_plainly_written(path));
 
         let mut left = MOST_HELD_BYTES;
-        for (path, metadata) in first.into_iter().chain(others) {
+        for (path, metadata) in first.into_iter().chain(known).chain(others) {
             if let Some(metadata) = metadata
                 && metadata.len() <= LARGEST_HELD_BYTES.min(left)
                 && self.order.readable.allows(path)

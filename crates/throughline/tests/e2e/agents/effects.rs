@@ -193,3 +193,16 @@ fn a_gap_in_other_output_says_how_to_get_just_those_lines() {
     );
     assert!(lines[gap].contains(&expected), "{}", lines[gap]);
 }
+
+#[test]
+fn a_known_file_that_a_command_merely_touched_is_not_changed() {
+    let world = World::new();
+    world.write("read.txt", "one\n").write("named.txt", "two\n");
+    world.write("stamp.sh", "for f in *.txt; do touch \"$f\"; done\n");
+    world.script([read("read.txt"), write("written.txt", "three\n")]);
+    world.ask("first", &[]);
+    world.ask("/compact", &["--continue"]);
+    world.script([bash("touch named.txt; sh stamp.sh; echo touched")]);
+    world.ask("go", &["--continue"]);
+    assert_eq!(world.last().results().pop().unwrap().trim(), "touched");
+}
