@@ -7,7 +7,7 @@ use super::calls::Admitted;
 use super::{Agent, Notice, PermissionAnswer, PermissionQuestion, hooking};
 use crate::base::dirs::{Dirs, resolve};
 use crate::base::text::diff;
-use crate::guard::{Access, Mode, Verdict};
+use crate::guard::{Access, Mode, Verdict, without_advice};
 use crate::tools::files::FileEdit;
 use crate::tools::{self, Invocation};
 
@@ -143,7 +143,7 @@ async fn rule_on(
         preview: scrub(&preview),
         edit,
         description: call.input["description"].as_str().map(scrub),
-        reason: scrub(&reason),
+        reason: scrub(&without_advice(&reason)),
         rules,
         subagent: agent.role.kind.clone(),
     };

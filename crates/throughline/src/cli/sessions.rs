@@ -11,6 +11,7 @@ use crate::base::print::{print_json, print_line};
 use crate::base::timestamp;
 use crate::inspect::foreign;
 use crate::store::export;
+use crate::store::labels;
 use crate::store::sessions::{self, StoredSession};
 
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
@@ -80,7 +81,7 @@ fn list(sessions: &[StoredSession], args: &SessionsArgs) -> Result<()> {
     } else if sessions.is_empty() {
         print_line("No conversations here. --all lists every project's.")?;
     } else {
-        for session in sessions {
+        for session in &labels::with_listed_titles(sessions) {
             print_line(&describe(session, args.all))?;
         }
     }

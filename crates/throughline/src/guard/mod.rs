@@ -48,7 +48,7 @@ use reqwest::Url;
 pub use rule::{Rule, RuleKind, RuleOrigin};
 use serde_json::{Value, json};
 use shell::ParsedScript;
-pub use verdict::Verdict;
+pub use verdict::{Verdict, without_advice};
 
 use crate::base::dirs::resolve;
 

@@ -8,6 +8,7 @@ use super::permissions::Permissions;
 use super::rule::{Rule, RuleKind};
 use super::rulebook::{FileUse, Located};
 use super::shell::{Touch, TouchKind};
+use super::verdict::USE_GREP;
 
 /// A larger tree is not searched for restricted files, but asked about. Walking this many entries
 /// takes seconds.
@@ -119,7 +120,7 @@ impl<'a> TouchJudge<'a> {
                     Verdict::Deny(mut reason) if is_below_root => {
                         reason += ", and this command would reach it";
                         if usage == FileUse::Read {
-                            reason += "; Grep leaves it out";
+                            reason += USE_GREP;
                         }
                         Verdict::Deny(reason)
                     }

@@ -2,6 +2,15 @@
 
 use super::rule::{Rule, RuleKind};
 
+/// The endings of a reason that tell the model what to do instead.
+const NAME_LITERALLY: &str = "; name each program and file literally";
+pub(super) const USE_GREP: &str = "; Grep leaves it out";
+
+/// The reason for a verdict, as a person is shown it.
+pub fn without_advice(reason: &str) -> String {
+    reason.replace(NAME_LITERALLY, "").replace(USE_GREP, "")
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum Verdict {
     Allow,
@@ -38,8 +47,7 @@ impl Verdict {
     /// What is said when it is not known whether `rule` applies to `what`.
     pub(super) fn cannot_tell(what: &str, rule: &Rule) -> Self {
         Self::AskEachTime(format!(
-            "{what} cannot be checked against the rule {} before it runs; name each program and \
-             file literally",
+            "{what} cannot be checked against the rule {} before it runs{NAME_LITERALLY}",
             rule.text
         ))
     }

@@ -12,6 +12,7 @@ pub mod protocol;
 mod queue;
 mod recap;
 mod report;
+mod results;
 mod serve;
 mod services;
 mod status_line;
@@ -24,7 +25,7 @@ mod window_map;
 use std::rc::Rc;
 
 use anyhow::Result;
-pub use commands::is_aside;
+pub use commands::{is_aside, is_exit};
 use protocol::{Command, Opening, Update, WindowMap};
 pub use services::picture_from_base64;
 use tokio::sync::mpsc;

@@ -19,6 +19,7 @@ use tokio::sync::oneshot;
 
 pub use super::alerts::{AlertChannel, Alerts};
 pub use super::report::{CostReport, Field, Report, cut_in_words};
+pub use super::results::{result_in_words, success_in_words};
 pub use super::window_map::WindowMap;
 pub use crate::agent::{
     ChoiceAnswer, ChoiceQuestion, End, ModelAnswer, ModelQuestion, Notice, PermissionAnswer,
@@ -224,6 +225,8 @@ pub enum PastStep {
         subject: String,
         /// `None` if it never returned.
         outcome: Option<Box<Outcome>>,
+        /// The change that it made to a file, if the file's versions were kept.
+        diff: Option<String>,
     },
 }
 

@@ -72,11 +72,35 @@ pub fn cut_in_words(cut: &Decision) -> String {
         Layer::MicroCompact => "old results were set aside".to_owned(),
         _ => format!("set aside {}", cut.dropped),
     };
-    let mut text = format!("Cut from {} to {} tokens: {how}", cut.before, cut.after);
-    if let Some(saving) = cut.saving.filter(|saving| *saving > Dollars(0.0)) {
-        text += &format!("; saves about {saving}");
+    format!(
+        "Cut from {} to {} tokens: {how}{}",
+        cut.before,
+        cut.after,
+        saving(cut)
+    )
+}
+
+/// What a cut that is yet to be made would do.
+pub(super) fn coming_cut_in_words(cut: &Decision) -> String {
+    let how = match cut.layer {
+        Layer::Summary => "a memo replaces the history".to_owned(),
+        Layer::Collapse => "finished work becomes a list of its steps".to_owned(),
+        Layer::MicroCompact => "old results are set aside".to_owned(),
+        _ => format!("it sets aside {}", cut.dropped),
+    };
+    format!(
+        "a cut from {} to {} tokens: {how}{}",
+        cut.before,
+        cut.after,
+        saving(cut)
+    )
+}
+
+fn saving(cut: &Decision) -> String {
+    match cut.saving {
+        Some(saving) if saving > Dollars(0.0) => format!("; saves about {saving}"),
+        _ => String::new(),
     }
-    text
 }
 
 fn help_line(command: &SlashCommand) -> String {

@@ -9,6 +9,7 @@ use throughline_context::{Call, Event, Message, Part};
 use super::off_thread;
 use super::protocol::{FileEdit, Notice, Progress};
 use crate::base::dirs::Dirs;
+use crate::store::labels;
 use crate::store::reader::Reader;
 use crate::store::sessions::{self, StoredSession};
 use crate::tools::{self, mcp};
@@ -31,7 +32,7 @@ pub fn everywhere(dirs: &Dirs) -> Vec<StoredSession> {
 
 fn only_used(mut stored: Vec<StoredSession>) -> Vec<StoredSession> {
     stored.retain(|session| session.is_used());
-    stored
+    labels::with_listed_titles(&stored)
 }
 
 /// Whether a conversation has exactly this id.

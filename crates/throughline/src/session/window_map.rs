@@ -34,6 +34,24 @@ pub struct Row {
     pub after_compaction: Fate,
 }
 
+impl Row {
+    /// Its source, in words for people where the engine has a name of its own for it.
+    pub fn name(&self) -> &str {
+        match (self.kind, self.source.as_str()) {
+            (Kind::Ledger, _) => "list of earlier steps",
+            (Kind::Memo, "your hand-off memo") => "the memo",
+            (Kind::Facts, "session facts") => "directory, date and system",
+            (Kind::Words, "user message") => "your messages",
+            (Kind::Reminder, "boundary") => "notice of the last cut",
+            (Kind::Reminder, "near miss") => "correction of a call",
+            (Kind::Pin, "files you changed") => "files that the model changed",
+            (Kind::Pin, "your plan") => "the plan",
+            (Kind::Pin, "your to-do list") => "the to-do list",
+            (_, source) => source,
+        }
+    }
+}
+
 /// One stretch of the window, to be drawn in one colour.
 #[derive(Clone, Debug)]
 pub struct Area {
@@ -162,23 +180,58 @@ impl WindowMap {
         let mut rows: Vec<&Row> = self.items.iter().collect();
         rows.sort_by_key(|row| zone_of(row.kind));
         let mut table = format!(
-            "Tokens  {:<12}  {:<9}  {:<19}  Source",
-            "Kind", "Origin", "After a compaction"
+            "Tokens  {:<15}  {:<13}  {:<19}  Name",
+            "What", "From", "After a compaction"
         );
         for row in rows {
             table += &format!(
-                "\n{:>6}  {:<12}  {:<9}  {:<19}  {}",
+                "\n{:>6}  {:<15}  {:<13}  {:<19}  {}",
                 row.tokens,
-                format!("{:?}", row.kind).to_lowercase(),
-                row.origin.as_str(),
+                kind_in_words(row.kind),
+                origin_in_words(row.origin),
                 fate(row.after_compaction),
-                row.source
+                row.name()
             );
             if row.count > 1 {
                 table += &format!(" ({})", row.count);
             }
         }
         table
+    }
+}
+
+fn kind_in_words(kind: Kind) -> &'static str {
+    match kind {
+        Kind::System => "system prompt",
+        Kind::Tool => "tools",
+        Kind::Instructions => "instructions",
+        Kind::Memory => "memory",
+        Kind::Listing => "what is on hand",
+        Kind::Facts => "surroundings",
+        Kind::Rule => "rule",
+        Kind::Skill => "skill",
+        Kind::Pin => "pin",
+        Kind::Words => "message",
+        Kind::Ledger => "earlier work",
+        Kind::Memo => "memo",
+        Kind::File => "file",
+        Kind::Prose => "reply",
+        Kind::Thinking => "thinking",
+        Kind::Call => "tool call",
+        Kind::Result => "tool result",
+        _ => "note",
+    }
+}
+
+fn origin_in_words(origin: Origin) -> &'static str {
+    match origin {
+        Origin::Policy => "administrator",
+        Origin::User => "you",
+        Origin::Project => "the project",
+        Origin::Assistant => "the model",
+        Origin::Tool => "a tool",
+        Origin::Hook => "a hook",
+        _ => "Throughline",
     }
 }
 

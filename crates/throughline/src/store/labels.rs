@@ -48,6 +48,42 @@ pub fn rewound_to_before(dir: &Path) -> Option<String> {
     fs::read_to_string(dir.join(REWOUND_FILE)).ok()
 }
 
+/// The title of `stored` in a list of `all`. A rewind has the title of its original, so it is
+/// numbered among the rewinds that share it, the oldest first.
+fn listed_title(stored: &StoredSession, all: &[StoredSession]) -> String {
+    let rewound_at =
+        |one: &StoredSession| one.dir.join(REWOUND_FILE).metadata().ok()?.modified().ok();
+    let Some(own_time) = rewound_at(stored) else {
+        return stored.title.clone();
+    };
+    let mut is_shared = false;
+    let mut number = 1;
+    for other in all {
+        if other.id == stored.id || other.title != stored.title {
+            continue;
+        }
+        is_shared = true;
+        if rewound_at(other).is_some_and(|time| (time, &other.id) < (own_time, &stored.id)) {
+            number += 1;
+        }
+    }
+    if is_shared {
+        // It comes first, since the end of a long title is clipped.
+        format!("Rewind {number}: {}", stored.title)
+    } else {
+        stored.title.clone()
+    }
+}
+
+/// `sessions`, with the titles that they are listed by.
+pub fn with_listed_titles(sessions: &[StoredSession]) -> Vec<StoredSession> {
+    let mut listed = sessions.to_vec();
+    for one in &mut listed {
+        one.title = listed_title(one, sessions);
+    }
+    listed
+}
+
 /// The user's messages, oldest first, as far as the log can be read.
 pub fn messages(stored: &StoredSession) -> Vec<String> {
     let Ok(mut reader) = Reader::open(&stored.transcript()) else {

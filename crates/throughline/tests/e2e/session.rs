@@ -168,3 +168,48 @@ fn one_model_on_another_provider_is_not_sent_its_old_thinking() {
         assert_eq!(model["name"], "same");
     }
 }
+
+#[test]
+fn a_long_message_can_be_pinned_and_stays_whole() {
+    let world = World::new();
+    let window = ["--continue", "--context-window", "24000"];
+    let spec = filler("requirement", 400);
+    world.ask(&spec, &window[1..]);
+    let id = &world.records("user")[0]["id"];
+    world.ask(&format!("/pin #{id}"), &window);
+    for n in 0..4 {
+        world.ask(&filler(&format!("paste {n}"), 300), &window);
+    }
+    work_through_cuts(&world);
+    assert!(world.records("cut").len() > 1);
+    for request in world.requests_for("work") {
+        assert!(request.has(spec.trim()));
+    }
+
+    let again = world.run(&[&window[..], &["-p", &format!("/pin #{id}")]].concat());
+    again.fails_with("`/pin TEXT`").fails_with("`/unpin N`");
+}
+
+#[test]
+fn the_reports_on_the_window_use_none_of_the_engines_names() {
+    let world = World::new();
+    world.ask("hello", &[]);
+    work_through_cuts(&world);
+    world.ask(
+        &filler("paste", 900),
+        &["--continue", "--context-window", "200k"],
+    );
+    // In the smaller window, a cut is due.
+    let window = ["--continue", "--context-window", "20000"];
+    let plan = world.ask("/context plan", &window).stdout;
+    assert!(plan.contains("Next: a cut from"), "{plan}");
+    let all = world.ask("/context all", &window).stdout;
+    assert!(all.contains("your messages"), "{all}");
+    for report in [plan, all] {
+        let words: Vec<&str> = report.split(|c: char| !c.is_alphabetic()).collect();
+        let names = "assistant boundary collapse engine facts ledger listing micro prose round rounds snip summary";
+        for name in names.split(' ') {
+            assert!(!words.contains(&name), "{name}: {report}");
+        }
+    }
+}

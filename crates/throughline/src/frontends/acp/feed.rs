@@ -15,7 +15,8 @@ use super::markdown::{escaped, verbatim};
 use super::{calls, rpc};
 use crate::base::dirs::Dirs;
 use crate::session::protocol::{
-    Notice, Progress, Report, SlashCommand, Source, Status, Todo, TodoStatus,
+    Notice, Progress, Report, SlashCommand, Source, Status, Todo, TodoStatus, cut_in_words,
+    result_in_words,
 };
 use crate::session::stored::Past;
 
@@ -208,7 +209,7 @@ impl Feed {
         });
         // New content replaces the old, and a diff says more than "Edited".
         if shown == Shown::Title || outcome.is_error {
-            fields = fields.content(vec![calls::output(&outcome.text)]);
+            fields = fields.content(vec![calls::output(&result_in_words(outcome))]);
         }
         self.update_call(id, fields);
     }
@@ -228,7 +229,7 @@ impl Feed {
     }
 
     fn show_cut(&mut self, decision: &Decision) {
-        let text = format!("Cut, {decision}");
+        let text = cut_in_words(decision);
         self.begin_cut();
         let Some(id) = self.open_cut.take() else {
             return self.notice(NoticeSeverity::Info, text);

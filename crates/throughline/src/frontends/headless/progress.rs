@@ -2,7 +2,7 @@
 
 use crate::base::print::print_to_stderr;
 use crate::base::text::one_line;
-use crate::session::protocol::{Notice, Progress, Source};
+use crate::session::protocol::{Notice, Progress, Source, result_in_words};
 
 /// Enough for the sentence that says why a call failed.
 const FAILURE_CHARACTERS: usize = 300;
@@ -20,7 +20,8 @@ fn progress_line(notice: &Notice) -> Option<String> {
     let line = match notice {
         Notice::Calling { call, subject } => format!("{} {subject}", call.name),
         Notice::Returned { outcome, .. } if outcome.is_error => {
-            let last_line = outcome.text.lines().last().unwrap_or_default();
+            let text = result_in_words(outcome);
+            let last_line = text.lines().last().unwrap_or_default();
             format!("  failed: {}", one_line(last_line, FAILURE_CHARACTERS))
         }
         Notice::Cut(decision) => format!("cut, {decision}"),

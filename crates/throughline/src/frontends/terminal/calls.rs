@@ -9,7 +9,7 @@ use throughline_context::{Call, Effect, Outcome};
 use super::line::{StyledLine, indent};
 use super::{diff, todos};
 use crate::base::text::{counted, one_line};
-use crate::session::protocol::Source;
+use crate::session::protocol::{Source, result_in_words, success_in_words};
 
 /// What is shown under a call is set in by this much.
 pub const BODY_MARGIN: &str = "    ";
@@ -135,27 +135,19 @@ impl RunningCall {
             Effect::Ran { .. } => {
                 one_line(lines.next_back().unwrap_or_default(), SUMMARY_CHARACTERS)
             }
-            _ if self.call.name == "Bash" => "in the background".to_owned(),
             _ if self.call.name == "TodoWrite" => todos::progress(&todos::written_by(&self.call)),
-            _ => match lines.count() {
-                0 | 1 => one_line(first_sentence(text), SUMMARY_CHARACTERS),
-                count => counted(count, "line"),
+            _ => match (success_in_words(&self.call.name, text), lines.count()) {
+                (Some(words), _) => words,
+                (None, 0 | 1) => one_line(first_sentence(text), SUMMARY_CHARACTERS),
+                (None, count) => counted(count, "line"),
             },
         }
     }
 }
 
-/// A result's text, without the line on which a subagent's report gives its id.
+/// A result's text, as it is shown.
 pub fn for_people(outcome: &Outcome) -> String {
-    let text = without_colours(&outcome.text);
-    if !matches!(outcome.effect, Effect::Report) {
-        return text;
-    }
-    let lines: Vec<&str> = text
-        .lines()
-        .filter(|line| !line.starts_with("(agent "))
-        .collect();
-    lines.join("\n")
+    without_colours(&result_in_words(outcome))
 }
 
 /// A tool says first what happened. The rest is advice to the model.

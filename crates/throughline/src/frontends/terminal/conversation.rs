@@ -171,6 +171,10 @@ impl Conversation {
             }
             TurnEnd::Reported(_) | TurnEnd::Cancelled => {}
         }
+        // Models often leave the last item unticked. Work that was cut short keeps its list.
+        if matches!(end, TurnEnd::Answered(_)) {
+            self.feed.put_todos_away();
+        }
         self.has_had_a_turn = true;
         self.asking.clear();
         let was_streamed = self.feed.has_shown_a_reply();

@@ -224,7 +224,7 @@ impl Feed {
 
     /// Shows the latest part of a conversation that has just been opened.
     pub fn recap(&mut self, exchanges: Vec<Exchange>) {
-        self.todos.clear();
+        self.put_todos_away();
         for exchange in exchanges {
             match &exchange.message {
                 Some(message) => self.scrollback.echo(message),
@@ -232,8 +232,12 @@ impl Feed {
                     .scrollback
                     .hint("What came before is left out; /export writes all of it."),
             }
+            let was_answered = matches!(exchange.steps.last(), Some(PastStep::Said(_)));
             for step in exchange.steps {
                 self.recap_step(step);
+            }
+            if was_answered {
+                self.put_todos_away();
             }
         }
     }
@@ -246,13 +250,14 @@ impl Feed {
                 call,
                 subject,
                 outcome,
+                diff,
             } => {
                 if call.name == "TodoWrite" {
                     self.todos = todos::written_by(&call);
                 }
                 let call = RunningCall::new(String::new(), *call, subject, None);
                 match outcome {
-                    Some(outcome) => self.finish_call(&call, &outcome, None),
+                    Some(outcome) => self.finish_call(&call, &outcome, diff),
                     None => self.abandon_call(&call),
                 }
             }
@@ -318,6 +323,11 @@ impl Feed {
             rows.extend(indent(MARGIN, end_of_thinking(text)));
         }
         rows
+    }
+
+    /// Takes the to-do list off the screen, until the model next writes it.
+    pub fn put_todos_away(&mut self) {
+        self.todos.clear();
     }
 
     pub fn todo_rows(&self) -> Vec<StyledLine> {

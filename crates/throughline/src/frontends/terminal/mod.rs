@@ -19,6 +19,7 @@ mod editor;
 mod feed;
 mod history;
 mod input_line;
+mod keyboard;
 mod line;
 mod markdown;
 mod pager;
@@ -42,11 +43,11 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
-use crossterm::event::{Event, EventStream, KeyEventKind};
-use futures_util::StreamExt;
+use crossterm::event::{Event, KeyEventKind};
 use tokio::signal::unix::SignalKind;
 use tokio::time::{Instant, sleep_until};
 
+use self::keyboard::Keyboard;
 use self::screen::{Screen, ScreenFrame};
 use self::scrollback::Scrollback;
 use self::tty::RawMode;
@@ -156,7 +157,7 @@ struct Terminal<'a> {
     signals: StopSignals,
     raw_mode: RawMode,
     /// Absent while another program has the keyboard.
-    keyboard: Option<EventStream>,
+    keyboard: Option<Keyboard>,
     /// What has been typed and not handled yet. A key that picks a suggestion waits here until the
     /// suggestions have come, and so does all that is typed after it.
     held_events: VecDeque<Event>,
@@ -169,7 +170,10 @@ impl Terminal<'_> {
         let mut last_frame = Instant::now();
         let mut next_frame = last_frame;
         loop {
-            let keyboard = self.keyboard.get_or_insert_with(EventStream::new);
+            let keyboard = match &mut self.keyboard {
+                Some(keyboard) => keyboard,
+                absent => absent.insert(Keyboard::listen()?),
+            };
             let is_looking_for_paths = self.view.input.is_looking_for_paths();
             tokio::select! {
                 exit_code = self.signals.received() => return Ok(exit_code),
@@ -178,8 +182,8 @@ impl Terminal<'_> {
                     None => return Ok(0),
                 },
                 event = keyboard.next() => match event {
-                    Some(Ok(event)) => self.accept_event(event),
-                    _ => return Ok(hung_up),
+                    Some(event) => self.accept_event(event),
+                    None => return Ok(hung_up),
                 },
                 () = self.view.input.receive_paths(), if is_looking_for_paths => {}
                 () = sleep_until(next_frame) => {

@@ -138,7 +138,7 @@ fn window_map(map: &WindowMap, width: usize) -> Vec<StyledLine> {
     let mut largest = vec!["Largest (/context all lists everything)".dim().into()];
     for row in map.largest(LARGEST_ITEMS) {
         largest.push(
-            StyledLine::from(format!("  {:>6}  {}", row.tokens, row.source).as_str()).clip(width),
+            StyledLine::from(format!("  {:>6}  {}", row.tokens, row.name()).as_str()).clip(width),
         );
     }
     [title.wrap(width), grid.wrap(columns), legend, largest].concat()

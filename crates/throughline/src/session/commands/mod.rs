@@ -62,6 +62,12 @@ pub fn parse(text: &str) -> Option<(&str, &str)> {
     Some((name, arguments.trim()))
 }
 
+/// Whether `text` is the command that closes the session.
+pub fn is_exit(text: &str) -> bool {
+    let action = parse(text).and_then(|(name, _)| table::find(name));
+    matches!(action, Some(Action::Exit))
+}
+
 /// The built-in commands, then the skills that the user can run.
 pub fn all(agent: &Agent) -> Vec<SlashCommand> {
     let mut commands = Vec::new();

@@ -8,6 +8,7 @@ use crate::base::now;
 use crate::guard::trust;
 use crate::session::lookout::Lookout;
 use crate::session::protocol::{CostReport, Field, Report, WindowMap, cut_in_words};
+use crate::session::report::coming_cut_in_words;
 use crate::store::facts::Facts;
 use crate::store::labels;
 
@@ -32,7 +33,15 @@ fn last_and_next_cut(context: &Context, policy: &Policy) -> String {
         ),
         None => "none yet".to_owned(),
     };
-    format!("Last cut: {last}\nNext: {}", context.outlook(now(), policy))
+    let next = match context.plan(now(), policy) {
+        Ok(Some(plan)) => {
+            let cut = plan.decision();
+            let what = coming_cut_in_words(cut);
+            format!("{what}\n  why:  {}\n  keeps: {}", cut.why, cut.kept)
+        }
+        _ => context.outlook(now(), policy),
+    };
+    format!("Last cut: {last}\nNext: {next}")
 }
 
 pub fn cost(context: &Context, policy: &Policy) -> Report {

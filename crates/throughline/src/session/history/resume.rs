@@ -62,7 +62,7 @@ async fn pick_another(agent: &Agent) -> Result<Option<String>> {
     let current = agent.id().to_owned();
     let others = off_thread(move || {
         let mut others = Vec::new();
-        for stored in sessions::here(&dirs) {
+        for stored in labels::with_listed_titles(&sessions::here(&dirs)) {
             if stored.id != current && !stored.title.is_empty() {
                 others.push((item(&stored), stored.id));
             }

@@ -143,3 +143,19 @@ fn a_mistyped_subcommand_is_not_sent_as_a_prompt() {
     world.run(&["--", "docotr"]).ok();
     assert!(world.last().has("docotr"));
 }
+
+#[test]
+fn rewinds_of_one_conversation_are_numbered_wherever_they_are_listed() {
+    let world = World::new();
+    world.ask("first", &[]);
+    for _ in 0..2 {
+        world.ask("regrettable", &["-c"]);
+        world.ask("/rewind 1", &["-c"]);
+    }
+    let picker = Pty::start(&world, &["--resume"]).shows("Resume which");
+    for list in [picker, world.run(&["conversations"]).ok().stdout] {
+        for title in ["Rewind 1: first", "Rewind 2: first", "  first"] {
+            assert_eq!(list.matches(title).count(), 1, "{list}");
+        }
+    }
+}

@@ -117,3 +117,93 @@ fn a_failed_request_is_reported_and_the_next_one_works() {
         .rests_on("there is no command /nonesuch");
     pty.enter("two").rests_on("  done");
 }
+
+#[test]
+fn a_resumed_conversation_shows_the_diffs_of_its_edits() {
+    let world = World::new();
+    edit_a_file(&world);
+    world.ask("fix it", &[]);
+    world.script([edit("sum.sh", "2 + 2", "3 + 1")]);
+    world.ask("again", &["-c"]);
+    let screen = Pty::start(&world, &["-c"]).rests_on("  done");
+    for (old, new) in [("2 - 2", "2 + 2"), ("2 + 2", "3 + 1")] {
+        let diff = format!("2 - echo $(({old}))\n       2 + echo $(({new}))");
+        assert!(screen.contains(&diff), "{screen}");
+    }
+}
+
+#[test]
+fn a_failure_is_shown_in_words_for_people_and_the_model_keeps_its_own() {
+    let world = World::new();
+    world.write("a.txt", "one\none\ntwo\n");
+    world.write("b.txt", filler("b", 50));
+    let part_of_b = serde_json::json!({"file_path": "b.txt", "limit": 2});
+    let cases = [
+        (
+            edit("a.txt", "twoo", "x"),
+            "old_string is not in",
+            "The text to replace is not in a.txt",
+        ),
+        (
+            edit("a.txt", "one", "x"),
+            "replace_all",
+            "The text to replace occurs 2 times in a.txt",
+        ),
+        (
+            edit("a.txt", "", "x"),
+            "old_string is empty",
+            "The edit gave no text to replace",
+        ),
+        (
+            edit("a.txt", "one", "one"),
+            "new_string",
+            "The edit would change nothing",
+        ),
+        (
+            write("a.txt", "x"),
+            "before you change it",
+            "the model has not read a.txt",
+        ),
+        (call("Read", part_of_b), "b line 2", "lines 1-2 of 50"),
+        (
+            write("b.txt", "x"),
+            "in your context",
+            "the model has not seen all of b.txt",
+        ),
+        (
+            call("Bash", serde_json::json!({})),
+            "invalid input",
+            "the call was malformed",
+        ),
+        (bash("mkdir d; cd d"), "Only Bash follows", "(Now in "),
+    ];
+    world.script(cases.iter().map(|(turn, ..)| turn.clone()));
+    let mut pty = Pty::start(&world, &ALLOWED);
+    let live = pty.enter("go").rests_on("  done");
+    pty.press(CTRL_D).exit_code();
+    let resumed = Pty::start(&world, &["-c"]).rests_on("  done");
+    for ((_, for_model, for_people), result) in cases.iter().zip(world.last().results()) {
+        assert!(result.contains(for_model), "{result}");
+        for screen in [&live, &resumed] {
+            assert!(
+                screen.contains(for_people) && !screen.contains(for_model),
+                "{screen}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_refusal_of_the_users_is_shown_as_theirs() {
+    let world = World::new();
+    world.script([bash("touch a"), bash("touch b")]);
+    let mut pty = Pty::start(&world, &["go"]);
+    pty.shows("Allow Bash?");
+    pty.enter("no").wait("the second question", |screen| {
+        screen.contains("You said no")
+            && screen.contains("touch b")
+            && screen.contains("Allow Bash?")
+    });
+    let screen = pty.press(ESC).rests_on("Not run: you stopped the turn");
+    assert!(!screen.contains("the user"), "{screen}");
+}

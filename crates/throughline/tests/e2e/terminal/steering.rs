@@ -56,3 +56,14 @@ fn a_command_that_only_looks_leaves_a_question_open() {
     assert!(world.exists("a"));
     assert!(!world.last().texts("user").contains(&"/context".to_owned()));
 }
+
+#[test]
+fn two_escapes_that_arrive_together_open_the_rewind() {
+    // The second is how a terminal with the newer keyboard protocol spells the key.
+    for escape in [ESC, "\x1b[27u"] {
+        let world = World::new();
+        let mut pty = Pty::start(&world, &["first words"]);
+        pty.rests_on("  done");
+        pty.press(&escape.repeat(2)).shows("❯ first words");
+    }
+}

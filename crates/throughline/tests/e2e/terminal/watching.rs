@@ -109,3 +109,19 @@ fn code_is_coloured_from_the_terminals_own_palette() {
     let colours = ["return", "'text'"].map(|word| pty.cell(word).fgcolor());
     assert_eq!(colours, [vt100::Color::Idx(5), vt100::Color::Idx(3)]);
 }
+
+#[test]
+fn the_to_do_list_outlasts_an_interrupt_and_not_an_answer() {
+    let world = World::new();
+    let todos = json!([{"content": "Mend", "status": "in_progress"}]);
+    world.script([call("TodoWrite", json!({"todos": todos})), held()]);
+    let mut pty = Pty::start(&world, &ALLOWED);
+    pty.enter("go");
+    wait_until("the command runs", || world.exists("held"));
+    assert!(pty.press(ESC).rests_on("Interrupted.").contains("▸ Mend"));
+    assert!(!pty.enter("go on").rests_on("  done").contains("▸ Mend"));
+    pty.press(CTRL_D).exit_code();
+
+    let resumed = Pty::start(&world, &["-c"]).rests_on("  done");
+    assert!(!resumed.contains("▸ Mend"), "{resumed}");
+}
