@@ -1,10 +1,11 @@
 //! HTTP clients that work on a company's network: through its proxy, trusting its certificate
 //! authority, and showing its client certificate.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use hyper_util::client::proxy::matcher::Matcher;
 use reqwest::{Certificate, ClientBuilder, Identity, NoProxy, Proxy, Url};
 use rustls::RootCertStore;
 use rustls::pki_types::CertificateDer;
@@ -20,12 +21,29 @@ static DEFAULT: Mutex<Option<Network>> = Mutex::new(None);
 /// How to reach other machines.
 #[derive(Clone, Default)]
 pub struct Network {
-    proxies: Vec<Proxy>,
+    proxies: Vec<NamedProxy>,
     has_https_proxy: bool,
     authorities: Vec<Certificate>,
     identity: Option<Identity>,
     /// What was set and cannot be used.
     pub warnings: Vec<String>,
+}
+
+#[derive(Clone)]
+struct NamedProxy {
+    proxy: Proxy,
+    /// The variable that sets it, as it is spelt there.
+    variable: String,
+    /// The test that reqwest makes of which requests the proxy carries, and keeps to itself.
+    carries: Arc<Matcher>,
+}
+
+/// [`Network::route_to`], on the network of [`http_client`].
+pub fn route_to(url: &Url) -> String {
+    let mut default = DEFAULT.lock().unwrap_or_else(PoisonError::into_inner);
+    default
+        .get_or_insert_with(|| Network::new(&[]))
+        .route_to(url)
 }
 
 /// A client builder for `url`, on the network that was last [made the default](Network::adopt).
@@ -67,13 +85,14 @@ impl Network {
         let exceptions = proxy_exceptions(&variable(set, "NO_PROXY").unwrap_or_default());
         // The first proxy that fits a request carries it.
         for name in ["HTTPS_PROXY", "HTTP_PROXY", "ALL_PROXY"] {
-            let Some(address) = variable(set, name) else {
+            let Some((variable, address)) = variable_as_spelt(set, name) else {
                 continue;
             };
-            let proxy = match name {
-                "HTTPS_PROXY" => Proxy::https(&address),
-                "HTTP_PROXY" => Proxy::http(&address),
-                _ => Proxy::all(&address),
+            let carries = Matcher::builder().no(&exceptions);
+            let (proxy, carries) = match name {
+                "HTTPS_PROXY" => (Proxy::https(&address), carries.https(&address)),
+                "HTTP_PROXY" => (Proxy::http(&address), carries.http(&address)),
+                _ => (Proxy::all(&address), carries.all(&address)),
             };
             let Ok(proxy) = proxy else {
                 // The address may hold a password, so it is not shown.
@@ -81,8 +100,11 @@ impl Network {
                     .push(format!("{name} is ignored: it is not a URL"));
                 continue;
             };
-            self.proxies
-                .push(proxy.no_proxy(NoProxy::from_string(&exceptions)));
+            self.proxies.push(NamedProxy {
+                proxy: proxy.no_proxy(NoProxy::from_string(&exceptions)),
+                variable,
+                carries: Arc::new(carries.build()),
+            });
             self.has_https_proxy |= address.starts_with("https:");
         }
     }
@@ -92,6 +114,33 @@ impl Network {
         *DEFAULT.lock().unwrap_or_else(PoisonError::into_inner) = Some(self.clone());
     }
 
+    /// Words to follow "cannot reach HOST": the proxy that carries requests to `url`, without its
+    /// password, and the variable that sets it. Empty if they go direct.
+    pub fn route_to(&self, url: &Url) -> String {
+        let Ok(target) = url.origin().ascii_serialization().parse() else {
+            return String::new();
+        };
+        for named in self.proxies_for(url) {
+            if let Some(proxy) = named.carries.intercept(&target) {
+                let address = proxy.uri().to_string();
+                let address = address.trim_end_matches('/');
+                return format!(
+                    " through the proxy {address}, which {} sets",
+                    named.variable
+                );
+            }
+        }
+        String::new()
+    }
+
+    /// A company's proxy cannot reach a server on this machine.
+    fn proxies_for(&self, url: &Url) -> &[NamedProxy] {
+        match url.host_str() {
+            Some("localhost" | "127.0.0.1" | "0.0.0.0" | "[::1]") => &[],
+            _ => &self.proxies,
+        }
+    }
+
     /// A client builder for requests to the host of `url`.
     pub fn client(&self, url: &Url) -> ClientBuilder {
         install_cryptography();
@@ -99,15 +148,8 @@ impl Network {
             .user_agent(concat!("throughline/", env!("CARGO_PKG_VERSION")))
             .connect_timeout(CONNECT_TIMEOUT)
             .no_proxy();
-        // A company's proxy cannot reach a server on this machine.
-        let is_local = matches!(
-            url.host_str(),
-            Some("localhost" | "127.0.0.1" | "0.0.0.0" | "[::1]")
-        );
-        if !is_local {
-            for proxy in &self.proxies {
-                builder = builder.proxy(proxy.clone());
-            }
+        for named in self.proxies_for(url) {
+            builder = builder.proxy(named.proxy.clone());
         }
         // Reading the system's certificates is most of the start-up time.
         if url.scheme() == "http" && !self.has_https_proxy {
@@ -162,14 +204,21 @@ pub fn certificate_advice(cause: &str) -> Option<&'static str> {
 
 /// The variable `name`, in upper or lower case. Blank counts as unset.
 fn variable(set: &[(String, String)], name: &str) -> Option<String> {
-    let value = match set.iter().rfind(|(key, _)| key.eq_ignore_ascii_case(name)) {
-        Some((_, value)) => value.clone(),
-        None => std::env::var(name)
-            .ok()
-            .filter(|value| !value.trim().is_empty())
-            .or_else(|| std::env::var(name.to_lowercase()).ok())?,
+    variable_as_spelt(set, name).map(|(_, value)| value)
+}
+
+/// The same, after the name that it was found under.
+fn variable_as_spelt(set: &[(String, String)], name: &str) -> Option<(String, String)> {
+    let in_environment = |name: String| {
+        let value = std::env::var(&name).ok()?;
+        (!value.trim().is_empty()).then_some((name, value))
     };
-    Some(value.trim().to_owned()).filter(|value| !value.is_empty())
+    let (spelt, value) = match set.iter().rfind(|(key, _)| key.eq_ignore_ascii_case(name)) {
+        Some(setting) => setting.clone(),
+        None => in_environment(name.to_owned()).or_else(|| in_environment(name.to_lowercase()))?,
+    };
+    let value = value.trim().to_owned();
+    (!value.is_empty()).then_some((spelt, value))
 }
 
 fn read(path: &str) -> Result<Vec<u8>> {

@@ -319,7 +319,7 @@ impl Cli {
         };
         self.script.added_to(Options {
             model: self.model.clone(),
-            fallback_models: self.fallback_model.clone(),
+            fallback_models: without_blanks(&self.fallback_model),
             effort: self.effort.clone(),
             context_policy: self.context_policy.clone(),
             permission_mode,
@@ -347,6 +347,12 @@ fn split_rule_lists(lists: &[String]) -> Vec<String> {
         .iter()
         .flat_map(|list| project::split_rules(list))
         .collect()
+}
+
+/// The names in a list that may have spaces around its commas, or a comma too many.
+fn without_blanks(names: &[String]) -> Vec<String> {
+    let trimmed = names.iter().map(|name| name.trim().to_owned());
+    trimmed.filter(|name| !name.is_empty()).collect()
 }
 
 fn parse_autocompact(text: &str) -> anyhow::Result<String> {

@@ -17,7 +17,7 @@ pub async fn post(hook: &HttpHook, input: &str, settings: &Settings) -> Result<H
     let url = Url::parse(&hook.url)?;
     // A redirect would carry the headers and the input to an address that no one configured.
     let client = crate::base::http_client(&url).redirect(reqwest::redirect::Policy::none());
-    let mut request = client.build()?.post(url);
+    let mut request = client.build()?.post(url.clone());
     if !hook
         .headers
         .keys()
@@ -33,7 +33,12 @@ pub async fn post(hook: &HttpHook, input: &str, settings: &Settings) -> Result<H
         .send()
         .await
         .map_err(|error| anyhow!("{}", Error::from(error.without_url()).root_cause()))
-        .context("could not be reached")?;
+        .with_context(|| {
+            format!(
+                "could not be reached{}",
+                crate::base::network::route_to(&url)
+            )
+        })?;
     let status = response.status();
     ensure!(status.is_success(), "answered with HTTP {status}");
 

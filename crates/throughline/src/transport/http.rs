@@ -30,6 +30,8 @@ pub struct Http {
     pub wire: Wire,
     pub route: Route,
     client: Client,
+    /// For errors: the proxy that requests go through, in words. Empty if there is none.
+    through: String,
     secrets: Secrets,
     /// How long the server may go without bringing the reply any nearer.
     patience: Duration,
@@ -47,6 +49,7 @@ impl Http {
             .build()?;
         let timeout_ms = launch.number("API_TIMEOUT_MS")?;
         Ok(Self {
+            through: launch.network.route_to(&route.url),
             wire,
             route,
             client,
@@ -100,7 +103,11 @@ impl Http {
             let bytes = match timeout_at(deadline, response.chunk()).await {
                 Ok(Ok(Some(bytes))) => bytes,
                 Ok(Ok(None)) => return decoder.finish(),
-                Ok(Err(error)) => return decoder.finish().map_err(|_| connection_failure(error)),
+                Ok(Err(error)) => {
+                    return decoder
+                        .finish()
+                        .map_err(|_| connection_failure(error, &self.through));
+                }
                 Err(_) => return decoder.finish().map_err(|_| self.stalled(is_only_pinging)),
             };
             let progress_before = decoder.progress();
@@ -180,7 +187,7 @@ impl Http {
             .map_err(|error| Refusal::fatal(format!("{error:#}")))?;
 
         let mut response = match timeout(self.patience, self.client.execute(request)).await {
-            Ok(response) => response.map_err(connection_failure)?,
+            Ok(response) => response.map_err(|error| connection_failure(error, &self.through))?,
             Err(_) => return Err(self.stalled(false)),
         };
         let status = response.status();
@@ -222,7 +229,7 @@ impl Http {
     }
 }
 
-fn connection_failure(error: reqwest::Error) -> Refusal {
+fn connection_failure(error: reqwest::Error, through: &str) -> Refusal {
     let never_connected = error.is_connect();
     let origin = match error.url() {
         Some(url) => url.origin().ascii_serialization(),
@@ -231,13 +238,17 @@ fn connection_failure(error: reqwest::Error) -> Refusal {
     let error = anyhow::Error::from(error.without_url());
     let cause = error.root_cause();
     if let Some(advice) = certificate_advice(&cause.to_string()) {
-        Refusal::fatal(format!("cannot reach {origin}: {cause} ({advice})"))
+        Refusal::fatal(format!(
+            "cannot reach {origin}{through}: {cause} ({advice})"
+        ))
     } else if never_connected {
         Refusal::new(
             RefusalKind::Unreachable,
-            format!("cannot reach {origin}: {cause}"),
+            format!("cannot reach {origin}{through}: {cause}"),
         )
     } else {
-        Refusal::transient(format!("the connection to {origin} broke: {cause}"))
+        Refusal::transient(format!(
+            "the connection to {origin}{through} broke: {cause}"
+        ))
     }
 }

@@ -158,7 +158,12 @@ impl Connection {
                 Err(Unauthorized { challenge }.into())
             }
             Err(ClientInitializeError::TransportError { error, .. }) => {
-                Err(HandshakeRefused(transport_failure(error).to_string()).into())
+                let mut failure = transport_failure(error).to_string();
+                let through = crate::base::network::route_to(&endpoint.url);
+                if !through.is_empty() {
+                    failure += &format!(" (it was tried{through})");
+                }
+                Err(HandshakeRefused(failure).into())
             }
             Err(error) => Err(HandshakeRefused(error.to_string()).into()),
         }

@@ -150,7 +150,8 @@ async fn get(url: &Url, guard: &Guard) -> Result<Response> {
         .header(ACCEPT, "text/markdown, text/html;q=0.9, */*;q=0.8");
     request.send().await.map_err(|error| {
         anyhow!(
-            "cannot fetch {url}: {}",
+            "cannot fetch {url}{}: {}",
+            crate::base::network::route_to(url),
             anyhow::Error::from(error).root_cause()
         )
     })

@@ -159,3 +159,11 @@ fn an_alias_may_follow_a_clouds_prefix() {
     run_with(&world, &variables, &["--model", "mantle/opus", "-p", "hi"]).ok();
     assert_eq!(models_asked(&world), ["anthropic.claude-opus-5-6"]);
 }
+
+#[test]
+fn the_list_of_fallbacks_may_have_spaces_and_a_comma_too_many() {
+    let world = World::new();
+    world.script(vec![Turn::error(529, "Overloaded"); 3]);
+    world.ask("go", &["--model", "opus", "--fallback-model", ", haiku ,"]);
+    assert_eq!(models_asked(&world).pop().unwrap(), "claude-haiku-5-5");
+}

@@ -147,3 +147,25 @@ fn no_proxy_takes_spaces_and_a_star_that_covers_addresses() {
         run_with(&world, &variables, &["-p", "hi"]).fails_with("cannot reach");
     }
 }
+
+#[test]
+fn a_proxy_that_is_down_is_named_with_its_variable_and_without_its_password() {
+    let world = World::new();
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = listener.local_addr().unwrap();
+    drop(listener);
+    let base = world.server.url.replace("127.0.0.1", "127.0.0.2");
+    let proxy = format!("http://me:hunter2@{address}");
+    let mut variables = vec![
+        ("ANTHROPIC_BASE_URL", &*base),
+        ("http_proxy", &proxy),
+        ("CLAUDE_CODE_MAX_RETRIES", "0"),
+    ];
+    let named = format!("through the proxy http://{address}, which http_proxy sets");
+    let run = run_with(&world, &variables, &["-p", "hi"]).fails_with(&named);
+    assert!(!run.stderr.contains("hunter2"));
+
+    variables.push(("NO_PROXY", "127.0.0.2"));
+    let run = run_with(&world, &variables, &["-p", "hi"]).fails_with("cannot reach");
+    assert!(!run.stderr.contains("proxy"), "{run:?}");
+}
