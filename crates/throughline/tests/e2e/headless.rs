@@ -76,6 +76,55 @@ fn piped_input_that_is_slow_to_come_is_waited_for() {
 }
 
 #[test]
+fn a_pipe_that_the_caller_leaves_open_and_silent_does_not_hold_the_prompt_up() {
+    let world = World::new();
+    let mut command = world.command(&["-p", "hello"]);
+    let mut child = command.stdin(std::process::Stdio::piped()).spawn().unwrap();
+    let _open = child.stdin.take();
+    let run = Run::from(child.wait_with_output().unwrap()).ok();
+    assert_eq!(run.stdout, "done\n");
+    assert!(run.stderr.contains("the prompt goes alone"), "{run:?}");
+}
+
+#[test]
+fn input_that_comes_after_the_prompt_has_gone_alone_follows_it() {
+    use std::io::Write;
+
+    let world = World::new();
+    world.script([
+        crate::terminal::pty::held(),
+        say("Too soon."),
+        say("Fixed."),
+    ]);
+    let mut command = world.command(&["--allowedTools", "Bash", "-p", "fix these"]);
+    let mut child = command.stdin(std::process::Stdio::piped()).spawn().unwrap();
+    wait_until("the turn has begun", || world.exists("held"));
+    let mut pipe = child.stdin.take().unwrap();
+    pipe.write_all(b"/src/total.rs failed").unwrap();
+    drop(pipe);
+    world.write("go", "");
+    let run = Run::from(child.wait_with_output().unwrap()).ok();
+    assert_eq!(run.stdout, "Fixed.\n");
+    assert!(world.last().has("/src/total.rs failed"));
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_command_before_it_in_a_pipeline_is_waited_for_however_slow() {
+    let world = World::new();
+    let pipeline = "(sleep 13; echo test_total failed) | \"$0\" -p 'fix these'";
+    let mut shell = std::process::Command::new("sh");
+    shell.args(["-c", pipeline, env!("CARGO_BIN_EXE_throughline")]);
+    shell
+        .current_dir(&world.repo)
+        .env_clear()
+        .envs(world.environment());
+    Run::from(shell.output().unwrap()).ok();
+    assert_eq!(world.requests().len(), 1);
+    assert!(world.last().has("test_total failed"));
+}
+
+#[test]
 fn a_change_that_is_not_allowed_is_refused_and_reported() {
     let world = World::new();
     world.script([write("new.txt", "x")]);

@@ -4,6 +4,7 @@ mod approval;
 mod json;
 mod partial;
 mod piped;
+mod producer;
 mod progress;
 mod sdk;
 
@@ -24,6 +25,8 @@ use crate::base::print::{print_line, print_to_stderr};
 use crate::session::protocol::{Command, End, Spend, TurnEnd, Update, UserInput};
 
 const INTERRUPTED: &str = "interrupted; --continue resumes the conversation";
+/// It also keeps input that starts with a slash from being taken for a command.
+const LATE_INPUT: &str = "This belongs to my last message, and came late. Answer again with it:";
 
 #[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
 pub enum OutputFormat {
@@ -74,6 +77,12 @@ enum RunEnd {
     Failed(String),
     /// A signal stopped it, which calls for this exit code.
     Signalled(u8),
+}
+
+/// What comes after a turn.
+enum Sequel {
+    Message(String),
+    End(RunEnd),
 }
 
 impl RunEnd {
@@ -135,7 +144,8 @@ async fn run_prompt(
     let prompt = piped::whole_prompt(options.prompt.as_deref())?;
     let mut signals = StopSignals::listen(&stop_signals())?;
     let mut session = SessionLink::unattended(Dirs::from_env()?, options.host, options.start);
-    session.send(Command::Submit(UserInput::Prompt(Message::new(prompt))));
+    session.send(submit(prompt.text));
+    let mut may_get_more = prompt.may_get_more;
 
     let mut approvals = None;
     if let Some(PromptTool::Mcp(name)) = prompt_tool {
@@ -165,8 +175,19 @@ async fn run_prompt(
             }
             Some(Update::Finished { end, spend: used }) => {
                 *spend = used;
-                run_end.get_or_insert(RunEnd::of_turn(end));
-                session.send(Command::Close);
+                let looks_for_more = run_end.is_none() && std::mem::take(&mut may_get_more);
+                let sequel = if looks_for_more {
+                    with_late_input(end, &mut signals).await
+                } else {
+                    Sequel::End(RunEnd::of_turn(end))
+                };
+                match sequel {
+                    Sequel::Message(text) => session.send(submit(text)),
+                    Sequel::End(end) => {
+                        run_end.get_or_insert(end);
+                        session.send(Command::Close);
+                    }
+                }
             }
             Some(Update::Closed {
                 error: Some(error), ..
@@ -182,6 +203,32 @@ async fn run_prompt(
     Ok(run_end.unwrap_or(RunEnd::Failed(
         "the conversation ended unexpectedly".to_owned(),
     )))
+}
+
+fn submit(text: String) -> Command {
+    Command::Submit(UserInput::Prompt(Message::new(text)))
+}
+
+/// What follows the turn for a prompt that went without the piped input.
+async fn with_late_input(end: TurnEnd, signals: &mut StopSignals) -> Sequel {
+    if !matches!(end, TurnEnd::Answered(_) | TurnEnd::Reported(_)) {
+        return Sequel::End(RunEnd::of_turn(end));
+    }
+    let late = tokio::select! {
+        code = signals.received() => return Sequel::End(RunEnd::Signalled(code)),
+        late = piped::late_input() => late,
+    };
+    match late {
+        Ok(None) => Sequel::End(RunEnd::of_turn(end)),
+        Ok(Some(text)) if matches!(end, TurnEnd::Answered(_)) => {
+            print_to_stderr("the piped input has come, and is sent as a further message");
+            Sequel::Message(format!("{LATE_INPUT}\n\n{text}"))
+        }
+        Ok(Some(_)) => Sequel::End(RunEnd::Failed(
+            "the piped input came after the command had run without it".to_owned(),
+        )),
+        Err(error) => Sequel::End(RunEnd::Failed(format!("{error:#}"))),
+    }
 }
 
 fn stop_signals() -> Vec<SignalKind> {

@@ -1,46 +1,93 @@
 //! Puts the prompt together from the argument and whatever is piped in.
+//!
+//! A silent pipe may be behind a slow test run, whose output the prompt is about. Or the script that
+//! started us may have left it open, and will never write. The first is waited for. With the second
+//! the prompt goes alone, and whatever has come by the end of the turn follows as a message.
 
 use std::io::{self, IsTerminal, Read};
 
 use anyhow::{Context, Result, ensure};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
+use super::producer;
 use crate::base::print::print_to_stderr;
 
 /// Far more than any window holds, and little enough to keep in memory.
 const MOST_MEBIBYTES: u64 = 32;
 /// After this long a silence, a person starts to wonder whether the program hangs.
-const QUIET_WAIT: Timespec = Timespec {
-    tv_sec: 3,
-    tv_nsec: 0,
-};
+const QUIET_SECONDS: i64 = 3;
+/// After this long, a script that has something to send has sent it.
+const PATIENT_SECONDS: i64 = 10;
 
-pub fn whole_prompt(argument: Option<&str>) -> Result<String> {
-    let piped = read_piped_input()?;
-    let mut parts = vec![argument.unwrap_or_default(), &piped];
+pub struct Prompt {
+    pub text: String,
+    /// Whether standard input is still open and unread.
+    pub may_get_more: bool,
+}
+
+pub fn whole_prompt(argument: Option<&str>) -> Result<Prompt> {
+    let argument = argument.unwrap_or_default();
+    let mut piped = String::new();
+    let mut may_get_more = false;
+    if !io::stdin().is_terminal() {
+        if is_worth_reading(!argument.trim().is_empty()) {
+            piped = read_to_end()?;
+        } else {
+            may_get_more = true;
+        }
+    }
+    let mut parts = vec![argument, &piped];
     parts.retain(|part| !part.trim().is_empty());
     ensure!(
         !parts.is_empty(),
         "there is no prompt: give one as an argument, or pipe one in"
     );
-    Ok(parts.join("\n\n"))
+    let text = parts.join("\n\n");
+    Ok(Prompt { text, may_get_more })
 }
 
-/// Reads to the end, however long that takes. A pipe that will never be written to looks the same
-/// as one behind a slow test run, and to go on without the input would be to do the wrong job.
-fn read_piped_input() -> Result<String> {
-    let stdin = io::stdin();
-    if stdin.is_terminal() {
-        return Ok(String::new());
+/// All of the input, if it has begun to come since the prompt went without it.
+pub async fn late_input() -> Result<Option<String>> {
+    if stays_silent_for(0) {
+        return Ok(None);
     }
-    let ready = poll(&mut [PollFd::new(&stdin, PollFlags::IN)], Some(&QUIET_WAIT));
-    if ready == Ok(0) {
-        print_to_stderr("waiting for piped input; if there is none, run with </dev/null");
-    }
+    let text = tokio::task::spawn_blocking(read_to_end).await??;
+    Ok(Some(text).filter(|text| !text.trim().is_empty()))
+}
 
+/// Waits for the input to begin, and says whether to read it, however long that takes.
+fn is_worth_reading(has_argument: bool) -> bool {
+    if !stays_silent_for(QUIET_SECONDS) {
+        return true;
+    }
+    print_to_stderr("waiting for piped input; if there is none, run with </dev/null");
+    if !has_argument || !stays_silent_for(PATIENT_SECONDS - QUIET_SECONDS) || producer::is_running()
+    {
+        return true;
+    }
+    // The producer may have written and ended just now.
+    if !stays_silent_for(0) {
+        return true;
+    }
+    print_to_stderr(&format!(
+        "warning: nothing was piped in within {PATIENT_SECONDS} seconds, so the prompt goes alone; \
+         input that comes before the answer is sent after it"
+    ));
+    false
+}
+
+fn stays_silent_for(seconds: i64) -> bool {
+    let wait = Timespec {
+        tv_sec: seconds,
+        tv_nsec: 0,
+    };
+    poll(&mut [PollFd::new(&io::stdin(), PollFlags::IN)], Some(&wait)) == Ok(0)
+}
+
+fn read_to_end() -> Result<String> {
     let most_bytes = MOST_MEBIBYTES << 20;
     let mut bytes = Vec::new();
-    stdin
+    io::stdin()
         .take(most_bytes + 1)
         .read_to_end(&mut bytes)
         .context("cannot read the piped input")?;
