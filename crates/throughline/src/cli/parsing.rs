@@ -1,7 +1,8 @@
 //! Reads the command line, with the help and the checks that the flags' definitions cannot express.
 
 use clap::error::ErrorKind;
-use clap::{Command, CommandFactory, FromArgMatches};
+use clap::parser::ValueSource;
+use clap::{ArgMatches, Command, CommandFactory, FromArgMatches};
 
 use super::Cli;
 
@@ -9,6 +10,21 @@ use super::Cli;
 const ABOUT_A_LAUNCH: [&str; 4] = ["acp", "config", "context", "doctor"];
 /// Only `context` looks at a stored conversation.
 const CHOOSE_A_CONVERSATION: [&str; 2] = ["continue_", "resume"];
+/// With `acp`, the editor chooses the conversations, their directories and the form of the output.
+const LEFT_TO_THE_EDITOR: [&str; 12] = [
+    "continue_",
+    "fork_session",
+    "include_partial_messages",
+    "input_format",
+    "json_schema",
+    "output_format",
+    "permission_prompt_tool",
+    "print",
+    "prompt",
+    "resume",
+    "session_id",
+    "worktree",
+];
 /// In a longer name, two slips still leave no doubt about what was meant.
 const LONGEST_SHORT_NAME: usize = 6;
 
@@ -26,7 +42,8 @@ pub fn parse() -> Cli {
     }
     let matches = command.get_matches_mut();
     let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
-    if let Some(problem) = problem(&cli, &command) {
+    let problem = problem_with_acp(&matches, &command).or_else(|| problem(&cli, &command));
+    if let Some(problem) = problem {
         command.error(ErrorKind::InvalidValue, problem).exit();
     }
     cli
@@ -43,6 +60,22 @@ fn hide_foreign_flags(command: Command, subcommand: &str) -> Command {
         if is_own { flag } else { flag.hide(true) }
     });
     command.mut_subcommands(|inner| hide_foreign_flags(inner, subcommand))
+}
+
+fn problem_with_acp(matches: &ArgMatches, command: &Command) -> Option<String> {
+    matches.subcommand_matches("acp")?;
+    let given = command.get_arguments().find(|argument| {
+        let id = argument.get_id().as_str();
+        LEFT_TO_THE_EDITOR.contains(&id)
+            && matches.value_source(id) == Some(ValueSource::CommandLine)
+    })?;
+    let name = match given.get_long() {
+        Some(flag) => format!("--{flag}"),
+        None => "a prompt".to_owned(),
+    };
+    Some(format!(
+        "`acp` does not take {name}: the editor opens each conversation, sends the prompts and shows the answers"
+    ))
 }
 
 fn problem(cli: &Cli, command: &Command) -> Option<String> {

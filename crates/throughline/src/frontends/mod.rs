@@ -14,6 +14,7 @@ pub use link::SessionLink;
 use crate::session::protocol::{Options, Start};
 
 /// What every front end is started with.
+#[derive(Clone)]
 pub struct FrontEndOptions {
     pub host: Options,
     pub start: Start,

@@ -21,9 +21,12 @@ use super::selectors::{Selection, Selectors};
 use crate::frontends::SessionLink;
 use crate::session;
 use crate::session::protocol::{
-    Command, End, Notice, Opened, Question, Source, Status, TrustAnswer, TrustQuestion, TurnEnd,
-    Update, UserInput,
+    Command, End, Notice, Opened, Question, Report, Source, Status, TrustAnswer, TrustQuestion,
+    TurnEnd, Update, UserInput,
 };
+
+const HOW_TO_LEAVE: &str = "This conversation is still open. To leave it, close it in the editor; \
+    you can come back to it from the history.";
 
 /// What the editor asks of a session. A `Value` is the id of the request to respond to.
 pub enum Order {
@@ -228,6 +231,10 @@ impl Conversation {
             last_stop: None,
         });
         self.feed.begin_turn();
+        // The protocol has no way to tell an editor that a session has ended.
+        if session::is_exit(&message.text) {
+            return self.end_turn(TurnEnd::Reported(Report::Markdown(HOW_TO_LEAVE.to_owned())));
+        }
         self.session
             .send(Command::Submit(UserInput::Prompt(message)));
     }

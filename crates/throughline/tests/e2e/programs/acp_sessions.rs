@@ -207,3 +207,34 @@ fn a_faulty_message_gets_an_error_and_the_process_goes_on() {
         "end_turn"
     );
 }
+
+#[test]
+fn a_flag_that_acp_cannot_honour_is_refused() {
+    let world = World::new();
+    for (args, named) in [
+        (&["acp", "--continue"][..], "--continue"),
+        (&["-c", "acp"], "--continue"),
+        (&["acp", "--resume", "abc"], "--resume"),
+        (&["-p", "acp"], "--print"),
+        (&["--output-format", "json", "acp"], "--output-format"),
+        (&["-w", "side", "acp"], "--worktree"),
+    ] {
+        world
+            .run(args)
+            .fails_with(&format!("`acp` does not take {named}"));
+    }
+    world.run(&["acp", "--model", "haiku"]).ok();
+}
+
+#[test]
+fn exit_says_how_to_leave_and_the_session_goes_on() {
+    let world = World::new();
+    let mut editor = Peer::editor(&world, &[], json!({}));
+    let session = editor.new_session(&world.repo);
+    for text in ["/exit", "/quit", "hello"] {
+        let response = editor.prompt(&session, text);
+        assert_eq!(response["result"]["stopReason"], "end_turn", "{response}");
+    }
+    let said = editor.text_of("agent_message_chunk");
+    assert!(said.contains("close it in the editor") && said.ends_with("done"));
+}

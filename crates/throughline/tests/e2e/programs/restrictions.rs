@@ -46,13 +46,25 @@ fn a_call_is_refused_once_its_hook_callback_cannot_answer() {
 }
 
 #[test]
-fn a_run_does_not_go_on_without_hooks_that_could_not_be_read() {
+fn after_a_faulty_initialize_nothing_runs_until_a_sound_one() {
     let world = World::new();
     let mut program = Peer::program(&world, &[]);
-    let hooks = json!({"PreToolUse": [{"matcher": "Bash"}]});
-    let response = program.control(json!({"subtype": "initialize", "hooks": hooks}));
-    assert_eq!(response["subtype"], "error");
-    assert_eq!(program.leave(), Some(1));
+    for hooks in [
+        json!({"PreToolUse": [{"matcher": "Bash"}]}),
+        json!({"NoSuchEvent": [{"hookCallbackIds": ["h"]}]}),
+    ] {
+        let response = program.control(json!({"subtype": "initialize", "hooks": hooks}));
+        assert_eq!(response["subtype"], "error");
+        assert_eq!(program.turn("go")["is_error"], true);
+        let response = program.control(json!({"subtype": "mcp_status"}));
+        assert_eq!(response["subtype"], "error");
+    }
+    assert!(world.requests().is_empty());
+
+    let response = program.control(json!({"subtype": "initialize"}));
+    assert_eq!(response["subtype"], "success");
+    assert_eq!(program.turn("go")["result"], "done");
+    assert_eq!(program.leave(), Some(0));
 }
 
 #[test]

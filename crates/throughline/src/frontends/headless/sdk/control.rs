@@ -80,6 +80,13 @@ impl Control {
         }
     }
 
+    /// Answers the requests that wait for a session which will not open.
+    pub fn refuse_early(&mut self, reason: &str) {
+        for (id, _) in self.early.drain(..) {
+            respond(&id, Err(anyhow!("{reason}")));
+        }
+    }
+
     pub fn follow(&mut self, update: &Update) {
         match (update, &mut self.state) {
             (Update::Opened(opened), None) => {

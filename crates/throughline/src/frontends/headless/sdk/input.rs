@@ -27,7 +27,7 @@ pub enum ProgramLine {
 #[derive(Deserialize)]
 #[serde(tag = "subtype", rename_all = "snake_case")]
 pub enum ControlRequest {
-    /// Its fields are read later, since a fault in them has to end the run.
+    /// Its fields are read later, since after a fault in them nothing may be run.
     Initialize(Value),
     Interrupt,
     SetPermissionMode {

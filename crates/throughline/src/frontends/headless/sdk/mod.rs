@@ -31,6 +31,7 @@ use crate::frontends::{FrontEndOptions, SessionLink};
 use crate::session::protocol::{Command, Notice, Options, Spend, TurnEnd, Update, UserInput};
 
 const INTERRUPTED: &str = "interrupted";
+const NOT_INITIALIZED: &str = "`initialize` was refused, so nothing is run until one is accepted";
 
 /// What the program has sent, and the signals that ask us to stop.
 struct Inbox {
@@ -69,6 +70,8 @@ enum Phase {
     Idle,
     InTurn,
     Closing,
+    /// The session could not be opened as `initialize` asked.
+    Refused,
 }
 
 pub async fn run(mut options: FrontEndOptions, headless: HeadlessOptions) -> Result<ExitCode> {
@@ -78,21 +81,55 @@ pub async fn run(mut options: FrontEndOptions, headless: HeadlessOptions) -> Res
         signals: StopSignals::listen(&stop_signals())?,
         incoming: lines::listen(),
     };
-    options.host.callbacks = Some(program.clone());
+    options.host.callbacks = Some(program);
+    let mut first = inbox.next().await;
+    loop {
+        if let Some(exit_code) = converse(first, options.clone(), &headless, &mut inbox).await? {
+            return Ok(exit_code);
+        }
+        // To run without the options that were refused could be to run without a restriction.
+        let mut json = JsonOutput::new(&headless, &options.host);
+        first = loop {
+            match inbox.next().await {
+                again @ Arrived::Request(_, ControlRequest::Initialize(_)) => break again,
+                Arrived::Request(id, _) => program::respond(&id, Err(anyhow!(NOT_INITIALIZED))),
+                Arrived::Message(_) => {
+                    let end = RunEnd::Failed(NOT_INITIALIZED.to_owned());
+                    let _ = json.print_result(&end, &Spend::default());
+                }
+                Arrived::End => return Ok(ExitCode::FAILURE),
+                Arrived::Stop(code) => return Ok(ExitCode::from(code)),
+            }
+        };
+    }
+}
+
+/// Opens a session, and serves it to its end. `None` if `first` is an `initialize` that has been
+/// refused, and the program may send another.
+async fn converse(
+    first: Arrived,
+    mut options: FrontEndOptions,
+    headless: &HeadlessOptions,
+    inbox: &mut Inbox,
+) -> Result<Option<ExitCode>> {
     let mut initializer = None;
-    let first = match inbox.next().await {
+    let first = match first {
         Arrived::Request(id, ControlRequest::Initialize(request)) => {
-            initialize(&id, request, &mut options.host)?;
+            if let Err(error) = initialize(request, &mut options.host) {
+                print_to_stderr(&format!("error: {error:#}"));
+                program::respond(&id, Err(error));
+                return Ok(None);
+            }
             initializer = Some(id);
             None
         }
         other => Some(other),
     };
 
-    let json = JsonOutput::new(&headless, &options.host);
+    let json = JsonOutput::new(headless, &options.host);
     let session = SessionLink::unattended(Dirs::from_env()?, options.host, options.start);
-    let approver = headless.prompt_tool.map(|tool| match tool {
-        PromptTool::Stdio => Approver::Program(program),
+    let approver = headless.prompt_tool.clone().map(|tool| match tool {
+        PromptTool::Stdio => Approver::Program(Rc::clone(&inbox.program)),
         PromptTool::Mcp(name) => Approver::Tool(name),
     });
     let mut exchanges = Exchanges {
@@ -120,19 +157,19 @@ pub async fn run(mut options: FrontEndOptions, headless: HeadlessOptions) -> Res
             arrived = inbox.next() => exchanges.take_arrived(arrived),
             update = exchanges.session.next_update() => match update {
                 Some(update) => exchanges.take_update(update),
-                None => return Ok(exchanges.exit_code),
+                None => break,
             },
         }
     }
+    if exchanges.phase == Phase::Refused {
+        exchanges.refuse_what_waits();
+    }
+    let may_try_again = exchanges.phase == Phase::Refused && !exchanges.has_input_ended;
+    Ok((!may_try_again).then_some(exchanges.exit_code))
 }
 
-/// To go on without the options that were refused could be to go on without a restriction.
-fn initialize(id: &Value, request: Value, options: &mut Options) -> Result<()> {
-    let outcome = initialize::read(request).and_then(|request| request.apply_to(options));
-    if let Err(error) = &outcome {
-        program::respond(id, Err(anyhow!("{error:#}")));
-    }
-    outcome
+fn initialize(request: Value, options: &mut Options) -> Result<()> {
+    initialize::read(request)?.apply_to(options)
 }
 
 impl Inbox {
@@ -251,11 +288,22 @@ impl Exchanges {
                 self.exit_code = ExitCode::FAILURE;
                 if let Some(id) = self.initializer.take() {
                     program::respond(&id, Err(anyhow!(error)));
+                    if self.phase == Phase::Opening {
+                        self.phase = Phase::Refused;
+                    }
                 } else if self.phase == Phase::Opening {
                     self.report(RunEnd::Failed(error));
                 }
             }
             _ => {}
+        }
+    }
+
+    /// Answers all that came behind an `initialize` that has been refused.
+    fn refuse_what_waits(&mut self) {
+        self.control.refuse_early(NOT_INITIALIZED);
+        while self.waiting.pop_front().is_some() {
+            self.report(RunEnd::Failed(NOT_INITIALIZED.to_owned()));
         }
     }
 
