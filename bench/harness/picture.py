@@ -4,7 +4,9 @@ import math
 from dataclasses import dataclass
 from html import escape
 
-from .results import HALF_SHELL, THROUGHLINE, TOOLS_ONLY, AgentResults
+from .results import HABITS, HALF_SHELL, THROUGHLINE, TOOLS_ONLY, AgentResults
+
+Point = tuple[float, float]
 
 WIDTH = 720
 HEIGHT = 440
@@ -23,6 +25,9 @@ CHARACTER_WIDTH = 7.6  # a generous guess, since the reader's font is not known
 DOT_RADIUS = 4
 RING_RADIUS = 7
 LABEL_GAP = 4
+MOST_TICKS = 8
+# An axis reaches at least this far, as a multiple of its largest value.
+ROOM_FOR_LABELS = 1.1
 
 
 @dataclass
@@ -36,10 +41,11 @@ class Axis:
 
     @classmethod
     def covering(cls, values: list[float], start_pixel: int, end_pixel: int) -> "Axis":
+        reach = max(values) * ROOM_FOR_LABELS
         step = 5
-        while max(values) / step > 8:
+        while reach / step > MOST_TICKS:
             step *= 2
-        end = step * (math.floor(max(values) / step) + 1)
+        end = step * (math.floor(reach / step) + 1)
         return cls(step, end, start_pixel, end_pixel)
 
     def ticks(self) -> range:
@@ -64,16 +70,15 @@ class Box:
 
 @dataclass
 class Mark:
-    """One agent: a dot for tools only, joined to a ring for half by shell."""
+    """One agent: a point for each habit that it was run with."""
 
     title: str
     colour: str
-    dot: tuple[float, float]
-    ring: tuple[float, float]
+    points: dict[float, Point]
 
     def box(self) -> Box:
-        xs = (self.dot[0], self.ring[0])
-        ys = (self.dot[1], self.ring[1])
+        xs = [x for x, _ in self.points.values()]
+        ys = [y for _, y in self.points.values()]
         return Box(
             min(xs) - RING_RADIUS,
             min(ys) - RING_RADIUS,
@@ -82,25 +87,30 @@ class Mark:
         )
 
 
-def svg(agents: list[AgentResults]) -> str:
-    refetches = []
-    dollars = []
-    for agent in agents:
-        for habit in (TOOLS_ONLY, HALF_SHELL):
-            refetches.append(agent.mean("refetches", habit))
-            dollars.append(agent.mean("dollars", habit))
-    across = Axis.covering(refetches, LEFT, RIGHT)
-    up = Axis.covering(dollars, BOTTOM, TOP)
+def figures_by_habit(agent: AgentResults) -> dict[float, tuple[float, float]]:
+    """The mean re-fetches and dollars, for each habit that the agent was run with."""
+    figures = {}
+    for habit in HABITS:
+        own = agent.with_habit(habit)
+        if own.jobs:
+            figures[habit] = (own.mean("refetches"), own.mean("dollars"))
+    return figures
 
-    def position(agent: AgentResults, habit: float) -> tuple[float, float]:
-        return across.pixel(agent.mean("refetches", habit)), up.pixel(agent.mean("dollars", habit))
+
+def svg(agents: list[AgentResults]) -> str:
+    all_figures: list[tuple[float, float]] = []
+    for agent in agents:
+        all_figures.extend(figures_by_habit(agent).values())
+    across = Axis.covering([refetches for refetches, _ in all_figures], LEFT, RIGHT)
+    up = Axis.covering([dollars for _, dollars in all_figures], BOTTOM, TOP)
 
     marks = []
     for agent in agents:
+        points = {}
+        for habit, (refetches, dollars) in figures_by_habit(agent).items():
+            points[habit] = (across.pixel(refetches), up.pixel(dollars))
         colour = ACCENT if agent.agent == THROUGHLINE else GREY
-        marks.append(
-            Mark(agent.title, colour, position(agent, TOOLS_ONLY), position(agent, HALF_SHELL))
-        )
+        marks.append(Mark(agent.title, colour, points))
 
     lines = [
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{HEIGHT}" '
@@ -135,9 +145,9 @@ def draw_key() -> list[str]:
     y = TOP - 25
     return [
         dot((RIGHT - 220, y), GREY),
-        text(RIGHT - 208, y + 5, "tools only"),
+        text(RIGHT - 208, y + 5, HABITS[TOOLS_ONLY]),
         ring((RIGHT - 108, y), GREY),
-        text(RIGHT - 94, y + 5, "half by shell"),
+        text(RIGHT - 94, y + 5, HABITS[HALF_SHELL]),
     ]
 
 
@@ -147,9 +157,14 @@ def draw_marks(marks: list[Mark]) -> list[str]:
     for mark in marks:
         label = place_label(mark, taken)
         taken.append(label)
-        shapes.append(line(mark.dot, mark.ring, mark.colour))
-        shapes.append(dot(mark.dot, mark.colour))
-        shapes.append(ring(mark.ring, mark.colour))
+        tools_only = mark.points.get(TOOLS_ONLY)
+        half_shell = mark.points.get(HALF_SHELL)
+        if tools_only:
+            shapes.append(dot(tools_only, mark.colour))
+        if half_shell:
+            shapes.append(ring(half_shell, mark.colour))
+        if tools_only and half_shell:
+            shapes.append(line(tools_only, half_shell, mark.colour))
         middle = (label.left + label.right) / 2
         shapes.append(text(middle, label.bottom - 2, mark.title, mark.colour, anchor="middle"))
     return shapes
@@ -175,20 +190,18 @@ def place_label(mark: Mark, taken: list[Box]) -> Box:
     return places[0]
 
 
-def line(
-    start: tuple[float, float], end: tuple[float, float], colour: str, opacity: float = 1
-) -> str:
+def line(start: Point, end: Point, colour: str, opacity: float = 1) -> str:
     return (
         f'<line x1="{start[0]}" y1="{start[1]}" x2="{end[0]}" y2="{end[1]}" '
         f'stroke="{colour}" stroke-opacity="{opacity}"/>'
     )
 
 
-def dot(centre: tuple[float, float], colour: str) -> str:
+def dot(centre: Point, colour: str) -> str:
     return f'<circle cx="{centre[0]}" cy="{centre[1]}" r="{DOT_RADIUS}" fill="{colour}"/>'
 
 
-def ring(centre: tuple[float, float], colour: str) -> str:
+def ring(centre: Point, colour: str) -> str:
     return (
         f'<circle cx="{centre[0]}" cy="{centre[1]}" r="{RING_RADIUS}" '
         f'fill="none" stroke="{colour}" stroke-width="1.5"/>'

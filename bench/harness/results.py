@@ -3,7 +3,7 @@
 import json
 from dataclasses import dataclass
 from pathlib import Path
-from statistics import mean
+from statistics import fmean
 
 from .machine import SetupError
 from .request import Json
@@ -22,7 +22,7 @@ TITLES = {
 # The model's two habits, as values of the referee's --shell-share.
 TOOLS_ONLY = 0.0
 HALF_SHELL = 0.5
-HABITS = (TOOLS_ONLY, HALF_SHELL)
+HABITS = {TOOLS_ONLY: "tools only", HALF_SHELL: "half by shell"}
 
 
 def job_of(result: Json) -> tuple[str, int, float]:
@@ -64,13 +64,11 @@ class AgentResults:
     def seeds(self) -> list[int]:
         return sorted({job["seed"] for job in self.jobs})
 
-    def mean(self, figure: str, habit: float | None = None) -> float:
-        """The mean of a figure over the jobs with one habit, or over all."""
-        values: list[float] = []
-        for job in self.jobs:
-            if habit is None or job["shell_share"] == habit:
-                values.append(job[figure])
-        return mean(values)
+    def with_habit(self, habit: float) -> "AgentResults":
+        return AgentResults(self.agent, [job for job in self.jobs if job["shell_share"] == habit])
+
+    def mean(self, figure: str) -> float:
+        return fmean(job[figure] for job in self.jobs)
 
     def percentage(self, figure: str) -> float:
         """The share, over all jobs, of a figure that each job gives as [so many, out of]."""
@@ -88,15 +86,10 @@ class AgentResults:
 
 
 def by_agent(results: list[Json], seeds: list[int]) -> list[AgentResults]:
-    """Each agent's jobs on these seeds. A seed counts only if it was run with both habits."""
-    jobs = {job_of(result): result for result in results}
+    """Each agent's jobs on these seeds. An agent that has none is left out."""
     grouped = []
     for agent in TITLES:
-        own = []
-        for seed in seeds:
-            wanted = [(agent, seed, habit) for habit in HABITS]
-            if all(job in jobs for job in wanted):
-                own += [jobs[job] for job in wanted]
-        if own:
-            grouped.append(AgentResults(agent, own))
+        jobs = [job for job in results if job["agent"] == agent and job["seed"] in seeds]
+        if jobs:
+            grouped.append(AgentResults(agent, jobs))
     return grouped

@@ -47,9 +47,12 @@ class Table(unittest.TestCase):
     def test_runs_that_cannot_be_compared_are_noted(self) -> None:
         jobs = both_habits("throughline", 1) + both_habits("throughline", 2, steps_done=9)
         jobs += both_habits("pi", 1, python="3.12.1")
+        jobs += both_habits("codex", 1)[:1]
         text = table_of(jobs, [1, 2])
         self.assertIn("Throughline stopped early or lost an edit in 2 of its 4 jobs.", text)
         self.assertIn("pi was run only on seed 1.", text)
+        self.assertIn("Codex was run only on seed 1 (tools only).", text)
+        self.assertIn("| Dollars, half by shell | **20.00** | not run | **20.00** |", text)
         self.assertIn("Python 3.11.7 and 3.12.1", text)
 
     def test_a_job_that_is_run_again_replaces_only_its_own_result(self) -> None:
