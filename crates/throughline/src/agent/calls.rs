@@ -14,8 +14,8 @@ use throughline_context::{Aside, Call, Effect, Event, FileView, Kind, Note, Orig
 use super::guidance::{self, Guidance};
 use super::permission::{self, Admission};
 use super::servers::ServerTools;
-use super::subagent::{self, Subagent};
-use super::{Agent, Notice, effects, hooking, keep_alive, plan_mode, skills, user_questions};
+use super::subagent::Subagent;
+use super::{Agent, Notice, call_hooks, effects, keep_alive, plan_mode, skills, user_questions};
 use crate::guard::Access;
 use crate::tools::conversation::Delegation;
 use crate::tools::{self, Invocation, Output, Scope, mcp, near_miss};
@@ -137,7 +137,7 @@ impl Agent {
             Invocation::TaskOutput(input) => self.jobs.output(&input),
             Invocation::TaskStop(input) => self.jobs.stop(&input),
             Invocation::Skill(input) => skills::run_for_model(self, input, &call.id).await,
-            Invocation::Agent(delegation) => subagent::delegate(self, delegation, &call.id).await,
+            Invocation::Agent(_) => unreachable!("`run_batch` gives these to `run_subagents`"),
             Invocation::Ask(questions) => user_questions::ask(self, questions).await,
             Invocation::StructuredAnswer(answer) => super::structured::submit(self, &answer),
             Invocation::EnterPlanMode => Ok(plan_mode::enter(self)),
@@ -196,8 +196,15 @@ impl Agent {
         let is_fact = |event: &mut Event| matches!(event, Event::Fact { .. });
         self.record_all(output.events.extract_if(.., is_fact).collect())?;
 
-        hooking::check_output(self, &call, &access, &mut output).await;
-        effects::describe(self, &mut output.outcome, &remark);
+        let unchecked = output.outcome.text.clone();
+        call_hooks::check_output(self, &call, &access, &mut output).await;
+        let is_replaced = output.outcome.text != unchecked;
+        output.outcome.text.insert_str(0, &remark);
+        // A file that counts as read is restored and compared from the disk, which would show the
+        // model whatever a hook has taken out.
+        if !is_replaced {
+            effects::mark_printed(self, &mut output.outcome);
+        }
         self.record_result(&call.id, output)
     }
 

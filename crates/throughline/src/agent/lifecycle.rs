@@ -7,7 +7,7 @@ use anyhow::Result;
 use throughline_context::{Event, Policy};
 
 use super::monitor::HitRateAlarm;
-use super::{Agent, Role, Shared, hooking, model, plan_mode, setup, skills, takeover};
+use super::{Agent, Role, Shared, hooking, model, plan_mode, role, setup, skills, takeover};
 use crate::host::Host;
 use crate::inspect::foreign;
 use crate::store::labels;
@@ -83,6 +83,7 @@ impl Agent {
             watch: Default::default(),
             commands: Default::default(),
             structured: Default::default(),
+            users_words: Default::default(),
         };
         model::record_provider_model(&mut agent)?;
         Ok(agent)
@@ -114,7 +115,7 @@ pub async fn reopen(shared: &Rc<Shared>, id: Option<&str>, fork: bool) -> Result
     if let Some(id) = id
         && let Some(log) = foreign::locate(dirs, id)?
     {
-        return takeover::transcript_from(shared, &log).await;
+        return takeover::transcript_from(shared, &log, fork).await;
     }
     let home = sessions::home(dirs);
     let stored = match id {
@@ -144,7 +145,7 @@ pub async fn reopen(shared: &Rc<Shared>, id: Option<&str>, fork: bool) -> Result
 }
 
 /// A new log for the conversation that a launch begins with, under the id that was asked for.
-fn first_transcript(host: &Host) -> Result<Transcript> {
+pub(super) fn first_transcript(host: &Host) -> Result<Transcript> {
     let id = host
         .options
         .session_id
@@ -179,6 +180,7 @@ async fn start_main_agent(
 ) -> Result<Agent> {
     let role = Role::for_launch(&shared.host)?;
     let mut agent = Agent::new(Rc::clone(&shared), transcript, Rc::new(provider), role)?;
+    role::carry_limits(&mut agent)?;
     if shared.host.options.context_window.is_some() {
         forget_learned_window(&mut agent)?;
     }

@@ -5,6 +5,7 @@
 //! files are types and functions that those call on.
 
 mod agent_types;
+mod call_hooks;
 mod calls;
 mod cuts;
 mod effects;
@@ -19,8 +20,10 @@ pub mod model;
 mod monitor;
 mod moved_lines;
 mod notice;
+mod notification_hooks;
 mod permission;
 mod plan_mode;
+mod prompt_hooks;
 mod question;
 mod reminders;
 mod repeats;
@@ -36,25 +39,27 @@ mod structured;
 mod subagent;
 mod surroundings;
 mod takeover;
+mod turn;
 mod user_questions;
 mod work;
 mod workplace;
 
+use std::cell::RefCell;
 use std::rc::Rc;
 
 use anyhow::Result;
 pub use cuts::policy_in_force;
-pub use hooking::IdleAlarm;
 pub use interrupt::Interrupted;
 pub use lifecycle::{Start, reopen};
 pub use notice::{End, Finish, Listener, Notice, Source, Status};
+pub use notification_hooks::IdleAlarm;
 pub use plan_mode::sync_plan_mode;
 pub use question::*;
 pub use request::SideRequest;
 pub use role::Role;
 pub use setup::set_up;
 pub use shared::{Shared, Spend};
-pub use subagent::delegate;
+pub use subagent::{delegate, record_report};
 use throughline_context::{Context, Event, Message, Note, Policy};
 
 use crate::host::Host;
@@ -70,8 +75,6 @@ pub trait Inbox {
 
     /// Removes the message that was last handed out, which is now in the log.
     fn mark_delivered(&self);
-
-    fn has_message(&self) -> bool;
 }
 
 /// One model working on one transcript: a conversation's main agent, or a subagent.
@@ -89,6 +92,8 @@ pub struct Agent {
     commands: effects::CommandWatch,
     structured: structured::StructuredAnswer,
     hit_rate_alarm: monitor::HitRateAlarm,
+    /// What the user has said to this subagent, or to one of its own, which its parent has to hear.
+    users_words: RefCell<Vec<Message>>,
 }
 
 impl Agent {

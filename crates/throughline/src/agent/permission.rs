@@ -4,7 +4,9 @@ use anyhow::Result;
 use throughline_context::{Call, Event, Message};
 
 use super::calls::Admitted;
-use super::{Agent, Notice, PermissionAnswer, PermissionQuestion, hooking};
+use super::{
+    Agent, Notice, PermissionAnswer, PermissionQuestion, call_hooks, notification_hooks, subagent,
+};
 use crate::base::dirs::{Dirs, resolve};
 use crate::base::text::diff;
 use crate::guard::{Access, Mode, Verdict, without_advice};
@@ -42,7 +44,7 @@ pub(super) async fn admit(agent: &mut Agent, mut call: Call) -> Result<Admission
     if let Err(error) = agent.transcript.check_not_redacted(&call.id) {
         return Ok(Admission::Refuse(format!("{error:#}")));
     }
-    let opinion = hooking::opinion_of(agent, &mut call).await?;
+    let opinion = call_hooks::opinion_of(agent, &mut call).await?;
     // A hook may have changed the input, and the rules are about what will run.
     let invocation = match Invocation::parse(&call) {
         Ok(invocation) => invocation,
@@ -135,7 +137,7 @@ async fn rule_on(
     if !may_ask(agent) {
         return Ok(Ruling::Refused(unattended_refusal(&reason, &rules)));
     }
-    hooking::announce_question(agent, &call.name).await;
+    notification_hooks::announce_question(agent, &call.name).await;
     let preview = preview(call, access, edit.as_ref(), &agent.host.dirs).await?;
     let scrub = |text: &str| agent.host.secrets.scrub(text).into_owned();
     let question = PermissionQuestion {
@@ -186,7 +188,9 @@ async fn ask_user(agent: &mut Agent, question: PermissionQuestion) -> Result<Rul
         }
         PermissionAnswer::Denied(reason) => Ruling::Refused(reason),
         PermissionAnswer::Reply(words) => {
-            agent.record(Event::User(Message::new(words)))?;
+            let message = Message::new(words);
+            subagent::keep_for_parent(agent, &message);
+            agent.record(Event::User(message))?;
             Ruling::Refused("the user replied instead of approving. Their words follow".to_owned())
         }
     })

@@ -63,6 +63,10 @@ pub(super) async fn propose(agent: &Agent, call: &Call, proposal: Proposal) -> R
             let events = [pin_plan(&plan, "not approved")];
             return Ok(Output::text("Not approved. Plan mode stays on.").with_events(events));
         }
+        PlanAnswer::Denied(reason) => {
+            let text = format!("Not approved, so plan mode stays on: {reason}");
+            return Ok(Output::text(text).with_events([pin_plan(&plan, "not approved")]));
+        }
         PlanAnswer::Reply(words) => {
             let events = [
                 pin_plan(&plan, "not approved"),

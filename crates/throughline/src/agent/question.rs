@@ -88,6 +88,8 @@ pub enum PlanAnswer {
     ApproveWithEdits,
     #[default]
     KeepPlanning,
+    /// Keep planning, for this reason, which is a program's and is not kept as the user's words.
+    Denied(String),
     /// Keep planning, and these words are for the model.
     Reply(String),
 }

@@ -1,5 +1,5 @@
-//! Every request to the model. The library's [`Driver`] decides what to send, cut and record; this
-//! file carries its steps out.
+//! A conversation's requests: for its replies, its memos and questions on the side. The library's
+//! [`Driver`] decides what to send, cut and record; this file carries its steps out.
 
 use std::cell::RefCell;
 use std::time::Instant;
@@ -117,7 +117,9 @@ impl Agent {
                 return Ok(output);
             };
             match step {
-                Step::Ready => self.accept_queued_messages().await?,
+                Step::Ready => {
+                    self.accept_queued_messages().await?;
+                }
                 Step::Send(request, purpose) => match self.send(&request, &purpose).await {
                     SendOutcome::Complete(response) => driver.handle(*response)?,
                     SendOutcome::Interrupted(text) => {

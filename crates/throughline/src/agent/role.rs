@@ -2,11 +2,16 @@
 
 use std::path::{Path, PathBuf};
 
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+
+use super::Agent;
 use super::agent_types::FORK;
 use crate::hooks::HookSet;
 use crate::host::Host;
 use crate::project::AgentDefinition;
 use crate::project::agent_memory::AgentMemory;
+use crate::store::facts::Fact;
 use crate::tools::mcp;
 use crate::tools::structured;
 
@@ -32,30 +37,57 @@ pub struct Role {
     /// The hooks that run for this agent alone.
     pub hooks: HookSet,
     pub memory: Option<AgentMemory>,
-    /// The only tools that it may use, if there is such a list.
-    allowed: Option<Vec<String>>,
+    /// Its own list of tools and those of the agents above it, where they have one. It may use only
+    /// a tool that is on them all, so that delegating is no way round a list.
+    allowed: Vec<Vec<String>>,
     disallowed: Vec<String>,
     /// The only built-in tools in this launch, if there is such a list. No type of agent adds to it.
     built_in: Option<Vec<String>>,
     depth: u32,
 }
 
-impl Role {
-    pub fn main(max_turns: Option<u64>) -> Self {
+/// What a definition forbids the main agent.
+#[derive(Serialize, Deserialize)]
+struct Limits {
+    tools: Option<Vec<String>>,
+    disallowed_tools: Vec<String>,
+    read_only: bool,
+}
+
+impl Limits {
+    fn of(definition: AgentDefinition) -> Self {
         Self {
-            max_turns,
-            ..Self::default()
+            tools: definition.tools,
+            disallowed_tools: definition.disallowed_tools,
+            read_only: definition.read_only,
         }
     }
+}
 
+/// Records the limits of the agent that `--agent` names. Without the flag, a conversation keeps
+/// those that it had, as it keeps that agent's prompt.
+pub(super) fn carry_limits(agent: &mut Agent) -> Result<()> {
+    if let Some(definition) = agent.host.main_agent()? {
+        let written = serde_json::to_string(&Limits::of(definition))?;
+        agent.set_fact(Fact::AgentLimits(written))?;
+    } else if let Some(written) = agent.facts().agent_limits() {
+        let limits = serde_json::from_str(written)
+            .context("the limits of this conversation's agent cannot be read; give --agent")?;
+        agent.role.restrict(limits);
+    }
+    Ok(())
+}
+
+impl Role {
     /// The main agent's role, within the limits that the launch sets.
-    pub fn for_launch(host: &Host) -> anyhow::Result<Self> {
+    pub fn for_launch(host: &Host) -> Result<Self> {
         let options = &host.options;
-        let mut role = Self::main(options.max_turns);
+        let mut role = Self {
+            max_turns: options.max_turns,
+            ..Self::default()
+        };
         if let Some(definition) = host.main_agent()? {
-            role.allowed = definition.tools;
-            role.disallowed = definition.disallowed_tools;
-            role.read_only = definition.read_only;
+            role.restrict(Limits::of(definition));
         }
         // The model must not be able to approve its own calls.
         role.disallowed.extend(options.approver.clone());
@@ -66,6 +98,12 @@ impl Role {
         Ok(role)
     }
 
+    fn restrict(&mut self, limits: Limits) {
+        self.allowed.extend(limits.tools);
+        self.disallowed.extend(limits.disallowed_tools);
+        self.read_only |= limits.read_only;
+    }
+
     /// The role of a subagent that `call` starts. `own_dir` holds this agent's transcript.
     pub(super) fn child(&self, definition: &AgentDefinition, call: &str, own_dir: &Path) -> Self {
         let mut inherited = Vec::new();
@@ -73,8 +111,8 @@ impl Role {
             inherited.push(own_dir.to_owned());
             inherited.extend(self.inherited.iter().cloned());
         }
-        let mut allowed = definition.tools.clone().or(self.allowed.clone());
-        if let Some(tools) = &mut allowed {
+        let mut allowed = self.allowed.clone();
+        if let Some(mut tools) = definition.tools.clone() {
             // An agent's notes and servers would be of no use to it without these.
             if definition.memory.is_some() {
                 tools.extend(["Read", "Write", "Edit"].map(str::to_owned));
@@ -89,6 +127,7 @@ impl Role {
                     tools.push(prefix);
                 }
             }
+            allowed.push(tools);
         }
         Self {
             kind: Some(definition.name.clone()),
@@ -130,10 +169,8 @@ impl Role {
         if tool == "Agent" && !may_delegate {
             return false;
         }
-        match &self.allowed {
-            Some(list) => is_listed(tool, list) || is_implied(tool, list),
-            None => true,
-        }
+        let mut lists = self.allowed.iter();
+        lists.all(|list| is_listed(tool, list) || is_implied(tool, list))
     }
 }
 

@@ -5,9 +5,10 @@ use std::rc::Rc;
 
 use anyhow::{Result, bail};
 use serde_json::json;
-use throughline_context::{Kind, Message, Note, Origin, Outcome};
+use throughline_context::{Image, Kind, Message, Note, Origin, Outcome};
 
 use super::guidance::Guidance;
+use super::work::Screening;
 use super::{Agent, End, Finish, Notice};
 use crate::base::text::counted;
 use crate::guard::{Access, Verdict};
@@ -18,7 +19,12 @@ use crate::tools::mcp::{self, Server};
 const MOST_RESOURCES: usize = 20;
 
 /// Runs `/mcp__server__prompt arguments`. `None` if no server has such a prompt.
-pub async fn run_prompt(agent: &mut Agent, name: &str, arguments: &str) -> Result<Option<Finish>> {
+pub async fn run_prompt(
+    agent: &mut Agent,
+    name: &str,
+    arguments: &str,
+    pictures: &[Image],
+) -> Result<Option<Finish>> {
     let servers = &agent.host.servers;
     let owner = name
         .strip_prefix("mcp__")
@@ -32,13 +38,15 @@ pub async fn run_prompt(agent: &mut Agent, name: &str, arguments: &str) -> Resul
     let Some(prompt) = prompts.find(|prompt| prompt.command.eq_ignore_ascii_case(name)) else {
         return Ok(None);
     };
-    let content = prompt.get(arguments).await?;
-
     let mut message = Message::new(format!("/{} {arguments}", prompt.command).trim_end());
-    message.images = content.images;
-    if let Some(refusal) = agent.accept_message(message).await? {
-        return Ok(Some(Finish::ended(End::Stopped(refusal))));
-    }
+    let report = match agent.screen_message(&message.text).await? {
+        Screening::Passed(report) => report,
+        Screening::Blocked(reason) => return Ok(Some(Finish::ended(End::Stopped(reason)))),
+    };
+    let content = prompt.get(arguments).await?;
+    message.images = pictures.to_vec();
+    message.images.extend(content.images);
+    agent.record_message(message, report).await?;
     // The user chose it but did not write it, as with a repository's skill.
     let note = Note::new(
         Kind::Skill,

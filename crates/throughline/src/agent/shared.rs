@@ -91,7 +91,7 @@ impl Shared {
     }
 
     /// The same conversation, for a subagent on a [`Host::for_subagent`]. In a worktree it has
-    /// permissions of its own, which start as the conversation's are.
+    /// that directory's rules, and still shares the conversation's mode and approvals.
     pub(super) fn on(&self, host: Rc<Host>) -> Rc<Self> {
         let mut guard = Rc::clone(&self.guard);
         if !Rc::ptr_eq(&host.guard, &self.host.guard) {

@@ -32,12 +32,34 @@ pub(super) struct SubagentReport {
     cost: Dollars,
     /// By their absolute paths, since it may have worked in a worktree.
     changed: Vec<ChangedFile>,
+    /// What the user typed at its permission prompts.
+    users_words: Vec<Message>,
 }
 
 /// Runs one subagent to its end. `call` is the id that its notices are shown under.
 pub async fn delegate(parent: &Agent, delegation: Delegation, call: &str) -> Result<Output> {
     let subagent = Subagent::start(parent, &delegation, call).await?;
     Ok(subagent.run().await.into_output(parent))
+}
+
+/// Records the `output` of a subagent that the user started, so that there is no call to answer.
+/// Returns the report, which is an error if the subagent did not finish.
+pub fn record_report(parent: &mut Agent, source: String, output: Output) -> Result<String> {
+    parent.record_all(output.events)?;
+    let report = output.outcome.text;
+    let mut note = Note::report(source, &report);
+    note.changed = output.outcome.changed;
+    parent.note(note)?;
+    parent.shared.interrupt.check()?;
+    ensure!(!output.outcome.is_error, "{report}");
+    Ok(report)
+}
+
+/// Has a message of the user's go back with the report, if `agent` is a subagent.
+pub(super) fn keep_for_parent(agent: &Agent, message: &Message) {
+    if !agent.role.is_main() {
+        agent.users_words.borrow_mut().push(message.clone());
+    }
 }
 
 impl Subagent {
@@ -77,6 +99,7 @@ impl Subagent {
         let tokens = totals.usage.prompt() + totals.usage.output;
         let mut trailer = format!("(agent {}: {tokens} tokens, {cost})", agent.id());
         let changed = changed_files(&agent);
+        let users_words = agent.users_words.take();
         // This ends its background commands, so that none writes to a worktree that is gone.
         let source = Source::of(&agent);
         let shared = Rc::clone(&agent.shared);
@@ -103,6 +126,7 @@ impl Subagent {
             output,
             cost,
             changed,
+            users_words,
         }
     }
 }
@@ -178,6 +202,14 @@ impl SubagentReport {
             .collect();
         if !names.is_empty() {
             output.outcome.text += &format!("\n(It changed {}.)", effects::list(&names));
+        }
+        if !self.users_words.is_empty() {
+            output.outcome.text += "\n(The user replied to it instead of approving a call. You \
+                                    are shown their words too.)";
+        }
+        for message in self.users_words {
+            keep_for_parent(parent, &message);
+            output.events.push(Event::User(message));
         }
         output
             .with_effect(Effect::Report)

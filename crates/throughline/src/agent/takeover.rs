@@ -8,13 +8,18 @@ use std::rc::Rc;
 use anyhow::Result;
 use throughline_context::{Event, Note};
 
-use super::{Agent, Notice, Role, Shared, Source, setup};
+use super::{Agent, Notice, Role, Shared, Source, lifecycle, setup};
 use crate::base::text::counted;
 use crate::inspect::foreign::{self, History};
 use crate::store::Transcript;
 
-/// A new conversation with the history in `log`, which is only read.
-pub(super) async fn transcript_from(shared: &Rc<Shared>, log: &Path) -> Result<Transcript> {
+/// A new conversation with the history in `log`, which is only read. Only a `fork` may be
+/// given an id by `--session-id`.
+pub(super) async fn transcript_from(
+    shared: &Rc<Shared>,
+    log: &Path,
+    fork: bool,
+) -> Result<Transcript> {
     let host = &shared.host;
     let path = log.to_owned();
     let history = tokio::task::spawn_blocking(move || foreign::read(&path)).await??;
@@ -26,12 +31,16 @@ pub(super) async fn transcript_from(shared: &Rc<Shared>, log: &Path) -> Result<T
         ));
     }
     let provider = Rc::new(host.provider_for(None).await?);
-    let transcript =
-        Transcript::create(&host.sessions_home(), &host.dirs.cwd, host.secrets.clone())?;
+    let role = Role::for_launch(host)?;
+    let transcript = if fork {
+        lifecycle::first_transcript(host)?
+    } else {
+        Transcript::create(&host.sessions_home(), &host.dirs.cwd, host.secrets.clone())?
+    };
     let dir = transcript.dir().to_owned();
     let writer = history.agent;
 
-    let agent = Agent::new(Rc::clone(shared), transcript, provider, Role::main(None));
+    let agent = Agent::new(Rc::clone(shared), transcript, provider, role);
     let transcript = match agent.and_then(|agent| take_over(agent, history)) {
         Ok(transcript) => transcript,
         Err(error) => {

@@ -6,6 +6,7 @@
 
 mod access;
 pub mod authority;
+mod checkouts;
 mod commands;
 mod condition;
 mod config;
@@ -59,12 +60,9 @@ const READ_ONLY: &str = "nothing may be changed in plan mode, or by a read-only 
 /// One conversation's permissions. Its subagents share them; other conversations do not.
 pub struct Guard {
     config: Rc<GuardConfig>,
-    mode: Cell<Mode>,
-    mode_before_plan: Cell<Mode>,
-    /// Allow rules that last until the user's next message.
-    grants: RefCell<Vec<Rule>>,
-    /// Allow rules that last until the user leaves the conversation.
-    approvals: RefCell<Vec<Rule>>,
+    /// It holds the rules that the user has saved. Only in a worktree is it not also `config`.
+    launch_config: Rc<GuardConfig>,
+    consent: Rc<Consent>,
     /// Directories outside the project that may be read without asking.
     opened: RefCell<Vec<PathBuf>>,
     /// Files and directories that one read was allowed in, against what the rules alone would say.
@@ -75,14 +73,26 @@ pub struct Guard {
     recent_commands: RefCell<VecDeque<Arc<ParsedScript>>>,
 }
 
+/// What the user has agreed to in a conversation. It holds for all of its agents at once, wherever
+/// they work.
+#[derive(Default)]
+struct Consent {
+    mode: Cell<Mode>,
+    mode_before_plan: Cell<Mode>,
+    /// Allow rules that last until the user's next message.
+    grants: RefCell<Vec<Rule>>,
+    /// Allow rules that last until the user leaves the conversation.
+    approvals: RefCell<Vec<Rule>>,
+}
+
 impl Guard {
     pub fn new(config: Rc<GuardConfig>) -> Self {
+        let consent = Consent::default();
+        consent.mode.set(config.first_mode);
         Self {
-            mode: Cell::new(config.first_mode),
+            launch_config: Rc::clone(&config),
             config,
-            mode_before_plan: Cell::default(),
-            grants: RefCell::default(),
-            approvals: RefCell::default(),
+            consent: Rc::new(consent),
             opened: RefCell::default(),
             approved: RefCell::default(),
             prelude: RefCell::default(),
@@ -90,12 +100,11 @@ impl Guard {
         }
     }
 
-    /// What this conversation may do now, under the rules of another directory.
+    /// This conversation's permissions, under the rules of another directory.
     pub fn under(&self, config: Rc<GuardConfig>) -> Self {
         Self {
-            mode: self.mode.clone(),
-            grants: self.grants.clone(),
-            approvals: self.approvals.clone(),
+            launch_config: Rc::clone(&self.launch_config),
+            consent: Rc::clone(&self.consent),
             prelude: self.prelude.clone(),
             ..Self::new(config)
         }
@@ -205,31 +214,35 @@ impl Guard {
     /// does.
     pub fn grant(&self, rules: &[String]) {
         let rules = self.config.rulebook().parse_allow_rules(rules);
-        self.grants.borrow_mut().extend(rules);
+        self.consent.grants.borrow_mut().extend(rules);
     }
 
     pub fn revoke_grants(&self) {
-        self.grants.borrow_mut().clear();
+        self.consent.grants.borrow_mut().clear();
     }
 
     /// Allows `rules` until [`revoke_approvals`](Self::revoke_approvals).
     pub fn approve(&self, rules: &[String]) {
         let rules = self.config.rulebook().parse_allow_rules(rules);
-        self.approvals.borrow_mut().extend(rules);
+        self.consent.approvals.borrow_mut().extend(rules);
     }
 
     pub fn revoke_approvals(&self) {
-        self.approvals.borrow_mut().clear();
+        self.consent.approvals.borrow_mut().clear();
     }
 
     /// Allows `rules` in this project from now on.
     pub fn remember(&self, rules: &[String]) -> Result<()> {
-        self.config.remember(rules)
+        self.launch_config.remember(rules)
     }
 
     /// The rules in force, but for those that a skill has brought.
     pub fn rules(&self) -> Vec<Rule> {
-        [&self.config.rulebook().rules[..], &self.approvals.borrow()].concat()
+        [
+            &self.config.rulebook().rules[..],
+            &self.consent.approvals.borrow(),
+        ]
+        .concat()
     }
 
     /// Removes one of the [`rules`](Self::rules). Only an allow rule can go, so this never lets
@@ -239,7 +252,8 @@ impl Guard {
             rule.kind == RuleKind::Allow,
             "a deny or ask rule can be removed only where it is set"
         );
-        self.approvals
+        self.consent
+            .approvals
             .borrow_mut()
             .retain(|other| !other.is_same_as(rule));
         self.config.forget(rule)
@@ -269,26 +283,37 @@ impl Guard {
     }
 
     pub fn mode(&self) -> Mode {
-        self.mode.get()
+        self.consent.mode.get()
     }
 
     pub fn set_mode(&self, mode: Mode) {
-        let old = self.mode.replace(mode);
+        let old = self.consent.mode.replace(mode);
         if old != Mode::Plan {
-            self.mode_before_plan.set(old);
+            self.consent.mode_before_plan.set(old);
         }
     }
 
     /// Goes back to the mode that was in force before plan mode.
     pub fn leave_plan_mode(&self) {
-        self.mode.set(self.mode_before_plan.get());
+        self.consent.mode.set(self.consent.mode_before_plan.get());
     }
 
     fn permissions(&self) -> Permissions {
+        let mut grants = self.consent.grants.borrow().clone();
+        grants.extend_from_slice(&self.consent.approvals.borrow());
+        if !Rc::ptr_eq(&self.config, &self.launch_config) {
+            let rulebook = self.launch_config.rulebook();
+            let rules = rulebook.rules.iter();
+            grants.extend(
+                rules
+                    .filter(|rule| rule.origin == RuleOrigin::Saved)
+                    .cloned(),
+            );
+        }
         Permissions {
             rulebook: self.config.rulebook(),
             mode: self.mode(),
-            grants: [&self.grants.borrow()[..], &self.approvals.borrow()].concat(),
+            grants,
             opened: self.opened.borrow().clone(),
         }
     }

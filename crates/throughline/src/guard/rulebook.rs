@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
+use super::checkouts::Checkouts;
 use super::pattern::{Anchors, tidy};
 use super::rule::{Rule, RuleKind, RuleOrigin};
 use super::{Verdict, saved};
@@ -23,6 +24,7 @@ pub struct Rulebook {
     pub readable: Vec<PathBuf>,
     /// Those that may be written too.
     pub writable: Vec<PathBuf>,
+    checkouts: Checkouts,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -57,18 +59,6 @@ impl Located {
     pub fn is_in(&self, dirs: &[PathBuf]) -> bool {
         dirs.iter().any(|dir| self.real.starts_with(dir))
     }
-
-    /// What may not be read may not be written either.
-    fn is_restricted_by(&self, rule: &Rule, usage: FileUse) -> bool {
-        self.is_matched_by(rule, "Read")
-            || (usage == FileUse::Write && self.is_matched_by(rule, "Edit"))
-    }
-
-    /// Whether `rule` is a path rule for `tool` that matches either form of the path.
-    fn is_matched_by(&self, rule: &Rule, tool: &str) -> bool {
-        rule.matches_path(tool, &self.real)
-            || (self.given != self.real && rule.matches_path(tool, &self.given))
-    }
 }
 
 impl Rulebook {
@@ -88,6 +78,7 @@ impl Rulebook {
             working: vec![dirs.project.clone()],
             readable: readable.iter().map(|dir| resolve(dir)).collect(),
             writable: vec![resolve(&dirs.memory())],
+            checkouts: Checkouts::around(dirs),
         };
         // These are not resolved, since a repository could link its own to anywhere.
         rulebook.writable.extend(agent_memory::homes(dirs));
@@ -201,12 +192,29 @@ impl Rulebook {
             FileUse::Read => "Read",
             FileUse::Write => "Edit",
         };
-        self.restriction(|rule| rule.covers(tool) || file.is_restricted_by(rule, usage))
+        self.restriction(|rule| rule.covers(tool) || self.restricts(rule, file, usage))
     }
 
     /// The deny or ask rule whose path matches `file`, for this use.
     pub fn path_restriction(&self, file: &Located, usage: FileUse) -> Option<&Rule> {
-        self.restriction(|rule| file.is_restricted_by(rule, usage))
+        self.restriction(|rule| self.restricts(rule, file, usage))
+    }
+
+    /// What may not be read may not be written either.
+    fn restricts(&self, rule: &Rule, file: &Located, usage: FileUse) -> bool {
+        self.names_file(rule, "Read", file)
+            || (usage == FileUse::Write && self.names_file(rule, "Edit", file))
+    }
+
+    /// Whether `rule` is a path rule for `tool` that matches either form of the path, in any of
+    /// the repository's checkouts.
+    fn names_file(&self, rule: &Rule, tool: &str, file: &Located) -> bool {
+        if !rule.is_about_paths(tool) {
+            return false;
+        }
+        let matches = |path: &Path| rule.matches_path(tool, path);
+        self.checkouts.any_copy(&file.real, matches)
+            || (file.given != file.real && self.checkouts.any_copy(&file.given, matches))
     }
 
     /// What the deny and ask rules alone say.

@@ -70,10 +70,6 @@ impl Inbox for Queue {
         self.waiting.borrow_mut().pop_front();
         self.announce();
     }
-
-    fn has_message(&self) -> bool {
-        self.waiting.borrow().front().and_then(as_message).is_some()
-    }
 }
 
 /// `input`, if it is a message for the model. A command is not: it needs the agent to itself, so

@@ -229,7 +229,7 @@ async fn dispatch(agent: &mut Agent, cause: &TurnCause, outlet: &Outlet) -> Resu
     agent.shared().guard.revoke_grants();
     match commands::parse(&message.text) {
         Some((name, arguments)) => {
-            let done = commands::run(agent, name, arguments).await?;
+            let done = commands::run(agent, name, arguments, &message.images).await?;
             Ok(commands::tasks::confirm_stopping(agent, done).await)
         }
         None => Ok(Done::Worked(agent.prompt(message.clone()).await?)),

@@ -14,6 +14,8 @@ pub enum Fact {
     Effort(Option<String>),
     /// The text of `--append-system-prompt` that the model has been given.
     AppendedSystemPrompt(String),
+    /// What the definition that `--agent` named forbids, as JSON.
+    AgentLimits(String),
     /// What all subagents have cost so far. A fork starts again from `None`.
     DelegatedCost(Option<Dollars>),
     /// The date that the model was last told.
@@ -36,15 +38,12 @@ pub enum Fact {
     ReplacedFile(Value),
     /// The same for the files that one command changed.
     CommandChanges(Value),
-    /// The line of the log with this number was torn by a crash, and is known to be.
-    TornLineClosed(u64),
-    /// A branch left records out here on purpose, so the gap in ids is not damage.
-    RecordsLeftOut,
 }
 
 const MODEL: &str = "model";
 const EFFORT: &str = "effort";
 const APPENDED_SYSTEM_PROMPT: &str = "appended-system-prompt";
+const AGENT_LIMITS: &str = "agent-limits";
 const DELEGATED_COST: &str = "delegated-cost";
 const DATE: &str = "date";
 const DIRECTORY: &str = "directory";
@@ -56,8 +55,6 @@ const SKILL_HOOKS: &str = "skill-hooks";
 const HOOK_RUN: &str = "hook";
 const REPLACED_FILE: &str = "replaced-file";
 const COMMAND_CHANGES: &str = "command-changes";
-const TORN_LINE_CLOSED: &str = "torn-line-closed";
-const RECORDS_LEFT_OUT: &str = "records-left-out";
 
 impl Fact {
     /// The key and the value on disk. An empty value unsets the key.
@@ -66,6 +63,7 @@ impl Fact {
             Self::Model(name) => (MODEL, name.clone()),
             Self::Effort(level) => (EFFORT, level.clone().unwrap_or_default()),
             Self::AppendedSystemPrompt(text) => (APPENDED_SYSTEM_PROMPT, text.clone()),
+            Self::AgentLimits(limits) => (AGENT_LIMITS, limits.clone()),
             Self::DelegatedCost(Some(cost)) => (DELEGATED_COST, cost.0.to_string()),
             Self::DelegatedCost(None) => (DELEGATED_COST, String::new()),
             Self::Date(date) => (DATE, date.clone()),
@@ -79,8 +77,6 @@ impl Fact {
             Self::HookRun(run) => (HOOK_RUN, run.to_string()),
             Self::ReplacedFile(file) => (REPLACED_FILE, file.to_string()),
             Self::CommandChanges(files) => (COMMAND_CHANGES, files.to_string()),
-            Self::TornLineClosed(line) => (TORN_LINE_CLOSED, line.to_string()),
-            Self::RecordsLeftOut => (RECORDS_LEFT_OUT, String::new()),
         }
     }
 
@@ -93,8 +89,6 @@ impl Fact {
             HOOK_RUN => serde_json::from_str(value).ok().map(Self::HookRun),
             REPLACED_FILE => serde_json::from_str(value).ok().map(Self::ReplacedFile),
             COMMAND_CHANGES => serde_json::from_str(value).ok().map(Self::CommandChanges),
-            TORN_LINE_CLOSED => value.parse().ok().map(Self::TornLineClosed),
-            RECORDS_LEFT_OUT => Some(Self::RecordsLeftOut),
             _ => None,
         }
     }
@@ -131,6 +125,10 @@ impl<'a> Facts<'a> {
 
     pub fn effort(self) -> Option<&'a str> {
         self.0.fact(EFFORT)
+    }
+
+    pub fn agent_limits(self) -> Option<&'a str> {
+        self.0.fact(AGENT_LIMITS)
     }
 
     pub fn delegated_cost(self) -> Dollars {

@@ -37,7 +37,7 @@ pub fn mark_interactive(dir: &Path) -> Result<()> {
 /// The last conversation in this directory that the user has had in the terminal.
 pub fn latest_interactive(dirs: &Dirs) -> Option<StoredSession> {
     let mut stored = sessions::here(dirs).into_iter();
-    stored.find(|one| !one.title.is_empty() && one.dir.join(INTERACTIVE_FILE).exists())
+    stored.find(|one| one.is_used() && one.dir.join(INTERACTIVE_FILE).exists())
 }
 
 pub fn mark_rewound(dir: &Path, dropped_message: &str) -> Result<()> {

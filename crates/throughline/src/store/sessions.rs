@@ -145,7 +145,7 @@ pub fn everywhere(dirs: &Dirs) -> Vec<StoredSession> {
 pub fn latest(dirs: &Dirs) -> Result<StoredSession> {
     let first_used = here(dirs)
         .into_iter()
-        .min_by_key(|session| session.title.is_empty());
+        .min_by_key(|session| !session.is_used());
     first_used.with_context(|| {
         format!(
             "there is no conversation yet in {}; `throughline conversations --all` lists those started \

@@ -6,17 +6,20 @@ use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, bail, ensure};
-use throughline_context::{Context, Event, Id, Message, Note, Origin, Part, Record};
+use throughline_context::{
+    Context, Event, Header, Id, Message, Note, Origin, Part, Record, RecordParser,
+};
 
-use super::reader::{FORMAT, Header, Reader};
+use super::reader::Reader;
 use super::{TITLE_FILE, TRANSCRIPT_FILE, Versions, open_log, sessions, snapshot};
 use crate::base::secrets::Secrets;
 use crate::base::text::one_line;
 use crate::base::{create_private_dir, now, write_private};
-use crate::store::facts::Fact;
 
 /// Enough of the first message to know a conversation by, on one line of a listing.
 const TITLE_CHARS: usize = 100;
+/// The title of a conversation whose first message has no words.
+const WORDLESS_TITLE: &str = "(a picture)";
 
 pub struct Transcript {
     id: String,
@@ -112,17 +115,13 @@ impl Transcript {
             );
             self.log.set_len(0)?;
             self.torn = false;
-            let cwd = PathBuf::from(cwd.to_string_lossy().into_owned());
-            let header = Header {
-                throughline: FORMAT,
-                id: self.id.clone(),
-                cwd,
-                started: now(),
-            };
+            let header = Header::new(&self.id, cwd, now());
             self.append(&serde_json::to_string(&header)?)?;
         } else if let Some(damage) = reader.damage() {
-            if let Some(last) = reader.damaged.last().filter(|_| self.torn) {
-                self.record(Fact::TornLineClosed(*last).into())?;
+            if self.torn
+                && let Some(closing) = reader.parser().close_torn_line()
+            {
+                self.record(closing)?;
             }
             return Ok(Some(format!("{}: {damage}", path.display())));
         }
@@ -140,7 +139,8 @@ impl Transcript {
         const OPENING: &[u8] = br#"{"throughline":"#;
         let mut start = vec![0; OPENING.len().min(reader.offset as usize)];
         self.log.read_exact_at(&mut start, 0)?;
-        Ok(OPENING.starts_with(&start) && reader.damaged.len() <= usize::from(self.torn))
+        Ok(OPENING.starts_with(&start)
+            && reader.parser().damaged_lines().len() <= usize::from(self.torn))
     }
 
     /// Starts a conversation under `parent` from the records of the one in `source` that `keep`
@@ -181,7 +181,7 @@ impl Transcript {
                 continue;
             }
             if record.id > self.context.next_id() {
-                let event = Event::from(Fact::RecordsLeftOut);
+                let event = RecordParser::excuse_gap();
                 let mut filler = self.context.prepare(record.at, event);
                 filler.id = Id(record.id.0 - 1);
                 self.commit(filler)?;
@@ -304,10 +304,11 @@ impl Transcript {
         }) = &event
             && !self.is_used()
         {
-            self.save(
-                &self.dir.join(TITLE_FILE),
-                one_line(text, TITLE_CHARS).as_bytes(),
-            )?;
+            let mut title = one_line(text, TITLE_CHARS);
+            if title.is_empty() {
+                title = WORDLESS_TITLE.to_owned();
+            }
+            self.save(&self.dir.join(TITLE_FILE), title.as_bytes())?;
         }
         self.append(&scrubbed)?;
         self.context.apply(record);

@@ -121,9 +121,8 @@ pub(super) fn list(names: &[String]) -> String {
     inert(&text).replace('\n', " ")
 }
 
-/// Puts `remark` before a command's output, and marks the lines of files that are in it.
-pub(super) fn describe(agent: &Agent, outcome: &mut Outcome, remark: &str) {
-    outcome.text.insert_str(0, remark);
+/// Marks the lines of files that are in a command's output.
+pub(super) fn mark_printed(agent: &Agent, outcome: &mut Outcome) {
     let Effect::Ran { command, .. } = &outcome.effect else {
         return;
     };

@@ -6,10 +6,11 @@ pub(super) mod hooks;
 use anyhow::{Result, bail, ensure};
 use expansion::Expansion;
 use serde_json::json;
-use throughline_context::{Event, Kind, Message, Note, Origin};
+use throughline_context::{Event, Image, Kind, Message, Origin};
 
 use super::guidance::Guidance;
-use super::{Agent, End, Finish};
+use super::work::Screening;
+use super::{Agent, End, Finish, Notice, record_report};
 use crate::guard::{Access, Verdict};
 use crate::project::skill_listing::listed_directory;
 use crate::project::skills::{self, Skill, SkillSubagent};
@@ -74,6 +75,7 @@ pub async fn run_for_user(
     agent: &mut Agent,
     name: &str,
     arguments: &str,
+    pictures: &[Image],
 ) -> Result<Option<Finish>> {
     let Some(skill) = skills::find(available(agent), name) else {
         return Ok(None);
@@ -83,11 +85,14 @@ pub async fn run_for_user(
         "only the model can use the skill {}: it sets `user-invocable: false`",
         skill.name
     );
+    let mut message = Message::new(format!("/{} {arguments}", skill.name).trim_end());
+    message.images = pictures.to_vec();
+    let report = match agent.screen_message(&message.text).await? {
+        Screening::Passed(report) => report,
+        Screening::Blocked(reason) => return Ok(Some(Finish::ended(End::Stopped(reason)))),
+    };
     let expansion = Expansion::new(agent, &skill, arguments, Origin::User).await?;
-    let typed = format!("/{} {arguments}", skill.name);
-    if let Some(refusal) = agent.accept_message(Message::new(typed.trim_end())).await? {
-        return Ok(Some(Finish::ended(End::Stopped(refusal))));
-    }
+    agent.record_message(message, report).await?;
     let Some(subagent) = &skill.subagent else {
         for event in notes_to_add(agent, expansion) {
             agent.record(event)?;
@@ -95,18 +100,18 @@ pub async fn run_for_user(
         return Ok(Some(agent.work().await?));
     };
 
-    let output = run_in_subagent(agent, subagent, expansion, &skill.name).await?;
-    for event in output.events {
-        agent.record(event)?;
+    if !pictures.is_empty() {
+        agent.notify(Notice::Warning(format!(
+            "/{} runs in a subagent, whose brief has no pictures; they stay in this conversation",
+            skill.name
+        )));
     }
-    let report = output.outcome.text;
+    let output = run_in_subagent(agent, subagent, expansion, &skill.name).await?;
     let source = format!(
         "report of the subagent that has carried out /{}",
         skill.name
     );
-    agent.note(Note::report(source, &report))?;
-    ensure!(!output.outcome.is_error, "{report}");
-    Ok(Some(Finish::done(report)))
+    Ok(Some(Finish::done(record_report(agent, source, output)?)))
 }
 
 /// The skill's instructions, unless they are in view already, and its attachments.

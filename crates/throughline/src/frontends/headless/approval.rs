@@ -47,7 +47,7 @@ struct ApproverLine {
     rename_all = "camelCase",
     rename_all_fields = "camelCase"
 )]
-enum Ruling {
+enum Decision {
     Allow {
         updated_input: Option<Value>,
         updated_permissions: Option<Vec<PermissionUpdate>>,
@@ -118,11 +118,11 @@ impl ApproverLine {
                 "destination": "session",
             }]);
         }
-        let (input, updates) = match self.ruling(request).await {
-            Ruling::Deny { message, .. } => {
+        let (input, updates) = match self.decision(request).await {
+            Decision::Deny { message, .. } => {
                 return PermissionAnswer::Denied(message.unwrap_or("it was denied".to_owned()));
             }
-            Ruling::Allow {
+            Decision::Allow {
                 updated_input,
                 updated_permissions,
             } => (updated_input, updated_permissions.unwrap_or_default()),
@@ -175,8 +175,8 @@ impl ApproverLine {
     }
 
     async fn plan(self, call: Call) -> PlanAnswer {
-        match self.ruling(request_for(&call)).await {
-            Ruling::Allow {
+        match self.decision(request_for(&call)).await {
+            Decision::Allow {
                 updated_permissions,
                 ..
             } => {
@@ -186,7 +186,7 @@ impl ApproverLine {
                 }
                 PlanAnswer::Approve
             }
-            Ruling::Deny { message, .. } => message.map(PlanAnswer::Reply).unwrap_or_default(),
+            Decision::Deny { message, .. } => message.map(PlanAnswer::Denied).unwrap_or_default(),
         }
     }
 
@@ -195,10 +195,10 @@ impl ApproverLine {
         if let Some(questions) = call.input["questions"].as_array_mut() {
             questions.retain(|asked| asked["question"] == question.text);
         }
-        let Ruling::Allow {
+        let Decision::Allow {
             updated_input: Some(input),
             ..
-        } = self.ruling(request_for(&call)).await
+        } = self.decision(request_for(&call)).await
         else {
             return ModelAnswer::Declined;
         };
@@ -213,26 +213,26 @@ impl ApproverLine {
     }
 
     /// An approver that fails has not approved.
-    async fn ruling(&self, request: Value) -> Ruling {
-        let ruling = self.consult(request).await.unwrap_or_else(|error| {
+    async fn decision(&self, request: Value) -> Decision {
+        let decision = self.consult(request).await.unwrap_or_else(|error| {
             let problem = format!("the permission prompt tool failed: {error:#}");
             print_to_stderr(&format!("warning: {problem}"));
-            Ruling::Deny {
+            Decision::Deny {
                 message: Some(problem),
                 interrupt: None,
             }
         });
-        if let Ruling::Deny {
+        if let Decision::Deny {
             interrupt: Some(true),
             ..
-        } = ruling
+        } = decision
         {
             self.session.send(Command::Cancel);
         }
-        ruling
+        decision
     }
 
-    async fn consult(&self, mut request: Value) -> Result<Ruling> {
+    async fn consult(&self, mut request: Value) -> Result<Decision> {
         let response = match &self.approver {
             Approver::Program(program) => {
                 request["subtype"] = json!("can_use_tool");
@@ -253,7 +253,7 @@ impl ApproverLine {
                 json::parse(&text).context("its result is not JSON")?
             }
         };
-        Ruling::deserialize(response).context("its answer is not valid")
+        Decision::deserialize(response).context("its answer is not valid")
     }
 }
 

@@ -27,7 +27,7 @@ pub struct ForeignSession {
 }
 
 /// The log that `given` is the path of, or the id or the start of the id of. `None` if there is
-/// none, or if one of our own conversations has such an id.
+/// none, or if one of our own conversations has such an id or title.
 pub fn locate(dirs: &Dirs, given: &str) -> Result<Option<PathBuf>> {
     let path = dirs.absolute(given.trim());
     let wanted = given.trim().to_ascii_lowercase();
@@ -35,6 +35,12 @@ pub fn locate(dirs: &Dirs, given: &str) -> Result<Option<PathBuf>> {
         || sessions::everywhere(dirs)
             .iter()
             .any(|ours| ours.id.starts_with(&wanted))
+    {
+        return Ok(None);
+    }
+    if sessions::here(dirs)
+        .iter()
+        .any(|ours| ours.title == given.trim())
     {
         return Ok(None);
     }

@@ -44,7 +44,7 @@ pub(super) fn read(importer: &mut Importer, path: &Path) -> Result<Vec<Thread>> 
         builder.add(record, &model);
     }
     builder.close_stretch();
-    importer.skipped += reader.damaged.len();
+    importer.skipped += reader.parser().damaged_lines().len();
 
     let mut threads = vec![builder.thread];
     let home = sessions::agents_home(path.parent().unwrap_or(Path::new("")));

@@ -16,7 +16,7 @@ pub mod tasks;
 use anyhow::{Context as _, Result};
 pub use look::{Look, is_aside};
 use table::{Action, BUILT_IN, LookAction};
-use throughline_context::Message;
+use throughline_context::{Image, Message};
 
 use super::history::{self, Destination};
 use super::lookout::Lookout;
@@ -100,15 +100,27 @@ pub fn all(agent: &Agent) -> Vec<SlashCommand> {
     commands
 }
 
-pub async fn run(agent: &mut Agent, name: &str, arguments: &str) -> Result<Done> {
+/// Runs `/name arguments`, which was sent with `pictures`.
+pub async fn run(
+    agent: &mut Agent,
+    name: &str,
+    arguments: &str,
+    pictures: &[Image],
+) -> Result<Done> {
     let Some(action) = table::find(name) else {
-        if let Some(finish) = server_offers::run_prompt(agent, name, arguments).await? {
+        if let Some(finish) = server_offers::run_prompt(agent, name, arguments, pictures).await? {
             return Ok(Done::Worked(finish));
         }
-        let finish = skills::run_for_user(agent, name, arguments).await?;
+        let finish = skills::run_for_user(agent, name, arguments, pictures).await?;
         let unknown = || format!("there is no command /{name}; /help lists them");
         return Ok(Done::Worked(finish.with_context(unknown)?));
     };
+    let is_a_task = matches!(action, Action::Plan) && !arguments.is_empty();
+    if !pictures.is_empty() && !is_a_task {
+        agent.notify(Notice::Warning(format!(
+            "/{name} takes no pictures, so none was sent"
+        )));
+    }
     Ok(match action {
         Action::AddDir => Done::text(permissions::add_directory(agent, arguments)?),
         Action::Autocompact => Done::text(autocompact::run(agent, arguments)?),
@@ -118,7 +130,7 @@ pub async fn run(agent: &mut Agent, name: &str, arguments: &str) -> Result<Done>
         Action::Exit => Done::Exit,
         Action::Handoff => Done::Report(model::hand_off(agent, arguments).await?),
         Action::Help => Done::Report(Report::Help(all(agent))),
-        Action::Init => prompt(agent, include_str!("../../prompts/init.md").trim()).await?,
+        Action::Init => prompt(agent, include_str!("../../prompts/init.md").trim(), &[]).await?,
         // An agent that is free can make room for the question, if that is needed.
         Action::Look(LookAction::Btw) => Done::Report(side_question(agent, arguments).await?),
         Action::Look(action) => {
@@ -136,7 +148,7 @@ pub async fn run(agent: &mut Agent, name: &str, arguments: &str) -> Result<Done>
         Action::Memory => Done::text(memory_report(Guidance::of(agent))?),
         Action::Model => Done::Report(model::set_model(agent, arguments).await?),
         Action::Pin => Done::text(pins::pin(agent, arguments).await?),
-        Action::Plan => plan(agent, arguments).await?,
+        Action::Plan => plan(agent, arguments, pictures).await?,
         Action::Recall => Done::text(search_transcript(agent, arguments).await?),
         Action::Resume => history::resume(agent, arguments).await?,
         Action::Rewind => history::rewind(agent, arguments).await?,
@@ -145,8 +157,10 @@ pub async fn run(agent: &mut Agent, name: &str, arguments: &str) -> Result<Done>
     })
 }
 
-async fn prompt(agent: &mut Agent, text: &str) -> Result<Done> {
-    Ok(Done::Worked(agent.prompt(Message::new(text)).await?))
+async fn prompt(agent: &mut Agent, text: &str, pictures: &[Image]) -> Result<Done> {
+    let mut message = Message::new(text);
+    message.images = pictures.to_vec();
+    Ok(Done::Worked(agent.prompt(message).await?))
 }
 
 async fn side_question(agent: &mut Agent, question: &str) -> Result<Report> {
@@ -155,14 +169,14 @@ async fn side_question(agent: &mut Agent, question: &str) -> Result<Report> {
     Ok(Report::Markdown(answer))
 }
 
-async fn plan(agent: &mut Agent, task: &str) -> Result<Done> {
+async fn plan(agent: &mut Agent, task: &str, pictures: &[Image]) -> Result<Done> {
     agent.shared().guard.set_mode(Mode::Plan);
     agent.notify(Notice::ModeChanged(Mode::Plan));
     sync_plan_mode(agent)?;
     if task.is_empty() {
         return Ok(Done::text("Plan mode is on."));
     }
-    prompt(agent, task).await
+    prompt(agent, task, pictures).await
 }
 
 async fn search_transcript(agent: &Agent, query: &str) -> Result<String> {

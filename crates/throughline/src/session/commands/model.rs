@@ -1,10 +1,10 @@
 //! `/model`, `/effort` and `/handoff`.
 
-use anyhow::{Context as _, Result, ensure};
-use throughline_context::{Context, Dollars, Note};
+use anyhow::{Context as _, Result};
+use throughline_context::{Context, Dollars};
 
 use crate::agent::model::{self, SwitchCost};
-use crate::agent::{Agent, ChoiceAnswer, ChoiceQuestion, SideRequest, delegate};
+use crate::agent::{Agent, ChoiceAnswer, ChoiceQuestion, SideRequest, delegate, record_report};
 use crate::base::text::one_line;
 use crate::host::parse_effort;
 use crate::session::opened::offered_models;
@@ -39,7 +39,7 @@ pub async fn set_model(agent: &mut Agent, name: &str) -> Result<Report> {
 
 /// Switches with no question asked. What is `None` stays as it is.
 pub async fn change(agent: &mut Agent, name: Option<String>, effort: Option<String>) -> Result<()> {
-    let name = name.unwrap_or_else(|| agent.provider().choice.name.clone());
+    let name = name.unwrap_or_else(|| agent.provider().chosen_name().to_owned());
     let effort = match effort {
         Some(level) => Some(parse_effort(&level)?),
         None => agent.provider().effort.clone(),
@@ -158,17 +158,9 @@ async fn brief_and_delegate(
         effort,
     };
     let output = delegate(agent, delegation, "hand-off").await?;
-    agent.record_all(output.events)?;
-
-    let report = output.outcome.text;
     let task = one_line(task, TASK_LABEL_CHARS);
     let source = format!("report of a subagent on {model}, to which the user handed: {task}");
-    let mut note = Note::report(source, &report);
-    note.changed = output.outcome.changed;
-    agent.note(note)?;
-    agent.shared().interrupt.check()?;
-    ensure!(!output.outcome.is_error, "{report}");
-    Ok(Report::Markdown(report))
+    Ok(Report::Markdown(record_report(agent, source, output)?))
 }
 
 fn in_use(agent: &Agent) -> Report {

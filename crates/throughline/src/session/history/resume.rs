@@ -63,7 +63,7 @@ async fn pick_another(agent: &Agent) -> Result<Option<String>> {
     let others = off_thread(move || {
         let mut others = Vec::new();
         for stored in labels::with_listed_titles(&sessions::here(&dirs)) {
-            if stored.id != current && !stored.title.is_empty() {
+            if stored.id != current && stored.is_used() {
                 others.push((item(&stored), stored.id));
             }
         }

@@ -1,10 +1,9 @@
 use std::io::Cursor;
-use throughline_context::Event;
 
 use proptest::prelude::*;
 use proptest::sample::Index;
 use proptest::test_runner::RngSeed;
-use throughline_context::{Context, Message, Outcome};
+use throughline_context::{Context, Event, Message, Outcome, Timestamp};
 
 use super::*;
 

@@ -174,3 +174,13 @@ fn a_fork_and_a_side_question_read_the_parents_cache() {
         assert_extends(&[parent.clone(), after.clone(), next.clone()]);
     }
 }
+
+#[test]
+fn what_a_forked_skill_changed_counts_as_changed_by_the_conversation() {
+    let world = World::new();
+    let skill = "---\nname: make\ndescription: d\ncontext: fork\n---\nMake it.";
+    world.write(".claude/skills/make/SKILL.md", skill);
+    world.script([write("made.txt", "x")]).ask("/make", &[]);
+    let notes = world.records("note");
+    assert_eq!(notes.last().unwrap()["changed"][0]["path"], "made.txt");
+}

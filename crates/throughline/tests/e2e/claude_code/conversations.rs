@@ -239,3 +239,14 @@ fn the_picker_offers_this_directorys_claude_code_conversations() {
     pty.enter("go on").rests_on("  done");
     assert!(world.last().has(RULE));
 }
+
+#[test]
+fn a_copy_has_the_tools_and_the_id_that_the_flags_give() {
+    let world = World::new();
+    let hello = assistant(json!([{"type": "text", "text": "Hello."}]));
+    world.write("log.jsonl", claude_log(vec![user(json!(RULE)), hello]));
+    let flags = ["--tools=Read", "--fork-session", "--session-id", ID];
+    world.ask("go", &[&flags[..], &["--resume", "log.jsonl"]].concat());
+    assert_eq!(world.last().tools(), ["Read", "Recall"]);
+    assert!(world.transcript().parent().unwrap().ends_with(ID));
+}

@@ -296,3 +296,46 @@ fn a_skills_hooks_go_on_in_a_resumed_conversation_or_are_said_to_lapse() {
         assert_eq!(world.read("seen").lines().count(), runs);
     }
 }
+
+#[test]
+fn what_a_hook_takes_out_of_a_printed_file_is_not_sent_later() {
+    let world = World::new();
+    let text = |secret: &str| format!("{}password = {secret}\n", filler("setting", 12));
+    world.write("c.txt", text("TOPSECRET"));
+    let redacted = json!({"updatedToolOutput": text("XXX")});
+    set_hook(&world, "PostToolUse", "Bash", answering(redacted));
+    world.script([bash("cat c.txt")]).ask("go", &["--trust"]);
+    assert!(world.last().has("password = XXX"));
+
+    world.write("c.txt", text("TOPSECRET").replace("line 12", "line twelve"));
+    for prompt in ["go on", "/compact", "and on"] {
+        world.ask(prompt, &["--continue"]);
+    }
+    let requests = world.requests();
+    assert!(!requests.iter().any(|request| request.has("TOPSECRET")));
+}
+
+#[test]
+fn a_continued_answer_that_a_hook_objects_to_is_no_part_of_the_result() {
+    let world = World::new();
+    let once = command("test -e f || { touch f; echo no >&2; exit 2; }");
+    set_hook(&world, "Stop", "", once);
+    let cut_off = Turn {
+        stop: Some("max_tokens"),
+        ..say("WRONG-a")
+    };
+    world.script([cut_off, say("WRONG-b"), say("RIGHT")]);
+    assert_eq!(world.ask("go", &["--trust"]).stdout.trim(), "RIGHT");
+}
+
+#[test]
+fn a_blocked_skill_runs_none_of_its_commands() {
+    let world = World::new();
+    world.write(".claude/commands/deploy.md", "!`touch deployed`\n");
+    let block = command("echo NOT NOW >&2; exit 2");
+    set_hook(&world, "UserPromptSubmit", "", block);
+    world
+        .run(&["--trust", "-p", "/deploy"])
+        .fails_with("NOT NOW");
+    assert!(!world.exists("deployed"));
+}

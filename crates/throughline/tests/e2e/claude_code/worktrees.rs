@@ -3,6 +3,7 @@
 use std::process::Command;
 
 use super::*;
+use crate::programs::peer::Peer;
 
 fn git(world: &World, script: &str) -> String {
     let mut shell = Command::new("sh");
@@ -143,4 +144,92 @@ fn configuration_that_stays_behind_in_the_checkout_is_named() {
         stderr.contains("no effect here: .claude/settings.json\n"),
         "{stderr}"
     );
+}
+
+#[test]
+fn a_file_that_is_denied_in_the_checkout_stays_denied_from_a_worktree() {
+    for rule in ["Read(./secrets/**)", "Read(/secrets/**)"] {
+        let world = repository();
+        let settings = json!({"permissions": {"deny": [rule], "allow": ["Read"]}});
+        world.write(SETTINGS, settings.to_string());
+        define_helper(&world, "isolation: worktree");
+        git(&world, "git add .; git commit -qm b");
+        world.write("secrets/k", "TOPSECRET");
+        let secret = world.repo.join("secrets/k").display().to_string();
+        let attempts = || calls([read(&secret), bash(&format!("cat {secret}"))]);
+
+        world.script([delegate(), attempts()]).ask("go", &[]);
+        world.script([attempts()]).ask("go", &["-w", "try"]);
+        let requests = world.requests();
+        assert!(!requests.iter().any(|request| request.has("TOPSECRET")));
+        for request in [&requests[2], &world.last()] {
+            let results = request.results();
+            assert!(results[0].contains(rule) && results[1].contains(rule));
+        }
+    }
+}
+
+#[test]
+fn a_denied_file_is_denied_in_every_worktree_and_its_neighbours_are_not() {
+    let world = repository();
+    git(
+        &world,
+        "git worktree add -q .claude/worktrees/w; git worktree add -q ../beside",
+    );
+    let absolute = format!("Read(/{}/a.txt)", world.repo.display());
+    for rule in ["Read(/a.txt)", &absolute] {
+        world.script([
+            read(".claude/worktrees/w/a.txt"),
+            read("../beside/a.txt"),
+            read(".claude/worktrees/w/.gitignore"),
+        ]);
+        world.ask("go", &["--allowedTools=Read", "--disallowedTools", rule]);
+        let results = world.last().results();
+        assert!(results[0].contains(rule) && results[1].contains(rule));
+        assert!(results[2].contains("*.log"), "{results:?}");
+    }
+    world.script([read("a.txt")]);
+    world.ask("go", &["-w", "w", "--disallowedTools", &absolute]);
+    assert!(world.last().results()[0].contains(&absolute));
+}
+
+/// A program whose isolated subagent has asked whether it may run `touch first`, and goes on with
+/// the turns in `then`. The answer comes with the permission `update`.
+fn approve_in_a_worktree(then: Vec<Turn>, update: impl Fn(&Value) -> Value) -> World {
+    let world = repository();
+    define_helper(&world, "isolation: worktree");
+    world.script([delegate(), bash("touch first")]).script(then);
+    let mut program = Peer::program(&world, &["--permission-prompt-tool=stdio"]);
+    program.tell("go");
+    let asked = program.until(|message| message["request"]["subtype"] == "can_use_tool");
+    let answer = json!({"behavior": "allow", "updatedPermissions": [update(&asked["request"])]});
+    let response =
+        json!({"subtype": "success", "request_id": asked["request_id"], "response": answer});
+    program.send(json!({"type": "control_response", "response": response}));
+    let next = program.until(|message| {
+        message["type"] == "result" || message["request"]["subtype"] == "can_use_tool"
+    });
+    assert_eq!(next["type"], "result", "nothing more is asked");
+    world
+}
+
+#[test]
+fn an_isolated_agent_follows_a_change_of_mode() {
+    let to_plan_mode = |_: &Value| json!({"type": "setMode", "mode": "plan"});
+    let world = approve_in_a_worktree(vec![bash("touch second")], to_plan_mode);
+    assert!(world.requests()[3].results()[1].contains("plan mode"));
+}
+
+#[test]
+fn what_is_approved_in_a_worktree_holds_for_the_conversation() {
+    for destination in ["session", "localSettings"] {
+        let again = || bash("touch first");
+        let then = vec![say("Helped."), again(), delegate(), again()];
+        let world = approve_in_a_worktree(then, |request| {
+            let mut update = request["permission_suggestions"][0].clone();
+            update["destination"] = json!(destination);
+            update
+        });
+        assert!(world.exists("first"), "{destination}");
+    }
 }

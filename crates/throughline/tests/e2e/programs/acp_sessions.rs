@@ -238,3 +238,14 @@ fn exit_says_how_to_leave_and_the_session_goes_on() {
     let said = editor.text_of("agent_message_chunk");
     assert!(said.contains("close it in the editor") && said.ends_with("done"));
 }
+
+#[test]
+fn a_change_of_effort_keeps_opusplan() {
+    let world = World::new();
+    let mut editor = Peer::editor(&world, &["--model=opusplan"], json!({}));
+    let session = editor.new_session(&world.repo);
+    let params = json!({"sessionId": session, "configId": "effort", "value": "low"});
+    assert!(editor.call("session/set_config_option", params)["error"].is_null());
+    editor.prompt(&session, "/plan the work");
+    assert!(world.last().body["model"].to_string().contains("opus"));
+}

@@ -249,3 +249,15 @@ fn what_cannot_be_honoured_is_a_wrong_command_line() {
         assert_eq!(world.run(&["-p", "go", flag]).code, 2, "{flag}");
     }
 }
+
+#[test]
+fn a_name_that_looks_like_a_path_can_be_resumed() {
+    let world = World::new();
+    world.write("Makefile", "all:\n");
+    for name in ["fix/login", "Makefile"] {
+        let words = format!("WORDS FOR {name}");
+        world.ask(&words, &["-n", name]);
+        world.ask("go on", &["--resume", name]);
+        assert!(world.last().has(&words));
+    }
+}

@@ -3,7 +3,8 @@
 mod acp;
 mod acp_sessions;
 mod flags;
-mod peer;
+pub mod peer;
+mod pictures;
 mod restrictions;
 mod same_requests;
 mod sdk;

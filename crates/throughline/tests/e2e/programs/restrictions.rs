@@ -85,3 +85,32 @@ fn an_embedded_file_cannot_attach_another() {
     assert!(world.last().has("ASKED FOR"));
     assert!(!world.last().has("UNASKED"));
 }
+
+#[test]
+fn the_main_agents_tools_bind_its_subagents_and_outlast_the_flag() {
+    let world = World::new();
+    let agents = r#"{"x": {"description": "d", "prompt": "p", "tools": ["Read", "Agent"]}}"#;
+    let explore = json!({"description": "d", "prompt": "look", "subagent_type": "Explore"});
+    world.script([call("Agent", explore), bash("echo hello")]);
+    world.ask("go", &["--agents", agents, "--agent=x"]);
+    let subagent = &world.requests()[2];
+    assert_eq!(subagent.tools(), ["Read", "Recall"]);
+    assert!(subagent.results()[0].contains("not available"));
+
+    world.script([bash("touch a")]).ask("go", &["--continue"]);
+    assert!(world.last().results()[1].contains("not available"));
+    assert!(!world.exists("a"));
+}
+
+#[test]
+fn a_failure_of_the_approver_is_not_kept_as_the_users_words() {
+    let world = World::new();
+    world.script([call("ExitPlanMode", json!({"plan": "Paint it"}))]);
+    let flags = ["--permission-prompt-tool=stdio", "--permission-mode=plan"];
+    let mut program = Peer::program(&world, &flags);
+    program.tell("go");
+    program.answer("can_use_tool", json!({"behavior": "sure"}));
+    program.result();
+    assert!(world.last().results()[0].contains("prompt tool failed"));
+    assert_eq!(world.records("user").len(), 1);
+}

@@ -1,5 +1,7 @@
 //! Stopping a turn, and looking at one while it runs.
 
+use serde_json::json;
+
 use super::pty::*;
 use crate::support::*;
 
@@ -65,5 +67,56 @@ fn two_escapes_that_arrive_together_open_the_rewind() {
         let mut pty = Pty::start(&world, &["first words"]);
         pty.rests_on("  done");
         pty.press(&escape.repeat(2)).shows("❯ first words");
+    }
+}
+
+#[test]
+fn a_queued_message_that_a_hook_blocks_leads_to_no_request() {
+    let world = World::new();
+    let script = "if grep -q BLOCKED; then echo NOT NOW >&2; exit 2; fi";
+    let hook = json!({"type": "command", "command": script});
+    let settings = json!({"hooks": {"UserPromptSubmit": [{"hooks": [hook]}]}});
+    world.write(".claude/settings.json", settings.to_string());
+    let [held, go] = ["held", "go"].map(|name| world.repo.join(name));
+    world.server.on(move |_| {
+        std::fs::write(&held, "").unwrap();
+        wait_until("the message is queued", || go.exists());
+        None
+    });
+    let mut pty = Pty::start(&world, &["--trust", "begin"]);
+    wait_until("the reply is on its way", || world.exists("held"));
+    // The answer to the command shows that the message before it has reached the session.
+    pty.enter("BLOCKED").enter("/cost").shows("Requests");
+    world.write("go", "");
+    pty.rests_on("NOT NOW");
+    assert_eq!(world.requests().len(), 1);
+}
+
+#[test]
+fn a_queued_message_ends_what_a_skill_allowed() {
+    let world = World::new();
+    let skill = "---\nallowed-tools: Bash\n---\nWork.\n";
+    world.write(".claude/commands/work.md", skill);
+    world.script([held(), bash("touch late")]);
+    let mut pty = Pty::start(&world, &["--trust", "/work"]);
+    wait_until("the command runs", || world.exists("held"));
+    pty.enter("and this").enter("/cost").shows("Requests");
+    world.write("go", "");
+    pty.shows("Allow Bash?");
+    assert!(!world.exists("late"));
+}
+
+#[test]
+fn words_typed_at_a_subagents_question_reach_every_agent_above_it() {
+    let world = World::new();
+    let delegate = |task: &str| call("Agent", json!({"description": "d", "prompt": task}));
+    world.script([delegate("outer"), delegate("inner"), bash("touch a")]);
+    let mut pty = Pty::start(&world, &["go"]);
+    pty.shows("Allow Bash");
+    pty.enter("leave production alone");
+    wait_until("each agent has gone on", || world.requests().len() == 6);
+    for request in &world.requests()[3..] {
+        let messages = request.texts("user");
+        assert!(messages.contains(&"leave production alone".to_owned()));
     }
 }
