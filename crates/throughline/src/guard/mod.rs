@@ -13,6 +13,8 @@ mod config;
 pub mod environment;
 mod file_set;
 mod footprint;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 mod mode;
 mod offer;
 mod pattern;

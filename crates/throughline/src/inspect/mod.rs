@@ -11,6 +11,8 @@ mod cache;
 mod figures;
 pub mod find;
 pub mod foreign;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 mod glossary;
 pub mod import;
 mod labels;

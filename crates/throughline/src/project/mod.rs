@@ -6,6 +6,8 @@ pub mod agents;
 pub mod catalogue;
 pub mod config;
 mod frontmatter;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 mod instructions;
 pub mod json_file;
 mod loader;

@@ -23,6 +23,8 @@ mod vertex;
 use std::rc::Rc;
 
 use anyhow::{Result, bail};
+#[cfg(fuzzing)]
+pub use bedrock::EventStream;
 pub use models::{ModelChoice, ModelTable};
 use remote::Remote;
 pub use retry::is_out;

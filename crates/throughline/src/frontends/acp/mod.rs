@@ -7,6 +7,8 @@ mod calls;
 mod conversation;
 mod editor;
 mod feed;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 mod markdown;
 mod opening;
 mod prompt;

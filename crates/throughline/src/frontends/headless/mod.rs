@@ -18,6 +18,8 @@ use tokio::signal::unix::SignalKind;
 use self::approval::{Approvals, Approver};
 use self::json::JsonOutput;
 pub use self::progress::print_progress;
+#[cfg(fuzzing)]
+pub use self::sdk::fuzzing;
 use super::signals::StopSignals;
 use super::{FrontEndOptions, SessionLink};
 use crate::base::dirs::Dirs;

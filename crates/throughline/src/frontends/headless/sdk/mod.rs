@@ -4,6 +4,8 @@
 //! The session opens at the first message, since `initialize` brings some of its options.
 
 mod control;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 mod initialize;
 mod input;
 mod program;
