@@ -24,7 +24,7 @@ const USERS_SHARE: f64 = 0.5;
 /// They are shortened only above this share, so that a new estimate of the room does not clip them.
 const USERS_MOST_SHARE: f64 = 0.6;
 /// The room that even the barest fold needs, which no pin may have.
-const LEAST_FOLD: Weight = Weight(550);
+pub(crate) const LEAST_FOLD: Weight = Weight(550);
 /// More than the tags around a note take.
 const NOTE_FRAMING: Weight = Weight(50);
 

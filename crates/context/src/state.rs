@@ -12,7 +12,7 @@ use crate::cut::Strip;
 use crate::files::Files;
 use crate::layout::Frame;
 use crate::meter::{self, Meter};
-use crate::pins::Pins;
+use crate::pins::{LEAST_FOLD, Pins};
 use crate::turns::Turns;
 use crate::view::{Entry, INTERRUPTED, View, readable_thinking, weigh_part};
 use crate::weight::{Weight, weigh};
@@ -297,8 +297,9 @@ impl State {
         }
     }
 
+    /// Whether, by this meter, even the barest fold would leave the window full.
     fn fixed_part_fills_window(&self, meter: &Meter) -> bool {
-        meter.tokens(self.fixed_weight()) > self.ceiling().times(FULL)
+        meter.tokens(self.fixed_weight() + LEAST_FOLD) > self.ceiling().times(FULL)
     }
 
     /// Thinking weighs what was billed beyond the visible reply, or failing that what it looks

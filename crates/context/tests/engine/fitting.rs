@@ -237,6 +237,18 @@ fn a_wrong_count_is_not_believed() {
 }
 
 #[test]
+fn no_wrong_count_leaves_a_small_window_without_room_for_a_fold() {
+    for fixed_size in [25, 35, 45] {
+        for count in (3_000..9_000).step_by(250) {
+            let mut conversation = Conversation::new(8_000, fixed_size, false);
+            conversation.undergo(Happening::WrongCount(count));
+            conversation.undergo(Happening::Messages { count: 1, size: 50 });
+            assert_eq!(conversation.settle(), Ok(()), "{fixed_size}%, {count}");
+        }
+    }
+}
+
+#[test]
 fn hooks_share_one_budget_between_two_replies() {
     let mut conversation = Conversation::new(32_000, 0, true);
     conversation.undergo(Happening::HookOutput { count: 15, size: 5 });

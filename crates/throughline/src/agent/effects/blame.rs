@@ -16,11 +16,15 @@ const INSTANT: Duration = Duration::from_secs(1);
 /// A command's first few files may be scripts that it runs, which name the files that they change.
 const MOST_SCRIPTS: usize = 4;
 const LARGEST_SCRIPT_BYTES: u64 = 64 << 10;
+/// A shorter line, such as `}` or `else:`, may be in a script by chance.
+const SHORTEST_TELLING_LINE: usize = 12;
 
 pub(super) struct Blame {
     /// With all links resolved.
     pub footprint: Footprint,
-    /// The words in the command and in its scripts, any of which may be a file's name.
+    /// The command and its scripts.
+    text: String,
+    /// The words in that text, any of which may be a file's name.
     words: HashSet<String>,
 }
 
@@ -33,14 +37,20 @@ impl Blame {
         ] {
             *paths = paths.iter().map(|path| resolve(path)).collect();
         }
-        let mut words = HashSet::new();
+        let mut text = String::new();
         if !footprint.is_complete {
-            words.extend(words_in(command));
+            text.push_str(command);
             for path in footprint.read.iter().take(MOST_SCRIPTS) {
-                words.extend(words_in(&script_at(path).unwrap_or_default()));
+                text.push('\n');
+                text.push_str(&script_at(path).unwrap_or_default());
             }
         }
-        Self { footprint, words }
+        let words = words_in(&text).collect();
+        Self {
+            footprint,
+            text,
+            words,
+        }
     }
 
     /// Whether the command is known to write `path`, or a directory above it.
@@ -67,6 +77,16 @@ impl Blame {
             || is_named
             || footprint.rewrites
             || duration < INSTANT
+    }
+
+    /// Whether a line that a file has gained is spelled out in the command or one of its scripts.
+    pub fn spells_out_new_line(&self, before: &str, after: &str) -> bool {
+        let old_lines: HashSet<&str> = before.lines().map(str::trim).collect();
+        after.lines().map(str::trim).any(|line| {
+            line.len() >= SHORTEST_TELLING_LINE
+                && !old_lines.contains(line)
+                && self.text.contains(line)
+        })
     }
 }
 

@@ -261,11 +261,24 @@ impl Survey {
             changes.push(RecordedChange {
                 before: self.former(&path, versions),
                 after,
-                is_doubtful: !self.blame.is_certain(&path, duration),
+                is_doubtful: !self.blame.is_certain(&path, duration) && !self.is_spelled_out(&path),
                 path,
             });
         }
         changes
+    }
+
+    /// A script that edits a file has the new text in it, even if it never has the file's name.
+    fn is_spelled_out(&self, path: &Path) -> bool {
+        let Some(before) = self.contents.get(path) else {
+            return false;
+        };
+        let is_small = file_at(path).is_some_and(|now| now.len() <= LARGEST_HELD_BYTES);
+        is_small
+            && fs::read_to_string(path).is_ok_and(|after| {
+                let before = String::from_utf8_lossy(before);
+                self.blame.spells_out_new_line(&before, &after)
+            })
     }
 
     fn is_unchanged(&self, path: &Path, before: Option<&Metadata>, now: Option<&Metadata>) -> bool {

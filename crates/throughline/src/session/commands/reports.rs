@@ -31,7 +31,7 @@ fn last_and_next_cut(context: &Context, policy: &Policy) -> String {
             cut.why,
             cut.kept
         ),
-        None => "none yet".to_owned(),
+        None => "no cut yet".to_owned(),
     };
     let next = match context.plan(now(), policy) {
         Ok(Some(plan)) => {
@@ -41,7 +41,7 @@ fn last_and_next_cut(context: &Context, policy: &Policy) -> String {
         }
         _ => context.outlook(now(), policy),
     };
-    format!("Last cut: {last}\nNext: {next}")
+    format!("Last: {last}\nNext: {next}")
 }
 
 pub fn cost(context: &Context, policy: &Policy) -> Report {

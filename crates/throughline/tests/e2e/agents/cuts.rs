@@ -43,7 +43,7 @@ fn economy_cuts_for_price_and_explains_it_where_keep_does_not_cut() {
     );
     let report = world.ask("/context plan", &["--continue"]).stdout;
     for part in [
-        "Last cut: ",
+        "Last: ",
         "saves about $",
         "why:  the cache is warm",
         "kept: ",

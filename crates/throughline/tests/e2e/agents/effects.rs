@@ -100,6 +100,16 @@ fn a_file_that_the_user_saves_during_a_slow_command_is_not_rewound() {
 }
 
 #[test]
+fn a_slow_command_that_spells_out_the_new_text_has_made_the_change() {
+    let world = World::new();
+    world.write("parser.py", "limit = 1\n");
+    let edit = "for name in parser; do echo 'limit = 1000 * 1000' | tee $name.py; done; sleep 1";
+    world.script([read("parser.py"), bash(edit)]);
+    world.ask("go", &["--allowedTools", "Bash"]);
+    assert!(listed_as_changed(&world).contains("parser.py"));
+}
+
+#[test]
 fn a_rewind_undoes_what_commands_changed_made_and_removed() {
     let world = World::new();
     world.write("a.txt", "a\n").write("bin/run", "run\n");
