@@ -141,15 +141,22 @@ pub(crate) fn of_output(text: &str, budget: Weight, original: Original) -> Strin
     let mut out = String::new();
     let mut expected_index = 0;
     let mut shown_bytes = 0;
+    let mut has_gap = false;
     for (index, line) in first.iter().chain(&errors).chain(&last) {
         if *index != expected_index {
             out += &original.gap(expected_index..*index);
             out += "\n";
+            has_gap = true;
         }
         out += line;
         out += "\n";
         expected_index = index + 1;
         shown_bytes += line.len() as u64 + 1;
+    }
+    // A last marker is needed only if the gaps do not account for all that is missing.
+    let has_long_line = text.lines().any(|line| !fits(line, line_cap));
+    if has_gap && expected_index == count && !has_long_line && original.uncaptured == 0 {
+        return out;
     }
     let total = (text.len() as u64).saturating_add(original.uncaptured);
     let omitted = total.saturating_sub(shown_bytes);

@@ -80,7 +80,7 @@ impl Context {
         let state = &self.0;
         let end = plan.memo_scope()?.max(state.cache.sent_entries());
         let end = end.min(state.view.entries.len());
-        let question = question(self, plan);
+        let question = question(self, plan, end);
 
         let whole = layout::side(state, now, end, &question);
         let fits = whole.max_output() >= self.memo_allowance();
@@ -125,10 +125,16 @@ impl Context {
     }
 }
 
-fn question(context: &Context, plan: &Plan) -> String {
+/// What to ask of a model that is shown the first `end` entries.
+fn question(context: &Context, plan: &Plan, end: usize) -> String {
     let words = context.memo_allowance().times(WORDS_PER_TOKEN).0;
     let words = words.min(MOST_WORDS).to_string();
     let mut question = include_str!("../prompts/memo.md").replace("{words}", &words);
+    let unseen = &context.0.view.entries[end..];
+    let mut unseen_rounds = unseen.iter().filter_map(Entry::as_round);
+    if unseen_rounds.any(|round| round.calls().next().is_some()) {
+        question += include_str!("../prompts/later_calls.md");
+    }
     if context.files().next().is_some() {
         let lines = context.0.budgets().needed.0 / TYPICAL_LINE.0;
         question += &include_str!("../prompts/needs.md").replace("{lines}", &lines.to_string());

@@ -80,6 +80,13 @@ impl<'a, S: Sources> Restorer<'a, S> {
                 self.add(file, text, &mut for_ranked);
             }
         }
+        // Rules come first, and then the ranges of each file together and in their order.
+        let place = |note: &Note| {
+            note.file
+                .as_ref()
+                .map(|file| (file.path.clone(), file.first))
+        };
+        self.notes.sort_by_key(place);
         self.notes
     }
 

@@ -45,6 +45,21 @@ fn prompt(job: &Job) -> String {
 }
 
 #[test]
+fn a_memo_request_that_leaves_out_the_latest_calls_says_so() {
+    let question = |job: &Job| {
+        let plan = job
+            .context
+            .plan_for(job.now, Demand::Summary(String::new()));
+        let request = job.context.memo_request(job.now, &plan.unwrap());
+        request.unwrap().anthropic().to_string()
+    };
+    let mut job = job_needing_a_memo();
+    assert!(question(&job).contains("You have made further calls"));
+    job.step(0, &[]);
+    assert!(!question(&job).contains("You have made further calls"));
+}
+
+#[test]
 fn an_outage_during_a_cut_neither_gives_up_the_history_nor_switches_memos_off() {
     let mut job = job_needing_a_memo();
     let records = job.log.len();

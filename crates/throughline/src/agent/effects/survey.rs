@@ -253,6 +253,11 @@ impl Survey {
         let mut changes = Vec::new();
         let mut left_to_digest = MOST_DIGESTED_BYTES;
         for (path, now) in different {
+            let is_doubtful =
+                !self.blame.is_certain(&path, duration) && !self.is_spelled_out(&path);
+            if is_doubtful && self.may_be_only_touched(&path, now.as_ref()) {
+                continue;
+            }
             let mut after = None;
             if let Some(now) = now {
                 after = Some(digest_within(&path, now.len(), &mut left_to_digest));
@@ -261,11 +266,19 @@ impl Survey {
             changes.push(RecordedChange {
                 before: self.former(&path, versions),
                 after,
-                is_doubtful: !self.blame.is_certain(&path, duration) && !self.is_spelled_out(&path),
+                is_doubtful,
                 path,
             });
         }
         changes
+    }
+
+    /// Tests often renew the time of a fixture, and a new time is then all that is known of it.
+    fn may_be_only_touched(&self, path: &Path, now: Option<&Metadata>) -> bool {
+        let (Some(Some(before)), Some(now)) = (self.before.get(path), now) else {
+            return false;
+        };
+        before.len() == now.len() && !self.contents.contains_key(path)
     }
 
     /// A script that edits a file has the new text in it, even if it never has the file's name.

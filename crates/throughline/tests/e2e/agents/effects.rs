@@ -202,6 +202,8 @@ fn a_gap_in_other_output_says_how_to_get_just_those_lines() {
         gap + 1
     );
     assert!(lines[gap].contains(&expected), "{}", lines[gap]);
+    let markers = lines.iter().filter(|line| line.contains("elided"));
+    assert_eq!(markers.count(), 1);
 }
 
 #[test]
@@ -215,4 +217,14 @@ fn a_known_file_that_a_command_merely_touched_is_not_changed() {
     world.script([bash("touch named.txt; sh stamp.sh; echo touched")]);
     world.ask("go", &["--continue"]);
     assert_eq!(world.last().results().pop().unwrap().trim(), "touched");
+}
+
+#[test]
+fn a_fixture_that_a_slow_test_run_touched_is_not_reported() {
+    let world = World::new();
+    world.write("fixture.html", "<p>\n");
+    world.write("test.sh", "find . -name '*.html' | xargs touch; sleep 1\n");
+    world.script([bash("sh test.sh; echo passed")]);
+    world.ask("go", &["--allowedTools", "Bash"]);
+    assert_eq!(world.last().results().pop().unwrap().trim(), "passed");
 }
