@@ -80,7 +80,7 @@ impl Labeller {
                 RecallDocument::new(id, &note.source, &note.text)
             }
             Event::Cut(cut) => RecallDocument::new(id, "hand-off memo", cut.new_memo()?),
-            Event::Reply(reply) => RecallDocument::new(id, "your reply", reply_text(reply)),
+            Event::Reply(reply) => RecallDocument::new(id, "the assistant", reply_text(reply)),
             Event::Result(outcome) => {
                 let label = format!("{} result", self.tool_of(outcome));
                 let text = whole_output(id).map_or(Cow::from(&outcome.text), Cow::Owned);

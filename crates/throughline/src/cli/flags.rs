@@ -40,7 +40,7 @@ pub struct Cli {
     /// What to do, or a /command. Piped input is added to it
     pub prompt: Option<String>,
 
-    /// Run one prompt to its end, print the answer and exit
+    /// Work on one message to its end, print the answer and exit
     #[arg(short, long, help_heading = "Headless")]
     pub print: bool,
     /// How to print the outcome. Progress goes to stderr

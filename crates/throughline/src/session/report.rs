@@ -139,7 +139,7 @@ impl fmt::Display for CostReport {
                 self.model
             )?,
         }
-        writeln!(f, "Requests  {}", totals.steps)?;
+        writeln!(f, "Steps     {}", totals.steps)?;
         writeln!(f, "Cuts      {}", totals.cuts)?;
         let read = match usage.read {
             Some(read) => read.to_string(),

@@ -238,8 +238,8 @@ fn origin_in_words(origin: Origin) -> &'static str {
 fn fate(fate: Fate) -> &'static str {
     match fate {
         Fate::Unchanged => "unchanged",
-        Fate::Reloaded => "re-read",
-        Fate::Pinned => "pinned",
+        Fate::Reloaded => "reloaded",
+        Fate::Pinned => "kept",
         Fate::Restored => "restored if it fits",
         Fate::WithItsFiles => "kept with its files",
         _ => "summarised",

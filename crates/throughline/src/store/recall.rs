@@ -4,7 +4,7 @@ use std::fs;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use serde_json::json;
+use serde_json::{Value, json};
 use throughline_context::{Context, Recall};
 
 use super::TRANSCRIPT_FILE;
@@ -23,8 +23,17 @@ pub fn scan(dirs: &[PathBuf], recall: &mut Recall) -> Result<()> {
 
 /// The best matches for `query` in the conversations in `dirs`, as the model would be shown them.
 pub fn search(dirs: &[PathBuf], query: &str) -> Result<String> {
-    let mut recall = Recall::new(&json!({"query": query}))?;
+    answer(dirs, &json!({"query": query}))
+}
+
+/// The record `id`, or the first page of a long one.
+pub fn fetch(dirs: &[PathBuf], id: u64) -> Result<String> {
+    answer(dirs, &json!({"id": id}))
+}
+
+fn answer(dirs: &[PathBuf], input: &Value) -> Result<String> {
+    let mut recall = Recall::new(input)?;
     scan(dirs, &mut recall)?;
-    // Only an original is cut to fit a context, so any will do for a search.
+    // The answer goes into no prompt, so the size of a page need not follow the conversation's window.
     Ok(recall.finish("", &Context::new())?.text)
 }

@@ -188,6 +188,11 @@ pub fn subject(call: &Call, dirs: &Dirs) -> String {
     if let Some(path) = field("file_path") {
         return one_line(&dirs.name(&dirs.absolute(path)), SUBJECT_CHARS);
     }
+    if call.name == "Recall"
+        && let Some(id) = call.input["id"].as_u64().filter(|id| *id > 0)
+    {
+        return format!("#{id}");
+    }
     let telling = [
         "command",
         "pattern",

@@ -132,6 +132,18 @@ fn a_message_that_a_cut_took_can_be_pinned_by_its_number() {
 }
 
 #[test]
+fn a_record_that_a_search_names_can_be_shown_by_its_number() {
+    let world = World::new();
+    let message = format!("Pears first.\n{}\nPlums last.", filler("fruit", 40));
+    world.ask(&message, &[]);
+    let number = format!("#{}", world.records("user")[0]["id"]);
+    let found = world.ask("/recall pears", &["--continue"]).stdout;
+    assert!(found.contains(&number) && !found.contains("Plums last."));
+    let shown = world.ask(&format!("/recall {number}"), &["--continue"]);
+    assert!(shown.stdout.contains(&message), "{}", shown.stdout);
+}
+
+#[test]
 fn only_a_message_of_the_users_can_be_pinned_by_number() {
     let world = World::new();
     world.ask("hello", &[]);

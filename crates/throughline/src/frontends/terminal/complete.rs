@@ -1,4 +1,4 @@
-//! The menu of suggestions for `/commands`, `@files` and earlier prompts.
+//! The menu of suggestions for `/commands`, `@files` and earlier messages.
 
 use crossterm::style::Stylize;
 
@@ -65,7 +65,7 @@ impl Menu {
         Self::new(0, suggestions.collect())
     }
 
-    /// The earlier prompts that hold `typed`, newest first.
+    /// The earlier messages that hold `typed`, newest first.
     pub fn of_prompts(oldest_first: Vec<String>, typed: &str) -> Option<Self> {
         let typed = typed.to_lowercase();
         let matching = oldest_first

@@ -30,7 +30,7 @@ pub struct InputLine {
     history: PromptHistory,
     /// Present while an `@mention` is being typed.
     path_search: Option<PathSearch>,
-    /// Whether what is typed is looked for among earlier prompts.
+    /// Whether what is typed is looked for among earlier messages.
     is_searching_history: bool,
 }
 
@@ -171,7 +171,7 @@ impl InputLine {
 
     pub fn frame(&self, placeholder: &str, width: usize) -> ScreenFrame {
         let (mark, placeholder) = if self.is_searching_history {
-            ("? ".dark_yellow(), "Search earlier prompts")
+            ("? ".dark_yellow(), "Search earlier messages")
         } else if self.editor.text().starts_with('!') {
             ("› ".dark_magenta(), placeholder)
         } else {

@@ -182,5 +182,8 @@ async fn plan(agent: &mut Agent, task: &str, pictures: &[Image]) -> Result<Done>
 async fn search_transcript(agent: &Agent, query: &str) -> Result<String> {
     let dirs = [agent.transcript().dir().to_owned()];
     let query = query.to_owned();
+    if let Some(id) = query.strip_prefix('#').and_then(|id| id.parse().ok()) {
+        return off_thread(move || recall::fetch(&dirs, id)).await;
+    }
     off_thread(move || recall::search(&dirs, &query)).await
 }

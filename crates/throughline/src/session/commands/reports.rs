@@ -26,9 +26,10 @@ pub fn context(context: &Context, policy: &Policy, arguments: &str) -> Result<Re
 fn last_and_next_cut(context: &Context, policy: &Policy) -> String {
     let last = match context.last_decision() {
         Some(cut) => format!(
-            "{}\n  why:  {}\n  kept: {}",
+            "{}\n  why:  {}\n  went: {}\n  kept: {}",
             cut_in_words(cut),
             cut.why,
+            cut.dropped,
             cut.kept
         ),
         None => "no cut yet".to_owned(),

@@ -202,8 +202,8 @@ pub const BUILT_IN: &[BuiltIn] = &[
     BuiltIn {
         action: Action::Recall,
         name: "recall",
-        arguments: "QUERY",
-        summary: "search the whole transcript",
+        arguments: "QUERY | #N",
+        summary: "search the whole transcript, or show one record",
     },
     BuiltIn {
         action: Action::Look(LookAction::Rename),

@@ -162,7 +162,7 @@ fn way_back(agent: &Agent) -> String {
         return String::new();
     };
     if agent.shared().can_ask() {
-        return " `/resume` has the old one.".to_owned();
+        return format!(" `/resume {id}` returns to the old one.");
     }
     format!(" `--resume {id}` returns to the old one.")
 }

@@ -26,7 +26,9 @@ pub async fn choose(agent: &Agent) -> Result<Done> {
     let room = agent.context().compaction_point(&agent.policy());
     ensure!(
         uncompact.tokens <= room,
-        "without the last cut the prompt would take {} tokens, and there is room for {room}",
+        "without the last cut the prompt would take {} tokens, and there is room for {room}, so it \
+         would be cut again at once. /recall fetches what it removed, and /rewind goes back to an \
+         earlier message",
         uncompact.tokens
     );
     Ok(Done::Move(Destination::Uncompacted(uncompact)))

@@ -46,6 +46,7 @@ fn economy_cuts_for_price_and_explains_it_where_keep_does_not_cut() {
         "Last: ",
         "saves about $",
         "why:  the cache is warm",
+        "went: ",
         "kept: ",
         "Next: no cut at",
     ] {

@@ -188,7 +188,7 @@ fn context_lists_each_source_with_its_fate_and_changes_nothing() {
     let text = Run::from(keyless.output().unwrap()).ok().stdout;
     assert!(
         text.lines()
-            .any(|line| line.contains("re-read") && line.ends_with("CLAUDE.md")),
+            .any(|line| line.contains("reloaded") && line.ends_with("CLAUDE.md")),
         "{text}"
     );
     assert!(!world.data().exists());

@@ -166,7 +166,7 @@ fn uncompact_refuses_what_would_not_fit() {
     let transcript = world.transcript();
     world
         .run(&["-c", "--context-window", "32k", "-p", "/uncompact"])
-        .fails_with("there is room for");
+        .fails_with("so it would be cut again at once. /recall fetches");
     assert_eq!(world.transcript(), transcript);
 }
 

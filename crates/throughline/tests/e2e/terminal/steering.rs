@@ -24,7 +24,7 @@ fn commands_that_only_look_are_answered_in_mid_turn_and_hold_nothing_back() {
         .server
         .on(|request| (request.purpose == "side-question").then(|| say("An aside.")));
     let mut pty = Pty::in_mid_turn(&world);
-    pty.enter("/cost").shows("Requests  1");
+    pty.enter("/cost").shows("Steps     1");
     pty.enter("/context").shows("system and tools");
     pty.enter("/btw how far along?")
         .enter("and also this")
