@@ -64,8 +64,10 @@ impl View {
         facts.unwrap_or(self.preamble_end)
     }
 
-    /// The live entries before `position`, and those from it on.
+    /// The live entries before `position`, and those from it on. A plan that was made before a fork
+    /// or another cut may hold a position that is no longer among them.
     pub(crate) fn split_live(&self, position: usize) -> (&[Entry], &[Entry]) {
+        let position = position.clamp(self.archive_end, self.entries.len());
         self.live().split_at(position - self.archive_end)
     }
 

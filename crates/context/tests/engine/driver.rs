@@ -60,6 +60,22 @@ fn a_memo_request_that_leaves_out_the_latest_calls_says_so() {
 }
 
 #[test]
+fn a_plan_can_be_carried_out_on_a_fork_that_is_shorter_than_what_it_was_made_for() {
+    let mut job = Job::new(model(200_000, 0.1));
+    job.ask_with_images(0, 1);
+    let sent = job.context.request(job.now).sent();
+    let call = Part::Call(Call::new("", "Run", serde_json::json!({})));
+    job.record(Reply::new(sent, vec![call], Stop::Done, None).into());
+    let plan = job.context.plan_for(job.now, Demand::DropMedia).unwrap();
+
+    let mut fork = job.context.fork();
+    let cut = fork.cut(plan, None, &mut ());
+    let _ = fork.record(job.now, cut);
+    let request = fork.request(job.now).anthropic().to_string();
+    assert!(!request.contains("image/png"), "{request}");
+}
+
+#[test]
 fn an_outage_during_a_cut_neither_gives_up_the_history_nor_switches_memos_off() {
     let mut job = job_needing_a_memo();
     let records = job.log.len();

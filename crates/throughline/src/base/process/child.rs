@@ -6,7 +6,6 @@ use std::os::unix::net::UnixStream;
 use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 use std::process::{Command, ExitStatus, Stdio};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process_group};
@@ -17,14 +16,8 @@ use super::keeper;
 use super::message::{SpawnRequest, receive_number};
 use crate::base::secrets::{CLOUD_VARIABLES, KEY_VARIABLES};
 
-/// Starting a keeper takes about as long as a whole step, so those that have finished a command
-/// are used again. This many cover a round of subagents or hooks.
-const MOST_IDLE_KEEPERS: usize = 4;
 /// A keeper answers at once unless something has stopped it.
 const START_TIMEOUT: Duration = Duration::from_secs(30);
-
-/// The sockets of keepers that have no command. A keeper exits when its socket is closed.
-static IDLE_KEEPERS: Mutex<Vec<UnixStream>> = Mutex::new(Vec::new());
 
 /// A running command. Dropping it ends it and all that it started.
 pub struct Child {
@@ -44,7 +37,8 @@ enum ChildState {
 
 impl Child {
     pub(super) fn spawn(command: &Command, streams: [BorrowedFd; 3]) -> io::Result<Self> {
-        let keeper = send_to_a_keeper(&SpawnRequest::new(command), streams)?;
+        let keeper = start_keeper()?;
+        SpawnRequest::new(command).send(&keeper, streams)?;
         let answer = receive_number(&keeper).map_err(keeper_was_lost)?;
         let Some(group) = Pid::from_raw(answer.max(0)) else {
             return Err(io::Error::from_raw_os_error(-answer));
@@ -72,16 +66,7 @@ impl Child {
         let read = keeper.read_exact(&mut bytes).await;
         read.map_err(keeper_was_lost)?;
         let status = ExitStatus::from_raw(i32::from_ne_bytes(bytes));
-
-        let before = std::mem::replace(&mut self.state, ChildState::Exited(status));
-        if let ChildState::Running { keeper, .. } = before {
-            let keeper = keeper.into_std()?;
-            keeper.set_nonblocking(false)?;
-            let mut idle = idle_keepers();
-            if idle.len() < MOST_IDLE_KEEPERS {
-                idle.push(keeper);
-            }
-        }
+        self.state = ChildState::Exited(status);
         Ok(status)
     }
 }
@@ -94,24 +79,6 @@ impl Drop for Child {
             let _ = kill_process_group(group, Signal::KILL);
         }
     }
-}
-
-fn idle_keepers() -> MutexGuard<'static, Vec<UnixStream>> {
-    IDLE_KEEPERS.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-/// Returns the socket of the keeper that took the request.
-fn send_to_a_keeper(request: &SpawnRequest, streams: [BorrowedFd; 3]) -> io::Result<UnixStream> {
-    let idle = idle_keepers().pop();
-    // An idle keeper may have been killed meanwhile.
-    if let Some(keeper) = idle
-        && request.send(&keeper, streams).is_ok()
-    {
-        return Ok(keeper);
-    }
-    let keeper = start_keeper()?;
-    request.send(&keeper, streams)?;
-    Ok(keeper)
 }
 
 fn start_keeper() -> io::Result<UnixStream> {

@@ -1,5 +1,5 @@
-//! The keeper: a copy of this program that runs one command at a time for the agent, and ends
-//! whatever the command leaves behind.
+//! The keeper: a copy of this program that runs one command for the agent, ends whatever the
+//! command leaves behind, and exits.
 //!
 //! On Linux it is a subreaper, which means that orphans below it become its children. So every
 //! process that the command starts stays its descendant, whatever group or session that process
@@ -13,7 +13,7 @@ use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::process::ExitCode;
-use std::sync::{Arc, Mutex, PoisonError, mpsc};
+use std::sync::{Arc, mpsc};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -36,7 +36,7 @@ pub fn is_requested() -> bool {
     first.is_some_and(|argument| argument == ARGUMENT)
 }
 
-/// Serves the socket on standard input until it closes.
+/// Runs the command that arrives on the socket that is its standard input.
 pub fn run() -> ExitCode {
     match serve() {
         Ok(()) => ExitCode::SUCCESS,
@@ -57,44 +57,42 @@ fn serve() -> io::Result<()> {
         let _ = rustix::process::set_dumpable_behavior(DumpableBehavior::NotDumpable);
     }
     let socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
-    let running = Arc::new(Mutex::new(None));
-    let (started, commands) = mpsc::channel();
 
-    // This thread has to keep listening to the socket, so another waits for each command.
-    let reports = socket.try_clone()?;
-    let awaited = Arc::clone(&running);
-    thread::Builder::new().spawn(move || {
-        for command in commands {
-            let status = wait_for(command);
-            let group = awaited
-                .lock()
-                .unwrap_or_else(PoisonError::into_inner)
-                .take();
-            end_descendants(group);
-            let _ = send_number(&reports, status);
-        }
-    })?;
-
-    while let Ok(mut command) = SpawnRequest::receive(&socket) {
-        let spawned = command.process_group(0).spawn();
-        // It holds the command's streams, whose readers wait for them to be closed.
-        drop(command);
-        match spawned {
-            Ok(child) => {
-                let pid = Pid::from_child(&child);
-                *running.lock().unwrap_or_else(PoisonError::into_inner) = Some(pid);
-                let _ = send_number(&socket, pid.as_raw_pid());
-                let _ = started.send(pid);
-            }
-            Err(error) => {
-                let number = error.raw_os_error().unwrap_or(Errno::INVAL.raw_os_error());
-                let _ = send_number(&socket, -number);
-            }
+    let mut command = SpawnRequest::receive(&socket)?;
+    let spawned = command.process_group(0).spawn();
+    // It holds the command's streams, whose readers wait for them to be closed.
+    drop(command);
+    match spawned {
+        Ok(child) => watch_over(Pid::from_child(&child), socket),
+        Err(error) => {
+            let number = error.raw_os_error().unwrap_or(Errno::INVAL.raw_os_error());
+            send_number(&socket, -number)
         }
     }
-    let group = *running.lock().unwrap_or_else(PoisonError::into_inner);
-    end_descendants(group);
-    Ok(())
+}
+
+/// Ends all that `command` started, as soon as it has exited or `socket` has closed.
+fn watch_over(command: Pid, socket: UnixStream) -> io::Result<()> {
+    let (ended, endings) = mpsc::channel();
+    let socket = Arc::new(socket);
+    let _ = send_number(&socket, command.as_raw_pid());
+
+    let exited = ended.clone();
+    let waiter = thread::Builder::new().spawn(move || exited.send(Some(wait_for(command))));
+    let listened = Arc::clone(&socket);
+    let listener = thread::Builder::new().spawn(move || {
+        // The agent sends nothing more, so this returns only when the socket closes.
+        let _ = io::copy(&mut &*listened, &mut io::sink());
+        ended.send(None)
+    });
+
+    // A command that cannot be watched is ended at once.
+    let status = waiter.and(listener).ok().and_then(|_| endings.recv().ok()?);
+    end_descendants(command);
+    match status {
+        Some(status) => send_number(&socket, status),
+        None => Ok(()),
+    }
 }
 
 /// Waits for `command` to exit, reaping any orphans that end before it. Returns its wait status.
@@ -110,10 +108,8 @@ fn wait_for(command: Pid) -> i32 {
 }
 
 /// Kills the command's `group`, and then every other descendant.
-fn end_descendants(group: Option<Pid>) {
-    if let Some(group) = group {
-        let _ = kill_process_group(group, Signal::KILL);
-    }
+fn end_descendants(group: Pid) {
+    let _ = kill_process_group(group, Signal::KILL);
     let deadline = Instant::now() + GIVE_UP_AFTER;
     // A process may fork between being listed and being killed, so go on until none is left.
     while has_living_children() && Instant::now() < deadline {

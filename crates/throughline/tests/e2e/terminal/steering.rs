@@ -86,7 +86,7 @@ fn a_queued_message_that_a_hook_blocks_leads_to_no_request() {
     let mut pty = Pty::start(&world, &["--trust", "begin"]);
     wait_until("the reply is on its way", || world.exists("held"));
     // The answer to the command shows that the message before it has reached the session.
-    pty.enter("BLOCKED").enter("/cost").shows("Requests");
+    pty.enter("BLOCKED").enter("/cost").shows("Steps");
     world.write("go", "");
     pty.rests_on("NOT NOW");
     assert_eq!(world.requests().len(), 1);
@@ -100,7 +100,7 @@ fn a_queued_message_ends_what_a_skill_allowed() {
     world.script([held(), bash("touch late")]);
     let mut pty = Pty::start(&world, &["--trust", "/work"]);
     wait_until("the command runs", || world.exists("held"));
-    pty.enter("and this").enter("/cost").shows("Requests");
+    pty.enter("and this").enter("/cost").shows("Steps");
     world.write("go", "");
     pty.shows("Allow Bash?");
     assert!(!world.exists("late"));
