@@ -34,6 +34,10 @@ pub fn program(text: &str) -> Result<ast::Program> {
     }
     let tokens = uncached_tokenize_str(&text, &options().tokenizer_options())?;
     ensure!(tokens.len() <= MOST_PARTS, "it has too many words");
+    ensure!(
+        parenthesis_depth(&tokens) <= DEEPEST_BRACKETS,
+        "it has too many brackets inside one another"
+    );
     for pair in tokens.windows(2) {
         if let [Token::Word(word, before), Token::Operator(operator, after)] = pair
             && operator.starts_with(['<', '>'])
@@ -79,6 +83,21 @@ fn misleads_tokenizer(text: &str) -> bool {
     })
 }
 
+/// How deeply subshells and arithmetic nest. The parser tries both readings of each `((`.
+fn parenthesis_depth(tokens: &[Token]) -> usize {
+    let mut depth: usize = 0;
+    let mut deepest = 0;
+    for token in tokens {
+        match token {
+            Token::Operator(operator, _) if operator == "(" => depth += 1,
+            Token::Operator(operator, _) if operator == ")" => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        deepest = deepest.max(depth);
+    }
+    deepest
+}
+
 /// How deeply brackets nest inside substitutions.
 fn bracket_depth(text: &str) -> usize {
     let mut depth: usize = 0;
@@ -94,4 +113,16 @@ fn bracket_depth(text: &str) -> usize {
         previous = character;
     }
     deepest
+}
+
+#[cfg(test)]
+mod tests {
+    use super::program;
+
+    #[test]
+    fn parentheses_that_would_make_the_parser_backtrack_for_minutes_never_reach_it() {
+        let error = program(&format!("cd src && {}r n", "(".repeat(32))).unwrap_err();
+        assert!(error.to_string().contains("inside one another"), "{error}");
+        assert!(program(&"(cd src && (( 1 + (2 * 3) )) && ls); ".repeat(20)).is_ok());
+    }
 }
