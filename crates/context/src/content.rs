@@ -123,6 +123,12 @@ pub struct Tool {
 impl Tool {
     /// A definition from its three parts.
     pub fn new(name: impl Into<String>, description: impl Into<String>, schema: Value) -> Self {
+        // A transcript that held a deeper one could not be read again.
+        let schema = if crate::nesting::is_storable(&schema) {
+            schema
+        } else {
+            serde_json::json!({"type": "object"})
+        };
         Self {
             name: name.into(),
             description: description.into(),

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use crate::layers::budget;
+use crate::nesting::is_storable;
 use crate::state::State;
 use crate::view::Entry;
 use crate::weight::weigh;
@@ -194,11 +195,14 @@ impl Context {
         (version == SNAPSHOT_VERSION && state.view.is_sound()).then_some(Self(state))
     }
 
-    /// Drops blank text, and gives each call an id and a name that every provider accepts.
+    /// Drops blank text and what is too deeply nested to be read again, and gives each call an id
+    /// and a name that every provider accepts.
     fn tidy(&self, reply: &mut Reply) {
-        reply
-            .parts
-            .retain(|part| !matches!(part, Part::Text(text) if text.trim().is_empty()));
+        reply.parts.retain(|part| match part {
+            Part::Text(text) => !text.trim().is_empty(),
+            Part::Thinking(block) => is_storable(block),
+            Part::Call(_) => true,
+        });
         let in_view = |id: &str| {
             let mut answers = self.0.view.live().iter().flat_map(Entry::answers);
             answers.any(|answer| answer.outcome.call == id)
@@ -213,6 +217,10 @@ impl Context {
                 let name = call.name.replace(|c| !call_ids::is_allowed(c), "_");
                 call.name = format!("_{name}");
             }
+            if !is_storable(&call.input) {
+                call.input = call.input.to_string().into();
+            }
+            call.opaque.retain(|_, value| is_storable(value));
             taken.insert(&call.id);
         }
     }

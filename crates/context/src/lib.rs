@@ -41,6 +41,7 @@ mod log;
 mod meter;
 mod misuse;
 mod model;
+mod nesting;
 mod pager;
 mod pins;
 mod planner;

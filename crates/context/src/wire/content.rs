@@ -3,11 +3,8 @@
 use serde_json::{Value, json};
 
 use super::{BodyOptions, json};
+use crate::nesting::is_storable;
 use crate::{Caching, Call, Image, Outcome, Request};
-
-/// The log nests a call's input a few levels deeper, and has to stay within the parser's limit of
-/// 128.
-const DEEPEST_INPUT: usize = 100;
 
 /// A call's input as it is sent back. Providers take only an object.
 pub(super) fn input_object(call: &Call) -> Value {
@@ -65,16 +62,7 @@ pub(super) fn parse_input(arguments: &str) -> Value {
         return json!({});
     }
     match json::parse(arguments) {
-        Ok(input) if depth(&input) <= DEEPEST_INPUT => input,
+        Ok(input) if is_storable(&input) => input,
         _ => arguments.into(),
     }
-}
-
-fn depth(value: &Value) -> usize {
-    let deepest_member = match value {
-        Value::Object(fields) => fields.values().map(depth).max(),
-        Value::Array(items) => items.iter().map(depth).max(),
-        _ => None,
-    };
-    1 + deepest_member.unwrap_or(0)
 }

@@ -76,6 +76,24 @@ fn a_plan_can_be_carried_out_on_a_fork_that_is_shorter_than_what_it_was_made_for
 }
 
 #[test]
+fn json_nested_almost_beyond_the_parsers_limit_makes_no_record_that_cannot_be_read() {
+    let text = format!("{{\"a\": {}{}}}", "[".repeat(126), "]".repeat(126));
+    let deep: serde_json::Value = serde_json::from_str(&text).unwrap();
+    let mut job = Job::new(model(200_000, 0.1));
+    let mut call = Call::new("c1", "Run", deep.clone());
+    call.opaque.insert("extra".into(), deep.clone());
+    let parts = vec![Part::Thinking(deep.clone()), Part::Call(call)];
+    let reply = Reply::new(job.context.request(job.now).sent(), parts, Stop::Done, None);
+    let setup = Setup::default().with_tools(vec![Tool::new("Deep", "Nests.", deep)]);
+
+    for event in [Event::from(reply), Event::from(setup)] {
+        let record = job.context.record(job.now, event);
+        let line = serde_json::to_string(&record).unwrap();
+        assert_eq!(serde_json::from_str::<Record>(&line).unwrap(), record);
+    }
+}
+
+#[test]
 fn an_outage_during_a_cut_neither_gives_up_the_history_nor_switches_memos_off() {
     let mut job = job_needing_a_memo();
     let records = job.log.len();
