@@ -66,7 +66,12 @@ impl Child {
         let read = keeper.read_exact(&mut bytes).await;
         read.map_err(keeper_was_lost)?;
         let status = ExitStatus::from_raw(i32::from_ne_bytes(bytes));
-        self.state = ChildState::Exited(status);
+
+        let before = std::mem::replace(&mut self.state, ChildState::Exited(status));
+        if let ChildState::Running { mut keeper, .. } = before {
+            // The socket closes as the keeper exits, and then no process is left of the command.
+            let _ = keeper.read(&mut bytes).await;
+        }
         Ok(status)
     }
 }
