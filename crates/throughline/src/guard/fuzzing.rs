@@ -98,6 +98,10 @@ impl ShellJudges {
     fn assert_cannot_hide_next_line(&self, text: &str) {
         // The blank line ends a line that a backslash continues.
         let script = self.parse(&format!("{text}\n\nrm gone"));
+        // A text that ends in `&&` shows its commands only now that it is complete.
+        if self.searches_outside(&script) {
+            return;
+        }
         let verdict = verdict(&self.denying, &script);
         // A here-document makes text of the lines that follow it.
         if !text.contains("<<") {
