@@ -215,8 +215,15 @@ test("a swipe over a chart scrolls without choosing a call, and a tap chooses on
     for (let y = start.y; y > 200; y -= 40) {
       await browser.send("Input.dispatchTouchEvent", { type: "touchMove", touchPoints: [{ x: start.x, y }] });
     }
-    await browser.send("Input.dispatchTouchEvent", { type: "touchEnd", touchPoints: [] });
     await page.waitForFunction((top) => scrollY > top + 100, before);
+    // The page coasts on after the finger lifts, and a tap during that time would only stop it.
+    const scroll = await page.evaluateHandle(() => {
+      const state = { hasEnded: false };
+      addEventListener("scrollend", () => (state.hasEnded = true));
+      return state;
+    });
+    await browser.send("Input.dispatchTouchEvent", { type: "touchEnd", touchPoints: [] });
+    await page.waitForFunction((state) => state.hasEnded, scroll);
   }
   assert.equal(await press(), "Call 30 of 30");
   await tap(page.locator("#window-chart"), { position: { x: 48, y: 100 } });
