@@ -7,6 +7,9 @@ use throughline_context::{Decision, Dollars, Layer, Totals};
 use super::protocol::SlashCommand;
 use super::window_map::WindowMap;
 
+/// Room for the longest built-in command and its arguments, so that the summaries line up.
+const HELP_USAGE_CHARS: usize = 23;
+
 pub enum Report {
     Text(String),
     /// A model's words.
@@ -110,11 +113,8 @@ fn help_line(command: &SlashCommand) -> String {
         summary,
         ..
     } = command;
-    if arguments.is_empty() {
-        format!("/{name:<12} {summary}")
-    } else {
-        format!("/{name:<12} {arguments}  {summary}")
-    }
+    let usage = format!("/{name} {arguments}");
+    format!("{usage:<HELP_USAGE_CHARS$}  {summary}")
 }
 
 /// What a conversation has cost, over all the launches that worked on it.

@@ -112,6 +112,18 @@ fn a_command_runs_by_name_with_its_arguments() {
 }
 
 #[test]
+fn help_lines_up_the_summaries_of_commands_with_and_without_arguments() {
+    let help = World::new().ask("/help", &[]).stdout;
+    let mut columns = Vec::new();
+    for line in help.lines() {
+        let (_, summary) = line.rsplit_once("  ").unwrap();
+        columns.push(line.len() - summary.len());
+    }
+    columns.dedup();
+    assert_eq!(columns.len(), 1, "{help}");
+}
+
+#[test]
 fn on_a_clash_the_users_skill_wins_and_a_skill_beats_a_command() {
     let world = World::new();
     define(&world, "a", "", "PROJECT-A").write(
