@@ -222,6 +222,10 @@ impl Stamp {
     pub fn at(path: &Path) -> Option<Self> {
         Self::of(&path.metadata().ok()?)
     }
+
+    pub fn bytes(self) -> u64 {
+        self.1
+    }
 }
 
 /// The file that the absolute `path` leads to, after `..` and symlinks. It need not exist.

@@ -26,6 +26,7 @@ pub struct Transcript {
     dir: PathBuf,
     log: File,
     context: Context,
+    versions: Versions,
     secrets: Secrets,
     /// Set while a line may be half-written, so that the next one starts on a line of its own.
     torn: bool,
@@ -93,6 +94,7 @@ impl Transcript {
             dir: dir.to_owned(),
             log,
             context,
+            versions: Versions::new(dir, secrets.clone()),
             secrets,
             torn: last != [b'\n'],
             is_new: false,
@@ -341,7 +343,7 @@ impl Transcript {
 
     /// The versions of project files that this conversation has kept.
     pub fn versions(&self) -> Versions {
-        Versions::new(&self.dir, self.secrets.clone())
+        self.versions.clone()
     }
 
     fn save(&self, path: &Path, bytes: &[u8]) -> Result<()> {

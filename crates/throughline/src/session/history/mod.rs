@@ -133,6 +133,8 @@ struct Brancher {
 
 impl Brancher {
     fn of(agent: &Agent) -> Self {
+        // The branch shares the copies of files, so it must find them all.
+        agent.transcript().versions().wait_until_written();
         let host = agent.host();
         Self {
             original: agent.transcript().dir().to_owned(),

@@ -179,8 +179,9 @@ fn load(
         "{name} is binary or not UTF-8; inspect it with Bash"
     );
     let scan = if start.len() as u64 <= MOST_KEPT_BYTES {
-        versions.keep(&start)?;
-        Scan::of(start.as_slice(), name, lines, most_bytes)?
+        let scan = Scan::of(start.as_slice(), name, lines, most_bytes)?;
+        versions.keep_in_background(start);
+        scan
     } else {
         Scan::of(start.as_slice().chain(&file), name, lines, most_bytes)?
     };
