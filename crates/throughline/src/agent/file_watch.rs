@@ -16,7 +16,8 @@ use crate::tools::files::{Loaded, digest_on_disk};
 const MOST_DIFF_BYTES: usize = 1500;
 /// A longer line is data, and would leave no room for the others.
 const MOST_DIFF_LINE_CHARS: usize = 300;
-/// A file up to this size is read and hashed in less time than it takes to wake another thread.
+/// A file up to this size is hashed too quickly to hold up the keyboard, so no other thread is
+/// woken just to find it unchanged.
 const SMALL_FILE_BYTES: u64 = 256 << 10;
 
 /// The time and size that each file in the context had when it was last compared, so that it need
@@ -58,7 +59,7 @@ impl FileWatch {
                 continue;
             }
             let known_digest = context.latest_digest(path).map(str::to_owned);
-            let is_small = stamp.is_some_and(|stamp| stamp.bytes() <= SMALL_FILE_BYTES);
+            let is_small = stamp.is_some_and(|stamp| stamp.bytes <= SMALL_FILE_BYTES);
             if is_small && digest_on_disk(dirs, path) == known_digest {
                 continue;
             }

@@ -212,19 +212,21 @@ fn path_named_in(file: &Path) -> Option<PathBuf> {
 
 /// A file's time and size, which tell cheaply whether it needs reading again.
 #[derive(Clone, Copy, PartialEq)]
-pub struct Stamp(SystemTime, u64);
+pub struct Stamp {
+    modified: SystemTime,
+    pub bytes: u64,
+}
 
 impl Stamp {
     pub fn of(file: &Metadata) -> Option<Self> {
-        Some(Self(file.modified().ok()?, file.len()))
+        Some(Self {
+            modified: file.modified().ok()?,
+            bytes: file.len(),
+        })
     }
 
     pub fn at(path: &Path) -> Option<Self> {
         Self::of(&path.metadata().ok()?)
-    }
-
-    pub fn bytes(self) -> u64 {
-        self.1
     }
 }
 

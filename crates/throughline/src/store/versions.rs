@@ -56,6 +56,8 @@ impl Versions {
     }
 }
 
+/// Where the copies go. The writing thread gets only this, since a thread that shared the
+/// `BackgroundWriter` could end up waiting for itself.
 #[derive(Clone)]
 struct Folder {
     dir: PathBuf,

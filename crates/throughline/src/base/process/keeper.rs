@@ -73,6 +73,7 @@ fn serve() -> io::Result<()> {
 
 /// Ends all that `command` started, as soon as it has exited or `socket` has closed.
 fn watch_over(command: Pid, socket: UnixStream) -> io::Result<()> {
+    // It carries the command's wait status, or `None` if the socket closed first.
     let (ended, endings) = mpsc::channel();
     let socket = Arc::new(socket);
     let _ = send_number(&socket, command.as_raw_pid());
@@ -87,7 +88,11 @@ fn watch_over(command: Pid, socket: UnixStream) -> io::Result<()> {
     });
 
     // A command that cannot be watched is ended at once.
-    let status = waiter.and(listener).ok().and_then(|_| endings.recv().ok()?);
+    let status = if waiter.is_ok() && listener.is_ok() {
+        endings.recv().unwrap_or(None)
+    } else {
+        None
+    };
     end_descendants(command);
     match status {
         Some(status) => send_number(&socket, status),
