@@ -100,8 +100,13 @@ impl FileChange {
         };
         // The digest comes from the log, so it must not be able to name a file anywhere else.
         let name = Path::new(digest).file_name().unwrap_or_default();
-        let original =
-            fs::read(self.versions.join(name)).context("its old content was not kept")?;
+        let kept = self.versions.join(name);
+        ensure!(
+            kept.exists(),
+            "its old content was not kept, as happens when a file holds a provider key or the \
+             copy cannot be written"
+        );
+        let original = fs::read(kept).context("its old content cannot be read")?;
         let copy = self.save_if_disturbed(conversation_dir)?;
         let was_removed = !self.path.exists();
         write_atomically(&self.path, &original)?;

@@ -143,6 +143,18 @@ fn a_rewind_says_which_file_it_cannot_put_back() {
 }
 
 #[test]
+fn a_rewind_says_that_no_copy_is_kept_of_a_file_that_holds_a_key() {
+    let world = World::new();
+    world.write("a.txt", format!("one\n{KEY}\n"));
+    world.ask("first", &[]);
+    world.script([read("a.txt"), edit("a.txt", "one", "two")]);
+    world.ask("second", &["--continue"]);
+    let report = world.ask("/rewind 1 all-files", &["--continue"]).stdout;
+    assert!(report.contains("holds a provider key"), "{report}");
+    assert!(!report.contains("No such file"), "{report}");
+}
+
+#[test]
 fn what_an_interrupted_command_had_changed_can_be_rewound() {
     let world = World::new();
     world.write("a.txt", "a\n").ask("first", &[]);
