@@ -20,7 +20,7 @@ const MOST_DIFF_LINE_CHARS: usize = 300;
 /// woken just to find it unchanged.
 const SMALL_FILE_BYTES: u64 = 256 << 10;
 
-/// The time and size that each file in the context had when it was last compared, so that it need
+/// The stamp that each file in the context had when it was last compared, so that it need
 /// not be read again.
 #[derive(Default)]
 pub struct FileWatch {

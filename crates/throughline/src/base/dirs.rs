@@ -2,8 +2,8 @@
 
 use std::env;
 use std::fs::Metadata;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
-use std::time::SystemTime;
 
 use anyhow::{Context, Result, ensure};
 
@@ -210,23 +210,29 @@ fn path_named_in(file: &Path) -> Option<PathBuf> {
     Some(resolve(&file.parent()?.join(path)))
 }
 
-/// A file's time and size, which tell cheaply whether it needs reading again.
+/// What tells cheaply whether a file needs reading again.
 #[derive(Clone, Copy, PartialEq)]
 pub struct Stamp {
-    modified: SystemTime,
+    inode: u64,
     pub bytes: u64,
+    /// In seconds and nanoseconds. Programs such as `cp -p` set it back.
+    modified: (i64, i64),
+    /// The time of any change to the file, which no program can choose.
+    changed: (i64, i64),
 }
 
 impl Stamp {
-    pub fn of(file: &Metadata) -> Option<Self> {
-        Some(Self {
-            modified: file.modified().ok()?,
+    pub fn of(file: &Metadata) -> Self {
+        Self {
+            inode: file.ino(),
             bytes: file.len(),
-        })
+            modified: (file.mtime(), file.mtime_nsec()),
+            changed: (file.ctime(), file.ctime_nsec()),
+        }
     }
 
     pub fn at(path: &Path) -> Option<Self> {
-        Self::of(&path.metadata().ok()?)
+        Some(Self::of(&path.metadata().ok()?))
     }
 }
 

@@ -163,7 +163,7 @@ impl<'a> Loader<'a> {
     /// What is at `path`, if anything. The path joins the stamps either way.
     pub fn look(&self, path: &Path) -> Option<fs::Metadata> {
         let metadata = path.metadata().ok();
-        let stamp = metadata.as_ref().and_then(Stamp::of);
+        let stamp = metadata.as_ref().map(Stamp::of);
         self.looked_at.borrow_mut().0.push((path.to_owned(), stamp));
         if metadata.is_none() && path.is_symlink() {
             self.warn_skipped(path, "it is a link that leads nowhere");

@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
 
 use super::blame::Blame;
-use crate::base::dirs::Dirs;
+use crate::base::dirs::{Dirs, Stamp};
 use crate::base::{Digest, digest};
 use crate::guard::ReadFilter;
 use crate::store::{Former, RecordedChange, Versions};
@@ -301,8 +301,7 @@ impl Survey {
         if before.len() != now.len() {
             return false;
         }
-        let stamp = |file: &Metadata| (file.ino(), file.ctime(), file.ctime_nsec());
-        let has_same_stamp = stamp(before) == stamp(now);
+        let has_same_stamp = Stamp::of(before) == Stamp::of(now);
         // Two writes within one tick of the clock get the same time, and a formatter may write
         // back the very same bytes.
         let is_suspect = !has_same_stamp || self.blame.is_plainly_written(path);

@@ -6,7 +6,6 @@
 //! or a result to record.
 
 use std::fs::{File, Metadata, TryLockError};
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -290,9 +289,7 @@ impl Lock {
 
     /// Whether `path` leads to this very file, unchanged since it was locked.
     fn is_still_at(&self, path: &Path) -> bool {
-        path.metadata().is_ok_and(|found| {
-            found.ino() == self.metadata.ino() && Stamp::of(&found) == Stamp::of(&self.metadata)
-        })
+        Stamp::at(path) == Some(Stamp::of(&self.metadata))
     }
 }
 

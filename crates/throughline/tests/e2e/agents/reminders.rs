@@ -1,3 +1,6 @@
+use std::fs::File;
+use std::io::Write;
+
 use serde_json::json;
 
 use crate::support::*;
@@ -66,4 +69,27 @@ fn a_finished_background_command_is_announced_once() {
     world.ask("build it", &["--max-turns", "500"]);
     assert_eq!(world.last().count("built-42"), 1);
     assert_extends(&world.requests());
+}
+
+#[test]
+fn a_change_that_keeps_a_files_size_and_time_is_noticed() {
+    let world = World::new();
+    world.write("a.txt", "one\n");
+    let path = world.repo.join("a.txt");
+    let modified = path.metadata().unwrap().modified().unwrap();
+    world
+        .server
+        .on(move |request| match request.results().len() {
+            0 => Some(read("a.txt")),
+            1 => {
+                // This is what `cp -p` and `rsync -t` do.
+                let mut file = File::create(&path).unwrap();
+                file.write_all(b"ONE\n").unwrap();
+                file.set_modified(modified).unwrap();
+                Some(call("Glob", json!({"pattern": "*"})))
+            }
+            _ => None,
+        });
+    world.ask("read it", &[]);
+    assert_eq!(world.last().count("-one\n+ONE"), 1);
 }
