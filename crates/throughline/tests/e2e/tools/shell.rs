@@ -30,9 +30,18 @@ fn the_users_editor_pager_and_password_dialog_are_not_used() {
 #[test]
 fn a_command_is_not_in_the_session_of_the_agents_terminal() {
     let world = World::new();
-    let session = results(&world, [bash("cut -d' ' -f6 /proc/$$/stat")]).remove(0);
-    let ours = rustix::process::getsid(None).unwrap();
-    assert_ne!(session.parse::<i32>().unwrap(), ours.as_raw_pid());
+    let commands_status = results(&world, [bash("cat /proc/$$/stat")]).remove(0);
+    // A session that began outside this container has the id 0, on which rustix's `getsid` panics.
+    let own_status = std::fs::read_to_string("/proc/self/stat").unwrap();
+    assert_ne!(session_in(&commands_status), session_in(&own_status));
+}
+
+/// A process's status has the form "id (name) state parent group session ...".
+#[cfg(target_os = "linux")]
+fn session_in(status: &str) -> u32 {
+    let (_, after_name) = status.rsplit_once(')').unwrap();
+    let session = after_name.split_whitespace().nth(3).unwrap();
+    session.parse().unwrap()
 }
 
 #[test]
