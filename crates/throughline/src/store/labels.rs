@@ -17,6 +17,10 @@ use crate::base::write_private;
 const INTERACTIVE_FILE: &str = "interactive";
 /// In a conversation made by a rewind, the start of the message that it went back to before.
 const REWOUND_FILE: &str = "rewound";
+/// It exists in a conversation made by undoing a cut.
+const UNCUT_FILE: &str = "uncut";
+/// Each kind of fork that keeps its original's title: the file that marks it, and its name in lists.
+const FORK_KINDS: [(&str, &str); 2] = [(REWOUND_FILE, "Rewind"), (UNCUT_FILE, "Uncut")];
 /// One line of a listing.
 const LABEL_CHARS: usize = 100;
 /// A longer message is mostly a paste, and all the messages of a directory are held at once.
@@ -48,14 +52,26 @@ pub fn rewound_to_before(dir: &Path) -> Option<String> {
     fs::read_to_string(dir.join(REWOUND_FILE)).ok()
 }
 
-/// The title of `stored` in a list of `all`. A rewind has the title of its original, so it is
-/// numbered among the rewinds that share it, the oldest first.
+pub fn mark_uncut(dir: &Path) -> Result<()> {
+    save(&dir.join(UNCUT_FILE), "")
+}
+
+/// The title of `stored` in a list of `all`.
 fn listed_title(stored: &StoredSession, all: &[StoredSession]) -> String {
-    let rewound_at =
-        |one: &StoredSession| one.dir.join(REWOUND_FILE).metadata().ok()?.modified().ok();
-    let Some(own_time) = rewound_at(stored) else {
-        return stored.title.clone();
-    };
+    for (mark, kind) in FORK_KINDS {
+        if let Some(number) = fork_number(stored, all, mark) {
+            // It comes first, since the end of a long title is clipped.
+            return format!("{kind} {number}: {}", stored.title);
+        }
+    }
+    stored.title.clone()
+}
+
+/// The place of `stored` among the forks that have its title and the file `mark`, the oldest first.
+/// `None` if it is no such fork, or if its title already tells it from all the others.
+fn fork_number(stored: &StoredSession, all: &[StoredSession], mark: &str) -> Option<usize> {
+    let marked_at = |one: &StoredSession| one.dir.join(mark).metadata().ok()?.modified().ok();
+    let own_time = marked_at(stored)?;
     let mut is_shared = false;
     let mut number = 1;
     for other in all {
@@ -63,16 +79,11 @@ fn listed_title(stored: &StoredSession, all: &[StoredSession]) -> String {
             continue;
         }
         is_shared = true;
-        if rewound_at(other).is_some_and(|time| (time, &other.id) < (own_time, &stored.id)) {
+        if marked_at(other).is_some_and(|time| (time, &other.id) < (own_time, &stored.id)) {
             number += 1;
         }
     }
-    if is_shared {
-        // It comes first, since the end of a long title is clipped.
-        format!("Rewind {number}: {}", stored.title)
-    } else {
-        stored.title.clone()
-    }
+    is_shared.then_some(number)
 }
 
 /// `sessions`, with the titles that they are listed by.

@@ -68,7 +68,8 @@ impl Destination {
     }
 }
 
-/// Gives a branch the name of its original, and what tells it from that.
+/// Gives a branch the name of its original, and what tells it from that. A rewind drops a message,
+/// and undoing a cut drops none.
 fn label_branch(agent: &Agent, title: &str, dropped_message: Option<&str>) -> Result<()> {
     let branch = agent.transcript();
     if !branch.is_disposable() {
@@ -76,7 +77,7 @@ fn label_branch(agent: &Agent, title: &str, dropped_message: Option<&str>) -> Re
     }
     match dropped_message {
         Some(message) => labels::mark_rewound(branch.dir(), message),
-        None => Ok(()),
+        None => labels::mark_uncut(branch.dir()),
     }
 }
 

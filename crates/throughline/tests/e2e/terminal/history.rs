@@ -160,6 +160,18 @@ fn uncompact_brings_back_what_a_cut_removed_and_keeps_what_followed() {
 }
 
 #[test]
+fn a_conversation_without_its_cut_is_listed_apart_from_the_original() {
+    let world = World::new();
+    read_a_lot(&world, &[], 30);
+    go_on(&world, "/compact");
+    go_on(&world, "/uncut");
+    let list = world.run(&["conversations"]).ok().stdout;
+    for title in ["Uncut 1: read them", "  read them"] {
+        assert_eq!(list.matches(title).count(), 1, "{list}");
+    }
+}
+
+#[test]
 fn uncompact_refuses_what_would_not_fit() {
     let world = World::new();
     read_a_lot(&world, &["--context-window", "32k"], 30);
