@@ -20,7 +20,8 @@ pub struct RecordedChange {
 pub enum Former {
     Absent,
     Kept {
-        /// The name of the copy among the conversation's [`Versions`](super::Versions).
+        /// The name of the copy among the conversation's [`Versions`](super::Versions). A file that
+        /// was only renamed may have no copy there, since its content is still in the project.
         digest: String,
         /// Its permissions, for a file that has to be made again.
         mode: Option<u32>,

@@ -2,6 +2,7 @@
 //! the files that it changed as changed by the agent.
 
 mod blame;
+mod listing;
 mod printed;
 mod survey;
 

@@ -11,36 +11,22 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
 
 use super::blame::Blame;
+use super::listing::{ListedDirectory, ListingBudget, is_not_the_projects};
 use crate::base::dirs::{Dirs, Stamp};
 use crate::base::{Digest, digest};
 use crate::guard::ReadFilter;
 use crate::store::{Former, RecordedChange, Versions};
-use crate::tools::walk;
 
 /// Listing this many entries takes some tens of milliseconds.
 const MOST_ENTRIES: usize = 5_000;
 /// A formatter or a checkout may change any file, and in a large repository is slow itself.
 const MOST_ENTRIES_FOR_REWRITES: usize = 50_000;
-/// For a slow disk.
-const LONGEST_LISTING: Duration = Duration::from_millis(500);
 const LARGEST_HELD_BYTES: u64 = 4 << 20;
 const MOST_HELD_BYTES: u64 = 32 << 20;
 /// Changed files beyond this much are not read, and count as changed again by someone else.
 const MOST_DIGESTED_BYTES: u64 = 128 << 20;
 /// A file's clock runs a little behind the system's, by up to a second on some file systems.
 const CLOCK_SLACK: Duration = Duration::from_secs(2);
-/// Directories that tools fill by themselves, and that not every project ignores.
-const NOT_THE_PROJECTS: [&str; 8] = [
-    ".git",
-    ".mypy_cache",
-    ".pytest_cache",
-    ".ruff_cache",
-    ".tox",
-    ".venv",
-    "__pycache__",
-    "node_modules",
-];
-
 /// What a survey needs to know of the conversation. It can be sent to another thread.
 pub(super) struct SurveyOrder {
     pub dirs: Dirs,
@@ -60,32 +46,28 @@ pub(super) struct Survey {
     /// `None` for a path that the command names and where there was no file.
     before: BTreeMap<PathBuf, Option<Metadata>>,
     contents: BTreeMap<PathBuf, Vec<u8>>,
+    /// A file that takes the place of one of these symbolic links is not new.
+    links: BTreeSet<PathBuf>,
     started: Instant,
 }
 
-struct ListedDirectory {
-    root: PathBuf,
-    /// `None` is all the way down.
-    depth: Option<usize>,
+/// What a rename leaves as it was.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct FileIdentity {
+    device: u64,
+    inode: u64,
+    bytes: u64,
+    modified: Option<SystemTime>,
 }
 
-/// How much more listing may be done.
-struct ListingBudget {
-    entries: usize,
-    deadline: Instant,
-}
-
-impl ListingBudget {
-    fn new(entries: usize) -> Self {
+impl FileIdentity {
+    fn of(file: &Metadata) -> Self {
         Self {
-            entries,
-            deadline: Instant::now() + LONGEST_LISTING,
+            device: file.dev(),
+            inode: file.ino(),
+            bytes: file.len(),
+            modified: file.modified().ok(),
         }
-    }
-
-    fn try_spend_entry(&mut self) -> bool {
-        self.entries = self.entries.saturating_sub(1);
-        self.entries > 0 && Instant::now() < self.deadline
     }
 }
 
@@ -97,6 +79,7 @@ impl Survey {
             listed: Vec::new(),
             before: BTreeMap::new(),
             contents: BTreeMap::new(),
+            links: BTreeSet::new(),
             started: Instant::now(),
         };
         let likeliest = survey.likeliest_paths();
@@ -183,7 +166,11 @@ impl Survey {
             return false;
         };
         for (path, metadata) in files {
-            self.before.insert(path, Some(metadata));
+            if metadata.is_symlink() {
+                self.links.insert(path);
+            } else {
+                self.before.insert(path, Some(metadata));
+            }
         }
         self.listed.push(directory);
         true
@@ -229,6 +216,7 @@ impl Survey {
                     .unwrap_or_default(),
             );
         }
+        found.retain(|_, metadata| metadata.is_file());
 
         let mut different = Vec::new();
         let mut removed_inodes = BTreeSet::new();
@@ -252,6 +240,7 @@ impl Survey {
 
         let mut changes = Vec::new();
         let mut left_to_digest = MOST_DIGESTED_BYTES;
+        let mut digests = BTreeMap::new();
         for (path, now) in different {
             let is_doubtful =
                 !self.blame.is_certain(&path, duration) && !self.is_spelled_out(&path);
@@ -260,7 +249,9 @@ impl Survey {
             }
             let mut after = None;
             if let Some(now) = now {
-                after = Some(digest_within(&path, now.len(), &mut left_to_digest));
+                let digest = digest_within(&path, now.len(), &mut left_to_digest);
+                digests.insert(FileIdentity::of(&now), digest.clone());
+                after = Some(digest);
                 self.keep_if_in_view(&path, &now, versions);
             }
             changes.push(RecordedChange {
@@ -270,7 +261,26 @@ impl Survey {
                 path,
             });
         }
+        for change in &mut changes {
+            if change.before == Former::Unknown {
+                change.before = self.former_if_renamed(&change.path, &digests);
+            }
+        }
         changes
+    }
+
+    /// What `path` held, if that same file is among those whose `digests` are known.
+    fn former_if_renamed(&self, path: &Path, digests: &BTreeMap<FileIdentity, String>) -> Former {
+        let Some(Some(before)) = self.before.get(path) else {
+            return Former::Unknown;
+        };
+        match digests.get(&FileIdentity::of(before)) {
+            Some(digest) if !digest.is_empty() => Former::Kept {
+                digest: digest.clone(),
+                mode: Some(before.mode()),
+            },
+            _ => Former::Unknown,
+        }
     }
 
     /// Tests often renew the time of a fixture, and a new time is then all that is known of it.
@@ -323,6 +333,9 @@ impl Survey {
     }
 
     fn former(&self, path: &Path, versions: &Versions) -> Former {
+        if self.links.contains(path) {
+            return Former::Unknown;
+        }
         let Some(Some(metadata)) = self.before.get(path) else {
             return Former::Absent;
         };
@@ -335,36 +348,6 @@ impl Survey {
             mode: Some(metadata.mode()),
         }
     }
-}
-
-impl ListedDirectory {
-    /// The regular files in it that are not ignored. `None` if there are more than `budget` allows.
-    fn files(&self, dirs: &Dirs, budget: &mut ListingBudget) -> Option<Vec<(PathBuf, Metadata)>> {
-        if !self.root.is_dir() {
-            return Some(Vec::new());
-        }
-        let own_data = dirs.data.clone();
-        let mut walk = walk::builder(&self.root);
-        walk.max_depth(self.depth).filter_entry(move |entry| {
-            !is_not_the_projects(entry.file_name()) && entry.path() != own_data
-        });
-        let mut files = Vec::new();
-        for entry in walk.build().flatten() {
-            if !budget.try_spend_entry() {
-                return None;
-            }
-            if entry.file_type().is_some_and(|kind| kind.is_file())
-                && let Ok(metadata) = entry.metadata()
-            {
-                files.push((entry.into_path(), metadata));
-            }
-        }
-        Some(files)
-    }
-}
-
-fn is_not_the_projects(name: &std::ffi::OsStr) -> bool {
-    NOT_THE_PROJECTS.iter().any(|known| name == *known)
 }
 
 fn file_at(path: &Path) -> Option<Metadata> {

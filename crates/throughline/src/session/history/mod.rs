@@ -7,6 +7,7 @@
 //! the log, changes nothing, and can be interrupted. The second, [`Destination::go`], runs to its
 //! end.
 
+mod file_changes;
 mod restore;
 mod resume;
 mod rewind;

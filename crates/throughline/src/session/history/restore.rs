@@ -1,204 +1,187 @@
-//! Undoes what Write, Edit and commands did to files, from the versions kept beside the transcript.
+//! Puts files back as they were, and destroys nothing that cannot be had again.
+//!
+//! A file that looks new may hold the only copy of something old: a command may have renamed it,
+//! packed it, or moved it in from outside the project. So what a command wrote is saved before it
+//! is removed or overwritten.
 
-use std::collections::BTreeMap;
+use std::collections::{HashMap, HashSet};
 use std::fs::{self, Permissions};
+use std::io;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, bail, ensure};
-use throughline_context::{Event, Id, Timestamp};
+use chrono::Local;
 
-use crate::base::dirs::resolve;
+use super::file_changes::FileChange;
+use crate::agent::Agent;
+use crate::base::dirs::{Dirs, resolve};
+use crate::base::secrets::Secrets;
 use crate::base::{digest, write_private};
-use crate::store::facts::Fact;
-use crate::store::reader::Reader;
-use crate::store::{Former, RecordedChange, TRANSCRIPT_FILE, sessions};
-use crate::tools::files::{Replaced, write_atomically};
+use crate::store::Former;
+use crate::tools::files::write_atomically;
 
-/// All that was done to one file since some moment.
-pub struct FileChange {
-    pub path: PathBuf,
-    original: Former,
-    /// Where the copy of the original is, if one was kept.
-    versions: PathBuf,
-    /// The digest of what was last written; `None` if it was removed.
-    written: Option<String>,
-    /// Whether each write started from what the one before had left.
-    is_unbroken: bool,
-    /// Whether one of the writes may not have been the agent's.
-    pub is_doubtful: bool,
-}
+/// Undoes `changes`, and says what became of each file.
+pub fn undo(agent: &Agent, mut changes: Vec<&FileChange>) -> Vec<String> {
+    let time = Local::now().format("%Y-%m-%dT%H.%M.%S%.3f").to_string();
+    let mut restorer = FileRestorer {
+        dirs: &agent.host().dirs,
+        secrets: &agent.host().secrets,
+        backup_dir: agent.transcript().dir().join("rewound").join(time),
+        renamed: renamed_contents(&changes),
+        restored: HashSet::new(),
+    };
+    changes.sort_by_cached_key(|change| Stage::of(change));
 
-/// What one call did to one file, for the main agent or for a subagent.
-struct FileWrite {
-    at: Timestamp,
-    change: RecordedChange,
-    /// Where the agent that made it keeps the versions of files.
-    versions: PathBuf,
-}
-
-impl FileChange {
-    fn starting_with(write: FileWrite) -> Self {
-        Self {
-            path: write.change.path,
-            original: write.change.before,
-            versions: write.versions,
-            written: write.change.after,
-            is_unbroken: true,
-            is_doubtful: write.change.is_doubtful,
-        }
-    }
-
-    fn add(&mut self, write: FileWrite) {
-        let change = write.change;
-        // A command also notices what a subagent writes beside it.
-        if change.after == self.written {
-            return;
-        }
-        let follows_on = match &change.before {
-            Former::Absent => self.written.is_none(),
-            Former::Kept { digest, .. } => self.written.as_ref() == Some(digest),
-            Former::Unknown => false,
+    let mut report = Vec::new();
+    let mut has_unnamed_copies = false;
+    for change in changes {
+        let name = restorer.dirs.name(&change.path);
+        let verb = if change.created_the_file() {
+            "Removed"
+        } else {
+            "Restored"
         };
-        self.is_unbroken &= follows_on;
-        self.is_doubtful |= change.is_doubtful;
-        self.written = change.after;
+        let is_disturbed = change.is_disturbed();
+        report.push(match restorer.undo(change) {
+            Ok(Some(copy)) if is_disturbed => {
+                format!("{verb} {name}; what it held is in {}", copy.display())
+            }
+            Ok(copy) => {
+                has_unnamed_copies |= copy.is_some();
+                format!("{verb} {name}.")
+            }
+            Err(error) => format!("Could not put back {name}: {error:#}"),
+        });
     }
-
-    /// Whether undoing it might also undo someone else's work.
-    pub fn is_disturbed(&self) -> bool {
-        let is_as_written = self.current().map(|bytes| digest(&bytes)) == self.written;
-        self.is_doubtful || !self.is_unbroken || !is_as_written
+    if has_unnamed_copies {
+        let dir = restorer.backup_dir.display();
+        report.push(format!("What commands had written is saved in {dir}"));
     }
+    report
+}
 
-    pub fn created_the_file(&self) -> bool {
-        self.original == Former::Absent
+/// The order of the work. A renamed file gets its old name back before it loses the new one.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Stage {
+    Restore,
+    Remove,
+    /// A directory has taken the file's place, or a file that of one of its directories.
+    RestoreOnceClear,
+}
+
+impl Stage {
+    fn of(change: &FileChange) -> Self {
+        let mut parents = change.path.ancestors().skip(1);
+        if change.created_the_file() {
+            Self::Remove
+        } else if change.path.is_dir() || parents.any(Path::is_file) {
+            Self::RestoreOnceClear
+        } else {
+            Self::Restore
+        }
     }
+}
 
-    /// Whether a command changed it unforeseen, so that there is nothing to put back.
-    pub fn has_no_copy(&self) -> bool {
-        self.original == Former::Unknown
-    }
+struct FileRestorer<'a> {
+    dirs: &'a Dirs,
+    secrets: &'a Secrets,
+    /// It is made when the first file is saved in it.
+    backup_dir: PathBuf,
+    /// By their digests, the originals that exist only under another name.
+    renamed: HashMap<String, Vec<u8>>,
+    /// The digests of what has been put back so far, which needs no backup.
+    restored: HashSet<String>,
+}
 
-    /// Puts the file back as it was. If it holds others' work, that is first saved in the
-    /// conversation's directory, and the copy's path is returned.
-    pub fn undo(&self, conversation_dir: &Path) -> Result<Option<PathBuf>> {
-        ensure!(
-            resolve(&self.path) == self.path,
-            "its path now leads somewhere else"
-        );
-        let (digest, mode) = match &self.original {
+impl FileRestorer<'_> {
+    /// Puts one file back as it was. Returns where its content was saved, if it was.
+    fn undo(&mut self, change: &FileChange) -> Result<Option<PathBuf>> {
+        let path = &change.path;
+        ensure!(resolve(path) == *path, "its path now leads somewhere else");
+        let (digest, mode) = match &change.original {
             Former::Kept { digest, mode } => (digest, *mode),
             Former::Unknown => bail!("a command changed it, and its old content was not kept"),
             Former::Absent => {
-                let copy = self.save_if_disturbed(conversation_dir)?;
-                if self.path.exists() {
-                    fs::remove_file(&self.path)?;
+                let copy = self.back_up(change)?;
+                if path.exists() {
+                    fs::remove_file(path)?;
                 }
                 return Ok(copy);
             }
         };
-        // The digest comes from the log, so it must not be able to name a file anywhere else.
-        let name = Path::new(digest).file_name().unwrap_or_default();
-        let kept = self.versions.join(name);
-        ensure!(
-            kept.exists(),
-            "its old content was not kept, as happens when a file holds a provider key or the \
-             copy cannot be written"
-        );
-        let original = fs::read(kept).context("its old content cannot be read")?;
-        let copy = self.save_if_disturbed(conversation_dir)?;
-        let was_removed = !self.path.exists();
-        write_atomically(&self.path, &original)?;
-        if was_removed && let Some(mode) = mode {
-            fs::set_permissions(&self.path, Permissions::from_mode(mode & 0o777))?;
+        let original = match change.copy_of_original() {
+            Some(kept) => fs::read(kept).context("its old content cannot be read")?,
+            None => self.renamed.get(digest).cloned().context(
+                "its old content was not kept, as happens when a file is large or holds a \
+                 provider key, or the copy cannot be written",
+            )?,
+        };
+        let copy = self.back_up(change)?;
+        if path.is_dir() {
+            remove_empty_tree(path).context("a directory has taken its place")?;
         }
+        let was_removed = !path.exists();
+        write_atomically(path, &original)?;
+        if was_removed && let Some(mode) = mode {
+            fs::set_permissions(path, Permissions::from_mode(mode & 0o777))?;
+        }
+        self.restored.insert(digest.clone());
         Ok(copy)
     }
 
-    fn save_if_disturbed(&self, conversation_dir: &Path) -> Result<Option<PathBuf>> {
-        if !self.is_disturbed() {
+    /// Saves what the file holds now, unless that is safe elsewhere.
+    fn back_up(&self, change: &FileChange) -> Result<Option<PathBuf>> {
+        let is_in_transcript = !change.is_by_command && !change.is_disturbed();
+        if is_in_transcript || !change.path.is_file() {
             return Ok(None);
         }
-        let Some(bytes) = self.current() else {
+        let bytes = fs::read(&change.path).context("it cannot be read, so it cannot be saved")?;
+        if self.restored.contains(&digest(&bytes)) {
             return Ok(None);
-        };
-        let name = self.path.file_name().unwrap_or_default();
-        let copy = conversation_dir
-            .join("rewound")
-            .join(digest(&bytes))
-            .join(name);
-        write_private(&copy, &bytes)?;
+        }
+        let text = String::from_utf8_lossy(&bytes);
+        ensure!(
+            self.secrets.scrub(&text) == text,
+            "it holds a provider key, so it cannot be saved first"
+        );
+        let in_project = change.path.strip_prefix(&self.dirs.project);
+        let relative = in_project.or(change.path.strip_prefix("/"))?;
+        let copy = self.backup_dir.join(relative);
+        write_private(&copy, &bytes).context("it cannot be saved first")?;
         Ok(Some(copy))
     }
-
-    fn current(&self) -> Option<Vec<u8>> {
-        // Reading anything else, such as a pipe, might never end.
-        if !self.path.is_file() {
-            return None;
-        }
-        fs::read(&self.path).ok()
-    }
 }
 
-/// What the conversation in `dir` and its subagents have written since its record `first`, which
-/// was made at the time `since`.
-pub fn changes(dir: &Path, first: Id, since: Timestamp) -> Result<Vec<FileChange>> {
-    let mut writes = writes_since(dir, first, since)?;
-    writes.sort_by_key(|write| write.at);
-    let mut changes = BTreeMap::<PathBuf, FileChange>::new();
-    for write in writes {
-        match changes.get_mut(&write.change.path) {
-            Some(change) => change.add(write),
-            None => {
-                let change = FileChange::starting_with(write);
-                changes.insert(change.path.clone(), change);
-            }
+/// The originals of which no copy was kept, and which another of the files holds. They are read
+/// before anything is changed, since two files may have swapped names.
+fn renamed_contents(changes: &[&FileChange]) -> HashMap<String, Vec<u8>> {
+    let mut wanted = HashSet::new();
+    for change in changes {
+        if let Former::Kept { digest, .. } = &change.original
+            && change.copy_of_original().is_none()
+        {
+            wanted.insert(digest);
         }
     }
-    Ok(changes.into_values().collect())
+    let mut contents = HashMap::new();
+    for change in changes {
+        if change.written.as_ref().is_some_and(|w| wanted.contains(w))
+            && let Some(bytes) = change.current()
+        {
+            contents.insert(digest(&bytes), bytes);
+        }
+    }
+    contents
 }
 
-fn writes_since(dir: &Path, first: Id, since: Timestamp) -> Result<Vec<FileWrite>> {
-    let mut writes = Vec::new();
-    for record in Reader::open(&dir.join(TRANSCRIPT_FILE))? {
-        let record = record?;
-        if record.id < first || record.at < since {
-            continue;
-        }
-        for change in changes_in(&record.event) {
-            writes.push(FileWrite {
-                at: record.at,
-                change,
-                versions: dir.join("files"),
-            });
+/// It fails if there is a file anywhere below `dir`.
+fn remove_empty_tree(dir: &Path) -> io::Result<()> {
+    for entry in fs::read_dir(dir)? {
+        let entry = entry?;
+        if entry.file_type()?.is_dir() {
+            remove_empty_tree(&entry.path())?;
         }
     }
-    // A subagent numbers its records by itself, so only their times can be compared.
-    for subagent in sessions::under([sessions::agents_home(dir)]) {
-        writes.extend(writes_since(&subagent.dir, Id(0), since)?);
-    }
-    Ok(writes)
-}
-
-fn changes_in(event: &Event) -> Vec<RecordedChange> {
-    match Fact::in_event(event) {
-        Some(Fact::CommandChanges(changes)) => serde_json::from_value(changes).unwrap_or_default(),
-        Some(Fact::ReplacedFile(replaced)) => {
-            Vec::from_iter(serde_json::from_value(replaced).ok().map(by_a_tool))
-        }
-        _ => Vec::new(),
-    }
-}
-
-fn by_a_tool(replaced: Replaced) -> RecordedChange {
-    RecordedChange {
-        path: replaced.path,
-        before: match replaced.before {
-            Some(digest) => Former::Kept { digest, mode: None },
-            None => Former::Absent,
-        },
-        after: Some(replaced.after),
-        is_doubtful: false,
-    }
+    fs::remove_dir(dir)
 }

@@ -5,8 +5,8 @@ use std::path::Path;
 use anyhow::{Context as _, Result, bail, ensure};
 use throughline_context::{Event, Id, Timestamp};
 
-use super::restore::{self, FileChange};
-use super::{Brancher, Destination, Moved, pick, replace_agent, same_provider, way_back};
+use super::file_changes::{self, FileChange};
+use super::{Brancher, Destination, Moved, pick, replace_agent, restore, same_provider, way_back};
 use crate::agent::{Agent, ChoiceAnswer, ChoiceQuestion, PickItem};
 use crate::base::text::one_line;
 use crate::session::commands::Done;
@@ -73,7 +73,7 @@ pub async fn choose(agent: &Agent, arguments: &str) -> Result<Done> {
     };
 
     let dir = agent.transcript().dir().to_owned();
-    let changes = off_thread(move || restore::changes(&dir, point.id, point.at)).await?;
+    let changes = off_thread(move || file_changes::changes(&dir, point.id, point.at)).await?;
     let files = match arguments.files {
         Some(files) => Some(files),
         None => ask_which_files(agent, &changes).await,
@@ -105,9 +105,7 @@ impl Rewind {
             let advice = "Nothing came before that message, so go on without --continue.";
             report.push(advice.to_owned());
         }
-        for change in &self.changes {
-            report.push(self.put_back(agent, change));
-        }
+        report.extend(self.put_back_files(agent));
         replace_agent(agent, branch, provider, "resume").await?;
         Ok(Moved {
             report: report.join("\n"),
@@ -116,25 +114,22 @@ impl Rewind {
         })
     }
 
-    /// Undoes `change` if the user wants that, and says what became of the file.
-    fn put_back(&self, agent: &Agent, change: &FileChange) -> String {
-        let name = agent.host().dirs.name(&change.path);
-        if self.files == FilesToRestore::None {
-            return format!("Left {name} as it is.");
+    /// Undoes the changes that the user wants undone, and says what became of each file.
+    fn put_back_files(&self, agent: &Agent) -> Vec<String> {
+        let mut report = Vec::new();
+        let mut to_undo = Vec::new();
+        for change in &self.changes {
+            let name = agent.host().dirs.name(&change.path);
+            if self.files == FilesToRestore::None {
+                report.push(format!("Left {name} as it is."));
+            } else if self.files == FilesToRestore::Undisturbed && change.is_disturbed() {
+                report.push(format!("Left {name} as it is: {}.", disturbance(change)));
+            } else {
+                to_undo.push(change);
+            }
         }
-        if self.files == FilesToRestore::Undisturbed && change.is_disturbed() {
-            return format!("Left {name} as it is: {}.", disturbance(change));
-        }
-        let verb = if change.created_the_file() {
-            "Removed"
-        } else {
-            "Restored"
-        };
-        match change.undo(agent.transcript().dir()) {
-            Ok(None) => format!("{verb} {name}."),
-            Ok(Some(copy)) => format!("{verb} {name}; what it held is in {}", copy.display()),
-            Err(error) => format!("Could not put back {name}: {error:#}"),
-        }
+        report.extend(restore::undo(agent, to_undo));
+        report
     }
 }
 

@@ -154,6 +154,79 @@ fn a_rewind_says_that_no_copy_is_kept_of_a_file_that_holds_a_key() {
     assert!(!report.contains("No such file"), "{report}");
 }
 
+/// Runs `command` in a second turn, rewinds that, and returns the report.
+fn run_and_rewind(world: &World, command: &str) -> String {
+    world.ask("first", &[]);
+    world.script([bash(command)]);
+    world.ask("second", &["--continue"]);
+    rewind(world)
+}
+
+#[test]
+fn a_rewind_gives_renamed_files_their_names_back_though_no_copy_was_kept() {
+    let world = World::new();
+    let large = "1,2,3\n".repeat(900_000);
+    world.write("data.csv", &large).write("conf.txt", KEY);
+    world.write("img/a.JPG", "photo");
+    let command = "mv data.csv old.csv; mv conf.txt conf.ini; \
+        find . -name '*.JPG' | while read f; do mv $f $f.x; done";
+    let report = run_and_rewind(&world, command);
+    assert!(world.read("data.csv") == large, "{report}");
+    assert_eq!(world.read("conf.txt"), KEY);
+    assert_eq!(world.read("img/a.JPG"), "photo");
+    for new_name in ["old.csv", "conf.ini", "img/a.JPG.x"] {
+        assert!(!world.exists(new_name), "{report}");
+    }
+    assert!(!report.contains("saved in"), "{report}");
+}
+
+#[test]
+fn a_rewind_saves_what_a_command_wrote_since_it_may_be_the_only_copy() {
+    let world = World::new();
+    world.write("../outside/new.pdf", "moved in");
+    world.write("../outside/a.txt", "moved over");
+    world.write("docs/a.txt", "old");
+    let command = "for f in new.pdf a.txt; do mv ../outside/$f docs/$f; done; touch docs/a.txt";
+    world.write("fetch.sh", command);
+    let report = run_and_rewind(&world, "sh fetch.sh");
+    assert_eq!(world.read("docs/a.txt"), "old");
+    assert!(!world.exists("docs/new.pdf"));
+    let (_, saved) = report.trim().split_once("is saved in ").expect(&report);
+    assert_eq!(world.read(format!("{saved}/docs/new.pdf")), "moved in");
+    assert_eq!(world.read(format!("{saved}/docs/a.txt")), "moved over");
+}
+
+#[test]
+fn a_rewind_leaves_a_new_file_that_it_may_not_save() {
+    let world = World::new();
+    world.write("conf.txt", KEY);
+    let report = run_and_rewind(&world, "cp conf.txt conf.bak");
+    assert!(report.contains("holds a provider key"), "{report}");
+    assert!(world.exists("conf.bak"));
+}
+
+#[test]
+fn a_rewind_undoes_a_file_becoming_a_directory_and_the_reverse() {
+    let world = World::new();
+    world.write("util", "one").write("pkg/a", "two");
+    let command = "mv util t && mkdir util && mv t util/init; mv pkg/a t && rmdir pkg && mv t pkg";
+    let report = run_and_rewind(&world, command);
+    assert!(!report.contains("Could not"), "{report}");
+    assert_eq!(world.read("util"), "one");
+    assert_eq!(world.read("pkg/a"), "two");
+}
+
+#[test]
+fn a_file_in_the_place_of_a_symbolic_link_is_not_taken_for_new() {
+    let world = World::new();
+    world.write("real.txt", "a\n");
+    world.write("swap.sh", "rm link.txt; echo b > link.txt");
+    std::os::unix::fs::symlink("real.txt", world.repo.join("link.txt")).unwrap();
+    let report = run_and_rewind(&world, "sh swap.sh");
+    assert!(report.contains("Could not put back link.txt"), "{report}");
+    assert_eq!(world.read("link.txt"), "b\n");
+}
+
 #[test]
 fn what_an_interrupted_command_had_changed_can_be_rewound() {
     let world = World::new();
