@@ -15,7 +15,7 @@ use crate::{
 
 /// Snapshots are a cache, so they carry no promise of compatibility: raise this with any change to
 /// the state.
-const SNAPSHOT_VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "/3");
+const SNAPSHOT_VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "/4");
 
 /// The state of a conversation: everything that its log implies about the next request.
 #[derive(Clone, Debug)]

@@ -28,6 +28,8 @@ const TRUST_IN_CURVE: Weight = Weight(4_000);
 /// A call that changes more files than this is a formatter or a checkout, and says nothing of which
 /// files the model is working on.
 const MOST_CHANGED_ON_PURPOSE: usize = 12;
+/// A file is followed through this many new names. A damaged log could lead round in a circle.
+const MOST_RENAMES: usize = 8;
 /// What a read adds to each line that a command printed bare.
 const LINE_NUMBER: Weight = Weight(2);
 
@@ -73,6 +75,8 @@ pub(crate) struct Known {
     pub(crate) latest: Option<String>,
     /// Whether something outside has changed the file since that one.
     pub(crate) stale: bool,
+    /// Where its content went, if the call that removed it left that in another file.
+    renamed_to: Option<String>,
     used_at: u64,
 }
 
@@ -90,7 +94,6 @@ pub(crate) struct Held {
 impl Files {
     pub(crate) fn observe_result(&mut self, answer: &Answer, step: u64) {
         let outcome = &answer.outcome;
-        self.observe_changes(&outcome.changed, step);
         match &outcome.effect {
             Effect::Read(file) | Effect::Unchanged(file) => {
                 self.observe_read(file, answer.weight, step);
@@ -102,11 +105,23 @@ impl Files {
                 }
             }
         }
+        // This comes last, since a command may have printed a file and then changed it.
+        self.observe_changes(&outcome.changed, step);
     }
 
     pub(crate) fn observe_changes(&mut self, changed: &[ChangedFile], step: u64) {
+        let mut by_digest = BTreeMap::new();
+        for change in changed {
+            if let Some(digest) = &change.digest {
+                by_digest.insert(digest, &change.path);
+            }
+        }
         for change in changed {
             let known = self.known.entry(change.path.clone()).or_default();
+            known.renamed_to = match (&known.latest, &change.digest) {
+                (Some(content), None) => by_digest.get(content).map(|path| path.to_string()),
+                _ => None,
+            };
             known.latest = change.digest.clone();
             known.stale = false;
             if changed.len() <= MOST_CHANGED_ON_PURPOSE {
@@ -135,6 +150,7 @@ impl Files {
         known.seen = Some(digest.to_owned());
         known.latest = Some(digest.to_owned());
         known.stale = false;
+        known.renamed_to = None;
         known
     }
 
@@ -162,6 +178,19 @@ impl Files {
     pub(crate) fn is_current(&self, file: &FileView) -> bool {
         let known = self.known.get(&file.path);
         known.is_none_or(|known| !known.stale && known.latest.as_ref() == Some(&file.digest))
+    }
+
+    /// The same lines, under the name that their file has now.
+    pub(crate) fn follow_renames(&self, file: &FileView) -> FileView {
+        let mut file = file.clone();
+        for _ in 0..MOST_RENAMES {
+            let known = self.known.get(&file.path);
+            let Some(path) = known.and_then(|known| known.renamed_to.clone()) else {
+                break;
+            };
+            file.path = path;
+        }
+        file
     }
 
     /// The factor on the budget for files. It rises with each re-fetch, and settles back when there

@@ -26,6 +26,7 @@
 mod archive;
 mod budgets;
 mod cache;
+mod command_steps;
 mod content;
 mod context;
 mod conversation;

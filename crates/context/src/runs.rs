@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::excerpt::{self, Original, gist};
 use crate::weight::{Weight, fits};
-use crate::{Id, Kind, Note, Origin, Outcome, printed};
+use crate::{Id, Kind, Note, Origin, Outcome, command_steps, printed};
 
 /// Programs that do nothing but test, check or build.
 const RUNNERS: &str = "bats clang ctest eslint g++ gcc jest make mocha mypy ninja nox phpunit \
@@ -22,6 +22,12 @@ const LAUNCHERS: &str = "bundle env exec npx poetry python python3 run time time
 const TALLIES: [&str; 4] = [" passed", " failed", " passing", " failing"];
 /// How such a line starts in the runners that word it otherwise.
 const TALLY_STARTS: [&str; 2] = ["Ran ", "Tests run: "];
+/// Programs that show text which was written earlier, such as a commit's title or someone's notes.
+const VIEWERS: &str = "awk cat diff find git grep head ls nl rg sed sort tail uniq wc";
+/// Commands that say nothing of what the others in a line do.
+const NEUTRAL: &str = "cd echo printf true";
+/// A run's output may have been sent to a file with such a name, to be looked at afterwards.
+const LOG_ENDINGS: [&str; 5] = [".err", ".log", ".out", ".output", ".txt"];
 /// How much of the command is restated.
 const COMMAND: Weight = Weight(60);
 
@@ -39,13 +45,13 @@ impl LatestRun {
     /// `None` if `command` neither tests nor builds.
     pub(crate) fn of(id: Id, command: &str, outcome: &Outcome) -> Option<Self> {
         let output = printed::other_output(outcome);
-        let steps = command.split([';', '\n']).flat_map(|line| line.split("&&"));
-        let runner = steps.filter(|step| is_runner(step)).last();
-        if runner.is_none() && tally(&output).is_none() {
+        let steps = command_steps::of(command);
+        let runner = steps.iter().rfind(|step| is_runner(step));
+        if runner.is_none() && (tally(&output).is_none() || only_shows_old_text(&steps)) {
             return None;
         }
         // A long command is mostly a script, and the run comes after it.
-        let telling_part = runner.filter(|_| !fits(command, COMMAND));
+        let telling_part = runner.copied().filter(|_| !fits(command, COMMAND));
         Some(Self {
             id,
             command: gist(telling_part.unwrap_or(command), COMMAND),
@@ -75,7 +81,6 @@ impl LatestRun {
 }
 
 fn is_runner(command: &str) -> bool {
-    let is_among = |list: &str, word: &str| list.split(' ').any(|entry| entry == word);
     let is_preliminary = |word: &&str| {
         word.contains('=')
             || word.starts_with(|c: char| c == '-' || c.is_ascii_digit())
@@ -94,6 +99,32 @@ fn is_runner(command: &str) -> bool {
         TASKS.split(' ').any(|task| word.starts_with(task))
     };
     is_among(RUNNERS, program) || (is_among(TASK_RUNNERS, program) && arguments.iter().any(is_task))
+}
+
+/// Whether the steps only look at things, none of which is a log. A tally in those is no news.
+fn only_shows_old_text(steps: &[&str]) -> bool {
+    let mut has_viewer = false;
+    for stage in steps.iter().flat_map(|step| command_steps::pipeline(step)) {
+        let mut words = stage.split_whitespace();
+        let program = words.next().map(program_name).unwrap_or_default();
+        if is_among(NEUTRAL, program) {
+            continue;
+        }
+        if !is_among(VIEWERS, program) || words.any(may_be_log) {
+            return false;
+        }
+        has_viewer = true;
+    }
+    has_viewer
+}
+
+fn may_be_log(word: &str) -> bool {
+    let path = word.trim_matches(['"', '\'']);
+    path.starts_with("/tmp/") || LOG_ENDINGS.iter().any(|ending| path.ends_with(ending))
+}
+
+fn is_among(list: &str, word: &str) -> bool {
+    list.split(' ').any(|entry| entry == word)
 }
 
 fn program_name(word: &str) -> &str {
@@ -136,6 +167,9 @@ mod tests {
             assert!(is_run(command, ""), "{command}");
         }
         assert!(is_run("./ci.sh", "2 failed, 31 passed in 1s\nbye"));
+        assert!(is_run("tail -5 build/test.log", "2 failed, 31 passed"));
+        assert!(is_run("git stash; ./ci.sh | tail", "31 passed"));
+        assert!(is_run("python3 - <<'E'\nprint('it\\'s')\nE\npytest -q", ""));
     }
 
     #[test]
@@ -146,8 +180,16 @@ mod tests {
             "grep -rn test Makefile",
             "npm install",
             "python3 fix_tests.py",
+            "cat > run.sh <<'EOF'\n#!/bin/sh\npytest -q\nEOF",
+            "git commit -m 'Fix the parser\n\nmake the lexer lazy'",
         ] {
             assert!(!is_run(command, "the request failed"), "{command}");
         }
+    }
+
+    #[test]
+    fn a_tally_in_old_text_is_no_run() {
+        assert!(!is_run("git log --oneline", "1a2b Fix 3 failing tests"));
+        assert!(!is_run("cd docs && cat NOTES.md | grep 'a|b'", "40 passed"));
     }
 }

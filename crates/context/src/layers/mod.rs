@@ -11,6 +11,7 @@ pub(crate) mod summary;
 
 pub(crate) mod markers;
 pub(crate) mod media;
+mod needed_lines;
 pub(crate) mod nominations;
 pub(crate) mod outdated;
 pub(crate) mod shrink;

@@ -3,6 +3,7 @@
 
 use std::cmp::Reverse;
 
+use super::needed_lines;
 use super::words::{self, NAME, STUB};
 use crate::archive::Said;
 use crate::excerpt::{gist, shorten};
@@ -75,8 +76,12 @@ impl Nominations {
 
     /// The ranges that are in files which the model has read or changed.
     pub(crate) fn verified_ranges(&self, state: &State) -> Vec<FileView> {
-        let needs = self.needs.iter().take(MOST_NEEDS);
-        needs.filter_map(|need| range_in(need, state)).collect()
+        let mut ranges = Vec::new();
+        for need in self.needs.iter().take(MOST_NEEDS) {
+            ranges.extend(needed_lines::named_by(need, state));
+        }
+        ranges.truncate(MOST_NEEDS);
+        ranges
     }
 
     pub(crate) fn releases(&self, said: &Said) -> bool {
@@ -92,33 +97,6 @@ impl Nominations {
         }
         abridged
     }
-}
-
-/// The lines that `need` names, in the version of the file that the model last saw. With no numbers
-/// it names the whole file.
-fn range_in(need: &str, state: &State) -> Option<FileView> {
-    let is_in_name = |c: char| c.is_alphanumeric() || "._-".contains(c);
-    let mut named = Vec::new();
-    for (path, known) in &state.files.known {
-        if let Some((before, after)) = need.split_once(path.as_str())
-            && !before.ends_with(is_in_name)
-            && !after.starts_with(is_in_name)
-        {
-            named.push((path, known, after));
-        }
-    }
-    let (path, known, after) = named.into_iter().max_by_key(|(path, ..)| path.len())?;
-
-    let digits = after.split(|c: char| !c.is_ascii_digit());
-    let mut numbers = digits.filter_map(|number| number.parse::<u32>().ok());
-    let first = numbers.next().unwrap_or(1).max(1);
-    let last = numbers.next().unwrap_or(u32::MAX).max(first);
-    let last_seen = state.view.files().filter(|file| file.path == *path).last();
-    let version = match last_seen {
-        Some(file) => file.clone(),
-        None => FileView::new(path, known.latest.as_ref()?, 0..=0, 0),
-    };
-    Some(version.with_range(first.into(), last.into()))
 }
 
 fn is_releasable(said: &Said) -> bool {

@@ -3,6 +3,7 @@
 use super::Sources;
 use super::draft::Draft;
 use super::fold::latest;
+use crate::files::Files;
 use crate::state::State;
 use crate::view::{View, weigh_note};
 use crate::weight::{Weight, weigh};
@@ -21,6 +22,7 @@ const LEAST_LINES: u64 = 10;
 
 /// Collects the notes that restore files, while the prompt has room for them.
 pub(super) struct Restorer<'a, S> {
+    files: &'a Files,
     sources: &'a mut S,
     room: Weight,
     /// What the prompt shows already.
@@ -34,7 +36,7 @@ impl<'a, S: Sources> Restorer<'a, S> {
     /// `after` is what the cut leaves without the files. They come last because the memo and the
     /// preamble may be larger than was planned.
     pub(super) fn new(
-        state: &State,
+        state: &'a State,
         draft: &Draft,
         after: &View,
         limit: Tokens,
@@ -49,6 +51,7 @@ impl<'a, S: Sources> Restorer<'a, S> {
             }
         }
         Self {
+            files: &state.files,
             sources,
             room: most.saturating_sub(state.frame_weight() + after.weight),
             shown: after.files().cloned().collect(),
@@ -92,7 +95,7 @@ impl<'a, S: Sources> Restorer<'a, S> {
 
     /// What `wanted` has become, without any lines at either end that are shown already.
     fn read(&mut self, wanted: &FileView) -> Option<(FileView, String)> {
-        let (file, text) = self.sources.file(wanted)?;
+        let (file, text) = self.sources.file(&self.files.follow_renames(wanted))?;
         let missing = trim_shown(&file, &self.shown)?;
         if missing == file {
             return Some((file, text));

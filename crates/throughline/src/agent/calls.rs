@@ -191,7 +191,7 @@ impl Agent {
     /// Lets the PostToolUse hooks see a call's output, and records it.
     async fn finish_call(&mut self, admitted: Admitted, mut output: Output) -> Result<()> {
         let Admitted { call, access } = admitted;
-        let remark = effects::add_changes(self, &mut output);
+        let changes = effects::add_changes(self, &mut output);
         // Facts, such as how to undo an edit, are no part of the prompt and need wait for no hook.
         let is_fact = |event: &mut Event| matches!(event, Event::Fact { .. });
         self.record_all(output.events.extract_if(.., is_fact).collect())?;
@@ -199,11 +199,11 @@ impl Agent {
         let unchecked = output.outcome.text.clone();
         call_hooks::check_output(self, &call, &access, &mut output).await;
         let is_replaced = output.outcome.text != unchecked;
-        output.outcome.text.insert_str(0, &remark);
+        output.outcome.text.insert_str(0, &changes.remark);
         // A file that counts as read is restored and compared from the disk, which would show the
         // model whatever a hook has taken out.
         if !is_replaced {
-            effects::mark_printed(self, &mut output.outcome);
+            effects::mark_printed(self, &changes.files, &mut output.outcome);
         }
         self.record_result(&call.id, output)
     }

@@ -15,11 +15,7 @@ pub async fn record_due(agent: &mut Agent) -> Result<()> {
         agent.record(event)?;
     }
     super::sync_plan_mode(agent)?;
-    let changed_files = agent
-        .watch
-        .changes(&agent.transcript, &agent.shared)
-        .await?;
-    agent.record_all(changed_files)?;
+    record_changed_files(agent).await?;
     record_changed_instructions(agent)?;
     super::hooking::pass_on_finished(agent)?;
     for note in ServerTools::of(agent).changes() {
@@ -35,6 +31,15 @@ pub async fn record_due(agent: &mut Agent) -> Result<()> {
         ))?;
     }
     Ok(())
+}
+
+/// Tells the model, and so the next cut, which of the files that it has seen are now different.
+pub async fn record_changed_files(agent: &mut Agent) -> Result<()> {
+    let changed_files = agent
+        .watch
+        .changes(&agent.transcript, &agent.shared)
+        .await?;
+    agent.record_all(changed_files)
 }
 
 fn record_changed_instructions(agent: &mut Agent) -> Result<()> {

@@ -81,6 +81,7 @@ impl Agent {
     /// Replaces the history with a memo that dwells on `focus`, and says how that went. Unlike an
     /// automatic compaction, it changes nothing if no good memo can be had.
     pub async fn compact(&mut self, focus: &str) -> Result<String> {
+        super::reminders::record_changed_files(self).await?;
         let tokens_before = self.context().tokens();
         let cuts_before = self.context().totals().cuts;
         let focus = focus.to_owned();

@@ -33,6 +33,14 @@ pub(super) struct CommandWatch {
     project_is_large: bool,
 }
 
+/// What a command has changed.
+#[derive(Default)]
+pub(super) struct CommandChanges {
+    /// The line that tells the model. It is empty if the model can know already.
+    pub remark: String,
+    pub files: Vec<RecordedChange>,
+}
+
 /// Takes note of the files as they are, if `invocation` is a command that may change some.
 pub(super) async fn before(agent: &mut Agent, invocation: &Invocation) -> Result<()> {
     let Invocation::Bash(input) = invocation else {
@@ -62,13 +70,12 @@ pub(super) async fn before(agent: &mut Agent, invocation: &Invocation) -> Result
     Ok(())
 }
 
-/// Adds to `output` the files that the command has changed and how to undo that. Returns the line
-/// that tells the model, which is empty if it can know already.
+/// Adds to `output` the files that the command has changed and how to undo that.
 ///
 /// It does not wait for another thread, so that it can also follow an interrupt.
-pub(super) fn add_changes(agent: &mut Agent, output: &mut Output) -> String {
+pub(super) fn add_changes(agent: &mut Agent, output: &mut Output) -> CommandChanges {
     let Some(survey) = agent.commands.survey.take() else {
-        return String::new();
+        return CommandChanges::default();
     };
     let changes = survey.changes(&agent.transcript.versions());
     let mut news = Vec::new();
@@ -100,7 +107,10 @@ pub(super) fn add_changes(agent: &mut Agent, output: &mut Output) -> String {
         let files = list(&doubtful);
         remark += &format!("(Changed while this ran, by it or by someone else: {files}.)\n");
     }
-    remark
+    CommandChanges {
+        remark,
+        files: changes,
+    }
 }
 
 fn labelled(name: &str, change: &RecordedChange) -> String {
@@ -123,12 +133,19 @@ pub(super) fn list(names: &[String]) -> String {
 }
 
 /// Marks the lines of files that are in a command's output.
-pub(super) fn mark_printed(agent: &Agent, outcome: &mut Outcome) {
+pub(super) fn mark_printed(agent: &Agent, changes: &[RecordedChange], outcome: &mut Outcome) {
     let Effect::Ran { command, .. } = &outcome.effect else {
         return;
     };
     let guard = &agent.shared.guard;
-    let files = printed::load(&guard.footprint(command).read, &guard.read_filter());
+    let opened = guard.footprint(command).read;
+    let mut files = printed::load(&opened, &guard.read_filter());
+    // These come last, so that lines which are in both versions count as current.
+    files.extend(printed::load_former(
+        &opened,
+        changes,
+        &agent.transcript.versions(),
+    ));
     let texts: Vec<&str> = files.iter().map(|file| file.text.as_str()).collect();
 
     let mut versions: Vec<Option<FileView>> = vec![None; files.len()];
@@ -162,7 +179,7 @@ pub(super) fn record_interrupted(agent: &mut Agent, call: &str) -> Result<()> {
         outcome: Outcome::interrupted(call),
         ..Output::default()
     };
-    let remark = add_changes(agent, &mut output);
+    let remark = add_changes(agent, &mut output).remark;
     output.outcome.text.insert_str(0, &remark);
     agent.record_all(output.events)?;
     agent.record(Event::Result(output.outcome))

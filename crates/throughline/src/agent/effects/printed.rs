@@ -1,14 +1,15 @@
 //! Finds the lines of files in a command's output.
 //!
 //! It compares the output with the files that the command opened, so it needs to know nothing of
-//! `sed`, `awk` or `head`, and what it finds is true of the files as they are.
+//! `sed`, `awk` or `head`, and what it finds is true of some version of the files.
 
 use std::collections::HashMap;
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use crate::base::dirs::resolve;
 use crate::guard::ReadFilter;
+use crate::store::{Former, RecordedChange, Versions};
 
 /// A larger file is data rather than source.
 const LARGEST_FILE_BYTES: u64 = 1 << 20;
@@ -56,12 +57,10 @@ pub(super) fn load(paths: &[PathBuf], readable: &ReadFilter) -> Vec<OpenedFile> 
     let mut bytes = 0;
     for path in paths {
         let path = resolve(path);
-        let is_small_file = path
+        let is_source_file = path
             .metadata()
-            .is_ok_and(|found| found.is_file() && (1..=LARGEST_FILE_BYTES).contains(&found.len()));
-        let extension = path.extension().unwrap_or_default();
-        if is_small_file
-            && !LOG_EXTENSIONS.iter().any(|log| extension == *log)
+            .is_ok_and(|found| found.is_file() && may_be_source(&path, found.len()));
+        if is_source_file
             && !files.iter().any(|file| file.path == path)
             && readable.allows(&path)
             && let Ok(text) = fs::read_to_string(&path)
@@ -74,6 +73,41 @@ pub(super) fn load(paths: &[PathBuf], readable: &ReadFilter) -> Vec<OpenedFile> 
         }
     }
     files
+}
+
+/// The files among `paths` that the command changed, as they were before. It may have printed them
+/// first.
+pub(super) fn load_former(
+    paths: &[PathBuf],
+    changes: &[RecordedChange],
+    versions: &Versions,
+) -> Vec<OpenedFile> {
+    let paths: Vec<PathBuf> = paths.iter().map(|path| resolve(path)).collect();
+    let mut files = Vec::new();
+    let mut bytes = 0;
+    for change in changes {
+        // A copy is kept only of a file that the model may read.
+        if let Former::Kept { digest, .. } = &change.before
+            && paths.contains(&change.path)
+            && let Some(content) = versions.get(digest)
+            && may_be_source(&change.path, content.len() as u64)
+            && let Ok(text) = String::from_utf8(content)
+        {
+            bytes += text.len();
+            let path = change.path.clone();
+            files.push(OpenedFile { path, text });
+        }
+        if bytes > MOST_BYTES {
+            break;
+        }
+    }
+    files
+}
+
+fn may_be_source(path: &Path, bytes: u64) -> bool {
+    let extension = path.extension().unwrap_or_default();
+    let is_log = LOG_EXTENSIONS.iter().any(|log| extension == *log);
+    (1..=LARGEST_FILE_BYTES).contains(&bytes) && !is_log
 }
 
 /// The ranges of `files` that are in `output`, in its order.

@@ -114,3 +114,81 @@ fn before_much_current_text_is_dropped_the_model_is_asked_and_gets_no_more_than_
     assert!(request.has("file 0 line 1 holds"));
     assert!(!request.has("file 0 line 2000 holds"));
 }
+
+/// The request after a compaction whose memo asks for `needs`.
+fn after_asking_for(world: &World, needs: &'static str) -> Seen {
+    world.server.on(move |request| {
+        let memo = format!("Next: the rest of it.\n{needs}");
+        request.has("NEED-LINES: path").then(|| say(&memo))
+    });
+    after_compaction(world)
+}
+
+#[test]
+fn a_memo_that_names_an_unread_file_does_not_get_its_namesake() {
+    let world = World::new();
+    world.write("a.txt", filler("top", 100));
+    world.write("sub/a.txt", filler("sub", 100));
+    world.script([read_lines("a.txt", 1, 9), padding(1)]);
+    world.ask("go", &[]);
+    let needs = "NEED-LINES: sub/a.txt:60-70\nNEED-LINES: ./a.txt:20-25, 90-95";
+    let request = after_asking_for(&world, needs);
+    assert!(request.has("top line 20 holds") && request.has("top line 95 holds"));
+    assert!(!request.has("line 60 holds"));
+}
+
+#[test]
+fn line_numbers_from_a_search_are_not_taken_for_those_of_an_older_read() {
+    let world = World::new();
+    world.write("a.txt", filler("a", 400));
+    world.script([
+        bash("sed -n 150,160p a.txt"),
+        bash("tail -n +101 a.txt > b.txt; mv b.txt a.txt"),
+        bash("grep -n 'a line 300 ' a.txt"),
+        padding(1),
+    ]);
+    world.ask("go", &[]);
+    let request = after_asking_for(&world, "NEED-LINES: a.txt:200-203");
+    assert!(request.has("200\ta line 300 holds"));
+}
+
+#[test]
+fn text_that_a_command_printed_and_then_changed_is_swapped_for_the_new() {
+    let world = World::new();
+    world.write("a.txt", filler("OLD", 30));
+    let print_and_change = "cat a.txt && sed s/OLD/NEW/ a.txt > b.txt && mv b.txt a.txt";
+    world.script([padding(1), padding(2), bash(print_and_change)]);
+    world.ask("go", &[]);
+    let request = after_compaction(&world);
+    assert!(!request.has("OLD line 15 holds"));
+    assert!(request.has("15\tNEW line 15 holds"));
+}
+
+#[test]
+fn a_compaction_notices_what_the_user_has_changed_since_the_last_turn() {
+    let world = World::new();
+    world.write("a.txt", filler("OLD", 300));
+    world.script([padding(1), padding(2), read_lines("a.txt", 200, 10)]);
+    world.ask("go", &[]);
+    world.write(
+        "a.txt",
+        filler("OLD", 300).replace("OLD line 20", "NEW line 20"),
+    );
+    let request = after_compaction(&world);
+    assert!(!request.has("205\tOLD line 205 holds"));
+    assert!(request.has("205\tNEW line 205 holds"));
+}
+
+#[test]
+fn lines_in_use_come_back_under_their_files_new_name() {
+    let world = World::new();
+    world.write("a.txt", filler("a", 300));
+    world.script([
+        bash("sed -n 100,120p a.txt"),
+        bash("mv a.txt b.txt"),
+        bash("mv b.txt c.txt"),
+        padding(1),
+    ]);
+    world.ask("go", &[]);
+    assert!(after_compaction(&world).has("c.txt, lines 100-120 of 300"));
+}
