@@ -45,14 +45,9 @@ fn after_next_piece(text: &str) -> &str {
         Some('\\') => {
             chars.next();
         }
+        // A quote that is never closed was misread, and must not hide the rest.
         Some(quote @ ('\'' | '"')) => {
-            while let Some(c) = chars.next()
-                && c != quote
-            {
-                if c == '\\' && quote == '"' {
-                    chars.next();
-                }
-            }
+            return after_closing(quote, chars.as_str()).unwrap_or(chars.as_str());
         }
         // An apostrophe in a comment opens no quotation.
         Some('#') if chars.as_str().starts_with(' ') => {
@@ -63,12 +58,25 @@ fn after_next_piece(text: &str) -> &str {
     chars.as_str()
 }
 
+fn after_closing(quote: char, text: &str) -> Option<&str> {
+    let mut chars = text.chars();
+    loop {
+        let c = chars.next()?;
+        if c == quote {
+            return Some(chars.as_str());
+        }
+        if c == '\\' && quote == '"' {
+            chars.next();
+        }
+    }
+}
+
 /// The `EOF` of a `<<'EOF'` that `text` starts with.
 fn here_document_end(text: &str) -> Option<&str> {
     let after = text.strip_prefix("<<")?;
     let after = after.trim_start_matches(['-', ' ', '\'', '"', '\\']);
     let word = after
-        .split(|c: char| !c.is_alphanumeric() && c != '_')
+        .split(|c: char| !c.is_alphanumeric() && !"_-.".contains(c))
         .next();
     word.filter(|word| !word.is_empty())
 }
@@ -94,6 +102,11 @@ mod tests {
         let command = "a 'x;y' && b \"é\\\"\n\" || c # it's; d\ne \\; f";
         let steps = ["a 'x;y'", "b \"é\\\"\n\"", "c # it's; d", "e \\; f"];
         assert_eq!(of(command), steps);
+    }
+
+    #[test]
+    fn a_quote_that_is_never_closed_hides_nothing() {
+        assert_eq!(of("#don't cache\nmake"), ["#don't cache", "make"]);
     }
 
     #[test]

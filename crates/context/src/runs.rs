@@ -23,9 +23,15 @@ const TALLIES: [&str; 4] = [" passed", " failed", " passing", " failing"];
 /// How such a line starts in the runners that word it otherwise.
 const TALLY_STARTS: [&str; 2] = ["Ran ", "Tests run: "];
 /// Programs that show text which was written earlier, such as a commit's title or someone's notes.
-const VIEWERS: &str = "awk cat diff find git grep head ls nl rg sed sort tail uniq wc";
+const VIEWERS: &str = "cat cut diff grep head less ls nl rg sed sort tail tr uniq wc";
+/// The commands of git that do the same, or that repeat a commit's title.
+const GIT_VIEWERS: &str = "blame commit diff grep log reflog show status";
 /// Commands that say nothing of what the others in a line do.
-const NEUTRAL: &str = "cd echo printf true";
+const NEUTRAL: &str = "cd echo printf pwd true";
+/// Each of these runs a further command inside a step.
+const NESTINGS: [&str; 4] = ["$(", "<(", "`", " & "];
+/// What these are given in quotes or in a here-document is more commands, and not data.
+const SHELLS: &str = "bash sh zsh";
 /// A run's output may have been sent to a file with such a name, to be looked at afterwards.
 const LOG_ENDINGS: [&str; 5] = [".err", ".log", ".out", ".output", ".txt"];
 /// How much of the command is restated.
@@ -46,12 +52,12 @@ impl LatestRun {
     pub(crate) fn of(id: Id, command: &str, outcome: &Outcome) -> Option<Self> {
         let output = printed::other_output(outcome);
         let steps = command_steps::of(command);
-        let runner = steps.iter().rfind(|step| is_runner(step));
+        let runner = last_runner(command, &steps);
         if runner.is_none() && (tally(&output).is_none() || only_shows_old_text(&steps)) {
             return None;
         }
         // A long command is mostly a script, and the run comes after it.
-        let telling_part = runner.copied().filter(|_| !fits(command, COMMAND));
+        let telling_part = runner.filter(|_| !fits(command, COMMAND));
         Some(Self {
             id,
             command: gist(telling_part.unwrap_or(command), COMMAND),
@@ -80,9 +86,24 @@ impl LatestRun {
     }
 }
 
+/// The last part of `command`, which has these `steps`, that tests or builds.
+fn last_runner<'a>(command: &'a str, steps: &[&'a str]) -> Option<&'a str> {
+    let starts_shell = |step: &&str| {
+        let mut words = step.split_whitespace();
+        words.any(|word| is_among(SHELLS, program_name(word)))
+            && words.any(|word| word.starts_with("<<") || matches!(word, "-c" | "-lc" | "-ec"))
+    };
+    if steps.iter().any(starts_shell) {
+        let mut parts = command.split([';', '\n', '&', '\'', '"']);
+        return parts.rfind(|part| is_runner(part));
+    }
+    steps.iter().copied().rfind(|step| is_runner(step))
+}
+
 fn is_runner(command: &str) -> bool {
     let is_preliminary = |word: &&str| {
         word.contains('=')
+            || *word == "\\"
             || word.starts_with(|c: char| c == '-' || c.is_ascii_digit())
             || is_among(LAUNCHERS, program_name(word))
     };
@@ -105,12 +126,22 @@ fn is_runner(command: &str) -> bool {
 fn only_shows_old_text(steps: &[&str]) -> bool {
     let mut has_viewer = false;
     for stage in steps.iter().flat_map(|step| command_steps::pipeline(step)) {
-        let mut words = stage.split_whitespace();
+        if NESTINGS.iter().any(|nesting| stage.contains(nesting)) {
+            return false;
+        }
+        let mut words = stage.split_whitespace().skip_while(|w| w.contains('='));
         let program = words.next().map(program_name).unwrap_or_default();
         if is_among(NEUTRAL, program) {
             continue;
         }
-        if !is_among(VIEWERS, program) || words.any(may_be_log) {
+        let shows_old_text = if program == "git" {
+            let subcommand = words.find(|word| !word.starts_with('-'));
+            // A commit may run tests in a hook, but it far more often only prints its title.
+            subcommand.is_some_and(|word| is_among(GIT_VIEWERS, word))
+        } else {
+            is_among(VIEWERS, program) && !words.any(may_be_log)
+        };
+        if !shows_old_text {
             return false;
         }
         has_viewer = true;
@@ -163,12 +194,22 @@ mod tests {
             "timeout 60 .venv/bin/python -m unittest",
             "cargo +nightly build",
             "./gradlew check",
+            "cd build && \\\n  make",
+            "sh -c 'cd build; make all'",
+            "bash <<'EOF'\nmake\nEOF",
         ] {
             assert!(is_run(command, ""), "{command}");
         }
         assert!(is_run("./ci.sh", "2 failed, 31 passed in 1s\nbye"));
         assert!(is_run("tail -5 build/test.log", "2 failed, 31 passed"));
-        assert!(is_run("git stash; ./ci.sh | tail", "31 passed"));
+        for command in [
+            "git stash; ./ci.sh | tail",
+            "git rebase --exec ./ci.sh",
+            "find . -name '*.t' -exec prove {} +",
+            "tail <(./ci.sh)",
+        ] {
+            assert!(is_run(command, "31 passed"), "{command}");
+        }
         assert!(is_run("python3 - <<'E'\nprint('it\\'s')\nE\npytest -q", ""));
     }
 
@@ -189,7 +230,12 @@ mod tests {
 
     #[test]
     fn a_tally_in_old_text_is_no_run() {
-        assert!(!is_run("git log --oneline", "1a2b Fix 3 failing tests"));
-        assert!(!is_run("cd docs && cat NOTES.md | grep 'a|b'", "40 passed"));
+        for command in [
+            "git log --oneline -- notes.txt",
+            "GIT_PAGER=cat git log --oneline | cut -c1-80; pwd",
+            "cd docs && cat NOTES.md | grep 'a|b'",
+        ] {
+            assert!(!is_run(command, "1a2b Fix 3 failing tests"), "{command}");
+        }
     }
 }

@@ -129,11 +129,17 @@ fn a_memo_that_names_an_unread_file_does_not_get_its_namesake() {
     let world = World::new();
     world.write("a.txt", filler("top", 100));
     world.write("sub/a.txt", filler("sub", 100));
-    world.script([read_lines("a.txt", 1, 9), padding(1)]);
+    world.write("b.txt", filler("b", 100));
+    world.script([
+        read_lines("a.txt", 1, 9),
+        read_lines("b.txt", 1, 9),
+        padding(1),
+    ]);
     world.ask("go", &[]);
-    let needs = "NEED-LINES: sub/a.txt:60-70\nNEED-LINES: ./a.txt:20-25, 90-95";
+    let needs = "NEED-LINES: sub/a.txt:60-70\nNEED-LINES: ./a.txt:20-25, 90-95, b.txt:40-45";
     let request = after_asking_for(&world, needs);
     assert!(request.has("top line 20 holds") && request.has("top line 95 holds"));
+    assert!(request.has("b line 40 holds") && !request.has("top line 40 holds"));
     assert!(!request.has("line 60 holds"));
 }
 
