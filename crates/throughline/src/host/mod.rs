@@ -169,6 +169,11 @@ impl Host {
         }
     }
 
+    /// Whether conversations outlast the launch.
+    pub fn keeps_sessions(&self) -> bool {
+        self.scratch.is_none()
+    }
+
     /// The definition that the main agent works by, if one was chosen.
     pub fn main_agent(&self) -> Result<Option<AgentDefinition>> {
         given_agents::main_agent(&self.project, &self.options)

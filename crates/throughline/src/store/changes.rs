@@ -25,6 +25,8 @@ pub enum Former {
         digest: String,
         /// Its permissions, for a file that has to be made again.
         mode: Option<u32>,
+        /// It tells whether the path still names that file, or another that has taken its place.
+        inode: Option<u64>,
     },
     /// A file of which no copy was made.
     Unknown,

@@ -77,7 +77,14 @@ pub(super) fn add_changes(agent: &mut Agent, output: &mut Output) -> CommandChan
     let Some(survey) = agent.commands.survey.take() else {
         return CommandChanges::default();
     };
-    let changes = survey.changes(&agent.transcript.versions());
+    let mut changes = survey.changes(&agent.transcript.versions());
+    for change in &mut changes {
+        // JSON cannot hold this name. It is recorded as near as can be, for a rewind to report.
+        if change.path.to_str().is_none() {
+            change.path = change.path.to_string_lossy().into_owned().into();
+            change.before = Former::Unknown;
+        }
+    }
     let mut news = Vec::new();
     let mut doubtful = Vec::new();
     for change in &changes {

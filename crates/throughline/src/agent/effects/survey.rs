@@ -278,6 +278,7 @@ impl Survey {
             Some(digest) if !digest.is_empty() => Former::Kept {
                 digest: digest.clone(),
                 mode: Some(before.mode()),
+                inode: Some(before.ino()),
             },
             _ => Former::Unknown,
         }
@@ -346,6 +347,7 @@ impl Survey {
         Former::Kept {
             digest: versions.keep(bytes).unwrap_or_else(|_| digest(bytes)),
             mode: Some(metadata.mode()),
+            inode: Some(metadata.ino()),
         }
     }
 }

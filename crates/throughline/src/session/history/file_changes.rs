@@ -78,6 +78,12 @@ impl FileChange {
         self.original == Former::Absent
     }
 
+    /// Whether it was there before, and a command has taken it away.
+    pub fn is_missing(&self) -> bool {
+        let is_file = self.path.symlink_metadata().is_ok_and(|now| now.is_file());
+        !self.created_the_file() && self.written.is_none() && !is_file
+    }
+
     /// Whether a command changed it unforeseen, so that there is nothing to put back.
     pub fn has_no_copy(&self) -> bool {
         self.original == Former::Unknown
@@ -157,7 +163,11 @@ fn by_a_tool(replaced: Replaced) -> RecordedChange {
     RecordedChange {
         path: replaced.path,
         before: match replaced.before {
-            Some(digest) => Former::Kept { digest, mode: None },
+            Some(digest) => Former::Kept {
+                digest,
+                mode: None,
+                inode: None,
+            },
             None => Former::Absent,
         },
         after: Some(replaced.after),

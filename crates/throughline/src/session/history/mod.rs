@@ -82,10 +82,10 @@ fn label_branch(agent: &Agent, title: &str, dropped_message: Option<&str>) -> Re
     }
 }
 
-/// What `--resume` needs to find this conversation. `None` if it will not be kept, because nothing
+/// What `--resume` needs to find this conversation. `None` if it will not be kept, as when nothing
 /// was said in it.
 pub fn resume_id(agent: &Agent) -> Option<&str> {
-    if agent.transcript().is_disposable() {
+    if agent.transcript().is_disposable() || !agent.host().keeps_sessions() {
         return None;
     }
     Some(short_id(agent.id()))

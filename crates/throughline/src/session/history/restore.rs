@@ -2,12 +2,12 @@
 //!
 //! A file that looks new may hold the only copy of something old: a command may have renamed it,
 //! packed it, or moved it in from outside the project. So what a command wrote is saved before it
-//! is removed or overwritten.
+//! is removed or overwritten, and it is not removed at all while an old file is still missing.
 
 use std::collections::{HashMap, HashSet};
 use std::fs::{self, Permissions};
 use std::io;
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, bail, ensure};
@@ -15,122 +15,154 @@ use chrono::Local;
 
 use super::file_changes::FileChange;
 use crate::agent::Agent;
-use crate::base::dirs::{Dirs, resolve};
-use crate::base::secrets::Secrets;
+use crate::base::dirs::resolve;
 use crate::base::{digest, write_private};
+use crate::host::Host;
 use crate::store::Former;
 use crate::tools::files::write_atomically;
 
-/// Undoes `changes`, and says what became of each file.
-pub fn undo(agent: &Agent, mut changes: Vec<&FileChange>) -> Vec<String> {
-    let time = Local::now().format("%Y-%m-%dT%H.%M.%S%.3f").to_string();
-    let mut restorer = FileRestorer {
-        dirs: &agent.host().dirs,
-        secrets: &agent.host().secrets,
-        backup_dir: agent.transcript().dir().join("rewound").join(time),
-        renamed: renamed_contents(&changes),
-        restored: HashSet::new(),
-    };
-    changes.sort_by_cached_key(|change| Stage::of(change));
+const PERMISSION_BITS: u32 = 0o777;
 
-    let mut report = Vec::new();
-    let mut has_unnamed_copies = false;
-    for change in changes {
-        let name = restorer.dirs.name(&change.path);
-        let verb = if change.created_the_file() {
-            "Removed"
-        } else {
-            "Restored"
-        };
-        let is_disturbed = change.is_disturbed();
-        report.push(match restorer.undo(change) {
-            Ok(Some(copy)) if is_disturbed => {
-                format!("{verb} {name}; what it held is in {}", copy.display())
-            }
-            Ok(copy) => {
-                has_unnamed_copies |= copy.is_some();
-                format!("{verb} {name}.")
-            }
-            Err(error) => format!("Could not put back {name}: {error:#}"),
-        });
-    }
-    if has_unnamed_copies {
-        let dir = restorer.backup_dir.display();
-        report.push(format!("What commands had written is saved in {dir}"));
-    }
-    report
-}
-
-/// The order of the work. A renamed file gets its old name back before it loses the new one.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-enum Stage {
-    Restore,
-    Remove,
-    /// A directory has taken the file's place, or a file that of one of its directories.
-    RestoreOnceClear,
-}
-
-impl Stage {
-    fn of(change: &FileChange) -> Self {
-        let mut parents = change.path.ancestors().skip(1);
+/// Undoes those of `all` the changes that are `chosen`, and says what became of each file.
+pub fn undo(agent: &Agent, chosen: &[&FileChange], all: &[FileChange]) -> Vec<String> {
+    let mut in_place = Vec::new();
+    let mut new = Vec::new();
+    let mut blocked = Vec::new();
+    for &change in chosen {
         if change.created_the_file() {
-            Self::Remove
-        } else if change.path.is_dir() || parents.any(Path::is_file) {
-            Self::RestoreOnceClear
+            new.push(change);
+        } else if is_blocked(&change.path) {
+            blocked.push(change);
         } else {
-            Self::Restore
+            in_place.push(change);
         }
     }
+
+    let mut restorer = FileRestorer::new(agent, chosen);
+    // A file that may not be saved needs no saving once its content is back under its old name. So
+    // those that fail get a second try.
+    in_place.retain(|change| restorer.undo(change).is_err());
+    for change in in_place {
+        restorer.undo_or_say_why(change);
+    }
+    let missing = all.iter().find(|change| {
+        let comes_back_later = blocked.iter().any(|other| other.path == change.path)
+            && restorer.original(change).is_ok();
+        change.is_missing() && !comes_back_later
+    });
+    for change in new {
+        match missing {
+            Some(missing) if change.is_by_command => restorer.leave(change, missing),
+            _ => restorer.undo_or_say_why(change),
+        }
+    }
+    for change in blocked {
+        restorer.undo_or_say_why(change);
+    }
+    restorer.into_report()
+}
+
+/// Whether a directory has taken the file's place, or a file that of one of its directories.
+fn is_blocked(path: &Path) -> bool {
+    path.is_dir() || path.ancestors().skip(1).any(Path::is_file)
 }
 
 struct FileRestorer<'a> {
-    dirs: &'a Dirs,
-    secrets: &'a Secrets,
+    host: &'a Host,
     /// It is made when the first file is saved in it.
     backup_dir: PathBuf,
     /// By their digests, the originals that exist only under another name.
     renamed: HashMap<String, Vec<u8>>,
     /// The digests of what has been put back so far, which needs no backup.
     restored: HashSet<String>,
+    report: Vec<String>,
 }
 
-impl FileRestorer<'_> {
-    /// Puts one file back as it was. Returns where its content was saved, if it was.
-    fn undo(&mut self, change: &FileChange) -> Result<Option<PathBuf>> {
+impl<'a> FileRestorer<'a> {
+    fn new(agent: &'a Agent, changes: &[&FileChange]) -> Self {
+        let time = Local::now().format("%Y-%m-%dT%H.%M.%S%.3f").to_string();
+        Self {
+            host: agent.host(),
+            backup_dir: agent.transcript().dir().join("rewound").join(time),
+            renamed: renamed_contents(changes),
+            restored: HashSet::new(),
+            report: Vec::new(),
+        }
+    }
+
+    fn into_report(mut self) -> Vec<String> {
+        if self.backup_dir.exists() {
+            let dir = self.backup_dir.display();
+            self.report
+                .push(format!("What was removed or overwritten is saved in {dir}"));
+        }
+        self.report
+    }
+
+    fn leave(&mut self, change: &FileChange, missing: &FileChange) {
+        let name = self.host.dirs.name(&change.path);
+        let missing = self.host.dirs.name(&missing.path);
+        self.report.push(format!(
+            "Left {name} as it is: it may hold what is missing from {missing}."
+        ));
+    }
+
+    fn undo_or_say_why(&mut self, change: &FileChange) {
+        if let Err(error) = self.undo(change) {
+            let name = self.host.dirs.name(&change.path);
+            self.report
+                .push(format!("Could not put back {name}: {error:#}"));
+        }
+    }
+
+    /// Puts one file back as it was. Only a success is added to the report.
+    fn undo(&mut self, change: &FileChange) -> Result<()> {
         let path = &change.path;
         ensure!(resolve(path) == *path, "its path now leads somewhere else");
-        let (digest, mode) = match &change.original {
-            Former::Kept { digest, mode } => (digest, *mode),
-            Former::Unknown => bail!("a command changed it, and its old content was not kept"),
-            Former::Absent => {
-                let copy = self.back_up(change)?;
+        let is_disturbed = change.is_disturbed();
+        let original = self.original(change)?;
+        let copy = self.back_up(change)?;
+        let verb = match original {
+            Some(bytes) => {
+                write_back(change, &bytes)?;
+                self.restored.insert(digest(&bytes));
+                "Restored"
+            }
+            None => {
                 if path.exists() {
                     fs::remove_file(path)?;
                 }
-                return Ok(copy);
+                "Removed"
             }
         };
-        let original = match change.copy_of_original() {
+        let name = self.host.dirs.name(path);
+        self.report.push(match copy {
+            Some(copy) if is_disturbed => {
+                format!("{verb} {name}; what it held is in {}", copy.display())
+            }
+            _ => format!("{verb} {name}."),
+        });
+        Ok(())
+    }
+
+    /// What the file held before. `None` if there was no file.
+    fn original(&self, change: &FileChange) -> Result<Option<Vec<u8>>> {
+        let digest = match &change.original {
+            Former::Kept { digest, .. } => digest,
+            Former::Unknown => bail!("a command changed it, and its old content was not kept"),
+            Former::Absent => return Ok(None),
+        };
+        let bytes = match change.copy_of_original() {
             Some(kept) => fs::read(kept).context("its old content cannot be read")?,
             None => self.renamed.get(digest).cloned().context(
                 "its old content was not kept, as happens when a file is large or holds a \
                  provider key, or the copy cannot be written",
             )?,
         };
-        let copy = self.back_up(change)?;
-        if path.is_dir() {
-            remove_empty_tree(path).context("a directory has taken its place")?;
-        }
-        let was_removed = !path.exists();
-        write_atomically(path, &original)?;
-        if was_removed && let Some(mode) = mode {
-            fs::set_permissions(path, Permissions::from_mode(mode & 0o777))?;
-        }
-        self.restored.insert(digest.clone());
-        Ok(copy)
+        Ok(Some(bytes))
     }
 
-    /// Saves what the file holds now, unless that is safe elsewhere.
+    /// Saves what the file holds now, unless that is safe elsewhere. Returns where.
     fn back_up(&self, change: &FileChange) -> Result<Option<PathBuf>> {
         let is_in_transcript = !change.is_by_command && !change.is_disturbed();
         if is_in_transcript || !change.path.is_file() {
@@ -140,17 +172,46 @@ impl FileRestorer<'_> {
         if self.restored.contains(&digest(&bytes)) {
             return Ok(None);
         }
+        ensure!(
+            self.host.keeps_sessions(),
+            "this conversation is not stored, so the file cannot be saved first"
+        );
         let text = String::from_utf8_lossy(&bytes);
         ensure!(
-            self.secrets.scrub(&text) == text,
+            self.host.secrets.scrub(&text) == text,
             "it holds a provider key, so it cannot be saved first"
         );
-        let in_project = change.path.strip_prefix(&self.dirs.project);
+        let in_project = change.path.strip_prefix(&self.host.dirs.project);
         let relative = in_project.or(change.path.strip_prefix("/"))?;
         let copy = self.backup_dir.join(relative);
         write_private(&copy, &bytes).context("it cannot be saved first")?;
         Ok(Some(copy))
     }
+}
+
+/// Gives the file its `original` content, and its permissions where they are known.
+fn write_back(change: &FileChange, original: &[u8]) -> Result<()> {
+    let path = &change.path;
+    let (mode, inode) = match change.original {
+        Former::Kept { mode, inode, .. } => (mode, inode),
+        Former::Absent | Former::Unknown => (None, None),
+    };
+    if let Ok(now) = path.metadata() {
+        let is_another_file = change.is_by_command && inode != Some(now.ino());
+        if now.is_dir() {
+            remove_empty_tree(path).context("a directory has taken its place")?;
+        } else if is_another_file && (now.nlink() > 1 || now.permissions().readonly()) {
+            // Writing to a file with several names would change it under the others too.
+            fs::remove_file(path)?;
+        }
+    }
+    write_atomically(path, original)?;
+    if let Some(mode) = mode.map(|mode| mode & PERMISSION_BITS)
+        && path.metadata()?.mode() & PERMISSION_BITS != mode
+    {
+        fs::set_permissions(path, Permissions::from_mode(mode))?;
+    }
+    Ok(())
 }
 
 /// The originals of which no copy was kept, and which another of the files holds. They are read

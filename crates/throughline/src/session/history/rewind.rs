@@ -128,7 +128,7 @@ impl Rewind {
                 to_undo.push(change);
             }
         }
-        report.extend(restore::undo(agent, to_undo));
+        report.extend(restore::undo(agent, &to_undo, &self.changes));
         report
     }
 }

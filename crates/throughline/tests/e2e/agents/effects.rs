@@ -197,6 +197,72 @@ fn a_rewind_saves_what_a_command_wrote_since_it_may_be_the_only_copy() {
 }
 
 #[test]
+fn a_new_file_stays_while_the_one_that_it_was_made_from_is_missing() {
+    let world = World::new();
+    world.write("x.csv", "1,2\n");
+    world.write(
+        "pack.sh",
+        "for f in *.csv; do tr 1 9 < $f > $f.z; rm $f; done",
+    );
+    let report = run_and_rewind(&world, "sh pack.sh");
+    assert!(
+        report.contains("may hold what is missing from x.csv"),
+        "{report}"
+    );
+    assert!(world.exists("x.csv.z"));
+}
+
+#[test]
+fn a_rewind_writes_through_a_hard_link_only_if_the_command_did() {
+    for command in ["mv a b", "ln -f a b", "echo more >> a"] {
+        let world = World::new();
+        world.write("a", "one").write("b", "two");
+        fs::hard_link(world.repo.join("a"), world.repo.join("link")).unwrap();
+        let report = run_and_rewind(&world, command);
+        let contents = ["a", "b", "link"].map(|name| world.read(name));
+        assert_eq!(contents, ["one", "two", "one"], "{command}: {report}");
+    }
+}
+
+#[test]
+fn swapped_files_get_their_contents_and_permissions_back() {
+    let world = World::new();
+    world.write("a", "plain").write("b", KEY);
+    fs::set_permissions(world.repo.join("b"), Permissions::from_mode(0o400)).unwrap();
+    let mode = |name| {
+        world
+            .repo
+            .join(name)
+            .metadata()
+            .unwrap()
+            .permissions()
+            .mode()
+    };
+    let modes = [mode("a"), mode("b")];
+    let report = run_and_rewind(&world, "mv a t; mv b a; mv t b");
+    assert_eq!(
+        [world.read("a"), world.read("b")],
+        ["plain", KEY],
+        "{report}"
+    );
+    assert_eq!([mode("a"), mode("b")], modes);
+}
+
+/// macOS refuses such a name.
+#[cfg(target_os = "linux")]
+#[test]
+fn a_name_that_is_not_utf8_keeps_no_other_file_from_being_rewound() {
+    let world = World::new();
+    world.write("a.txt", "old\n");
+    let report = run_and_rewind(
+        &world,
+        "echo new > a.txt; echo x > \"$(printf 'caf\\351')\"",
+    );
+    assert_eq!(world.read("a.txt"), "old\n");
+    assert!(report.contains("caf\u{fffd}"), "{report}");
+}
+
+#[test]
 fn a_rewind_leaves_a_new_file_that_it_may_not_save() {
     let world = World::new();
     world.write("conf.txt", KEY);
