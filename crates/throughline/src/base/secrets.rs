@@ -101,6 +101,12 @@ impl Secrets {
         }
         text
     }
+
+    /// Whether `bytes` hold anything that [`scrub`](Self::scrub) would take out.
+    pub fn are_in(&self, bytes: &[u8]) -> bool {
+        let text = String::from_utf8_lossy(bytes);
+        self.scrub(&text) != text
+    }
 }
 
 /// Whether `value` only stands where a key would, as `ollama` and `sk-no-key-required` do.

@@ -62,7 +62,7 @@ impl SettingRow {
         }
         let text = plain_text(&self.value);
         let has_password = reqwest::Url::parse(&text).is_ok_and(|url| url.password().is_some());
-        has_password || secrets.scrub(&text) != text
+        has_password || secrets.are_in(text.as_bytes())
     }
 
     fn short_value(&self) -> String {

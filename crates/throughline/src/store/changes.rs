@@ -23,7 +23,7 @@ pub enum Former {
         /// The name of the copy among the conversation's [`Versions`](super::Versions). A file that
         /// was only renamed may have no copy there, since its content is still in the project.
         digest: String,
-        /// Its permissions, for a file that has to be made again.
+        /// Its permissions, where a command changed it.
         mode: Option<u32>,
         /// It tells whether the path still names that file, or another that has taken its place.
         inode: Option<u64>,

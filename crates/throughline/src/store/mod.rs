@@ -20,7 +20,7 @@ use std::path::Path;
 pub use changes::{Former, RecordedChange};
 use throughline_context::Context;
 pub use transcript::Transcript;
-pub use versions::Versions;
+pub use versions::{VERSIONS_DIR, Versions, version_path};
 
 pub const TRANSCRIPT_FILE: &str = "transcript.jsonl";
 const TITLE_FILE: &str = "title";

@@ -200,7 +200,7 @@ impl Transcript {
             "{} is not a readable transcript",
             path.display()
         );
-        for kind in ["files", "agents"] {
+        for kind in [super::VERSIONS_DIR, "agents"] {
             share(&source.join(kind), &self.dir.join(kind))?;
         }
         self.save_snapshot();

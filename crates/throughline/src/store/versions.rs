@@ -10,6 +10,16 @@ use anyhow::{Context, Result};
 use crate::base::secrets::Secrets;
 use crate::base::{digest, write_private};
 
+/// The folder of copies, in a conversation's directory.
+pub const VERSIONS_DIR: &str = "files";
+
+/// Where in the folder `versions` the copy with this digest is, if one was kept.
+pub fn version_path(versions: &Path, digest: &str) -> Option<PathBuf> {
+    // The digest comes from a log, which must not be able to name a file elsewhere.
+    let name = Path::new(digest).file_name()?;
+    Some(versions.join(name))
+}
+
 /// One conversation's copies, each named by its digest. It can be sent to another thread.
 #[derive(Clone)]
 pub struct Versions {
@@ -19,7 +29,7 @@ pub struct Versions {
 
 impl Versions {
     pub(super) fn new(conversation: &Path, secrets: Secrets) -> Self {
-        let dir = conversation.join("files");
+        let dir = conversation.join(VERSIONS_DIR);
         Self {
             folder: Folder { dir, secrets },
             writer: Arc::default(),
@@ -50,9 +60,7 @@ impl Versions {
 
     pub fn get(&self, digest: &str) -> Option<Vec<u8>> {
         self.wait_until_written();
-        // The digest comes from a log, which must not be able to name a file elsewhere.
-        let name = Path::new(digest).file_name()?;
-        fs::read(self.folder.dir.join(name)).ok()
+        fs::read(version_path(&self.folder.dir, digest)?).ok()
     }
 }
 
@@ -71,8 +79,7 @@ impl Folder {
         if path.exists() {
             return Ok(digest);
         }
-        let text = String::from_utf8_lossy(bytes);
-        if self.secrets.scrub(&text) == text {
+        if !self.secrets.are_in(bytes) {
             write_private(&path, bytes).with_context(|| {
                 format!("stopped, because {} cannot be written", self.dir.display())
             })?;

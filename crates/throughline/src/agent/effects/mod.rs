@@ -7,6 +7,7 @@ mod printed;
 mod survey;
 
 use std::mem;
+use std::path::PathBuf;
 
 use anyhow::Result;
 use blame::Blame;
@@ -16,6 +17,7 @@ use throughline_context::{ChangedFile, Effect, Event, FileView, Outcome};
 use super::Agent;
 use super::guidance::Guidance;
 use crate::base::digest;
+use crate::base::dirs::resolve;
 use crate::base::text::inert;
 use crate::store::facts::Fact;
 use crate::store::{Former, RecordedChange};
@@ -145,7 +147,8 @@ pub(super) fn mark_printed(agent: &Agent, changes: &[RecordedChange], outcome: &
         return;
     };
     let guard = &agent.shared.guard;
-    let opened = guard.footprint(command).read;
+    let footprint = guard.footprint(command);
+    let opened: Vec<PathBuf> = footprint.read.iter().map(|path| resolve(path)).collect();
     let mut files = printed::load(&opened, &guard.read_filter());
     // These come last, so that lines which are in both versions count as current.
     files.extend(printed::load_former(

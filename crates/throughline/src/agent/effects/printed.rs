@@ -7,7 +7,6 @@ use std::collections::HashMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::base::dirs::resolve;
 use crate::guard::ReadFilter;
 use crate::store::{Former, RecordedChange, Versions};
 
@@ -51,21 +50,22 @@ struct LineInFile {
     line: usize,
 }
 
-/// The text files among `paths` that the model may be shown again.
+/// The text files among `paths` that the model may be shown again. The paths have their links
+/// resolved.
 pub(super) fn load(paths: &[PathBuf], readable: &ReadFilter) -> Vec<OpenedFile> {
     let mut files: Vec<OpenedFile> = Vec::new();
     let mut bytes = 0;
     for path in paths {
-        let path = resolve(path);
         let is_source_file = path
             .metadata()
-            .is_ok_and(|found| found.is_file() && may_be_source(&path, found.len()));
+            .is_ok_and(|found| found.is_file() && may_be_source(path, found.len()));
         if is_source_file
-            && !files.iter().any(|file| file.path == path)
-            && readable.allows(&path)
-            && let Ok(text) = fs::read_to_string(&path)
+            && !files.iter().any(|file| file.path == *path)
+            && readable.allows(path)
+            && let Ok(text) = fs::read_to_string(path)
         {
             bytes += text.len();
+            let path = path.clone();
             files.push(OpenedFile { path, text });
         }
         if bytes > MOST_BYTES {
@@ -82,7 +82,6 @@ pub(super) fn load_former(
     changes: &[RecordedChange],
     versions: &Versions,
 ) -> Vec<OpenedFile> {
-    let paths: Vec<PathBuf> = paths.iter().map(|path| resolve(path)).collect();
     let mut files = Vec::new();
     let mut bytes = 0;
     for change in changes {

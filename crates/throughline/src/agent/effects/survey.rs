@@ -27,6 +27,7 @@ const MOST_HELD_BYTES: u64 = 32 << 20;
 const MOST_DIGESTED_BYTES: u64 = 128 << 20;
 /// A file's clock runs a little behind the system's, by up to a second on some file systems.
 const CLOCK_SLACK: Duration = Duration::from_secs(2);
+
 /// What a survey needs to know of the conversation. It can be sent to another thread.
 pub(super) struct SurveyOrder {
     pub dirs: Dirs,
@@ -275,11 +276,7 @@ impl Survey {
             return Former::Unknown;
         };
         match digests.get(&FileIdentity::of(before)) {
-            Some(digest) if !digest.is_empty() => Former::Kept {
-                digest: digest.clone(),
-                mode: Some(before.mode()),
-                inode: Some(before.ino()),
-            },
+            Some(digest) if !digest.is_empty() => kept(digest.clone(), before),
             _ => Former::Unknown,
         }
     }
@@ -344,11 +341,16 @@ impl Survey {
             return Former::Unknown;
         };
         // If the copy cannot be written, a rewind says so. The command's result matters more.
-        Former::Kept {
-            digest: versions.keep(bytes).unwrap_or_else(|_| digest(bytes)),
-            mode: Some(metadata.mode()),
-            inode: Some(metadata.ino()),
-        }
+        let digest = versions.keep(bytes).unwrap_or_else(|_| digest(bytes));
+        kept(digest, metadata)
+    }
+}
+
+fn kept(digest: String, file: &Metadata) -> Former {
+    Former::Kept {
+        digest,
+        mode: Some(file.mode()),
+        inode: Some(file.ino()),
     }
 }
 

@@ -10,7 +10,7 @@ use throughline_context::{Id, Timestamp};
 use crate::base::digest;
 use crate::store::facts::Fact;
 use crate::store::reader::Reader;
-use crate::store::{Former, RecordedChange, TRANSCRIPT_FILE, sessions};
+use crate::store::{Former, RecordedChange, TRANSCRIPT_FILE, VERSIONS_DIR, sessions, version_path};
 use crate::tools::files::Replaced;
 
 /// All that was done to one file since some moment.
@@ -94,9 +94,7 @@ impl FileChange {
         let Former::Kept { digest, .. } = &self.original else {
             return None;
         };
-        // The digest comes from the log, so it must not be able to name a file anywhere else.
-        let name = Path::new(digest).file_name()?;
-        Some(self.versions.join(name)).filter(|copy| copy.exists())
+        version_path(&self.versions, digest).filter(|copy| copy.exists())
     }
 
     pub fn current(&self) -> Option<Vec<u8>> {
@@ -148,7 +146,7 @@ fn writes_since(dir: &Path, first: Id, since: Timestamp) -> Result<Vec<FileWrite
                 at: record.at,
                 change,
                 is_by_command,
-                versions: dir.join("files"),
+                versions: dir.join(VERSIONS_DIR),
             });
         }
     }

@@ -41,15 +41,16 @@ pub fn undo(agent: &Agent, chosen: &[&FileChange], all: &[FileChange]) -> Vec<St
     let mut restorer = FileRestorer::new(agent, chosen);
     // A file that may not be saved needs no saving once its content is back under its old name. So
     // those that fail get a second try.
-    in_place.retain(|change| restorer.undo(change).is_err());
+    let mut failed = Vec::new();
     for change in in_place {
+        if restorer.undo(change).is_err() {
+            failed.push(change);
+        }
+    }
+    for change in failed {
         restorer.undo_or_say_why(change);
     }
-    let missing = all.iter().find(|change| {
-        let comes_back_later = blocked.iter().any(|other| other.path == change.path)
-            && restorer.original(change).is_ok();
-        change.is_missing() && !comes_back_later
-    });
+    let missing = restorer.first_still_missing(all, &blocked);
     for change in new {
         match missing {
             Some(missing) if change.is_by_command => restorer.leave(change, missing),
@@ -99,6 +100,22 @@ impl<'a> FileRestorer<'a> {
         self.report
     }
 
+    /// The first of `all` that is gone and will stay so. Those that are `blocked` come back later,
+    /// if their content was kept.
+    fn first_still_missing<'c>(
+        &self,
+        all: &'c [FileChange],
+        blocked: &[&FileChange],
+    ) -> Option<&'c FileChange> {
+        for change in all.iter().filter(|change| change.is_missing()) {
+            let is_waiting = blocked.iter().any(|other| other.path == change.path);
+            if !is_waiting || self.original(change).is_err() {
+                return Some(change);
+            }
+        }
+        None
+    }
+
     fn leave(&mut self, change: &FileChange, missing: &FileChange) {
         let name = self.host.dirs.name(&change.path);
         let missing = self.host.dirs.name(&missing.path);
@@ -121,7 +138,7 @@ impl<'a> FileRestorer<'a> {
         ensure!(resolve(path) == *path, "its path now leads somewhere else");
         let is_disturbed = change.is_disturbed();
         let original = self.original(change)?;
-        let copy = self.back_up(change)?;
+        let copy = self.back_up(change, is_disturbed)?;
         let verb = match original {
             Some(bytes) => {
                 write_back(change, &bytes)?;
@@ -163,8 +180,8 @@ impl<'a> FileRestorer<'a> {
     }
 
     /// Saves what the file holds now, unless that is safe elsewhere. Returns where.
-    fn back_up(&self, change: &FileChange) -> Result<Option<PathBuf>> {
-        let is_in_transcript = !change.is_by_command && !change.is_disturbed();
+    fn back_up(&self, change: &FileChange, is_disturbed: bool) -> Result<Option<PathBuf>> {
+        let is_in_transcript = !change.is_by_command && !is_disturbed;
         if is_in_transcript || !change.path.is_file() {
             return Ok(None);
         }
@@ -176,9 +193,8 @@ impl<'a> FileRestorer<'a> {
             self.host.keeps_sessions(),
             "this conversation is not stored, so the file cannot be saved first"
         );
-        let text = String::from_utf8_lossy(&bytes);
         ensure!(
-            self.host.secrets.scrub(&text) == text,
+            !self.host.secrets.are_in(&bytes),
             "it holds a provider key, so it cannot be saved first"
         );
         let in_project = change.path.strip_prefix(&self.host.dirs.project);
